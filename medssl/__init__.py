@@ -1,0 +1,26 @@
+"""Semi-supervised learning from labels that were not given at random."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from medssl.errors import MedsslError
+    from medssl.learning.classifier import MNARClassifier
+    from medssl.learning.risks import debiased_risk
+    from medssl.stats.mechanism import estimate_mechanism
+
+__all__ = ["MNARClassifier", "MedsslError", "debiased_risk", "estimate_mechanism"]
+
+# Imported on first use, so that the web process and `medssl --help` never load torch.
+_HOMES = {
+    "MNARClassifier": "medssl.learning.classifier",
+    "MedsslError": "medssl.errors",
+    "debiased_risk": "medssl.learning.risks",
+    "estimate_mechanism": "medssl.stats.mechanism",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'medssl' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,126 @@
+"""Calibration of out-of-fold logits by the observed likelihood (Sportisse et al., ICML 2023)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize
+from scipy.special import expit, log_expit, log_softmax, logit, softmax
+
+from medssl.stats.pool import Pool
+
+# A wide normal prior on the slope of standardised logits keeps it finite when the labels separate perfectly.
+SLOPE_PRIOR_SD = 8.0
+MAX_LOG_ODDS = 12.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """p(·|x) = softmax(slope · logits + offsets)."""
+
+    slope: float
+    offsets: NDArray
+
+    def probabilities(self, logits: NDArray) -> NDArray:
+        return np.asarray(softmax(self.slope * logits.astype(float) + self.offsets, axis=1))
+
+    def shifted_to(self, shares: NDArray, logits: NDArray) -> "Calibration":
+        """Keep the slope and move the offsets until the mean prediction over `logits` is `shares`.
+
+        >>> logits = np.array([[0.0, 1.0], [2.0, 0.0]])
+        >>> shifted = Calibration(1.0, np.zeros(2)).shifted_to(np.array([0.9, 0.1]), logits)
+        >>> shifted.probabilities(logits).mean(axis=0).round(4).tolist()
+        [0.9, 0.1]
+        """
+        scores = _by_class(self.slope * logits)
+
+        # Convex, and its gradient is the gap between the mean prediction and the shares.
+        def potential(offsets: NDArray) -> tuple[float, NDArray]:
+            log_p = log_softmax(scores + offsets[:, None], axis=0)
+            normaliser = scores[0] + offsets[0] - log_p[0]
+            return normaliser.mean() - shares @ offsets, np.exp(log_p).mean(axis=1) - shares
+
+        best = optimize.minimize(potential, self.offsets, jac=True, method="BFGS", options={"gtol": 1e-7})
+        return Calibration(self.slope, best.x)
+
+
+@dataclass(frozen=True)
+class LikelihoodFit:
+    calibration: Calibration
+    phi: NDArray
+    log_likelihood: float
+    converged: bool
+
+
+def fit_shared_phi(logits: NDArray, pool: Pool) -> LikelihoodFit:
+    """The fit in which every class has one chance of a label: calibration on the labelled cases alone."""
+    rate = np.full(pool.n_classes, pool.labelled.mean())
+    start = Calibration(0.0, np.log(pool.counts))
+    return _maximise(logits, pool, start, rate, free_phi=False)
+
+
+def fit_free_phi(logits: NDArray, pool: Pool, shared: LikelihoodFit) -> LikelihoodFit:
+    """The fit of slope, offsets and one φ per class. It starts from `shared`, so it is never the less likely."""
+    return _maximise(logits, pool, shared.calibration, shared.phi, free_phi=True)
+
+
+def if_unlabelled(probabilities: NDArray, phi: NDArray) -> NDArray:
+    """p(·|x, r = 0): the class probabilities of a case that is known to be unlabelled.
+
+    >>> if_unlabelled(np.array([[0.5, 0.5]]), np.array([0.1, 0.7])).round(2).tolist()
+    [[0.75, 0.25]]
+    """
+    weighted = probabilities * (1 - phi) + 1e-12
+    return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
+
+
+def _by_class(values: NDArray) -> NDArray:
+    """Shape (n_classes, n_cases): NumPy reduces over a short first axis many times faster than a last."""
+    return np.ascontiguousarray(values.T, dtype=float)
+
+
+def _maximise(logits: NDArray, pool: Pool, start: Calibration, phi: NDArray, *, free_phi: bool) -> LikelihoodFit:
+    """Maximise Σ_labelled log p(y|x) φ_y + Σ_unlabelled log Σ_k p(k|x)(1 − φ_k)."""
+    centred = logits - logits.mean(axis=1, keepdims=True)
+    centre = centred.mean(axis=0)
+    scale = max(float((centred - centre).std()), 1e-9)
+    standard = (centred - centre) / scale
+    seen, unseen = _by_class(standard[pool.labelled]), _by_class(standard[~pool.labelled])
+    truth = _by_class(pool.one_hot[pool.labelled])
+    n_labelled, k = pool.counts.sum(), pool.n_classes
+
+    # Parameters: the slope, the offsets among labelled cases (b + log φ), and the log-odds of φ. In these
+    # terms the labels fix the first two whatever φ is, which keeps the search well conditioned.
+    def cost(parameters: NDArray) -> tuple[float, NDArray]:
+        slope, offsets, log_odds = parameters[0], parameters[1 : k + 1], parameters[k + 1 :]
+        log_phi, phi = log_expit(log_odds), expit(log_odds)
+        shift = (offsets - log_phi)[:, None]
+        log_p = log_softmax(slope * seen + shift, axis=0)
+        p_unseen = softmax(slope * unseen + shift, axis=0)
+        missed = (1 - phi) @ p_unseen
+        posterior = p_unseen * (1 - phi)[:, None] / missed
+        value = (truth * log_p).sum() + pool.counts @ log_phi + np.log(missed).sum()
+        error_seen, error_unseen = truth - np.exp(log_p), posterior - p_unseen
+        d_slope = (error_seen * seen).sum() + (error_unseen * unseen).sum() - slope / SLOPE_PRIOR_SD**2
+        d_offsets = error_seen.sum(axis=1) + error_unseen.sum(axis=1)
+        d_odds = (pool.counts - d_offsets) * (1 - phi) - posterior.sum(axis=1) * phi
+        value -= (slope / SLOPE_PRIOR_SD) ** 2 / 2
+        return -value / n_labelled, -np.r_[d_slope, d_offsets, d_odds] / n_labelled
+
+    log_odds = logit(phi).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
+    odds_bounds = [(-MAX_LOG_ODDS, MAX_LOG_ODDS) if free_phi else (value, value) for value in log_odds]
+    best = optimize.minimize(
+        cost,
+        np.r_[start.slope * scale, start.offsets + start.slope * centre + log_expit(log_odds), log_odds],
+        jac=True,
+        method="L-BFGS-B",
+        bounds=[(0, None), *[(None, None)] * k, *odds_bounds],
+        options={"ftol": 1e-12, "gtol": 1e-6, "maxiter": 1000, "maxcor": 30},
+    )
+    slope, offsets, log_odds = best.x[0] / scale, best.x[1 : k + 1], best.x[k + 1 :]
+    return LikelihoodFit(
+        Calibration(float(slope), offsets - log_expit(log_odds) - slope * centre),
+        phi=expit(log_odds),
+        log_likelihood=float(-best.fun * n_labelled),
+        converged=bool(best.success),
+    )

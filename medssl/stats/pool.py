@@ -1,0 +1,100 @@
+"""A pool of cases as the statistics see it: who is labelled with what, and whose case it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+
+from medssl.errors import MedsslError
+
+UNLABELLED = -1
+MIN_LABELS_PER_CLASS = 5
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Labels and patients, each of shape (n_cases,) and numbered from zero."""
+
+    labels: NDArray
+    patients: NDArray
+    n_classes: int
+
+    @classmethod
+    def of(cls, y: ArrayLike, groups: ArrayLike | None, n_classes: int) -> "Pool":
+        """Check a caller's labels and number their groups. Without groups, each case is its own patient."""
+        labels = np.asarray(y)
+        if labels.ndim != 1 or not np.isin(labels, np.arange(UNLABELLED, n_classes)).all():
+            raise MedsslError(
+                f"y must hold one class per case, from 0 to {n_classes - 1}, or -1 where it is unlabelled."
+            )
+        patients = np.arange(len(labels)) if groups is None else np.asarray(groups)
+        if patients.shape != labels.shape:
+            raise MedsslError(f"groups has shape {patients.shape}, but y has {len(labels)} cases.")
+        return cls(labels.astype(np.int64), np.unique(patients, return_inverse=True)[1], n_classes)
+
+    @property
+    def n_cases(self) -> int:
+        return len(self.labels)
+
+    @property
+    def n_unlabelled(self) -> int:
+        return self.n_cases - int(self.counts.sum())
+
+    @cached_property
+    def labelled(self) -> NDArray:
+        """The indicator r."""
+        return np.asarray(self.labels != UNLABELLED)
+
+    @cached_property
+    def one_hot(self) -> NDArray:
+        """Shape (n_cases, n_classes); the row of an unlabelled case is zero."""
+        return np.asarray(self.labels[:, None] == np.arange(self.n_classes), dtype=float)
+
+    @cached_property
+    def counts(self) -> NDArray:
+        """Labelled cases per class."""
+        return np.bincount(self.labels[self.labelled], minlength=self.n_classes)
+
+    def by_patient(self, values: NDArray) -> NDArray:
+        """Sum the rows of `values` within each patient."""
+        return sum_by(self.patients, values)
+
+    def require_labels(self, classes: Sequence[object]) -> None:
+        """Refuse a pool in which some class has too few labels to be learnt."""
+        found = [
+            f"No case is labelled '{name}' yet."
+            if count == 0
+            else f"Only {count} {'case is' if count == 1 else 'cases are'} labelled '{name}'."
+            for name, count in zip(classes, self.counts, strict=True)
+            if count < MIN_LABELS_PER_CLASS
+        ]
+        if found:
+            raise MedsslError(
+                f"{' '.join(found)} Label at least {MIN_LABELS_PER_CLASS} of each class, then retrain."
+            )
+
+
+def sum_by(groups: NDArray, values: NDArray) -> NDArray:
+    """Sum the rows of `values` that share a group number.
+
+    >>> sum_by(np.array([0, 1, 0]), np.array([1.0, 2.0, 4.0])).tolist()
+    [5.0, 2.0]
+    """
+    members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    return np.asarray(members @ values)
+
+
+def moment_propensity(counts: NDArray, shares: NDArray, *, n_cases: int) -> NDArray:
+    """Chance that a case of each class is labelled, given the classes' shares of the pool.
+
+    Args:
+        counts: Labelled cases per class, shape (n_classes,).
+        shares: Class shares among all cases, shape (n_classes,).
+
+    >>> moment_propensity(np.array([8, 10]), np.array([0.8, 0.2]), n_cases=100).tolist()
+    [0.1, 0.5]
+    """
+    return np.asarray(np.minimum(counts / (n_cases * shares), 1.0))
