@@ -238,9 +238,7 @@ def make_lung(rng: np.random.Generator) -> Lung:
     has_wall = rng.random() < 0.55
     # The chest wall is close to upright; in the middle of the lung, vessels run in any direction.
     outward = unit(rng.standard_normal(3) * (0.2 if has_wall else 1.0, 1.0, 1.0))
-    blood_hu = (
-        rng.uniform(130, 240) if rng.random() < 0.3 else rng.uniform(35, 55)
-    )  # With or without contrast.
+    blood_hu = rng.uniform(130, 240) if rng.random() < 0.3 else rng.uniform(35, 55)  # With or without contrast.
 
     hu = rng.normal(-860, 25) + 11 * texture(rng, 9) + rng.uniform(12, 22) * texture(rng, 1.5)
     hu += rng.uniform(0, 0.8) * Y_MM  # Lying supine, the back of the lung is denser.

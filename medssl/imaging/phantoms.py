@@ -120,9 +120,7 @@ def _with_nodule(lung: Lung, rng: np.random.Generator, profile: _Profile, radius
 
     reach_mm = 1.65 * radius_mm + 3
     box = tuple(slice(*np.searchsorted(axis, (-reach_mm, reach_mm))) for axis in AXES_MM)
-    points = np.stack(
-        np.meshgrid(*(axis[part] for axis, part in zip(AXES_MM, box, strict=True)), indexing="ij")
-    )
+    points = np.stack(np.meshgrid(*(axis[part] for axis, part in zip(AXES_MM, box, strict=True)), indexing="ij"))
     depth = _depth_in_nodule(rng, points, radius_mm, lobulated=lobulated)
     rough = texture(rng, 2.0, depth.shape)
     hu = lung.hu.copy()
@@ -160,9 +158,7 @@ def _with_nodule(lung: Lung, rng: np.random.Generator, profile: _Profile, radius
     return hu
 
 
-def _depth_in_nodule(
-    rng: np.random.Generator, points: Volume, radius_mm: float, *, lobulated: bool
-) -> Volume:
+def _depth_in_nodule(rng: np.random.Generator, points: Volume, radius_mm: float, *, lobulated: bool) -> Volume:
     """Depth below the surface of a tilted ellipsoid with lobes, at points of shape (3, z, y, x)."""
     stretch = rng.normal(0, 0.12, 3).clip(-0.2, 0.2)
     axes = np.linalg.qr(rng.standard_normal((3, 3)))[0] * np.exp(stretch - stretch.mean())[:, None]
@@ -228,9 +224,7 @@ def _scan(hu: Volume, rng: np.random.Generator) -> NDArray[np.int16]:
     # Filtered back-projection leaves noise without low frequencies, in streaks along the body's long axis.
     white = rng.standard_normal(SHAPE, dtype=np.float32)
     grain = 0.8 - 0.35 * sharpness
-    noise = ndimage.gaussian_filter(
-        white, (0.4, grain, grain * rng.uniform(1, 1.5)), truncate=2.5, mode="wrap"
-    )
+    noise = ndimage.gaussian_filter(white, (0.4, grain, grain * rng.uniform(1, 1.5)), truncate=2.5, mode="wrap")
     noise -= 0.7 * ndimage.uniform_filter(noise, (1, 5, 5), mode="wrap")
     noise_hu = (10 + 22 * sharpness**2) * rng.lognormal(0, 0.25)
     image += noise * (noise_hu / float(noise.std()))

@@ -1,0 +1,91 @@
+"""One case's image, with where it lies in the patient."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import linear_sum_assignment
+
+from medssl.errors import MedsslError
+
+CROP_SIZE_MM = 64.0
+MAX_CROP_VOXELS = 2**24
+SPACING_RANGE_MM = (0.05, 20.0)
+AIR_HU = -1024
+# A CT crop of a lung holds air. An image with no value below this is not in Hounsfield units.
+LUNG_BELOW_HU = -200
+
+
+@dataclass(frozen=True)
+class Crop:
+    """Voxels in the radiological order: x runs to the patient's left, y to the back and z to the head.
+
+    Attributes:
+        voxels: Shape (z, y, x, channels): int16 Hounsfield units for CT, uint8 for pictures.
+        affine: Shape (4, 4), from an index (x, y, z, 1) to millimetres in DICOM's patient coordinates (LPS).
+        centre: The index (x, y, z) of the finding, which need not be a whole voxel.
+    """
+
+    voxels: NDArray
+    affine: NDArray
+    centre: NDArray
+
+    def __post_init__(self) -> None:
+        if self.voxels.size > MAX_CROP_VOXELS:
+            raise MedsslError(f"the image has {self.voxels.size:,} values; the limit is {MAX_CROP_VOXELS:,}")
+        if min(self.voxels.shape[1:3]) < 4:
+            raise MedsslError("the image is less than 4 pixels across")
+
+    @classmethod
+    def plain(cls, voxels: NDArray, spacing_mm: tuple[float, float, float] = (1, 1, 1)) -> "Crop":
+        """An image with the finding in its middle and no place in a patient. `spacing_mm` is (x, y, z)."""
+        return cls(voxels, np.diag([*spacing_mm, 1.0]), (np.array(voxels.shape[2::-1]) - 1) / 2)
+
+    @property
+    def hounsfield(self) -> bool:
+        return bool(self.voxels.dtype == np.int16)
+
+    @property
+    def is_volume(self) -> bool:
+        return len(self.voxels) > 1
+
+    @property
+    def spacing_mm(self) -> NDArray:
+        """Along (x, y, z)."""
+        return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
+
+    @property
+    def kind(self) -> str:
+        """In words. A project's cases are all of one kind."""
+        if self.hounsfield:
+            return "CT volume" if self.is_volume else "CT slice"
+        colour = "colour" if self.voxels.shape[3] == 3 else "grey"
+        return f"{colour} {'volume' if self.is_volume else 'picture'}"
+
+    def upright(self) -> "Crop":
+        """The same voxels, swapped and flipped so that the axes run as nearly as they can along L, P and S."""
+        directions = self.affine[:3, :3] / self.spacing_mm
+        order = linear_sum_assignment(-np.abs(directions))[1]
+        flipped = directions[range(3), order] < 0
+        last = np.array(self.voxels.shape[2::-1])[order] - 1
+        # From a new index to the old one.
+        change = np.eye(4)
+        change[:3, :3] = np.eye(3)[:, order] * np.where(flipped, -1, 1)
+        change[order, 3] = last * flipped
+        voxels = np.flip(self.voxels.transpose(*(2 - order[::-1]), 3), tuple(2 - np.flatnonzero(flipped)))
+        centre = np.where(flipped, last - self.centre[order], self.centre[order])
+        return Crop(np.ascontiguousarray(voxels), self.affine @ change, centre)
+
+
+def to_hounsfield(values: NDArray) -> NDArray:
+    """Whole HU, with the padding that scanners put outside the field (-2000 and below) as air."""
+    if not np.isfinite(values).all():
+        raise MedsslError("the image holds values that are not numbers")
+    return np.asarray(np.rint(values.astype(np.float32)).clip(AIR_HU, np.iinfo(np.int16).max), np.int16)
+
+
+def check_spacing(spacing_mm: NDArray) -> None:
+    low, high = SPACING_RANGE_MM
+    if not ((low <= spacing_mm) & (spacing_mm <= high)).all():
+        found = " × ".join(f"{step:g}" for step in spacing_mm)
+        raise MedsslError(f"the spacing is {found} mm; it must be from {low} to {high:g} mm")

@@ -1,0 +1,51 @@
+"""The grid that the network sees. Training and prediction both cut it here, so they cannot differ."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.imaging.crop import Crop
+
+# Size matters in telling nodules apart, so CT keeps its physical scale.
+FIELD_MM = 48.0
+CT_SIDE = {"CT slice": 64, "CT volume": 40}
+MAX_PICTURE_SIDE = {2: 64, 3: 32}
+
+
+def network_grids(crops: Iterable[Crop], n_cases: int, side: int | None = None) -> NDArray:
+    """Shape (n_cases, channels, *space), in the crops' own type.
+
+    Args:
+        side: Points along each axis. By default it follows from the first crop.
+    """
+    grids = np.empty(0)
+    for row, crop in enumerate(crops):
+        dims = 2 + crop.is_volume
+        side = side or CT_SIDE.get(crop.kind) or min(max(crop.voxels.shape[:3]), MAX_PICTURE_SIDE[dims])
+        if row == 0:
+            grids = np.empty((n_cases, crop.voxels.shape[3], *[side] * dims), crop.voxels.dtype)
+        grids[row] = np.rint(_resample(crop, side))
+    return grids
+
+
+def _resample(crop: Crop, side: int) -> NDArray:
+    values = crop.voxels.astype(np.float32)
+    sizes = values.shape[2::-1]
+    # A picture has no scale: its longer side fills the field.
+    widths = FIELD_MM / crop.spacing_mm if crop.hounsfield else np.full(3, max(sizes))
+    values = values if crop.is_volume else values[0]
+    for axis in range(values.ndim - 2, -1, -1):
+        weights = _interpolation(sizes[axis], float(crop.centre[axis]), float(widths[axis]), side)
+        values = np.tensordot(values, weights, (0, 1))
+    return values
+
+
+@lru_cache(maxsize=1024)
+def _interpolation(size: int, centre: float, width: float, side: int) -> NDArray:
+    """Linear weights of shape (side, size), widened against aliasing. Beyond the crop, its edge repeats."""
+    step = width / side
+    positions = np.clip(centre + (np.arange(side) - (side - 1) / 2) * step, 0, size - 1)
+    weights = np.maximum(1 - np.abs(positions[:, None] - np.arange(size)) / max(step, 1), 0)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)

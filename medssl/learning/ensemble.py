@@ -1,0 +1,53 @@
+"""Trained networks that predict together."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from medssl.learning.networks import Blueprint
+from medssl.learning.step import mixed_precision
+from medssl.learning.views import fixed_turns, sample
+
+N_VIEWS = 6
+VOXELS_PER_BATCH = {"cpu": 2**20, "cuda": 2**25}
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    blueprint: Blueprint
+    networks: Sequence[nn.Module]
+
+    @torch.no_grad()
+    def logits(self, images: Tensor, cases: NDArray | None = None) -> NDArray:
+        """Mean logits over the networks and a fixed set of rotations, for `cases` or else for every image."""
+        device = next(self.networks[0].parameters()).device
+        points, turns = self.blueprint.points().to(device), fixed_turns(self.blueprint.dims, N_VIEWS).to(device)
+        rows = torch.as_tensor(np.arange(len(images)) if cases is None else cases, device=images.device)
+        size = max(int(np.prod(self.blueprint.image_shape)), points.numel())
+        batches = []
+        for chosen in rows.split(max(1, VOXELS_PER_BATCH[device.type] // size)):
+            batch = self.blueprint.scaled(images[chosen].to(device))
+            views = [sample(batch, points, turn) for turn in turns]
+            with mixed_precision(device):
+                logits = [network.eval()(view) for network in self.networks for view in views]
+            batches.append(torch.stack(logits).float().mean(dim=0))
+        return torch.cat(batches).cpu().numpy()
+
+    def to_arrays(self) -> tuple[dict[str, NDArray], dict[str, str]]:
+        """The weights, and the text from which `from_arrays` rebuilds their networks."""
+        state = nn.ModuleList(self.networks).state_dict()
+        weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
+        return weights, {"blueprint": json.dumps(asdict(self.blueprint)), "n_networks": str(len(self.networks))}
+
+    @classmethod
+    def from_arrays(cls, weights: dict[str, NDArray], notes: dict[str, str], device: torch.device) -> "Ensemble":
+        saved = json.loads(notes["blueprint"])
+        blueprint = Blueprint(**{**saved, "image_shape": tuple(saved["image_shape"])})
+        networks = nn.ModuleList(blueprint.build() for _ in range(int(notes["n_networks"])))
+        networks.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
+        return cls(blueprint, list(networks.to(device)))

@@ -1,0 +1,75 @@
+"""What a run may be asked for. No torch here: the pages and the command line read it too."""
+
+import re
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from medssl.errors import MedsslError
+from medssl.stats.rates import Rates
+
+METHODS = ("debiased", "ipw", "supervised", "ssl", "safe-ssl", "cadr")
+UNSUPERVISED = ("fixmatch", "pseudo-label", "entropy")
+ESTIMATORS = ("mm", "rates", "balanced", "mcar", "mm-online", "mm-online-gradient", "mle")
+NETWORKS = ("auto", "rays", "cnn", "resnet", "densenet")
+TIMM = "timm:"
+MAX_STEPS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunSettings:
+    """The choices of one run.
+
+    Attributes:
+        method: The objective.
+        unsupervised: The loss H that needs no label.
+        phi: The estimator of φ.
+        rates: Population rates. They are checked against the data whichever estimator trains.
+        threshold_power: β in the pseudo-label threshold 0.95 (φ_k / max φ)^β.
+        phi_prior: The two parameters of a Beta prior on each φ, for `mle`.
+        network: One of `NETWORKS`, or `timm:` and the name of a pretrained backbone.
+        weights: A file of weights for the network to start from.
+        steps: Steps per fold in each stage; by default it follows from the data and the device.
+    """
+
+    method: str = "debiased"
+    unsupervised: str = "fixmatch"
+    phi: str = "mm"
+    rates: Rates | None = None
+    threshold_power: float = 0.0
+    phi_prior: tuple[float, float] = (1.0, 1.0)
+    network: str = "auto"
+    weights: str | None = None
+    steps: int | None = None
+    seed: int = 0
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        for name, choices in (("method", METHODS), ("unsupervised", UNSUPERVISED), ("phi", ESTIMATORS)):
+            if getattr(self, name) not in choices:
+                raise MedsslError(f"There is no {name} '{getattr(self, name)}'. Choose from {', '.join(choices)}.")
+        rules = (
+            (
+                self.network in NETWORKS or re.fullmatch(rf"{TIMM}[\w.-]+", self.network),
+                f"There is no network '{self.network}'. Choose from {', '.join(NETWORKS)}, or name a pretrained "
+                f"backbone, as in {TIMM}resnet18.a1_in1k.",
+            ),
+            (
+                re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device),
+                f"There is no device '{self.device}'. Choose from auto, cpu, cuda and cuda:N.",
+            ),
+            (self.phi != "rates" or self.rates, "The estimator 'rates' needs population rates. Give them too."),
+            (self.steps is None or 5 <= self.steps <= MAX_STEPS, f"Steps must be from 5 to {MAX_STEPS:,}."),
+            (0 <= self.seed < 2**32, "The seed must be a whole number from 0 to 4,294,967,295."),
+            (0 <= self.threshold_power <= 5, "The threshold power must be from 0 to 5."),
+            (min(self.phi_prior) >= 1, "Both parameters of the Beta prior on φ must be at least 1."),
+        )
+        for holds, message in rules:
+            if not holds:
+                raise MedsslError(message)
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "RunSettings":
+        return cls(**{**saved, "rates": saved["rates"] and Rates(**saved["rates"])})

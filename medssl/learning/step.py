@@ -1,0 +1,123 @@
+"""The one training step. A CPU calls it, and a GPU records it once as a CUDA graph and replays that."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from medssl.learning.networks import Blueprint
+from medssl.learning.objectives import Objective, Scored
+from medssl.learning.schedule import Schedule
+from medssl.learning.views import STRONG, WEAK, random_view
+from medssl.stats.pool import UNLABELLED
+
+WEIGHT_DECAY = 0.05
+WARM_UP_FRACTION = 0.1
+# φ has few parameters and far to go, so it learns faster than the network.
+PHI_RATE_FACTOR = 10
+
+
+@dataclass(frozen=True)
+class DeviceData:
+    """The whole pool, on the device and in its stored type."""
+
+    images: Tensor
+    labels: NDArray
+    blueprint: Blueprint
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    """bf16 on a GPU that has it. The cache of cast weights would go stale inside a graph."""
+    enabled = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
+
+
+class Sampler:
+    """Draws batches from one fold's training cases, each row with the share of those cases that it stands for.
+
+    Rarely labelled classes are drawn more often and weighted down to match. They carry the largest 1/φ, so
+    this steadies the gradient without changing its mean.
+    """
+
+    def __init__(self, labels: NDArray, cases: NDArray, sizes: tuple[int, int], device: torch.device) -> None:
+        seen = labels[cases] != UNLABELLED
+        self.n_labelled, n_unlabelled = sizes[0], 0 if seen.all() else sizes[1]
+        cases = np.r_[cases[seen], cases[~seen]]
+        known = labels[cases[: seen.sum()]]
+        chance = np.bincount(known)[known] ** -0.5
+        chance = np.r_[chance / chance.sum(), np.full((~seen).sum(), 1 / max((~seen).sum(), 1))]
+        rows = np.where(labels[cases] != UNLABELLED, self.n_labelled, max(n_unlabelled, 1))
+
+        def on_device(values: NDArray, dtype: torch.dtype) -> Tensor:
+            return torch.tensor(values, dtype=dtype, device=device)
+
+        self.cases, self.labels = on_device(cases, torch.int64), on_device(labels[cases], torch.int64)
+        self.weights = on_device(1 / (len(cases) * chance * rows), torch.float32)
+        # Labelled cases fill the line from 0 to 1 and the others from 1 to 2, so one search draws both.
+        self.edges = on_device(chance.cumsum()[:-1], torch.float64)
+        self.starts = on_device(np.repeat([0, 1], [self.n_labelled, n_unlabelled]), torch.float64)
+
+    def draw(self, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
+        """The cases of one batch, labelled first, with their labels and weights."""
+        chance = torch.rand(len(self.starts), generator=generator, device=self.starts.device, dtype=torch.float64)
+        rows = torch.searchsorted(self.edges, self.starts + chance)
+        return self.cases[rows], self.labels[rows], self.weights[rows]
+
+
+class FoldTrainer:
+    """One fold's network, loss and optimiser. Whatever changes between steps lives in a device tensor."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        objective: Objective,
+        data: DeviceData,
+        cases: NDArray,
+        schedule: Schedule,
+        seed: int,
+    ) -> None:
+        device = self.device = data.images.device
+        self.network, self.objective, self.data = network.to(device).train(), objective.to(device), data
+        sizes = (schedule.n_labelled, schedule.n_unlabelled * objective.uses_unlabelled)
+        self.sampler = Sampler(data.labels, cases, sizes, device)
+        self.generator = torch.Generator(device).manual_seed(seed)
+        self.points = data.blueprint.points().to(device)
+        progress = (torch.arange(schedule.steps, device=device) + 0.5) / schedule.steps
+        shape = (progress / WARM_UP_FRACTION).clamp(max=1) * (1 + (math.pi * progress).cos()) / 2
+        self.rates = schedule.learning_rate * shape[:, None] * torch.tensor([1, PHI_RATE_FACTOR], device=device)
+        self.losses = torch.zeros(schedule.steps, device=device)
+        self.clock = torch.zeros(1, dtype=torch.int64, device=device)
+        self.optimiser = torch.optim.AdamW(
+            [
+                {"params": list(module.parameters()), "lr": rate.clone(), "weight_decay": decay}
+                for module, rate, decay in zip((network, objective), self.rates[0], (WEIGHT_DECAY, 0), strict=True)
+            ],
+            fused=True,
+            capturable=device.type == "cuda",
+        )
+
+    def step(self) -> None:
+        """Draw a batch, augment it and learn from it, without ever waiting for the device."""
+        self.optimiser.zero_grad()
+        loss = self.loss()
+        loss.backward()
+        for group, rate in zip(self.optimiser.param_groups, self.rates[self.clock][0], strict=True):
+            group["lr"].copy_(rate)
+        self.optimiser.step()
+        self.losses.index_copy_(0, self.clock, loss.detach()[None])
+        self.clock += 1
+
+    def loss(self) -> Tensor:
+        cases, labels, weights = self.sampler.draw(self.generator)
+        images = self.data.blueprint.scaled(self.data.images.index_select(0, cases))
+        strengths = (WEAK, STRONG) if self.objective.uses_strong_view else (WEAK,)
+        views = torch.cat([random_view(images, self.points, strength, self.generator) for strength in strengths])
+        with mixed_precision(self.device):
+            logits = self.network(views)
+        weak, *strong = logits.float().chunk(len(strengths))
+        return self.objective(
+            Scored(weak, strong[0] if strong else None, labels, weights, self.sampler.n_labelled)
+        )

@@ -1,0 +1,83 @@
+"""Augmentation on the device: each view of a case is one resampling at randomly moved points."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.nn.functional import grid_sample, normalize
+
+
+@dataclass(frozen=True)
+class Strength:
+    """Limits of the random changes, besides any rotation and mirroring.
+
+    `shift` is a fraction of half the field. The last three are in the network's units of intensity, in
+    which air to water, or black to white, is 1.
+    """
+
+    scale: float = 0.0
+    shift: float = 0.0
+    noise: float = 0.0
+    brightness: float = 0.0
+    contrast: float = 0.0
+
+
+WEAK = Strength(scale=0.08, shift=0.045, noise=0.02, brightness=0.03, contrast=0.04)
+STRONG = Strength(scale=0.15, shift=0.08, noise=0.07, brightness=0.07, contrast=0.12)
+
+
+def random_view(images: Tensor, points: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
+    """Sample each image, shape (batch, channels, *space), at its own random movement of `points`."""
+    n, channels, dims = len(images), images.shape[1], points.shape[-1]
+
+    def uniform(limit: float, *shape: int) -> Tensor:
+        return torch.rand(n, *shape, generator=generator, device=images.device).mul_(2 * limit).sub_(limit)
+
+    turns = orthogonal(torch.randn(n, dims, dims, generator=generator, device=images.device))
+    view = sample(images, points, turns * (1 + uniform(strength.scale, 1, 1)), uniform(strength.shift, 1, dims))
+    flat = view.flatten(2)
+    noise = torch.randn(n, 1, flat.shape[2], generator=generator, device=images.device)
+    mean = flat.mean(dim=2, keepdim=True)
+    gain = uniform(strength.contrast, 1, 1)
+    # Half the change in brightness is each channel's own, which tints a colour picture.
+    offset = uniform(strength.brightness, 1, 1).lerp(uniform(strength.brightness, channels, 1), 0.5) - gain * mean
+    return (flat * (1 + gain) + (offset + noise * uniform(strength.noise, 1, 1))).view_as(view)
+
+
+def fixed_turns(dims: int, n_views: int) -> Tensor:
+    """The same rotations and mirrorings at every prediction, shape (n_views, dims, dims)."""
+    if dims == 3:
+        return orthogonal(torch.randn(n_views, 3, 3, generator=torch.Generator().manual_seed(0)))
+    # Steps of the golden angle stay evenly spread, and never map a fan of rays onto itself.
+    angles = torch.arange(n_views) * math.pi * (3 - math.sqrt(5))
+    mirror = 1 - 2 * (torch.arange(n_views) % 2)
+    return torch.stack([angles.cos() * mirror, angles.sin() * mirror, -angles.sin(), angles.cos()], 1).view(
+        -1, 2, 2
+    )
+
+
+def sample(images: Tensor, points: Tensor, turns: Tensor, shifts: Tensor | float = 0.0) -> Tensor:
+    """Interpolate at `points @ turns + shifts`, where -1 and 1 are the edges of the field.
+
+    Returns:
+        Shape (batch, channels, *points.shape[:-1]).
+    """
+    dims = points.shape[-1]
+    moved = (points.reshape(-1, dims) @ turns + shifts).expand(len(images), -1, -1)
+    grid = moved.view(len(images), *[1] * (dims - 1), -1, dims)
+    values = grid_sample(images, grid, padding_mode="border", align_corners=False)
+    return values.view(*images.shape[:2], *points.shape[:-1])
+
+
+def orthogonal(gaussian: Tensor) -> Tensor:
+    """Gram-Schmidt on the rows, which turns Gaussian matrices into uniform rotations and mirrorings.
+
+    It is written out because a CUDA graph cannot hold `torch.linalg.qr`.
+    """
+    rows: list[Tensor] = []
+    for row in gaussian.unbind(1):
+        for earlier in rows:
+            row = row - (row * earlier).sum(dim=1, keepdim=True) * earlier
+        rows.append(normalize(row, dim=1))
+    return torch.stack(rows, dim=1)
