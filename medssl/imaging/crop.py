@@ -12,8 +12,10 @@ CROP_SIZE_MM = 64.0
 MAX_CROP_VOXELS = 2**24
 SPACING_RANGE_MM = (0.05, 20.0)
 AIR_HU = -1024
-# A CT crop of a lung holds air. An image with no value below this is not in Hounsfield units.
-LUNG_BELOW_HU = -200
+# A CT image wider than this is a whole scan, and needs a point to say where the finding is.
+MAX_UNMARKED_MM = 160.0
+# Fractions that span less than this have been normalised, and are no longer Hounsfield units.
+MIN_HU_RANGE = 30
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,13 @@ class Crop:
         voxels: Shape (z, y, x, channels): int16 Hounsfield units for CT, uint8 for pictures.
         affine: Shape (4, 4), from an index (x, y, z, 1) to millimetres in DICOM's patient coordinates (LPS).
         centre: The index (x, y, z) of the finding, which need not be a whole voxel.
+        placed: Whether the source said how the image lies in the patient. A bare array does not.
     """
 
     voxels: NDArray
     affine: NDArray
     centre: NDArray
+    placed: bool = True
 
     def __post_init__(self) -> None:
         if self.voxels.size > MAX_CROP_VOXELS:
@@ -39,7 +43,8 @@ class Crop:
     @classmethod
     def plain(cls, voxels: NDArray, spacing_mm: tuple[float, float, float] = (1, 1, 1)) -> "Crop":
         """An image with the finding in its middle and no place in a patient. `spacing_mm` is (x, y, z)."""
-        return cls(voxels, np.diag([*spacing_mm, 1.0]), (np.array(voxels.shape[2::-1]) - 1) / 2)
+        affine = np.diag([*spacing_mm, 1.0])
+        return cls(voxels, affine, (np.array(voxels.shape[2::-1]) - 1) / 2, placed=False)
 
     @property
     def hounsfield(self) -> bool:
@@ -81,6 +86,8 @@ def to_hounsfield(values: NDArray) -> NDArray:
     """Whole HU, with the padding that scanners put outside the field (-2000 and below) as air."""
     if not np.isfinite(values).all():
         raise MedsslError("the image holds values that are not numbers")
+    if values.dtype.kind == "f" and np.ptp(values) < MIN_HU_RANGE and (values % 1).any():
+        raise MedsslError("the values look normalised; CT must be in Hounsfield units")
     return np.asarray(np.rint(values.astype(np.float32)).clip(AIR_HU, np.iinfo(np.int16).max), np.int16)
 
 
@@ -89,3 +96,20 @@ def check_spacing(spacing_mm: NDArray) -> None:
     if not ((low <= spacing_mm) & (spacing_mm <= high)).all():
         found = " × ".join(f"{step:g}" for step in spacing_mm)
         raise MedsslError(f"the spacing is {found} mm; it must be from {low} to {high:g} mm")
+
+
+def check_is_crop(size: NDArray, spacing_mm: NDArray) -> None:
+    if (width := (size * spacing_mm).max()) > MAX_UNMARKED_MM:
+        raise MedsslError(
+            f"the image is {width:.0f} mm across, so it is not a crop of one finding. Crop it to at most "
+            f"{MAX_UNMARKED_MM:.0f} mm, or give a NIfTI or DICOM scan with x_mm, y_mm and z_mm"
+        )
+
+
+def box_around(index: NDArray, size: NDArray, spacing_mm: NDArray) -> tuple[NDArray, NDArray]:
+    """The first index, and one past the last, of the crop around `index` in an image of `size`."""
+    if ((index < -0.5) | (index > size - 0.5)).any():
+        raise MedsslError("the point lies outside the scan. Points are DICOM patient coordinates (LPS) in mm")
+    reach = np.ceil(CROP_SIZE_MM / 2 / spacing_mm)
+    nearest = np.rint(index)
+    return np.maximum(nearest - reach, 0).astype(int), np.minimum(nearest + reach + 1, size).astype(int)

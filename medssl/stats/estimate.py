@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 
 from medssl.stats.calibration import Calibration, if_unlabelled
 from medssl.stats.pool import Pool, moment_propensity
@@ -66,6 +67,18 @@ def from_draws(
     )
 
 
+def labelled_share_interval(pool: Pool) -> NDArray:
+    """Where the pool's shares would lie if the labelled cases were a random sample of it, shape (K, 2).
+
+    A Jeffreys interval, on counts scaled for clustering by patient and for how much of the pool is labelled.
+    """
+    shares = pool.counts / pool.counts.sum()
+    effect = _design_effect((pool.one_hot - shares) * pool.labelled[:, None], pool)
+    scale = pool.n_cases / max(pool.n_unlabelled, 1e-6) / effect
+    ends = stats.beta.interval(0.95, pool.counts * scale + 0.5, (pool.counts.sum() - pool.counts) * scale + 0.5)
+    return np.column_stack(ends)
+
+
 def interval(draws: NDArray, point: NDArray) -> NDArray:
     """The central 95% of `draws` along the first axis, stretched if need be to hold `point`."""
     low, high = np.quantile(draws, [0.025, 0.975], axis=0)
@@ -74,6 +87,10 @@ def interval(draws: NDArray, point: NDArray) -> NDArray:
 
 def _labelling_design_effect(probabilities: NDArray, phi: NDArray, pool: Pool) -> NDArray:
     membership = np.where(pool.labelled[:, None], pool.one_hot, if_unlabelled(probabilities, phi))
-    scores = pool.one_hot - phi * membership
+    return _design_effect(pool.one_hot - phi * membership, pool)
+
+
+def _design_effect(scores: NDArray, pool: Pool) -> NDArray:
+    """For each column, the variance of its sum with and without clustering by patient, as a ratio."""
     ratio = (pool.by_patient(scores) ** 2).sum(axis=0) / ((scores**2).sum(axis=0) + 1e-12)
     return np.asarray(np.maximum(ratio, 1.0))

@@ -1,0 +1,1 @@
+"""A project folder: its settings, database, crops and runs."""

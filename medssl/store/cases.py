@@ -1,0 +1,51 @@
+"""The cases of a project."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from medssl.store.database import now
+from medssl.store.schema import cases, imports
+
+
+@dataclass(frozen=True)
+class NewCase:
+    case_id: str
+    patient: str
+    crop_file: str
+    crop_digest: str
+    geometry: dict[str, Any]
+    kept: dict[str, Any]
+    synthetic_truth: str | None
+
+
+def add(connection: sa.Connection, kind: str, new: Sequence[NewCase]) -> None:
+    """Add one import's cases, each at a random place in the reading queue."""
+    batch = connection.scalar(imports.insert().values(at=now(), kind=kind).returning(imports.c.id))
+    places = np.random.default_rng().random(len(new)).tolist()
+    rows = [
+        {**vars(case), "import_id": batch, "queue_place": place} for case, place in zip(new, places, strict=True)
+    ]
+    connection.execute(cases.insert(), rows)
+
+
+def kind(connection: sa.Connection) -> str | None:
+    """The kind of image that every case is, or None before the first import."""
+    return connection.scalar(sa.select(imports.c.kind).limit(1))
+
+
+def by_case_id(connection: sa.Connection, column: str) -> dict[str, Any]:
+    """One column of every case, by the id that its importer gave it."""
+    return {row[0]: row[1] for row in connection.execute(sa.select(cases.c.case_id, cases.c[column]))}
+
+
+def up_to(connection: sa.Connection, last: int) -> Sequence[sa.Row]:
+    return connection.execute(cases.select().where(cases.c.id <= last).order_by(cases.c.id)).all()
+
+
+def last_number(connection: sa.Connection) -> int:
+    """Cases are numbered from 1 without gaps, so this is also how many there are."""
+    return connection.scalar(sa.select(sa.func.max(cases.c.id))) or 0

@@ -1,0 +1,69 @@
+"""Crops on disk: a few hundred to a safetensors file, each under the digest of its contents."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from types import TracebackType
+from typing import Any
+
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from medssl.errors import MedsslError
+from medssl.store.files import write_whole
+from medssl.store.project import Project
+
+CROPS_PER_FILE, BYTES_PER_FILE = 256, 64 * 2**20
+
+
+def digest(voxels: NDArray, geometry: dict[str, Any]) -> str:
+    described = json.dumps([voxels.shape, geometry]).encode()
+    return hashlib.sha256(described + voxels.tobytes()).hexdigest()[:32]
+
+
+class CropWriter:
+    """Writes the crops of one import. If the block fails, it takes its files away again."""
+
+    def __init__(self, project: Project) -> None:
+        self.folder = project.folder / "crops"
+        self.folder.mkdir(exist_ok=True)
+        self.names: list[str] = []
+        self.waiting: dict[str, NDArray] = {}
+        self.n_bytes = 0
+
+    def add(self, key: str, voxels: NDArray) -> str:
+        """Returns the name of the file that the crop will be in."""
+        if len(self.waiting) == CROPS_PER_FILE or self.n_bytes > BYTES_PER_FILE:
+            self.flush()
+        if not self.waiting:
+            self.names.append(f"{secrets.token_hex(8)}.safetensors")
+        # safetensors writes an array's memory as it lies, so that must be in C order.
+        self.waiting[key] = voxels.copy(order="C")
+        self.n_bytes += voxels.nbytes
+        return self.names[-1]
+
+    def flush(self) -> None:
+        if self.waiting:
+            write_whole(self.folder / self.names[-1], save(self.waiting))
+        self.waiting, self.n_bytes = {}, 0
+
+    def __enter__(self) -> "CropWriter":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if error:
+            for name in self.names:
+                (self.folder / name).unlink(missing_ok=True)
+
+
+def read_voxels(project: Project, places: Iterable[tuple[str, str]]) -> Iterator[NDArray]:
+    """The crop at each (file, digest)."""
+    for name, group in groupby(places, key=lambda place: place[0]):
+        try:
+            with safe_open(project.folder / "crops" / name, "numpy") as file:
+                yield from (file.get_tensor(key) for _, key in group)
+        except (OSError, SafetensorError) as error:
+            raise MedsslError(f"The project's file crops/{name} is missing or damaged. Restore it.") from error

@@ -1,0 +1,62 @@
+"""Cases, the append-only reading log and runs."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "1"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "imports",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "cases",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("case_id", sa.Text, nullable=False, unique=True),
+        sa.Column("patient", sa.Text, nullable=False),
+        sa.Column("import_id", sa.Integer, sa.ForeignKey("imports.id"), nullable=False),
+        sa.Column("crop_file", sa.Text, nullable=False),
+        sa.Column("crop_digest", sa.Text, nullable=False),
+        sa.Column("geometry", sa.JSON, nullable=False),
+        sa.Column("kept", sa.JSON, nullable=False),
+        sa.Column("queue_place", sa.Double, nullable=False, index=True),
+        sa.Column("synthetic_truth", sa.Text),
+    )
+    op.create_table(
+        "events",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("operation", sa.Text, nullable=False, unique=True),
+        sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), nullable=False),
+        sa.Column("action", sa.Text, nullable=False),
+        sa.Column("label", sa.Text),
+        sa.Column("reason", sa.Text),
+        sa.Column("reader", sa.Text, nullable=False),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.Column("seconds", sa.Double),
+        sa.Column("route", sa.Text, nullable=False),
+        sa.Column("prediction_visible", sa.Boolean),
+        sa.Index("ix_events_case_action", "case", "action"),
+    )
+    op.create_table(
+        "runs",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("status", sa.Text, nullable=False),
+        sa.Column("settings", sa.JSON, nullable=False),
+        sa.Column("last_case", sa.Integer, nullable=False),
+        sa.Column("last_event", sa.Integer, nullable=False),
+        sa.Column("created_at", sa.DateTime, nullable=False),
+        sa.Column("alive_at", sa.DateTime, nullable=False),
+        sa.Column("progress", sa.JSON, nullable=False),
+        sa.Column("result", sa.Text),
+        sa.Column("error", sa.Text),
+    )
+    for change in ("update", "delete"):
+        op.execute(
+            f"CREATE TRIGGER events_no_{change} BEFORE {change} ON events "
+            "BEGIN SELECT RAISE(ABORT, 'The reading log is append-only'); END"
+        )

@@ -1,0 +1,1 @@
+"""The parts that the pages are built from, and the server around them."""

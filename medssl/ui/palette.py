@@ -1,0 +1,16 @@
+"""One colour for each class, the same on every page."""
+
+from collections.abc import Sequence
+
+# Okabe and Ito's colours, then Paul Tol's muted ones. Both sets stay distinct for colour-blind readers.
+BLUE, ORANGE, VERMILION = "#0072B2", "#E69F00", "#D55E00"
+OTHERS = ("#009E73", "#CC79A7", "#56B4E9", "#999933", "#882255", "#44AA99", "#AA4499", "#CC6677", "#DDCC77")
+NAMED = {"benign": BLUE, "indeterminate": ORANGE, "malignant": VERMILION}
+GREY = "#8a929c"
+
+
+def class_colours(classes: Sequence[str]) -> dict[str, str]:
+    """Past twelve classes the colours repeat, so a class is always named as well."""
+    taken = {NAMED.get(name.casefold()) for name in classes}
+    free = [colour for colour in (BLUE, VERMILION, ORANGE, *OTHERS) if colour not in taken]
+    return {name: NAMED.get(name.casefold(), free[k % len(free)]) for k, name in enumerate(classes)}

@@ -1,0 +1,148 @@
+"""Bringing cases and labels into a project. Each import is one transaction."""
+
+import re
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from medssl.errors import MedsslError
+from medssl.imaging.crop import Crop
+from medssl.store import cases, log
+from medssl.store.crops import CropWriter, digest
+from medssl.store.project import Project
+from medssl.workflows.crops import geometry_of
+from medssl.workflows.sources import LeftOut, Source
+from medssl.workflows.tables import Table, column_name, read_table, to_number
+
+UNNAMED_READER = "imported"
+
+
+@dataclass(frozen=True)
+class Incoming:
+    case_id: str
+    patient_id: str | None
+    crop: Crop
+    label: str | None = None
+    kept: dict[str, Any] = field(default_factory=dict)
+    synthetic_truth: str | None = None
+
+
+@dataclass(frozen=True)
+class Imported:
+    """`n_present` counts what the project already had, and so was not added again."""
+
+    n_added: int
+    n_present: int
+    n_labels: int
+    left_out: Sequence[LeftOut] = ()
+
+
+def import_cases(
+    project: Project, path: Path, *, images: Path | None = None, keep: Sequence[str] = ()
+) -> Imported:
+    """A fault in the table refuses it whole. A fault in an image leaves out that case alone."""
+    table = read_table(path)
+    labels = {row.line: row.label(project.classes) for row in table.rows}
+    kept = _kept_columns(table, [column_name(name) for name in keep])
+    with project.database.reading() as connection:
+        source = Source(table, path.parent, images, cases.kind(connection))
+        present = cases.by_case_id(connection, "crop_digest")
+
+    def incoming() -> Iterator[Incoming]:
+        for row, found in source:
+            case_id, crop = row.text("case_id"), found.crop
+            if case_id in present and present[case_id] != digest(crop.voxels, geometry_of(crop)):
+                source.leave_out(row, "the project has another image under this case_id")
+                continue
+            patient_id = row.optional("patient_id") or found.patient_id
+            yield Incoming(case_id, patient_id, crop, labels[row.line], kept[row.line])
+
+    done = add_cases(project, incoming())
+    return Imported(done.n_added, done.n_present, done.n_labels, source.left_out)
+
+
+def add_cases(project: Project, incoming: Iterable[Incoming]) -> Imported:
+    """Store cases of one kind, with their labels. A case id that the project has is not added again."""
+    with project.database.reading() as connection:
+        present = cases.by_case_id(connection, "id")
+    new, labels, kind, n_present = [], {}, "", 0
+    with CropWriter(project) as writer:
+        for case in incoming:
+            if case.label:
+                labels[case.case_id, UNNAMED_READER] = case.label
+            if case.case_id in present:
+                n_present += 1
+                continue
+            kind, geometry = case.crop.kind, geometry_of(case.crop)
+            key = digest(case.crop.voxels, geometry)
+            # A case with no patient is its own, and the prefixes keep it from joining someone else's.
+            patient = project.pseudonym(
+                f"patient {case.patient_id}" if case.patient_id else f"case {case.case_id}"
+            )
+            file = writer.add(key, case.crop.voxels)
+            new.append(cases.NewCase(case.case_id, patient, file, key, geometry, case.kept, case.synthetic_truth))
+        writer.flush()
+        with project.database.writing() as connection:
+            if cases.last_number(connection) != len(present):
+                raise MedsslError("Another import finished while this one ran. Nothing was added: run it again.")
+            if new:
+                cases.add(connection, kind, new)
+            n_labels = _log_labels(connection, labels)
+    return Imported(len(new), n_present, n_labels)
+
+
+def import_labels(project: Project, path: Path) -> Imported:
+    """Every label goes in, or none does. Rows with an empty label are passed over."""
+    table = read_table(path)
+    table.require("label")
+    labels: dict[tuple[str, str], str] = {}
+    with project.database.writing() as connection:
+        present = cases.by_case_id(connection, "id")
+        for row in table.rows:
+            if not (label := row.label(project.classes)):
+                continue
+            if row.text("case_id") not in present:
+                raise row.error("the project has no case with this case_id. Import the cases first")
+            if labels.setdefault((row.text("case_id"), row.optional("reader") or UNNAMED_READER), label) != label:
+                raise row.error(
+                    "an earlier line gives this case another label. Name each reader in a reader column"
+                )
+        n_labels = _log_labels(connection, labels)
+    return Imported(0, len(labels) - n_labels, n_labels)
+
+
+def _log_labels(connection: sa.Connection, labels: dict[tuple[str, str], str]) -> int:
+    """Log each (case id, reader)'s label unless it is already that reader's answer. Returns how many were."""
+    numbers, answers, batch = cases.by_case_id(connection, "id"), log.answers(connection), uuid.uuid4().hex
+    events = [
+        log.Event(
+            operation=f"{batch}-{count}",
+            case=numbers[case_id],
+            action="labelled",
+            reader=reader,
+            route="import",
+            label=label,
+        )
+        for count, ((case_id, reader), label) in enumerate(labels.items())
+        if answers.get(numbers[case_id], {}).get(reader) != label
+    ]
+    log.append(connection, events)
+    return len(events)
+
+
+def _kept_columns(table: Table, columns: Sequence[str]) -> dict[int, dict[str, Any]]:
+    """Each line's values. A column of numbers is kept as numbers, unless leading zeros show it to be codes."""
+    table.require(*columns)
+    if "patient_id" in columns:
+        raise MedsslError("patient_id cannot be kept: a project stores only a pseudonym of it.")
+    kept: dict[int, dict[str, Any]] = {row.line: {} for row in table.rows}
+    for column in columns:
+        values = {row.line: value for row in table.rows if (value := row.optional(column))}
+        numeric = all(to_number(text) is not None and not re.match(r"0\d", text) for text in values.values())
+        for line, text in values.items():
+            kept[line][column] = to_number(text) if numeric else text
+    return kept

@@ -1,0 +1,151 @@
+"""Tables as people save them, and tables that are safe to open in a spreadsheet."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from medssl.errors import MedsslError
+from medssl.store.files import write_whole
+
+MAX_TABLE_BYTES, MAX_ROWS, MAX_TEXT = 200 * 2**20, 1_000_000, 200
+MAX_TITLE_LINES = 50
+SEPARATORS = ",;\t|"
+KEY = "case_id"
+NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+# A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@dataclass(frozen=True)
+class Row:
+    """Errors name a row by its line, never by its ids, which may identify a patient."""
+
+    line: int
+    cells: dict[str, str]
+
+    def error(self, cause: str) -> MedsslError:
+        return MedsslError(f"Line {self.line} of the table: {cause}.")
+
+    def optional(self, column: str) -> str | None:
+        value = self.cells.get(column, "")
+        return None if value.casefold() in NO_VALUE else self.text(column)
+
+    def text(self, column: str) -> str:
+        if not (value := self.cells[column]):
+            raise self.error(f"{column} is empty")
+        if len(value) > MAX_TEXT and column != "path":
+            raise self.error(f"{column} has over {MAX_TEXT} characters")
+        return value
+
+    def number(self, column: str) -> float:
+        if (value := to_number(self.text(column))) is None:
+            raise self.error(f"{column} is not a number. Write it as 0.7 or 0,7, with no unit")
+        return value
+
+    def label(self, classes: Sequence[str]) -> str | None:
+        """The class that the row names, in any letter case, or None where it is left empty."""
+        given = self.cells.get("label", "")
+        for name in classes:
+            if name.casefold() == given.casefold() or (name.isdigit() and to_number(given) == int(name)):
+                return name
+        if self.optional("label") is None:
+            return None
+        raise self.error(f"'{given[:40]}' is not a class. This project's classes are {', '.join(classes)}")
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[str, ...]
+    rows: list[Row]
+
+    def require(self, *columns: str) -> None:
+        if missing := [column for column in columns if column not in self.columns]:
+            raise MedsslError(f"The table has no column {' or '.join(missing)}. It has {', '.join(self.columns)}.")
+
+
+def to_number(text: str) -> float | None:
+    """A decimal point or a decimal comma. No length in a scan is large enough to need a thousands mark.
+
+    >>> [to_number(text) for text in ("-191,144", "1e-2", "1.234,5", "nan")]
+    [-191.144, 0.01, None, None]
+    """
+    plain = text.replace(",", ".").replace("−", "-")
+    return float(plain) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", plain) else None
+
+
+def column_name(text: str) -> str:
+    """`Case ID`, `case-id` and `CASE_ID` are all `case_id`."""
+    return re.sub(r"[\s_-]+", "_", text.strip().strip("\ufeff#").strip().casefold())
+
+
+def read_table(path: Path) -> Table:
+    """The rows under the first line that has a `case_id` column."""
+    if not path.is_file():
+        raise MedsslError(f"There is no file '{path.name}' at the path given. A CSV table is needed.")
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise MedsslError(f"The table is over {MAX_TABLE_BYTES >> 20} MB. Split it.")
+    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    lines = io.StringIO(str(text or ""), newline="").readlines()
+    start, separator = _find_header(lines)
+    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
+    rows = []
+    try:
+        header = [column_name(cell) for cell in next(reader)]
+        columns = tuple(filter(None, header))
+        if twice := {name for name in columns if columns.count(name) > 1}:
+            raise MedsslError(f"The table has two columns named {twice.pop()}.")
+        for raw in reader:
+            cells = [_unescaped(cell.strip()) for cell in raw]
+            row = Row(start + reader.line_num, dict(zip(header, cells + [""] * len(header), strict=False)))
+            if any(cells[len(header) :]):
+                raise row.error(
+                    f"it has {len(cells)} cells under {len(header)} headings. Quote cells with '{separator}'"
+                )
+            # Tables that were joined end to end repeat their header.
+            if any(cells) and column_name(row.cells[KEY]) != KEY:
+                rows.append(row)
+            if len(rows) > MAX_ROWS:
+                raise MedsslError(f"The table has over {MAX_ROWS:,} rows. Split it.")
+    except csv.Error as error:
+        raise Row(start + reader.line_num, {}).error(f"its quotes do not pair up ({error})") from error
+    if not rows:
+        raise MedsslError("The table has a header but no rows.")
+    return Table(columns, rows)
+
+
+def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(header)
+    writer.writerows([_escaped(cell) for cell in row] for row in rows)
+    check_writable(path)
+    write_whole(path, text.getvalue().encode())
+
+
+def check_writable(path: Path) -> None:
+    if path.is_dir() or not path.parent.is_dir():
+        raise MedsslError(f"Cannot write '{path}': name a file in a folder that exists.")
+
+
+def _find_header(lines: Sequence[str]) -> tuple[int, str]:
+    for number, line in enumerate(lines[:MAX_TITLE_LINES]):
+        for separator in SEPARATORS:
+            if KEY in (column_name(cell.strip().strip('"')) for cell in line.split(separator)):
+                return number, separator
+    raise MedsslError(
+        f"The table has no {KEY} column in its first {MAX_TITLE_LINES} lines. It must be saved as CSV, "
+        "with commas, semicolons or tabs between the columns."
+    )
+
+
+def _escaped(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+
+def _unescaped(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and cell.startswith(FORMULA_STARTS, 1) else cell

@@ -1,0 +1,67 @@
+"""The process that takes runs off the queue."""
+
+import os
+import sys
+import threading
+from contextlib import suppress
+
+from dbos import DBOS, DBOSPortableJSONSerializer
+from filelock import FileLock
+
+from medssl.errors import MedsslError
+from medssl.store.project import Project
+from medssl.workflows import jobs
+
+# A run that has killed its worker twice will do so again.
+MAX_RECOVERIES = 2
+
+
+def work(project: Project, *, attached: bool) -> None:
+    """Train whatever is queued, until stopped.
+
+    Args:
+        attached: End when standard input closes, which it does however the parent process dies.
+    """
+    if attached:
+        threading.Thread(target=_end_with_parent, daemon=True).start()
+    if hasattr(os, "nice"):
+        # Readers come first when both want the same cores.
+        os.nice(10)
+    # Imported before the queue opens, so that the first run finds torch loaded.
+    from medssl.workflows.runner import execute
+
+    @DBOS.step()
+    def train_step(run_id: int) -> None:
+        # The run's own record keeps the cause, and the Train page shows it.
+        with suppress(MedsslError):
+            execute(project, run_id)
+
+    @DBOS.workflow(name=jobs.WORKFLOW, max_recovery_attempts=MAX_RECOVERIES)
+    def train(run_id: int) -> None:
+        train_step(run_id)
+
+    # Workers share one executor id, so that a new one resumes a dead one's run. A second live one would
+    # run it twice, so it waits here instead.
+    with FileLock(project.folder / "worker.lock"):
+        DBOS(
+            config={
+                "name": jobs.APPLICATION,
+                "system_database_url": jobs.queue_url(project),
+                "application_version": jobs.VERSION,
+                "executor_id": "local",
+                "serializer": DBOSPortableJSONSerializer(),
+                "log_level": "ERROR",
+            }
+        )
+        with FileLock(project.folder / "queue.lock"):
+            DBOS.launch()
+        DBOS.register_queue(jobs.QUEUE, worker_concurrency=1, polling_interval_sec=jobs.POLL_S)
+        with suppress(KeyboardInterrupt):
+            threading.Event().wait()
+        # A run in progress is resumed by the next worker, so there is nothing to wait for.
+        os._exit(0)
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
