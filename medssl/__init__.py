@@ -5,16 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from medssl.errors import MedsslError
+    from medssl.imaging.grid import ct_grids
     from medssl.learning.classifier import MNARClassifier
     from medssl.learning.risks import debiased_risk
     from medssl.stats.mechanism import estimate_mechanism
 
-__all__ = ["MNARClassifier", "MedsslError", "debiased_risk", "estimate_mechanism"]
+__all__ = ["MNARClassifier", "MedsslError", "ct_grids", "debiased_risk", "estimate_mechanism"]
 
 # Imported on first use, so that the web process and `medssl --help` never load torch.
 _HOMES = {
     "MNARClassifier": "medssl.learning.classifier",
     "MedsslError": "medssl.errors",
+    "ct_grids": "medssl.imaging.grid",
     "debiased_risk": "medssl.learning.risks",
     "estimate_mechanism": "medssl.stats.mechanism",
 }

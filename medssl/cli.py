@@ -16,9 +16,7 @@ if TYPE_CHECKING:
     from medssl.workflows.sources import LeftOut
 
 # Typer's own tracebacks print local variables, which may hold patient identifiers.
-app = typer.Typer(
-    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
-)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The project's folder.")]
 TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV table with a case_id column.")]
@@ -144,9 +142,7 @@ def train(
 
 
 @app.command()
-def report(
-    folder: Folder, json: Annotated[bool, Option("--json", help="Print all of it as JSON.")] = False
-) -> None:
+def report(folder: Folder, json: Annotated[bool, Option("--json", help="Print all of it as JSON.")] = False) -> None:
     """Print the newest result."""
     from medssl.workflows import reporting, verdicts
 
@@ -177,10 +173,44 @@ def export(
     """Write CSV files."""
     from medssl.workflows import exporting
 
-    for path, n_rows in exporting.export(
-        _open(folder), labels=labels, events=log, predictions=predictions
-    ).items():
+    for path, n_rows in exporting.export(_open(folder), labels=labels, events=log, predictions=predictions).items():
         print(f"Wrote {n_rows:,} rows to '{path}'.")
+
+
+@app.command()
+def benchmark(
+    source: Annotated[Path, Argument(help="A fully labelled table, a folder with cases.csv, or a MedMNIST .npz.")],
+    images: Images = None,
+    truth: Annotated[Path | None, Option(help="A table of case_id and label, if SOURCE has no labels.")] = None,
+    draws: Annotated[Path | None, Option(help="A table of L, U and T, in place of simulated labelling.")] = None,
+    scenario: Annotated[list[str] | None, Option(help="A name, or chances: benign=0.1,malignant=0.5.")] = None,
+    method: Annotated[list[str] | None, Option(help="default, all, or choices joined by +: ssl+entropy.")] = None,
+    n_draws: Annotated[int | None, Option(min=1, max=1000, help="By default 3, or all in --draws.")] = None,
+    out: Annotated[Path | None, Option(help="A CSV for every draw's scores.")] = None,
+    steps: Steps = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Hide labels in a fully labelled set, and compare methods. Repeat --scenario and --method for several."""
+    from medssl.learning.settings import RunSettings
+    from medssl.workflows.benchmark.datasets import load_dataset
+    from medssl.workflows.benchmark.draws import make_draws, read_draws
+    from medssl.workflows.benchmark.scoring import run_benchmark, tabulate
+    from medssl.workflows.tables import check_writable, write_table
+
+    settings = RunSettings(steps=steps, seed=seed, device=device)
+    if out:
+        check_writable(out)
+    data, scenarios = load_dataset(source, images=images, truth=truth), scenario or []
+    chosen = read_draws(draws, data, scenarios, n_draws) if draws else make_draws(data, scenarios, n_draws, seed)
+    scores = []
+    for score in run_benchmark(data, chosen, method or [], settings):
+        _say(f"{score.scenario}, draw {score.draw}, {score.method}: {score.seconds:.1f} s")
+        scores.append(score)
+        # Written as it goes, so that an interruption loses only the run in hand.
+        if out:
+            write_table(out, list(vars(score)), [list(vars(each).values()) for each in scores])
+    print(tabulate(scores))
 
 
 @app.command()

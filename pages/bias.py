@@ -23,7 +23,7 @@ with left:
     st.subheader(
         "How common each class is",
         anchor=False,
-        help="The interval on the share of the labels is where the pool's share would lie, had the labels been given at random.",
+        help="The labels' interval is where the share of all cases would lie, had the labels been given at random.",
     )
     figures.show(figures.shares(report), height=height)
 with right:
@@ -34,7 +34,7 @@ left, right = st.columns(2, border=True)
 left.subheader(
     "Did labelling depend on the class?",
     anchor=False,
-    help="The informativeness test: a likelihood-ratio test of one φ for all classes, calibrated by resampling patients.",
+    help="The informativeness test: a likelihood ratio for one φ in all classes, calibrated by resampling patients.",
 )
 left.write(plain(verdicts.informative_sentence(report)))
 right.subheader(

@@ -34,7 +34,8 @@ cases = result.predictions()
 st.write(
     plain(
         f"On average the corrected model gives {cases[f'p_{name}'].mean():.0%} {name}; taking the labels at face "
-        f"value gives {cases[f'uncorrected_{name}'].mean():.0%}. Each case is scored by networks that never saw its patient."
+        f"value gives {cases[f'uncorrected_{name}'].mean():.0%}. Each case is scored by networks that never saw its "
+        "patient."
     )
 )
 
@@ -53,13 +54,12 @@ with left:
     shown[list(bars)] *= 100
     st.dataframe(shown, column_config={"case_id": "Case", "label": "Label", **bars}, hide_index=True, height=420)
     if len(listed) > MAX_ROWS:
-        st.caption(
-            f"The {MAX_ROWS:,} most likely of {len(listed):,}. `medssl export --predictions` writes them all."
-        )
+        st.caption(f"The {MAX_ROWS:,} most likely of {len(listed):,}. `medssl export --predictions` writes them all.")
 with right:
     figures.show(figures.reliability(report, name), height=380)
     st.caption(
-        "Reliability: points on the dotted line mean what they say. Labelled cases are weighted by 1/φ, so this checks the model and not φ itself."
+        "Reliability: points on the dotted line mean what they say. Labelled cases are weighted by 1/φ, "
+        "so this checks the model and not φ itself."
     )
 
 st.subheader("Quality on all cases", anchor=False)

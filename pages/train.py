@@ -24,9 +24,7 @@ def progress() -> None:
     st.subheader(f"Run {run.id}", anchor=False)
     if run.active:
         stage = "Training with the correction" if run.result else "Learning from the labels"
-        st.progress(
-            run.progress.get("fraction", 0.0), "Waiting for the worker" if run.status == "queued" else stage
-        )
+        st.progress(run.progress.get("fraction", 0.0), "Waiting for the worker" if run.status == "queued" else stage)
         st.button("Cancel", on_click=training.cancel, args=(project, run.id))
         st.caption("You can go on reading, or close this tab. The run continues.")
     elif run.status == "finished":

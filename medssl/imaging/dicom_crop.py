@@ -49,9 +49,7 @@ def cut_crop(slices: Sequence[Slice], point_mm: NDArray) -> Crop:
     planes = []
     for place in _snapped(np.interp(wanted, depths, np.arange(len(stack)))):
         lower, fraction = int(place), place % 1
-        planes.append(
-            plane(lower) if fraction == 0 else (1 - fraction) * plane(lower) + fraction * plane(lower + 1)
-        )
+        planes.append(plane(lower) if fraction == 0 else (1 - fraction) * plane(lower) + fraction * plane(lower + 1))
     affine[:, 3] = affine @ [*start, 1]
     return Crop(to_hounsfield(np.rint(planes))[..., None], affine, centre - start).upright()
 

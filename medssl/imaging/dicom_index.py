@@ -75,7 +75,7 @@ def index_scans(source: Path, wanted: set[str]) -> Iterator[Index]:
     """Index the series in `wanted`. Their slices can be decoded until the block ends."""
     if source.is_dir():
         files: list[tuple[int, Opener]] = [
-            (path.stat().st_size, partial(path.open, "rb")) for path in sorted(source.rglob("*")) if path.is_file()
+            (path.stat().st_size, partial(_open_file, path)) for path in sorted(source.rglob("*")) if path.is_file()
         ]
         yield _index(files, wanted)
     elif zipfile.is_zipfile(source):
@@ -94,7 +94,7 @@ def _index(files: list[tuple[int, Opener]], wanted: set[str]) -> Index:
         for _, opener in files:
             try:
                 with opener() as file:
-                    header = pydicom.dcmread(file, stop_before_pixels=True, specific_tags=_TAGS)  # type: ignore[arg-type]
+                    header = pydicom.dcmread(file, stop_before_pixels=True, specific_tags=_TAGS)
                 uid = str(header.SeriesInstanceUID)
             # Scans come with reports, viewers and other clutter. A lost slice shows later, as a gap.
             except Exception:
@@ -132,6 +132,10 @@ def _slice(header: pydicom.Dataset, opener: Opener) -> Slice:
     if found.size.prod() > MAX_SLICE_PIXELS:
         raise MedsslError(f"a slice has over {MAX_SLICE_PIXELS:,} pixels")
     return found
+
+
+def _open_file(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _quiet() -> warnings.catch_warnings:

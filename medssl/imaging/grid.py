@@ -1,11 +1,12 @@
 """The grid that the network sees. Training and prediction both cut it here, so they cannot differ."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from medssl.imaging.arrays import ct_crop
 from medssl.imaging.crop import Crop
 
 # Size matters in telling nodules apart, so CT keeps its physical scale.
@@ -28,6 +29,21 @@ def network_grids(crops: Iterable[Crop], n_cases: int, side: int | None = None) 
             grids = np.empty((n_cases, crop.voxels.shape[3], *[side] * dims), crop.voxels.dtype)
         grids[row] = np.rint(_resample(crop, side))
     return grids
+
+
+def ct_grids(images: Sequence[NDArray] | NDArray, pixel_mm: ArrayLike, slice_mm: ArrayLike | None = None) -> NDArray:
+    """Put CT crops of any sizes and spacings on the grid that a project's own runs use.
+
+    Args:
+        images: Slices (y, x) or volumes (z, y, x) in Hounsfield units, each with its nodule in the middle.
+        pixel_mm, slice_mm: One spacing for all, or one for each. Only volumes need `slice_mm`.
+
+    >>> ct_grids([np.zeros((71, 71)), np.zeros((50, 60))], pixel_mm=[0.7, 0.9]).shape
+    (2, 64, 64)
+    """
+    spacings = (np.broadcast_to(np.asarray(each), len(images)) for each in (pixel_mm, slice_mm))
+    stacks = (np.reshape(image, (-1, *np.shape(image)[-2:], 1)) for image in images)
+    return network_grids(map(ct_crop, stacks, *spacings), len(images))[:, 0]
 
 
 def _resample(crop: Crop, side: int) -> NDArray:

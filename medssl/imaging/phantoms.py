@@ -74,9 +74,7 @@ _PROFILES = (
         calcified=0.35,
         cavitated=0.02,
     ),
-    _Profile(
-        9.5, part_solid=0.12, ground_glass=0.16, lobulated=0.4, spiculated=0.2, calcified=0.08, cavitated=0.04
-    ),
+    _Profile(9.5, part_solid=0.12, ground_glass=0.16, lobulated=0.4, spiculated=0.2, calcified=0.08, cavitated=0.04),
     _Profile(
         16.0,
         part_solid=0.26,

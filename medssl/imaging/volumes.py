@@ -1,5 +1,9 @@
 """Cases from NIfTI files. SimpleITK turns their RAS coordinates into DICOM's LPS."""
 
+import gzip
+import math
+import os
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +36,7 @@ def read_volume(path: Path, point_mm: NDArray | None) -> Crop:
         if size.prod(dtype=float) > MAX_SCAN_VOXELS:
             raise MedsslError(f"the volume has over {MAX_SCAN_VOXELS:,} voxels")
         check_spacing(spacing)
+        _check_whole(path, reader)
         affine = np.eye(4)
         affine[:3] = np.column_stack([np.reshape(reader.GetDirection(), (3, 3)) * spacing, reader.GetOrigin()])
         if point_mm is None:
@@ -43,7 +48,15 @@ def read_volume(path: Path, point_mm: NDArray | None) -> Crop:
         reader.SetExtractIndex(start.tolist())
         reader.SetExtractSize((stop - start).tolist())
         values = sitk.GetArrayFromImage(reader.Execute())
-    except RuntimeError as error:
+    except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise MedsslError("the file is damaged, or its axes are not at right angles") from error
     affine[:, 3] = affine @ [*start, 1]
     return Crop(to_hounsfield(values)[..., None], affine, centre - start).upright()
+
+
+def _check_whole(path: Path, reader: sitk.ImageFileReader) -> None:
+    """ITK reads a file that was cut short without a word, and makes up the rest."""
+    needed = float(reader.GetMetaData("vox_offset")) + math.prod(reader.GetSize()) * int(reader.GetMetaData("bitpix")) / 8
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        if file.seek(0, os.SEEK_END) < needed:
+            raise EOFError

@@ -19,9 +19,7 @@ class SmallConvNet(nn.Module):
         self.features = nn.Sequential()
         for width, stride in LAYERS:
             self.features.append(
-                Convolution(
-                    dims, channels, width, stride, act=("relu", {"inplace": True}), norm="batch", bias=False
-                )
+                Convolution(dims, channels, width, stride, act=("relu", {"inplace": True}), norm="batch", bias=False)
             )
             channels = width
         self.head = nn.Linear(2 * channels, n_classes)

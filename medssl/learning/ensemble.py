@@ -31,8 +31,8 @@ class Ensemble:
         size = max(int(np.prod(self.blueprint.image_shape)), points.numel())
         batches = []
         for chosen in rows.split(max(1, VOXELS_PER_BATCH[device.type] // size)):
-            batch = self.blueprint.scaled(images[chosen].to(device))
-            views = [sample(batch, points, turn) for turn in turns]
+            batch = images[chosen].to(device).float()
+            views = [self.blueprint.scaled(sample(batch, points, turn)) for turn in turns]
             with mixed_precision(device):
                 logits = [network.eval()(view) for network in self.networks for view in views]
             batches.append(torch.stack(logits).float().mean(dim=0))

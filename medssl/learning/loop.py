@@ -27,9 +27,7 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda", index)
 
 
-def train_folds(
-    trainers: Sequence[FoldTrainer], report: Callable[[NDArray], None], *, graphs: bool = True
-) -> None:
+def train_folds(trainers: Sequence[FoldTrainer], report: Callable[[NDArray], None], *, graphs: bool = True) -> None:
     """Take every trainer through its schedule.
 
     Args:
@@ -44,9 +42,7 @@ def train_folds(
             advance(min(stride, n_steps - done))
             losses = torch.stack([each.losses[: done + stride] for each in trainers]).mean(dim=0).cpu().numpy()
             if not np.isfinite(losses).all():
-                raise MedsslError(
-                    "Training broke down: the loss is no longer a number. Try another seed or method."
-                )
+                raise MedsslError("Training broke down: the loss is no longer a number. Try another seed or method.")
             report(losses)
 
 

@@ -53,8 +53,8 @@ class Blueprint:
     def dims(self) -> int:
         return len(self.image_shape) - 1
 
-    def scaled(self, images: Tensor) -> Tensor:
-        return images.to(torch.float32, copy=True).sub_(self.origin).div_(self.unit)
+    def scaled(self, values: Tensor) -> Tensor:
+        return (values - self.origin) / self.unit
 
     def points(self) -> Tensor:
         """Where the network samples the field, as (x, y, z) from -1 to 1."""

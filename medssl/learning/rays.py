@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 N_RAYS = {2: 16, 3: 32}
 SAMPLES_PER_RAY = 14
-WIDTH = 64
+WIDTH = 48
 LUNG_HU, CALCIUM_HU = (-1000, 200), (100, 400)
 GROUND_GLASS_HU, SOLID_HU = (-950, -550), (-550, 50)
 MARGIN_HU = (0, 400)

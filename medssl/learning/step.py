@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from medssl.learning.networks import Blueprint
 from medssl.learning.objectives import Objective, Scored
 from medssl.learning.schedule import Schedule
-from medssl.learning.views import STRONG, WEAK, random_view
+from medssl.learning.views import STRONG, WEAK, Strength, random_intensity, random_sample
 from medssl.stats.pool import UNLABELLED
 
 WEIGHT_DECAY = 0.05
@@ -112,12 +112,14 @@ class FoldTrainer:
 
     def loss(self) -> Tensor:
         cases, labels, weights = self.sampler.draw(self.generator)
-        images = self.data.blueprint.scaled(self.data.images.index_select(0, cases))
+        images = self.data.images.index_select(0, cases).float()
         strengths = (WEAK, STRONG) if self.objective.uses_strong_view else (WEAK,)
-        views = torch.cat([random_view(images, self.points, strength, self.generator) for strength in strengths])
+        views = torch.cat([self._view(images, strength) for strength in strengths])
         with mixed_precision(self.device):
             logits = self.network(views)
         weak, *strong = logits.float().chunk(len(strengths))
-        return self.objective(
-            Scored(weak, strong[0] if strong else None, labels, weights, self.sampler.n_labelled)
-        )
+        return self.objective(Scored(weak, strong[0] if strong else None, labels, weights, self.sampler.n_labelled))
+
+    def _view(self, images: Tensor, strength: Strength) -> Tensor:
+        values = random_sample(images, self.points, strength, self.generator)
+        return random_intensity(self.data.blueprint.scaled(values), strength, self.generator)

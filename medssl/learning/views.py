@@ -27,22 +27,28 @@ WEAK = Strength(scale=0.08, shift=0.045, noise=0.02, brightness=0.03, contrast=0
 STRONG = Strength(scale=0.15, shift=0.08, noise=0.07, brightness=0.07, contrast=0.12)
 
 
-def random_view(images: Tensor, points: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
+def random_sample(images: Tensor, points: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
     """Sample each image, shape (batch, channels, *space), at its own random movement of `points`."""
-    n, channels, dims = len(images), images.shape[1], points.shape[-1]
-
-    def uniform(limit: float, *shape: int) -> Tensor:
-        return torch.rand(n, *shape, generator=generator, device=images.device).mul_(2 * limit).sub_(limit)
-
+    n, dims = len(images), points.shape[-1]
     turns = orthogonal(torch.randn(n, dims, dims, generator=generator, device=images.device))
-    view = sample(images, points, turns * (1 + uniform(strength.scale, 1, 1)), uniform(strength.shift, 1, dims))
+    zoom = 1 + _uniform(strength.scale, (n, 1, 1), generator)
+    return sample(images, points, turns * zoom, _uniform(strength.shift, (n, 1, dims), generator))
+
+
+def random_intensity(view: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
+    """Change each view's contrast and brightness, and add noise."""
     flat = view.flatten(2)
-    noise = torch.randn(n, 1, flat.shape[2], generator=generator, device=images.device)
-    mean = flat.mean(dim=2, keepdim=True)
-    gain = uniform(strength.contrast, 1, 1)
+    n, channels, n_points = flat.shape
+    noise = torch.randn(n, 1, n_points, generator=generator, device=view.device)
+    gain = _uniform(strength.contrast, (n, 1, 1), generator)
     # Half the change in brightness is each channel's own, which tints a colour picture.
-    offset = uniform(strength.brightness, 1, 1).lerp(uniform(strength.brightness, channels, 1), 0.5) - gain * mean
-    return (flat * (1 + gain) + (offset + noise * uniform(strength.noise, 1, 1))).view_as(view)
+    shared, own = (_uniform(strength.brightness / 2, (n, each, 1), generator) for each in (1, channels))
+    offset = shared + own - gain * flat.mean(dim=2, keepdim=True)
+    return (flat * (1 + gain) + (offset + noise * _uniform(strength.noise, (n, 1, 1), generator))).view_as(view)
+
+
+def _uniform(limit: float, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+    return torch.empty(shape, device=generator.device).uniform_(-limit, limit, generator=generator)
 
 
 def fixed_turns(dims: int, n_views: int) -> Tensor:
@@ -52,9 +58,7 @@ def fixed_turns(dims: int, n_views: int) -> Tensor:
     # Steps of the golden angle stay evenly spread, and never map a fan of rays onto itself.
     angles = torch.arange(n_views) * math.pi * (3 - math.sqrt(5))
     mirror = 1 - 2 * (torch.arange(n_views) % 2)
-    return torch.stack([angles.cos() * mirror, angles.sin() * mirror, -angles.sin(), angles.cos()], 1).view(
-        -1, 2, 2
-    )
+    return torch.stack([angles.cos() * mirror, angles.sin() * mirror, -angles.sin(), angles.cos()], 1).view(-1, 2, 2)
 
 
 def sample(images: Tensor, points: Tensor, turns: Tensor, shifts: Tensor | float = 0.0) -> Tensor:

@@ -24,4 +24,4 @@ def appearance(images: NDArray, *, hounsfield: bool) -> NDArray:
 def _middle(images: NDArray, half_width: float) -> NDArray:
     margins = [min(round(size * (0.5 - half_width)), (size - 2) // 2) for size in images.shape[2:]]
     box = [slice(margin, size - margin) for margin, size in zip(margins, images.shape[2:], strict=True)]
-    return np.asarray(images[..., *box].mean(axis=1, dtype=np.float32))
+    return np.asarray(images[(slice(None), slice(None), *box)].mean(axis=1, dtype=np.float32))

@@ -72,9 +72,7 @@ class Pool:
             if count < MIN_LABELS_PER_CLASS
         ]
         if found:
-            raise MedsslError(
-                f"{' '.join(found)} Label at least {MIN_LABELS_PER_CLASS} of each class, then retrain."
-            )
+            raise MedsslError(f"{' '.join(found)} Label at least {MIN_LABELS_PER_CLASS} of each class, then retrain.")
 
 
 def sum_by(groups: NDArray, values: NDArray) -> NDArray:

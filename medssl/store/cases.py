@@ -26,9 +26,7 @@ def add(connection: sa.Connection, kind: str, new: Sequence[NewCase]) -> None:
     """Add one import's cases, each at a random place in the reading queue."""
     batch = connection.scalar(imports.insert().values(at=now(), kind=kind).returning(imports.c.id))
     places = np.random.default_rng().random(len(new)).tolist()
-    rows = [
-        {**vars(case), "import_id": batch, "queue_place": place} for case, place in zip(new, places, strict=True)
-    ]
+    rows = [{**vars(case), "import_id": batch, "queue_place": place} for case, place in zip(new, places, strict=True)]
     connection.execute(cases.insert(), rows)
 
 

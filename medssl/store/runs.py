@@ -40,9 +40,7 @@ class Run:
         return self.status in ACTIVE and not self.abandoned
 
 
-def create(
-    connection: sa.Connection, settings: dict[str, Any], status: Status, last_case: int, last_event: int
-) -> Run:
+def create(connection: sa.Connection, settings: dict[str, Any], status: Status, last_case: int, last_event: int) -> Run:
     values = {"settings": settings, "status": status, "last_case": last_case, "last_event": last_event}
     insert = runs.insert().values(**values, created_at=now(), alive_at=now(), progress={})
     return Run(**connection.execute(insert.returning(runs)).one()._asdict())

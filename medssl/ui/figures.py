@@ -22,11 +22,11 @@ def show(figure: go.Figure, *, height: int = 320) -> None:
 def shares(report: Report) -> go.Figure:
     """Each class's share of the labels beside its estimated share of the pool."""
     series = {"Share of the labels": report.labelled_share, "Estimated share of all cases": report.prevalence}
-    return _intervals(report.classes, series, report.truth and report.truth.prevalence)
+    return _intervals(report.classes, series, report.truth.prevalence if report.truth else None)
 
 
 def propensities(report: Report) -> go.Figure:
-    return _intervals(report.classes, {"Estimated chance": report.phi}, report.truth and report.truth.phi)
+    return _intervals(report.classes, {"Estimated chance": report.phi}, report.truth.phi if report.truth else None)
 
 
 def reliability(report: Report, name: str) -> go.Figure:
@@ -42,8 +42,7 @@ def reliability(report: Report, name: str) -> go.Figure:
         figure.add_scatter(
             x=[each.predicted for each in bins],
             y=[each.observed for each in bins],
-            error_y=_error_bars([(each.low, each.observed, each.high) for each in bins], colour)
-            | {"thickness": 1},
+            error_y=_error_bars([(each.low, each.observed, each.high) for each in bins], colour) | {"thickness": 1},
             customdata=[each.n_labelled for each in bins],
             hovertemplate="Predicted %{x:.0%}, observed %{y:.0%}<br>%{customdata} labelled cases<extra></extra>",
             marker={"color": colour, "symbol": symbol, "size": 9},
@@ -66,9 +65,7 @@ def losses(curves: Mapping[str, Mapping[str, Any]]) -> go.Figure:
     return figure.update_layout(xaxis_title="Step", yaxis_title="Loss, mean of the five folds", showlegend=True)
 
 
-def _intervals(
-    classes: Sequence[str], series: Mapping[str, ByClass], truth: Mapping[str, float] | None
-) -> go.Figure:
+def _intervals(classes: Sequence[str], series: Mapping[str, ByClass], truth: Mapping[str, float] | None) -> go.Figure:
     """A row for each class. The last series is in the class's colour, and any before it in grey."""
     figure, colours = go.Figure(), class_colours(classes)
     for back, (title, figures) in zip(range(len(series) - 1, -1, -1), series.items(), strict=True):

@@ -68,9 +68,7 @@ def choose_settings(project: Project) -> RunSettings:
             hint = "Without starting weights, the worker downloads this model from huggingface.co."
             network = TIMM + st.text_input("timm model", "resnet18.a1_in1k", max_chars=100, help=hint).strip()
         left, right = st.columns(2)
-        steps = left.number_input(
-            "Steps per fold and stage", 5, MAX_STEPS, value=None, placeholder="From the data"
-        )
+        steps = left.number_input("Steps per fold and stage", 5, MAX_STEPS, value=None, placeholder="From the data")
         power = right.number_input(
             "Threshold power β", 0.0, 5.0, 0.0, 0.25, help="τ = 0.95 (φ / max φ)^β for each class."
         )

@@ -14,9 +14,7 @@ PROJECT_VARIABLE, READER_VARIABLE, BROWSER_VARIABLE = "MEDSSL_PROJECT", "MEDSSL_
 @cache
 def current_project() -> Project:
     if PROJECT_VARIABLE not in os.environ:
-        raise MedsslError(
-            f"Start the app with `medssl serve DIR`, or set {PROJECT_VARIABLE} to a project's folder."
-        )
+        raise MedsslError(f"Start the app with `medssl serve DIR`, or set {PROJECT_VARIABLE} to a project's folder.")
     return Project.open(Path(os.environ[PROJECT_VARIABLE]))
 
 

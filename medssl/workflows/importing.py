@@ -41,9 +41,7 @@ class Imported:
     left_out: Sequence[LeftOut] = ()
 
 
-def import_cases(
-    project: Project, path: Path, *, images: Path | None = None, keep: Sequence[str] = ()
-) -> Imported:
+def import_cases(project: Project, path: Path, *, images: Path | None = None, keep: Sequence[str] = ()) -> Imported:
     """A fault in the table refuses it whole. A fault in an image leaves out that case alone."""
     table = read_table(path)
     labels = {row.line: row.label(project.classes) for row in table.rows}
@@ -80,9 +78,7 @@ def add_cases(project: Project, incoming: Iterable[Incoming]) -> Imported:
             kind, geometry = case.crop.kind, geometry_of(case.crop)
             key = digest(case.crop.voxels, geometry)
             # A case with no patient is its own, and the prefixes keep it from joining someone else's.
-            patient = project.pseudonym(
-                f"patient {case.patient_id}" if case.patient_id else f"case {case.case_id}"
-            )
+            patient = project.pseudonym(f"patient {case.patient_id}" if case.patient_id else f"case {case.case_id}")
             file = writer.add(key, case.crop.voxels)
             new.append(cases.NewCase(case.case_id, patient, file, key, geometry, case.kept, case.synthetic_truth))
         writer.flush()
@@ -108,9 +104,7 @@ def import_labels(project: Project, path: Path) -> Imported:
             if row.text("case_id") not in present:
                 raise row.error("the project has no case with this case_id. Import the cases first")
             if labels.setdefault((row.text("case_id"), row.optional("reader") or UNNAMED_READER), label) != label:
-                raise row.error(
-                    "an earlier line gives this case another label. Name each reader in a reader column"
-                )
+                raise row.error("an earlier line gives this case another label. Name each reader in a reader column")
         n_labels = _log_labels(connection, labels)
     return Imported(0, len(labels) - n_labels, n_labels)
 

@@ -29,8 +29,8 @@ def write_result(
     classes, pool, findings = folder.project.classes, snapshot.pool, fit.findings
     mechanism, lead = findings.mechanism, findings.lead
     probabilities = {
-        "corrected": lead.calibration.probabilities(fit.logits),
-        "uncorrected": mechanism.uncorrected.probabilities(fit.logits),
+        "corrected": lead.calibration.probabilities(fit.published.logits),
+        "uncorrected": mechanism.uncorrected.probabilities(fit.published.logits),
     }
     estimates = dict(findings.estimates)
     if mechanism.self_masked and mechanism.by_appearance:
@@ -41,9 +41,7 @@ def write_result(
 
     truth = None
     if (shares := snapshot.synthetic_shares(classes)) is not None:
-        truth = Truth(
-            prevalence=named(shares), phi=named(moment_propensity(pool.counts, shares, n_cases=pool.n_cases))
-        )
+        truth = Truth(prevalence=named(shares), phi=named(moment_propensity(pool.counts, shares, n_cases=pool.n_cases)))
     report = Report(
         **dict(_answer(classes, lead)),
         classes=list(classes),
@@ -63,8 +61,8 @@ def write_result(
         truth=truth,
         run=run.id,
         provisional=provisional,
-        stage=fit.stage,
-        training_phi=named(fit.training_phi),
+        stage=fit.published.name,
+        training_phi=named(fit.trained.phi),
         settings=run.settings,
         versions={"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
         device=fit.device,
@@ -72,11 +70,11 @@ def write_result(
         finished_at=datetime.now(UTC),
     )
     folder.write_report(report.model_dump_json(indent=2))
-    per_case = {"labels": pool.labels, "folds": fit.folds, "logits": fit.logits}
+    per_case = {"labels": pool.labels, "folds": fit.folds, "logits": fit.published.logits}
     unlabelled = if_unlabelled(probabilities["corrected"], lead.phi)
     folder.write_arrays("cases", {**per_case, **probabilities, "if_unlabelled": unlabelled})
     if not provisional:
-        weights, notes = fit.ensemble.to_arrays()
+        weights, notes = fit.published.ensemble.to_arrays()
         calibration = {"slope": np.array([lead.calibration.slope]), "offsets": lead.calibration.offsets}
         folder.write_arrays("model", weights | calibration, notes)
     return report
@@ -91,9 +89,7 @@ def _answer(classes: Sequence[str], found: Estimate) -> Answer:
     return Answer(
         prevalence=_by_class(classes, found.prevalence, found.prevalence_interval),
         phi=_by_class(classes, found.phi, found.phi_interval),
-        phi_ratio={
-            name: _by_class(classes, found.ratio[k], found.ratio_interval[k]) for k, name in enumerate(classes)
-        },
+        phi_ratio={name: _by_class(classes, found.ratio[k], found.ratio_interval[k]) for k, name in enumerate(classes)},
     )
 
 

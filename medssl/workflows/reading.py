@@ -54,9 +54,7 @@ def tally(project: Project) -> Tally:
         return Tally(cases.last_number(connection), n_labelled, n_answered - n_labelled)
 
 
-def show_next(
-    project: Project, reader: str, *, answer: Answer | None = None, skips_after: int = 0
-) -> Showing | None:
+def show_next(project: Project, reader: str, *, answer: Answer | None = None, skips_after: int = 0) -> Showing | None:
     """Log `answer`, and the showing of the next case, in one commit. Returns None when the queue is empty.
 
     Args:

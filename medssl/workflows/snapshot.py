@@ -21,16 +21,12 @@ class Snapshot:
     pool: Pool
 
     @classmethod
-    def take(
-        cls, connection: sa.Connection, classes: Sequence[str], last_case: int, last_event: int
-    ) -> "Snapshot":
+    def take(cls, connection: sa.Connection, classes: Sequence[str], last_case: int, last_event: int) -> "Snapshot":
         rows, labels = cases.up_to(connection, last_case), log.current_labels(connection, last_event)
         if not rows:
             raise MedsslError("The project has no cases yet. Add some with `medssl import`.")
         if gone := set(labels.values()) - set(classes):
-            raise MedsslError(
-                f"Cases are labelled '{gone.pop()}', which medssl.toml no longer lists. Put it back."
-            )
+            raise MedsslError(f"Cases are labelled '{gone.pop()}', which medssl.toml no longer lists. Put it back.")
         y = [classes.index(labels[row.id]) if row.id in labels else UNLABELLED for row in rows]
         return cls(rows, Pool.of(y, [row.patient for row in rows], len(classes)))
 

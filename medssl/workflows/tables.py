@@ -96,6 +96,8 @@ def read_table(path: Path) -> Table:
     rows = []
     try:
         header = [column_name(cell) for cell in next(reader)]
+        while not header[-1]:
+            header.pop()
         columns = tuple(filter(None, header))
         if twice := {name for name in columns if columns.count(name) > 1}:
             raise MedsslError(f"The table has two columns named {twice.pop()}.")

@@ -26,7 +26,7 @@ def work(project: Project, *, attached: bool) -> None:
         threading.Thread(target=_end_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
         # Readers come first when both want the same cores.
-        os.nice(10)
+        os.nice(5)
     # Imported before the queue opens, so that the first run finds torch loaded.
     from medssl.workflows.runner import execute
 

@@ -1,0 +1,138 @@
+"""A run as a scikit-learn estimator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.validation import check_is_fitted
+from torch.nn.functional import interpolate
+
+from medssl.errors import MedsslError
+from medssl.learning.crossfit import cross_fit
+from medssl.learning.settings import RunSettings
+from medssl.stats.pool import UNLABELLED, Pool
+from medssl.stats.rates import Rates
+
+# Images with values below this hold air or lung, so they are taken to be in Hounsfield units.
+LUNG_BELOW_HU = -200
+MAX_SIDE = 96
+
+
+class MNARClassifier(ClassifierMixin, BaseEstimator):
+    """Learns from images whose labels are missing not at random, and predicts for the whole pool.
+
+    The parameters are those of `medssl train`, apart from these.
+
+    Args:
+        rates: Population rates by class, each a number or a (low, high) range; or numbers in class order.
+        hounsfield: Whether the images are CT. By default they are if they have one channel and reach below -200.
+        random_state: The seed.
+
+    Attributes:
+        phi_, prevalence_: Shape (n_classes,); `phi_interval_` and `prevalence_interval_` are (n_classes, 2).
+        oof_proba_: Each training case's probabilities, from networks that never saw its group.
+        mechanism_: What the data alone say, as `estimate_mechanism` returns it, with both tests.
+        conflicts_: The estimators, such as `rates`, that the data contradict.
+    """
+
+    def __init__(
+        self,
+        method: str = "debiased",
+        phi: str = "mm",
+        *,
+        rates: Mapping[Any, float | tuple[float, float]] | Sequence[float] | None = None,
+        unsupervised: str = "fixmatch",
+        threshold_power: float = 0.0,
+        phi_prior: tuple[float, float] = (1.0, 1.0),
+        network: str = "auto",
+        weights: str | None = None,
+        steps: int | None = None,
+        hounsfield: bool | None = None,
+        device: str = "auto",
+        random_state: int = 0,
+    ) -> None:
+        self.method, self.phi, self.rates, self.unsupervised = method, phi, rates, unsupervised
+        self.threshold_power, self.phi_prior, self.steps = threshold_power, phi_prior, steps
+        self.network, self.weights, self.hounsfield = network, weights, hounsfield
+        self.device, self.random_state = device, random_state
+
+    def fit(self, images: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Train on labelled and unlabelled cases together.
+
+        Args:
+            images: Shape (n, y, x), (n, z, y, x), or either with 1 or 3 channels first or last. CT has its
+                nodule in the middle of about 48 mm, as `medssl.ct_grids` cuts it.
+            y: Each case's class, or -1 where it is unlabelled.
+            groups: Each case's patient.
+        """
+        grids, given = _as_grids(images), np.asarray(y)
+        if given.shape != (len(grids),):
+            raise MedsslError(f"y has shape {given.shape}, but there are {len(grids)} images.")
+        if (given != given).any():
+            raise MedsslError("y holds NaN. Mark an unlabelled case with -1.")
+        # NumPy turns -1 into text in a list that also has class names.
+        labelled = (given != UNLABELLED) & (given != str(UNLABELLED))
+        classes, codes = np.unique(given[labelled], return_inverse=True)
+        if len(classes) < 2:
+            raise MedsslError(f"y has labels of {len(classes)} classes. It needs at least two.")
+        labels = np.full(len(given), UNLABELLED)
+        labels[labelled] = codes
+        names = [str(name) for name in classes]
+        options = self.get_params() | {"rates": self._rates(names)}
+        hounsfield, seed = options.pop("hounsfield"), options.pop("random_state")
+        if hounsfield is None:
+            hounsfield = grids.shape[1] == 1 and bool(grids.min() < LUNG_BELOW_HU)
+        pool, settings = Pool.of(labels, groups, len(classes)), RunSettings(**options, seed=seed)
+        self._fit = cross_fit(grids, pool, settings, classes=names, hounsfield=hounsfield)
+
+        findings = self._fit.findings
+        self.classes_, self.image_shape_ = classes, np.shape(images)[1:]
+        self.phi_, self.phi_interval_ = findings.lead.phi, findings.lead.phi_interval
+        self.prevalence_, self.prevalence_interval_ = findings.lead.prevalence, findings.lead.prevalence_interval
+        self.oof_proba_ = findings.lead.calibration.probabilities(self._fit.published.logits)
+        self.mechanism_, self.conflicts_ = findings.mechanism, findings.conflicts
+        return self
+
+    def predict_proba(self, images: ArrayLike) -> NDArray:
+        """Calibrated probabilities, shape (n, n_classes), in the order of `classes_`."""
+        check_is_fitted(self)
+        if np.shape(images)[1:] != self.image_shape_:
+            raise MedsslError(f"Each image must have shape {self.image_shape_}, not {np.shape(images)[1:]}.")
+        return self._fit.predict(_as_grids(images))
+
+    def predict(self, images: ArrayLike) -> NDArray:
+        best = self.predict_proba(images).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def _rates(self, names: list[str]) -> Rates | None:
+        if isinstance(self.rates, Mapping):
+            return Rates.of({str(name): rate for name, rate in self.rates.items()}, names)
+        if self.rates is not None and len(self.rates) != len(names):
+            raise MedsslError(f"There are {len(self.rates)} rates for {len(names)} classes.")
+        return None if self.rates is None else Rates.of(dict(zip(names, self.rates, strict=True)), names)
+
+
+def _as_grids(images: ArrayLike) -> NDArray:
+    """Shape (n, channels, *space), in a type that torch indexes, and small enough to sample without aliasing."""
+    grids = np.asarray(images)
+    if grids.ndim > 3 and grids.shape[-1] in (1, 3):
+        grids = np.moveaxis(grids, -1, 1)
+    elif grids.ndim == 3 or (grids.ndim == 4 and grids.shape[1] not in (1, 3)):
+        grids = grids[:, None]
+    if grids.ndim not in (4, 5) or not len(grids) or min(grids.shape[2:]) < 4 or grids.dtype.kind not in "iuf":
+        raise MedsslError(
+            f"images has shape {np.shape(images)}. It must be numbers of shape (n, y, x) or (n, z, y, x), at least "
+            "4 a side, with any 1 or 3 channels first or last."
+        )
+    grids = np.require(grids, grids.dtype if grids.dtype in (np.uint8, np.int16) else np.float32, ["C", "W"])
+    if (bad := ~np.isfinite(grids).reshape(len(grids), -1).all(axis=1)).any():
+        raise MedsslError(f"Image {bad.argmax()} holds a value that is not finite.")
+    if max(grids.shape[2:]) <= MAX_SIDE:
+        return grids
+    size = [min(side, MAX_SIDE) for side in grids.shape[2:]]
+    return torch.cat(
+        [interpolate(part.float(), size, mode="area") for part in torch.from_numpy(grids).split(64)]
+    ).numpy()

@@ -1,0 +1,86 @@
+"""One stage of a run: a network for each fold, and every case scored by the one that never saw its patient."""
+
+from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from medssl.learning.ensemble import Ensemble
+from medssl.learning.folds import N_FOLDS, assign_folds
+from medssl.learning.loop import choose_device, train_folds
+from medssl.learning.networks import Blueprint
+from medssl.learning.objectives import Objective
+from medssl.learning.schedule import plan
+from medssl.learning.settings import RunSettings
+from medssl.learning.step import DeviceData, FoldTrainer
+from medssl.stats.pool import Pool
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`logits` are out of fold, shape (n_cases, n_classes). `phi` is what the loss held at the end."""
+
+    name: str
+    ensemble: Ensemble
+    logits: NDArray
+    phi: NDArray
+
+
+class StageTrainer:
+    """Holds what a run's stages share: the data on the device, the folds, the seeds and the count of steps."""
+
+    def __init__(
+        self,
+        images: NDArray,
+        pool: Pool,
+        settings: RunSettings,
+        *,
+        hounsfield: bool,
+        on_progress: Callable[[str, NDArray, float], None],
+    ) -> None:
+        device = choose_device(settings.device)
+        self.device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
+        self.settings, self.on_progress = settings, on_progress
+        self.blueprint = Blueprint.of(images, settings.network, n_classes=pool.n_classes, hounsfield=hounsfield)
+        self.data = DeviceData(torch.from_numpy(images).to(device), pool.labels, self.blueprint)
+        self.rng = np.random.default_rng(settings.seed)
+        self.folds = assign_folds(pool, self.rng)
+        self.plan = plan(self.blueprint, settings, n_labels=pool.counts.sum(), on_gpu=device.type == "cuda")
+        self.steps_done = 0
+        self.steps_in_all = self.plan.supervised.steps + self.plan.corrected.steps * (1 + (settings.phi == "mle"))
+
+    def fold_trainers(self, objective: Objective, start: Stage | None = None) -> list[FoldTrainer]:
+        """From new networks, or from copies of an earlier stage's. Each fold gets its own copy of the loss."""
+        schedule = self.plan.corrected if start else self.plan.supervised
+        trainers = []
+        for fold, seed in enumerate(self.rng.integers(2**62, size=N_FOLDS).tolist()):
+            network = deepcopy(start.ensemble.networks[fold]) if start else self._new_network(seed)
+            cases = np.flatnonzero(self.folds != fold)
+            trainers.append(FoldTrainer(network, deepcopy(objective), self.data, cases, schedule, seed))
+        return trainers
+
+    def train(self, name: str, objective: Objective, start: Stage | None = None) -> Stage:
+        def report(losses: NDArray) -> None:
+            self.on_progress(name, losses, (self.steps_done + len(losses)) / self.steps_in_all)
+
+        trainers = self.fold_trainers(objective, start)
+        train_folds(trainers, report)
+        self.steps_done += len(trainers[0].losses)
+        logits = np.empty((len(self.folds), self.blueprint.n_classes), np.float32)
+        for fold, trainer in enumerate(trainers):
+            # Gradients made inside a CUDA graph would keep its memory alive.
+            trainer.optimiser.zero_grad()
+            held_out = np.flatnonzero(self.folds == fold)
+            logits[held_out] = Ensemble(self.blueprint, [trainer.network]).logits(self.data.images, held_out)
+        phi = torch.stack([trainer.objective.phi() for trainer in trainers]).mean(dim=0)
+        ensemble = Ensemble(self.blueprint, [trainer.network for trainer in trainers])
+        return Stage(name, ensemble, logits, phi.detach().cpu().double().numpy())
+
+    def _new_network(self, seed: int) -> nn.Module:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            return self.blueprint.build(pretrained=True, weights=self.settings.weights)

@@ -1,0 +1,82 @@
+"""Fully labelled sets: a table of cases, a folder that holds one, or a MedMNIST file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.imaging import arrays
+from medssl.imaging.crop import Crop
+from medssl.imaging.grid import network_grids
+from medssl.workflows.sources import Source
+from medssl.workflows.tables import read_table
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Each array has a row for every case. `test` marks a split that came with the data, if one did."""
+
+    images: NDArray
+    case_ids: NDArray
+    labels: NDArray
+    patients: NDArray
+    test: NDArray | None = None
+
+    @property
+    def hounsfield(self) -> bool:
+        return bool(self.images.dtype == np.int16)
+
+
+def load_dataset(source: Path, *, images: Path | None = None, truth: Path | None = None) -> Dataset:
+    """A folder stands for its `cases.csv`, with its `images.npz` and `truth.csv` where it has them."""
+    if source.suffix.lower() == ".npz":
+        return _medmnist(source)
+    if source.is_dir():
+        images, truth = images or _file_in(source, "images.npz"), truth or _file_in(source, "truth.csv")
+        source = source / "cases.csv"
+    table = read_table(source)
+    answers = read_table(truth) if truth else table
+    answers.require("label")
+    labels = {row.text("case_id"): row.optional("label") for row in answers.rows}
+    for row in table.rows:
+        if not labels.get(row.text("case_id")):
+            raise row.error("this case has no label, and a benchmark needs them all")
+    cases, patients = Source(table, source.parent, images, None), []
+
+    def crops() -> Iterator[Crop]:
+        for row, found in cases:
+            patients.append(row.optional("patient_id") or found.patient_id or f"line {row.line}")
+            yield found.crop
+
+    grids = network_grids(crops(), len(table.rows))
+    if cases.left_out:
+        raise MedsslError(f"Line {cases.left_out[0].line} of the table: {cases.left_out[0].cause}.")
+    case_ids = [row.text("case_id") for row in table.rows]
+    return Dataset(
+        grids, np.array(case_ids), np.char.lower([str(labels[each]) for each in case_ids]), np.array(patients)
+    )
+
+
+def _file_in(folder: Path, name: str) -> Path | None:
+    return folder / name if (folder / name).is_file() else None
+
+
+def _medmnist(path: Path) -> Dataset:
+    """Its training split is the pool, and its test split the test. No method here needs the validation split."""
+    if not path.is_file():
+        raise MedsslError(f"There is no file '{path.name}' at the path given.")
+    content = arrays.load_arrays(path)
+    if missing := sorted({"train_images", "train_labels", "test_images", "test_labels"} - set(content)):
+        raise MedsslError(f"This is not a MedMNIST file: it has no {', '.join(missing)}. Give other arrays a table.")
+    images = arrays.image_stack({"images": np.concatenate([content["train_images"], content["test_images"]])})
+    labels = np.concatenate([content["train_labels"], content["test_labels"]])
+    if labels.size != len(images):
+        raise MedsslError("The file must have one label for each image. Multi-label sets cannot be used.")
+    scale, numbers = arrays.picture_scale(images), np.arange(len(images))
+    grids = network_grids((arrays.picture_crop(image, scale) for image in images), len(images))
+    return Dataset(
+        grids, numbers.astype(str), labels.ravel().astype(str), numbers, numbers >= len(content["train_images"])
+    )

@@ -1,0 +1,61 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+
+from medssl import MedsslError, MNARClassifier
+from tests.learning.pools import discs
+
+IMAGES, POOL, TRUTH = discs()
+
+
+def test_it_follows_scikit_learns_conventions_with_named_classes():
+    names = ["small", "wide"]
+    model = clone(MNARClassifier(steps=20, rates={"wide": (0.4, 0.6)}))
+    with pytest.raises(NotFittedError):
+        model.predict(IMAGES[:, 0])
+    assert model.fit(IMAGES[:, 0], [names[k] if k >= 0 else -1 for k in POOL.labels], POOL.patients) is model
+    assert model.classes_.tolist() == names
+    assert model.score(IMAGES[:, 0], np.array(names)[TRUTH]) > 0.95
+    assert model.oof_proba_.mean(0) == pytest.approx(model.prevalence_, abs=1e-4)
+    assert model.prevalence_[1] == pytest.approx(TRUTH.mean(), abs=0.04)
+    assert model.mechanism_.informative_p < 0.01
+    with pytest.raises(MedsslError, match=r"must have shape \(24, 24\)"):
+        model.predict(IMAGES[:, 0, 1:])
+
+
+def test_large_colour_pictures_are_learnt():
+    colours = np.array([[200, 40, 40], [40, 40, 200]], np.uint8)[TRUTH]
+    pictures = np.broadcast_to(colours[:, None, None], (160, 100, 100, 3))
+    model = MNARClassifier("ipw", steps=20).fit(pictures, POOL.labels)
+    assert model.predict(pictures).tolist() == TRUTH.tolist()
+
+
+@pytest.mark.parametrize(
+    ("images", "y", "options", "message"),
+    [
+        (IMAGES.reshape(160, -1), TRUTH, {}, "must be numbers of shape"),
+        (IMAGES, TRUTH[1:], {}, "there are 160 images"),
+        (IMAGES * np.nan, TRUTH, {}, "Image 0 holds a value that is not finite"),
+        (IMAGES, TRUTH * np.nan, {}, "Mark an unlabelled case with -1"),
+        (IMAGES, TRUTH - 1, {}, "needs at least two"),
+        (IMAGES, TRUTH, {"method": "magic"}, "There is no method 'magic'"),
+        (IMAGES, TRUTH, {"phi": "rates"}, "needs population rates"),
+        (IMAGES, POOL.labels, {"rates": [0.99, 0.01]}, "lowest feasible rate"),
+        (IMAGES, TRUTH, {"network": "rays", "hounsfield": False}, "reads CT"),
+    ],
+)
+def test_bad_input_is_named(images, y, options, message):
+    with pytest.raises(MedsslError, match=message):
+        MNARClassifier(**options).fit(images, y)
+
+
+@pytest.mark.parametrize(
+    "code", ["import medssl.cli", "import app, medssl.ui.run_form, medssl.ui.viewer", "medssl.estimate_mechanism"]
+)
+def test_the_command_line_the_app_and_the_statistics_do_not_load_torch(code):
+    check = f"import sys, medssl; {code}; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0

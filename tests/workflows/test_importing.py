@@ -1,0 +1,136 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from medssl import MedsslError
+from medssl.store import cases
+from medssl.workflows import importing, reading
+from medssl.workflows.crops import load_crops
+from medssl.workflows.importing import import_cases, import_labels
+from sample_data.generate import generate
+from tests.commands import ARRAYS, SAMPLES, exported, medssl, table
+
+
+def stored(project):
+    with project.database.reading() as connection:
+        return cases.up_to(connection, 10**6)
+
+
+def import_array(project, images, text, **options):
+    np.save(project.folder.parent / "images.npy", images)
+    return import_cases(
+        project, table(project.folder.parent, text), images=project.folder.parent / "images.npy", **options
+    )
+
+
+def test_an_array_is_stored_voxel_for_voxel_and_importing_it_again_adds_nothing(unread):
+    crops = list(load_crops(unread, stored(unread)))
+    assert np.array_equal(
+        [crop.voxels[0, ..., 0] for crop in crops], np.load(ARRAYS / "images.npz")["images"].clip(-1024)
+    )
+    assert crops[0].spacing_mm[:2].tolist() == [0.75, 0.75]
+    again = import_cases(unread, ARRAYS / "cases.csv", images=ARRAYS / "images.npz")
+    assert (again.n_added, again.n_present, len(stored(unread))) == (0, 90, 90)
+
+
+def test_nifti_and_dicom_samples_import_into_one_project(empty):
+    assert "Imported 3 cases and 3 labels" in medssl("import", empty.folder, SAMPLES / "nifti/cases.csv").stdout
+    medssl("import", empty.folder, SAMPLES / "dicom/points.csv", "--images", SAMPLES / "dicom/scan")
+    assert [crop.kind for crop in load_crops(empty, stored(empty))] == ["CT volume"] * 4
+    written = b"".join(path.read_bytes() for path in empty.folder.rglob("*") if path.is_file())
+    assert b"phantom-scan" in written
+    assert b"SYNTHETIC-1" not in written
+    assert b"Synthetic^Phantom" not in written
+
+
+def test_the_samples_are_what_their_generator_writes(tmp_path):
+    generate(tmp_path)
+    tables = sorted(tmp_path.rglob("*.csv"))
+    assert len(tables) == 5
+    assert [path.read_text() for path in tables] == [
+        (SAMPLES / path.relative_to(tmp_path)).read_text() for path in tables
+    ]
+
+
+def test_patients_become_pseudonyms_and_only_named_columns_are_kept(empty):
+    text = 'case_id,patient_id,name,size,site\na,MRN1,Jane Doe,"1,5",01\nb,MRN1,Jane Doe,2,02\nc,,John Roe,,02\n'
+    import_array(empty, np.zeros((3, 8, 8), np.uint8), text, keep=["Size", "site"])
+    a, b, c = stored(empty)
+    assert a.patient == b.patient != c.patient
+    assert [a.kept, c.kept] == [{"size": 1.5, "site": "01"}, {"site": "02"}]
+    written = b"".join(path.read_bytes() for path in empty.folder.rglob("*") if path.is_file())
+    assert b"MRN1" not in written
+    assert b"Jane" not in written
+
+
+def test_a_bad_file_leaves_out_only_its_own_case(empty, tmp_path):
+    shutil.copy(SAMPLES / "nifti/benign.nii.gz", tmp_path)
+    (tmp_path / "cut.nii.gz").write_bytes((tmp_path / "benign.nii.gz").read_bytes()[:9000])
+    (tmp_path / "junk.nii").write_text("junk")
+    path = table(tmp_path, "case_id,path\na,absent.nii.gz\nb,benign.nii.gz\nc,cut.nii.gz\nd,junk.nii\n")
+    result = medssl("import", empty.folder, path, exit_code=1)
+    assert "line 2 (absent.nii.gz): the file does not exist" in result.stderr
+    assert "line 4 (cut.nii.gz): the file is damaged" in result.stderr
+    assert "line 5 (junk.nii): the file is damaged" in result.stderr
+    assert [case.case_id for case in stored(empty)] == ["b"]
+
+
+def test_another_kind_of_image_or_another_image_under_a_known_id_is_left_out(unread):
+    assert (
+        "a CT volume, but each case here must be a CT slice"
+        in import_cases(unread, SAMPLES / "nifti/cases.csv").left_out[0].cause
+    )
+    done = import_array(unread, np.full((1, 9, 9), -900), "case_id,pixel_spacing_mm,label\nphantom-00,1,benign\n")
+    assert "another image under this case_id" in done.left_out[0].cause
+    assert reading.tally(unread).n_labelled == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("case_id,label\nMRN1,benign\nMRN2,cancer\n", "Line 3 of the table: 'cancer' is not a class"),
+        ("case_id\nMRN1\nMRN1\n", "Line 3 of the table: its case_id is on line 2 too"),
+        ("case_id\nMRN1\n", "1 rows but the file has 2 images"),
+        ("case_id\nMRN1\nMRN2\n", "needs a pixel_spacing_mm column"),
+        ("case_id,pixel_spacing_mm\nMRN1,0.7\nMRN2,wide\n", "Line 3 of the table: pixel_spacing_mm is not a number"),
+    ],
+)
+def test_a_fault_in_the_table_refuses_it_whole_and_names_no_id(empty, text, message):
+    with pytest.raises(MedsslError, match=message) as refusal:
+        import_array(empty, np.full((2, 8, 8), -900), text)
+    assert "MRN" not in str(refusal.value)
+    assert not stored(empty)
+
+
+def test_an_import_that_fails_at_the_end_leaves_nothing_behind(empty, monkeypatch):
+    monkeypatch.setattr(importing, "_log_labels", lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        import_cases(empty, SAMPLES / "nifti/cases.csv")
+    assert not stored(empty)
+    assert not list((empty.folder / "crops").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("phantom-01,cancer", "'cancer' is not a class"),
+        ("nobody,benign", "no case with"),
+        ("phantom-00,malignant", "another label"),
+    ],
+)
+def test_one_bad_label_keeps_all_of_them_out(unread, tmp_path, line, message):
+    with pytest.raises(MedsslError, match=f"Line 3 of the table: .*{message}"):
+        import_labels(unread, table(tmp_path, f"case_id,label\nphantom-00,benign\n{line}\n"))
+    assert reading.tally(unread).n_labelled == 0
+
+
+def test_the_label_is_the_majority_of_each_readers_latest_answer(unread, tmp_path):
+    def label_after(*lines):
+        import_labels(unread, table(tmp_path, "case_id,label,reader\n" + "".join(f"phantom-00,{x}\n" for x in lines)))
+        return exported(unread, "labels")[0]["label"]
+
+    assert label_after("benign,A", "malignant,B") == "benign"
+    assert label_after("malignant,C") == "malignant"
+    assert label_after("benign,A", "benign,B") == "benign"
+    assert len(exported(unread, "log")) == 4
