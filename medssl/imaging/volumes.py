@@ -56,7 +56,9 @@ def read_volume(path: Path, point_mm: NDArray | None) -> Crop:
 
 def _check_whole(path: Path, reader: sitk.ImageFileReader) -> None:
     """ITK reads a file that was cut short without a word, and makes up the rest."""
-    needed = float(reader.GetMetaData("vox_offset")) + math.prod(reader.GetSize()) * int(reader.GetMetaData("bitpix")) / 8
+    needed = (
+        float(reader.GetMetaData("vox_offset")) + math.prod(reader.GetSize()) * int(reader.GetMetaData("bitpix")) / 8
+    )
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         if file.seek(0, os.SEEK_END) < needed:
             raise EOFError

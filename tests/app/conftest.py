@@ -1,0 +1,80 @@
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.commands import ROOT
+
+expect.set_options(timeout=60_000)
+
+
+@dataclass(frozen=True)
+class Server:
+    process: subprocess.Popen
+    port: int
+    link: str
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    def worker(self):
+        (child,) = psutil.Process(self.process.pid).children()
+        return child
+
+
+@contextmanager
+def started(command, **options):
+    """A real server on a free port. `command` ends with the option that takes the port."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with subprocess.Popen([*map(str, command), str(port)], stdout=subprocess.PIPE, text=True, **options) as process:
+        try:
+            links = (found[0] for line in process.stdout if (found := re.search(r"http://\S+token=\S+", line)))
+            yield Server(process, port, next(links))
+        finally:
+            process.terminate()
+
+
+@pytest.fixture
+def serve():
+    def start(project, *, streamlit_run=False):
+        if streamlit_run:
+            command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", "--server.port"]
+            environment = os.environ | {"MEDSSL_PROJECT": str(project.folder)}
+            return servers.enter_context(started(command, env=environment, cwd=project.folder))
+        command = [sys.executable, "-m", "medssl", "serve", project.folder, "--reader", "tester", "--port"]
+        return servers.enter_context(started(command))
+
+    with ExitStack() as servers:
+        yield start
+
+
+@pytest.fixture(scope="package")
+def browser():
+    with sync_playwright() as playwright:
+        path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+        if not path and not shutil.which(playwright.chromium.executable_path):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is needed: playwright install chromium")
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    """A tab that fails the test if a script throws, or if anything asks for another address."""
+    context, faults = browser.new_context(viewport={"width": 1366, "height": 768}), []
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "blob:")) or faults.append(sent.url))
+    context.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+    yield context.new_page()
+    context.close()
+    assert not faults

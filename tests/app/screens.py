@@ -1,0 +1,26 @@
+"""What a person does in the browser."""
+
+from playwright.sync_api import expect
+
+
+def go(page, name):
+    page.get_by_test_id("stHeader").get_by_role("link", name=name, exact=True).click()
+
+
+def open_page(page, server, name):
+    page.goto(server.link)
+    page.goto(f"{server.url}/{name}")
+
+
+def case_shown(page):
+    expect(page.locator(".case-id")).not_to_be_empty()
+    return page.locator(".case-id").text_content()
+
+
+def answer(page, *keys):
+    """Press `keys`, then Enter, and wait for the next case. Returns the id of the one answered."""
+    case_id = case_shown(page)
+    for key in (*keys, "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".case-id")).not_to_have_text(case_id)
+    return case_id
