@@ -3,11 +3,12 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from medssl.errors import MedsslError
 from medssl.store.files import write_whole
@@ -38,9 +39,12 @@ class Row:
     def text(self, column: str) -> str:
         if not (value := self.cells[column]):
             raise self.error(f"{column} is empty")
-        if len(value) > MAX_TEXT and column != "path":
+        if column == "path":
+            return value
+        if len(value) > MAX_TEXT:
             raise self.error(f"{column} has over {MAX_TEXT} characters")
-        return value
+        # macOS and Windows spell one accented letter differently.
+        return unicodedata.normalize("NFC", value)
 
     def number(self, column: str) -> float:
         if (value := to_number(self.text(column))) is None:
@@ -49,13 +53,13 @@ class Row:
 
     def label(self, classes: Sequence[str]) -> str | None:
         """The class that the row names, in any letter case, or None where it is left empty."""
-        given = self.cells.get("label", "")
+        given = unicodedata.normalize("NFC", self.cells.get("label", ""))
         for name in classes:
             if name.casefold() == given.casefold() or (name.isdigit() and to_number(given) == int(name)):
                 return name
         if self.optional("label") is None:
             return None
-        raise self.error(f"'{given[:40]}' is not a class. This project's classes are {', '.join(classes)}")
+        raise self.error(f"{given[:40]!r} is not a class. This project's classes are {', '.join(classes)}")
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,7 @@ def to_number(text: str) -> float | None:
     >>> [to_number(text) for text in ("-191,144", "1e-2", "1.234,5", "nan")]
     [-191.144, 0.01, None, None]
     """
-    plain = text.replace(",", ".").replace("−", "-")
+    plain = text.replace(",", ".").replace("−", "-").replace("–", "-")
     return float(plain) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", plain) else None
 
 
@@ -89,8 +93,8 @@ def read_table(path: Path) -> Table:
         raise MedsslError(f"There is no file '{path.name}' at the path given. A CSV table is needed.")
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise MedsslError(f"The table is over {MAX_TABLE_BYTES >> 20} MB. Split it.")
-    text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    lines = io.StringIO(str(text or ""), newline="").readlines()
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
+    lines = io.StringIO(text, newline="").readlines()
     start, separator = _find_header(lines)
     reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
     rows = []

@@ -5,6 +5,7 @@ from medssl.workflows.tables import read_table, write_table
 from tests.commands import CLASSES, rows_of, table
 
 SAVED_AS = {
+    "decomposed accents": "case_id,label,x_mm\n007,benign,-1.5\nZoe\u0308,,2\n".encode(),
     "clean": b"case_id,label,x_mm\n007,benign,-1.5\nZo\xc3\xab,,2\n",
     "semicolons and decimal commas": "case_id;label;x_mm\r\n007;benign;-1,5\r\nZoë;;2\r\n".encode("cp1252"),
     "unicode text": "case_id\tlabel\tx_mm\r\n007\tbenign\t-1.5\r\nZoë\t\t2\r\n".encode("utf-16"),
