@@ -4,7 +4,7 @@ import streamlit as st
 
 from medssl.errors import MedsslError
 from medssl.ui import figures
-from medssl.ui.run_form import choose_settings
+from medssl.ui.run_form import settings_form
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.workflows import training
@@ -36,7 +36,7 @@ def progress() -> None:
     if run.result and (run.active or run.status == "finished"):
         st.page_link("pages/bias.py", label=f"See the {'provisional ' if run.active else ''}result →")
     if curves := run.progress.get("curves"):
-        figures.show(figures.losses(curves))
+        figures.show(figures.losses(curves), key="losses")
 
 
 st.title("Train")
@@ -51,10 +51,10 @@ with choices:
         st.info(plain(error))
         st.page_link("pages/read.py", label="Read cases →")
         st.stop()
-    try:
-        settings = choose_settings(project)
-        if st.button("Start training", type="primary", disabled=was_active):
-            training.launch(project, settings)
+    settings = settings_form(project)
+    if st.button("Start training", type="primary", disabled=was_active):
+        try:
+            training.launch(project, settings())
             st.rerun()
-    except MedsslError as error:
-        st.warning(plain(error))
+        except MedsslError as error:
+            st.error(plain(error))

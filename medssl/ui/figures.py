@@ -13,10 +13,10 @@ from medssl.workflows.report import ByClass, Report
 STAGE_NAMES = {"supervised": "First, on the labels alone", "mle": "Fitting φ with the network"}
 
 
-def show(figure: go.Figure, *, height: int = 320) -> None:
+def show(figure: go.Figure, *, height: int = 320, key: str | None = None) -> None:
     legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0}
     figure.update_layout(height=height, margin={"l": 0, "r": 10, "t": 30, "b": 0}, legend=legend, dragmode=False)
-    st.plotly_chart(figure, config={"displayModeBar": False})
+    st.plotly_chart(figure, config={"displayModeBar": False}, key=key)
 
 
 def shares(report: Report) -> go.Figure:

@@ -6,6 +6,7 @@ import venv
 import zipfile
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from medssl.learning.settings import RunSettings
@@ -85,7 +86,7 @@ def test_rates_are_checked_and_a_run_shows_its_loss_while_reading_goes_on_until_
     go(page, "Train")
     page.get_by_role("button", name="Cancel").click()
     expect(page.get_by_text("Cancelled. Any earlier result still stands.")).to_be_visible()
-    assert training.latest_run(trained).settings["rates"]["low"] == [0.45, 0.19999999999999996, 0.25]
+    assert training.latest_run(trained).settings["rates"]["low"] == pytest.approx([0.45, 0.2, 0.25])
     assert report_of(trained.folder)["run"] == 1
     # The worker takes one run at a time, so this one finishes only if the cancelled one really stopped.
     training.launch(trained, RunSettings(steps=5))
