@@ -13,7 +13,8 @@ from playwright.sync_api import Page, sync_playwright
 # Presses keys inside the page, so that the driver's own round trips are not counted.
 ANSWER = """async (viewer) => {
   const press = (key) => dispatchEvent(new KeyboardEvent("keydown", { key }));
-  const changed = new Promise((done) => new MutationObserver(done).observe(viewer, { attributeFilter: ["data-showing"] }));
+  const watched = { attributeFilter: ["data-showing"] };
+  const changed = new Promise((done) => new MutationObserver(done).observe(viewer, watched));
   press("s");
   const start = performance.now();
   press("Enter");

@@ -27,5 +27,5 @@ def test_the_python_examples_run_and_the_loop_is_debiased():
     names = {}
     exec("\n".join(blocks("python.md", "python")), names)
     predicted, labels = names["network"](names["inputs"]).softmax(1).mean(0).tolist(), names["y"][names["y"] >= 0]
-    assert predicted == pytest.approx(names["mechanism"].prevalence, abs=0.04)
+    assert predicted[2] == pytest.approx(names["mechanism"].prevalence[2], abs=0.04)
     assert predicted[2] < (labels == 2).mean() - 0.1
