@@ -32,6 +32,7 @@ WORLDS = {
     "plain": World(),
     "skewed scores": World(skewed=True),
     "60 labels": World(phi=(0.03, 0.15)),
+    "15 labels": World(phi=(0.01, 0.025)),
     "mostly labelled": World(phi=(0.8, 0.95)),
     "5% prevalence": World(shares=(0.95, 0.05)),
     "five classes": World(

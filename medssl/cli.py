@@ -80,6 +80,8 @@ def import_cases(
     columns = [name for names in keep or [] for name in names.split(",")]
     done = importing.import_cases(_open(folder), table, images=images, keep=columns)
     print(f"Imported {done.n_added:,} cases and {done.n_labels:,} labels.{_already(done.n_present, 'cases')}")
+    if done.n_without_patient:
+        print(f"{done.n_without_patient:,} of them have no patient_id, so each counts as a patient of its own.")
     _list_left_out(done.left_out)
 
 
@@ -200,7 +202,7 @@ def benchmark(
 
     settings = RunSettings(steps=steps, seed=seed, device=device)
     if out:
-        check_writable(out)
+        check_writable(out, source, truth, draws)
     data, scenarios = load_dataset(source, images=images, truth=truth), scenario or []
     chosen = read_draws(draws, data, scenarios, n_draws) if draws else make_draws(data, scenarios, n_draws, seed)
     scores = []

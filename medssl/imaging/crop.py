@@ -91,6 +91,12 @@ def to_hounsfield(values: NDArray) -> NDArray:
     return np.asarray(np.rint(values.astype(np.float32)).clip(AIR_HU, np.iinfo(np.int16).max), np.int16)
 
 
+def check_has_air(values: NDArray) -> None:
+    """Raw scanner values and windowed pictures start at 0, where any CT of a lung reaches far below it."""
+    if values.min() >= 0:
+        raise MedsslError("No value is below 0, so this is not CT in Hounsfield units. Apply the rescale intercept")
+
+
 def check_spacing(spacing_mm: NDArray) -> None:
     low, high = SPACING_RANGE_MM
     if not ((low <= spacing_mm) & (spacing_mm <= high)).all():

@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from medssl.errors import MedsslError
 from medssl.imaging.arrays import ct_crop
 from medssl.imaging.crop import Crop
 
@@ -41,6 +42,8 @@ def ct_grids(images: Sequence[NDArray] | NDArray, pixel_mm: ArrayLike, slice_mm:
     >>> ct_grids([np.zeros((71, 71)), np.zeros((50, 60))], pixel_mm=[0.7, 0.9]).shape
     (2, 64, 64)
     """
+    if {np.size(pixel_mm), np.asarray(slice_mm).size} - {1, len(images)}:
+        raise MedsslError(f"Give one spacing, or one for each of the {len(images)} images.")
     spacings = (np.broadcast_to(np.asarray(each), len(images)) for each in (pixel_mm, slice_mm))
     stacks = (np.reshape(image, (-1, *np.shape(image)[-2:], 1)) for image in images)
     return network_grids(map(ct_crop, stacks, *spacings), len(images))[:, 0]

@@ -11,7 +11,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.imaging.crop import Crop, box_around, check_is_crop, check_spacing, to_hounsfield
+from medssl.imaging.crop import Crop, box_around, check_has_air, check_is_crop, check_spacing, to_hounsfield
 
 SUFFIXES = (".nii", ".nii.gz")
 MAX_SCAN_VOXELS = 2**30
@@ -50,6 +50,8 @@ def read_volume(path: Path, point_mm: NDArray | None) -> Crop:
         values = sitk.GetArrayFromImage(reader.Execute())
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
         raise MedsslError("the file is damaged, or its axes are not at right angles") from error
+    if point_mm is None or values.dtype.kind == "u":
+        check_has_air(values)
     affine[:, 3] = affine @ [*start, 1]
     return Crop(to_hounsfield(values)[..., None], affine, centre - start).upright()
 

@@ -1,5 +1,6 @@
 """A run as a scikit-learn estimator."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -13,7 +14,7 @@ from torch.nn.functional import interpolate
 from medssl.errors import MedsslError
 from medssl.learning.crossfit import cross_fit
 from medssl.learning.settings import RunSettings
-from medssl.stats.pool import UNLABELLED, Pool
+from medssl.stats.pool import UNLABELLED, Pool, is_missing
 from medssl.stats.rates import Rates
 
 # Images with values below this hold air or lung, so they are taken to be in Hounsfield units.
@@ -29,7 +30,7 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
     Args:
         rates: Population rates by class, each a number or a (low, high) range; or numbers in class order.
         hounsfield: Whether the images are CT. By default they are if they have one channel and reach below -200.
-        random_state: The seed.
+        random_state: The seed, or None for a new one at each fit.
 
     Attributes:
         phi_, prevalence_: Shape (n_classes,); `phi_interval_` and `prevalence_interval_` are (n_classes, 2).
@@ -52,7 +53,7 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         steps: int | None = None,
         hounsfield: bool | None = None,
         device: str = "auto",
-        random_state: int = 0,
+        random_state: int | None = 0,
     ) -> None:
         self.method, self.phi, self.rates, self.unsupervised = method, phi, rates, unsupervised
         self.threshold_power, self.phi_prior, self.steps = threshold_power, phi_prior, steps
@@ -71,10 +72,9 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         grids, given = _as_grids(images), np.asarray(y)
         if given.shape != (len(grids),):
             raise MedsslError(f"y has shape {given.shape}, but there are {len(grids)} images.")
-        if (given != given).any():
-            raise MedsslError("y holds NaN. Mark an unlabelled case with -1.")
-        # NumPy turns -1 into text in a list that also has class names.
-        labelled = (given != UNLABELLED) & (given != str(UNLABELLED))
+        if any(map(is_missing, given.tolist())) or (given.dtype == np.uint8 and given.max() == 255):
+            raise MedsslError("y holds empty values, or 255 in an unsigned type. Mark an unlabelled case with -1.")
+        labelled = _is_labelled(given)
         classes, codes = np.unique(given[labelled], return_inverse=True)
         if len(classes) < 2:
             raise MedsslError(f"y has labels of {len(classes)} classes. It needs at least two.")
@@ -83,6 +83,8 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         names = [str(name) for name in classes]
         options = self.get_params() | {"rates": self._rates(names)}
         hounsfield, seed = options.pop("hounsfield"), options.pop("random_state")
+        if seed is None:
+            seed = secrets.randbits(32)
         if hounsfield is None:
             hounsfield = grids.shape[1] == 1 and bool(grids.min() < LUNG_BELOW_HU)
         pool, settings = Pool.of(labels, groups, len(classes)), RunSettings(**options, seed=seed)
@@ -107,12 +109,24 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         best = self.predict_proba(images).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
+    def score(self, images: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Accuracy on the cases of `y` that are labelled."""
+        labelled = _is_labelled(np.asarray(y))
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
+        return float(np.average(self.predict(np.asarray(images)[labelled]) == np.asarray(y)[labelled], weights=weights))
+
     def _rates(self, names: list[str]) -> Rates | None:
-        if isinstance(self.rates, Mapping):
+        # A pandas Series is no Mapping, but its index names the classes all the same.
+        if self.rates is not None and hasattr(self.rates, "items"):
             return Rates.of({str(name): rate for name, rate in self.rates.items()}, names)
         if self.rates is not None and len(self.rates) != len(names):
             raise MedsslError(f"There are {len(self.rates)} rates for {len(names)} classes.")
         return None if self.rates is None else Rates.of(dict(zip(names, self.rates, strict=True)), names)
+
+
+def _is_labelled(y: NDArray) -> NDArray:
+    # NumPy turns -1 into text in a list that also has class names.
+    return np.asarray((y != UNLABELLED) & (y != str(UNLABELLED)))
 
 
 def _as_grids(images: ArrayLike) -> NDArray:

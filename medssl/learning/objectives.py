@@ -9,7 +9,8 @@ from torch import Tensor, nn
 from medssl.learning import risks
 from medssl.learning.settings import RunSettings
 
-MOMENTUM = 0.99
+# A stage has hundreds of steps where the paper has thousands, so the online φ must forget its start sooner.
+ONLINE_MOMENTUM, CADR_MOMENTUM = 0.9, 0.99
 MIN_PHI = 1e-4
 
 
@@ -87,7 +88,7 @@ class OnlineMomentsRisk(Risk):
 
     def forward(self, batch: Scored) -> Tensor:
         predicted = batch.weights @ batch.logits.softmax(dim=1) / batch.weights.sum()
-        share = MOMENTUM * self.running_share + (1 - MOMENTUM) * predicted
+        share = self.running_share.lerp(predicted, 1 - ONLINE_MOMENTUM)
         self.running_share.copy_(share.detach())
         # Detached unless asked, or the network lowers its loss by moving its own weights.
         return self.with_phi(batch, self._phi_from(share if "gradient" in self.settings.phi else share.detach()))
@@ -121,6 +122,7 @@ class ClassAwareDoublyRobust(Risk):
     def __init__(self, settings: RunSettings, phi: NDArray) -> None:
         super().__init__(settings, phi)
         self.register_buffer("running_share", torch.full((len(phi),), 1 / len(phi)))
+        self.n_steps = 0
 
     def forward(self, batch: Scored) -> Tensor:
         n = batch.n_labelled
@@ -130,7 +132,9 @@ class ClassAwareDoublyRobust(Risk):
         if n == len(batch.labels):
             return supervised
         predicted = batch.logits.softmax(dim=1)
-        self.running_share.lerp_(predicted[n:].detach().mean(dim=0), 1 - MOMENTUM)
+        # A plain mean at first, so that the starting value leaves no trace.
+        self.n_steps += 1
+        self.running_share.lerp_(predicted[n:].detach().mean(dim=0), max(1 - CADR_MOMENTUM, 1 / self.n_steps))
         threshold = risks.THRESHOLD * (self.running_share / self.running_share.max()).sqrt()
         share = (self.running_share @ predicted[n:].detach().pinverse()).clamp(0, 5) @ predicted[n:]
 

@@ -92,6 +92,7 @@ def debiased_risk(
     0.693
     """
     logits = logits.to(torch.promote_types(logits.dtype, torch.float32))
+    y = y.long()
     chances = torch.as_tensor(phi, dtype=logits.dtype, device=logits.device)
     if logits.ndim != 2 or chances.shape != logits.shape[1:] or y.shape != logits.shape[:1]:
         shapes = ", ".join(str(tuple(each.shape)) for each in (logits, y, chances))
@@ -106,4 +107,6 @@ def debiased_risk(
         unsupervised = unsupervised_loss(unsupervised, logits, strong_logits)
     if weights is None:
         weights = logits.new_full(y.shape, 1 / len(y))
+    if unsupervised.shape != y.shape or weights.shape != y.shape:
+        raise MedsslError(f"unsupervised and weights must each have one value for a case, shape {tuple(y.shape)}.")
     return risk("debiased", supervised_loss(logits, y, strong_logits), unsupervised, y, chances, weights, lam)

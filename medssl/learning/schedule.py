@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from medssl.learning.networks import Blueprint
 from medssl.learning.settings import RunSettings
 
+# These estimators start from no correction and learn φ along with the network.
+STEPS_FOR_PHI_TO_SETTLE = 250
+
 
 @dataclass(frozen=True)
 class Schedule:
@@ -30,6 +33,8 @@ def plan(blueprint: Blueprint, settings: RunSettings, *, n_labels: int, on_gpu: 
         first, second = 4 * size, 4 * size
     else:
         first, second = (15 * size, 40 * size) if on_gpu else (8 * size, 8 * size)
+    if settings.phi == "mle" or settings.phi.startswith("mm-online"):
+        second = max(second, STEPS_FOR_PHI_TO_SETTLE)
     small = blueprint.network in ("rays", "cnn")
     rate = 4e-3 if small and not settings.weights else 1e-3
 

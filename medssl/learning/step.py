@@ -17,7 +17,7 @@ from medssl.stats.pool import UNLABELLED
 WEIGHT_DECAY = 0.05
 WARM_UP_FRACTION = 0.1
 # φ has few parameters and far to go, so it learns faster than the network.
-PHI_RATE_FACTOR = 10
+PHI_RATE_FACTOR = 20
 
 
 @dataclass(frozen=True)

@@ -110,7 +110,8 @@ def estimate_mechanism(
 
 
 def _matrix(values: ArrayLike, name: str, y: ArrayLike) -> NDArray:
-    matrix = np.asarray(values, dtype=float)
+    # A torch tensor may carry a gradient or lie on a GPU, and this package must not import torch to ask.
+    matrix = np.asarray(values.tolist() if hasattr(values, "detach") else values, dtype=float)  # type: ignore[union-attr]
     if matrix.ndim != 2 or len(matrix) != np.size(y):
         raise MedsslError(f"{name} has shape {matrix.shape}; it needs a row for each of the {np.size(y)} cases.")
     if not np.isfinite(matrix).all():

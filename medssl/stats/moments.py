@@ -15,8 +15,8 @@ from medssl.stats.pool import Pool
 N_DRAWS = 4000
 # A few labels understate the spread of a skewed score, so the model's own figure counts as this many labels.
 MODEL_SPREAD_WEIGHT = 10
-# Beyond this skewness of a mean, the Cornish-Fisher term would fold the draws back on themselves.
-MAX_SKEW = 0.5
+# Jeffreys's prior: half a labelled case of each class that looks like one of the others.
+UNSEEN_LOOKALIKES = 0.5
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,13 @@ def solve_moments(g: NDArray, probabilities: NDArray, pool: Pool, rng: np.random
 
     drawn_means = np.empty((N_DRAWS, pool.n_classes, pool.n_classes))
     for k, count in enumerate(pool.counts):
-        drawn_means[..., k] = means[k] + _small_sample(noise(spreads[k] / count), residuals[pool.labels == k], rng)
+        freedom = _degrees_of_freedom(residuals[pool.labels == k])
+        error = noise(spreads[k] / count) * np.sqrt(freedom / rng.chisquare(freedom, (N_DRAWS, 1)))
+        # Most cases of a class score near one end, and a few look like another class. A sample that misses
+        # those few shows too little spread as well, so no symmetric error would reach the truth.
+        prior = UNSEEN_LOOKALIKES / (pool.n_classes - 1)
+        mixture = rng.dirichlet(np.where(np.arange(pool.n_classes) == k, count, prior), N_DRAWS)
+        drawn_means[..., k] = mixture @ means + mixture[:, [k]] * error
     # Half a case keeps some doubt about a class that seems to have no unlabelled case left.
     drawn_totals = total + noise(np.tensordot(hidden + 0.5, spreads, 1))
     ridge = 1e-10 * np.eye(pool.n_classes)
@@ -62,18 +68,10 @@ def feasible(hidden: NDArray, pool: Pool) -> NDArray:
     return np.asarray(positive * pool.n_unlabelled / positive.sum(axis=-1, keepdims=True))
 
 
-def _small_sample(errors: NDArray, residuals: NDArray, rng: np.random.Generator) -> NDArray:
-    """Give normal errors of a mean the skew (Cornish-Fisher) and the tails (Satterthwaite) of its t statistic.
-
-    Most cases of a class score near one end and a few far from it. A sample short of those few has both too
-    extreme a mean and too small a spread, so the truth lies further out on that side than a normal allows.
-    """
-    skewness = (residuals**3).sum(axis=0) / ((residuals**2).sum(axis=0) ** 1.5 + 1e-300)
-    scale = errors.std(axis=0) + 1e-100
-    bent = errors + skewness.clip(-MAX_SKEW, MAX_SKEW) * (2 * errors**2 / scale + scale) / 6
+def _degrees_of_freedom(residuals: NDArray) -> float:
+    """Satterthwaite's, for a spread that a few large residuals dominate."""
     squares = (residuals**2).sum(axis=1)
-    freedom = MODEL_SPREAD_WEIGHT + min(len(squares) - 1, 2 * squares.sum() ** 2 / (squares @ squares + 1e-300))
-    return np.asarray(bent * np.sqrt(freedom / rng.chisquare(freedom, (len(errors), 1))))
+    return MODEL_SPREAD_WEIGHT + min(len(squares) - 1, 2 * squares.sum() ** 2 / (squares @ squares + 1e-300))
 
 
 def _spreads(g: NDArray, residuals: NDArray, probabilities: NDArray, pool: Pool) -> NDArray:

@@ -33,7 +33,13 @@ class Pool:
         patients = np.arange(len(labels)) if groups is None else np.asarray(groups)
         if patients.shape != labels.shape:
             raise MedsslError(f"groups has shape {patients.shape}, but y has {len(labels)} cases.")
-        return cls(labels.astype(np.int64), np.unique(patients, return_inverse=True)[1], n_classes)
+        if any(map(is_missing, patients.tolist())):
+            raise MedsslError("groups has an empty value. Give a case with no patient a group of its own.")
+        return cls(
+            labels.astype(np.int64),
+            np.unique(patients.astype(str) if patients.dtype == object else patients, return_inverse=True)[1],
+            n_classes,
+        )
 
     @property
     def n_cases(self) -> int:
@@ -73,6 +79,11 @@ class Pool:
         ]
         if found:
             raise MedsslError(f"{' '.join(found)} Label at least {MIN_LABELS_PER_CLASS} of each class, then retrain.")
+
+
+def is_missing(value: object) -> bool:
+    """None, NaN, pandas's NA and empty text."""
+    return str(value) in ("None", "nan", "<NA>", "")
 
 
 def sum_by(groups: NDArray, values: NDArray) -> NDArray:

@@ -3,7 +3,7 @@
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ class Imported:
     n_added: int
     n_present: int
     n_labels: int
+    n_without_patient: int = 0
     left_out: Sequence[LeftOut] = ()
 
 
@@ -49,25 +50,31 @@ def import_cases(project: Project, path: Path, *, images: Path | None = None, ke
     with project.database.reading() as connection:
         source = Source(table, path.parent, images, cases.kind(connection))
         present = cases.by_case_id(connection, "crop_digest")
+        patients = cases.by_case_id(connection, "patient")
 
     def incoming() -> Iterator[Incoming]:
         for row, found in source:
             case_id, crop = row.text("case_id"), found.crop
+            case = Incoming(
+                case_id, row.optional("patient_id") or found.patient_id, crop, labels[row.line], kept[row.line]
+            )
             if case_id in present and present[case_id] != digest(crop.voxels, geometry_of(crop)):
                 source.leave_out(row, "the project has another image under this case_id")
-                continue
-            patient_id = row.optional("patient_id") or found.patient_id
-            yield Incoming(case_id, patient_id, crop, labels[row.line], kept[row.line])
+            elif case_id in present and case.patient_id and patients[case_id] != _pseudonym(project, case):
+                source.leave_out(
+                    row, "the project has this case under another patient, which only a new project can change"
+                )
+            else:
+                yield case
 
-    done = add_cases(project, incoming())
-    return Imported(done.n_added, done.n_present, done.n_labels, source.left_out)
+    return replace(add_cases(project, incoming()), left_out=source.left_out)
 
 
 def add_cases(project: Project, incoming: Iterable[Incoming]) -> Imported:
     """Store cases of one kind, with their labels. A case id that the project has is not added again."""
     with project.database.reading() as connection:
         present = cases.by_case_id(connection, "id")
-    new, labels, kind, n_present = [], {}, "", 0
+    new, labels, kind, n_present, n_without_patient = [], {}, "", 0, 0
     with CropWriter(project) as writer:
         for case in incoming:
             if case.label:
@@ -77,8 +84,8 @@ def add_cases(project: Project, incoming: Iterable[Incoming]) -> Imported:
                 continue
             kind, geometry = case.crop.kind, geometry_of(case.crop)
             key = digest(case.crop.voxels, geometry)
-            # A case with no patient is its own, and the prefixes keep it from joining someone else's.
-            patient = project.pseudonym(f"patient {case.patient_id}" if case.patient_id else f"case {case.case_id}")
+            patient = _pseudonym(project, case)
+            n_without_patient += not case.patient_id
             file = writer.add(key, case.crop.voxels)
             new.append(cases.NewCase(case.case_id, patient, file, key, geometry, case.kept, case.synthetic_truth))
         writer.flush()
@@ -87,8 +94,14 @@ def add_cases(project: Project, incoming: Iterable[Incoming]) -> Imported:
                 raise MedsslError("Another import finished while this one ran. Nothing was added: run it again.")
             if new:
                 cases.add(connection, kind, new)
-            n_labels = _log_labels(connection, labels)
-    return Imported(len(new), n_present, n_labels)
+            # An old table of cases must not undo a correction that was imported since.
+            n_labels = _log_labels(connection, labels, revise=False)
+    return Imported(len(new), n_present, n_labels, n_without_patient)
+
+
+def _pseudonym(project: Project, case: Incoming) -> str:
+    """A case with no patient is its own, and the prefixes keep it from joining someone else's."""
+    return project.pseudonym(f"patient {case.patient_id}" if case.patient_id else f"case {case.case_id}")
 
 
 def import_labels(project: Project, path: Path) -> Imported:
@@ -105,12 +118,12 @@ def import_labels(project: Project, path: Path) -> Imported:
                 raise row.error("the project has no case with this case_id. Import the cases first")
             if labels.setdefault((row.text("case_id"), row.optional("reader") or UNNAMED_READER), label) != label:
                 raise row.error("an earlier line gives this case another label. Name each reader in a reader column")
-        n_labels = _log_labels(connection, labels)
+        n_labels = _log_labels(connection, labels, revise=True)
     return Imported(0, len(labels) - n_labels, n_labels)
 
 
-def _log_labels(connection: sa.Connection, labels: dict[tuple[str, str], str]) -> int:
-    """Log each (case id, reader)'s label unless it is already that reader's answer. Returns how many were."""
+def _log_labels(connection: sa.Connection, labels: dict[tuple[str, str], str], *, revise: bool) -> int:
+    """Log each (case id, reader)'s label where that reader has none or, if `revise`, another. Returns how many."""
     numbers, answers, batch = cases.by_case_id(connection, "id"), log.answers(connection), uuid.uuid4().hex
     events = [
         log.Event(
@@ -122,7 +135,7 @@ def _log_labels(connection: sa.Connection, labels: dict[tuple[str, str], str]) -
             label=label,
         )
         for count, ((case_id, reader), label) in enumerate(labels.items())
-        if answers.get(numbers[case_id], {}).get(reader) != label
+        if (earlier := answers.get(numbers[case_id], {}).get(reader)) is None or (revise and earlier != label)
     ]
     log.append(connection, events)
     return len(events)

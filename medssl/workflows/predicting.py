@@ -28,7 +28,7 @@ class Predicted:
 
 def predict(project: Project, path: Path, out: Path, *, images: Path | None = None) -> Predicted:
     """Write `case_id` and a calibrated `p_<class>` for each usable case of the table at `path`."""
-    check_writable(out)
+    check_writable(out, path)
     result = require_published(project)
     weights, notes = result.folder.read_arrays("model")
     calibration = Calibration(weights.pop("slope").item(), weights.pop("offsets"))

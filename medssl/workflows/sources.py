@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging import arrays
-from medssl.imaging.crop import Crop
+from medssl.imaging.crop import Crop, check_has_air
 from medssl.workflows.tables import Row, Table
 
 POINT = ("x_mm", "y_mm", "z_mm")
@@ -98,6 +98,7 @@ def _from_stack(table: Table, path: Path) -> Loader:
     if "pixel_spacing_mm" not in table.columns or images.dtype == np.uint8:
         scale = arrays.picture_scale(images)
         return lambda i: Found(arrays.picture_crop(images[i], scale))
+    check_has_air(images)
     pixel_mm = [row.number("pixel_spacing_mm") for row in table.rows]
     between = "slice_spacing_mm" if "slice_spacing_mm" in table.columns else "slice_thickness_mm"
     slice_mm = [row.number(between) if row.optional(between) else None for row in table.rows]

@@ -17,6 +17,20 @@ MAX_TABLE_BYTES, MAX_ROWS, MAX_TEXT = 200 * 2**20, 1_000_000, 200
 MAX_TITLE_LINES = 50
 SEPARATORS = ",;\t|"
 KEY = "case_id"
+_BY_LETTERS = {
+    name.replace("_", ""): name
+    for name in (
+        KEY,
+        "patient_id",
+        "series_uid",
+        "x_mm",
+        "y_mm",
+        "z_mm",
+        "pixel_spacing_mm",
+        "slice_spacing_mm",
+        "slice_thickness_mm",
+    )
+} | {"patient": "patient_id", "subjectid": "patient_id", "seriesinstanceuid": "series_uid"}
 NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -83,8 +97,13 @@ def to_number(text: str) -> float | None:
 
 
 def column_name(text: str) -> str:
-    """`Case ID`, `case-id` and `CASE_ID` are all `case_id`."""
-    return re.sub(r"[\s_-]+", "_", text.strip().strip("\ufeff#").strip().casefold())
+    """One spelling for the many that people use.
+
+    >>> [column_name(text) for text in ("Case ID", "PatientID", "seriesuid", "x (mm)", "Kernel Name")]
+    ['case_id', 'patient_id', 'series_uid', 'x_mm', 'kernel_name']
+    """
+    name = re.sub(r"[\s_-]+", "_", text.strip().strip("\ufeff#").strip().casefold())
+    return _BY_LETTERS.get(re.sub(r"[\W_]", "", name), name)
 
 
 def read_table(path: Path) -> Table:
@@ -129,11 +148,16 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
     writer = csv.writer(text)
     writer.writerow(header)
     writer.writerows([_escaped(cell) for cell in row] for row in rows)
-    check_writable(path)
     write_whole(path, text.getvalue().encode())
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, *inputs: Path | None) -> None:
+    """An output may replace an earlier one, but never one of `inputs` or a file that is not a table."""
+    if path.is_file() and (
+        path.suffix.lower() not in (".csv", ".tsv", ".txt")
+        or any(each and each.exists() and path.samefile(each) for each in inputs)
+    ):
+        raise MedsslError(f"Will not write over '{path}', which is an input or not a CSV file. Choose another name.")
     if path.is_dir() or not path.parent.is_dir():
         raise MedsslError(f"Cannot write '{path}': name a file in a folder that exists.")
 

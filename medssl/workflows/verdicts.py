@@ -48,8 +48,11 @@ def verdict(report: Report) -> str:
         f"ones ({ratio.low:.1f} to {ratio.high:.1f})."
     )
     if report.informative_p is not None and report.informative_p >= SIGNIFICANCE:
-        return f"The images show no clear sign of labelling that favours a class. {comparison}"
-    return comparison
+        # The most extreme of many ratios often excludes 1 by chance.
+        lone = f" {comparison}" if len(report.classes) == 2 and ratio.low <= 1 and report.leader != "rates" else ""
+        return f"The images show no clear sign of labelling that favours a class.{lone}"
+    source = {"mm": "", "rates": "Going by the population rates: "}.get(report.leader, "Going by the images: ")
+    return f"{source}{comparison}"
 
 
 def share_sentence(report: Report) -> str:
@@ -67,7 +70,11 @@ def share_sentence(report: Report) -> str:
     start = f"{labelled:.0%} of the labels say {name}. Among all {report.n_cases:,} cases, the share"
     if report.basis == "undetermined" and report.leader == "mm":
         return f"{start} could be anything from {pool.low:.0%} to {pool.high:.0%}."
-    return f"{start} is about {percent(pool)}."
+    if report.leader == "mm":
+        return f"{start} is about {percent(pool)}."
+    source = "the population rates given" if report.leader == "rates" else f"the estimator '{report.leader}'"
+    alone = report.estimates["mm"].prevalence[name]
+    return f"{start} is {percent(pool)} by {source}. The images alone give {percent(alone)}."
 
 
 def cautions(report: Report) -> list[str]:

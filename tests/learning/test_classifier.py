@@ -2,6 +2,7 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
@@ -14,7 +15,7 @@ IMAGES, POOL, TRUTH = discs()
 
 def test_it_follows_scikit_learns_conventions_with_named_classes():
     names = ["small", "wide"]
-    model = clone(MNARClassifier(steps=20, rates={"wide": (0.4, 0.6)}))
+    model = clone(MNARClassifier(steps=20, rates=pd.Series({"wide": (0.4, 0.6)})))
     with pytest.raises(NotFittedError):
         model.predict(IMAGES[:, 0])
     assert model.fit(IMAGES[:, 0], [names[k] if k >= 0 else -1 for k in POOL.labels], POOL.patients) is model
@@ -32,6 +33,7 @@ def test_large_colour_pictures_are_learnt():
     pictures = np.broadcast_to(colours[:, None, None], (160, 100, 100, 3))
     model = MNARClassifier("ipw", steps=20).fit(pictures, POOL.labels)
     assert model.predict(pictures).tolist() == TRUTH.tolist()
+    assert model.score(pictures, POOL.labels) == 1
 
 
 @pytest.mark.parametrize(
@@ -41,6 +43,8 @@ def test_large_colour_pictures_are_learnt():
         (IMAGES, TRUTH[1:], {}, "there are 160 images"),
         (IMAGES * np.nan, TRUTH, {}, "Image 0 holds a value that is not finite"),
         (IMAGES, TRUTH * np.nan, {}, "Mark an unlabelled case with -1"),
+        (IMAGES, POOL.labels.astype(np.uint8), {}, "255 in an unsigned type"),
+        (IMAGES, np.where(TRUTH, "a", ""), {}, "empty values"),
         (IMAGES, TRUTH - 1, {}, "needs at least two"),
         (IMAGES, TRUTH, {"method": "magic"}, "There is no method 'magic'"),
         (IMAGES, TRUTH, {"phi": "rates"}, "needs population rates"),

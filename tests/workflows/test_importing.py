@@ -104,7 +104,7 @@ def test_a_fault_in_the_table_refuses_it_whole_and_names_no_id(empty, text, mess
 
 
 def test_an_import_that_fails_at_the_end_leaves_nothing_behind(empty, monkeypatch):
-    monkeypatch.setattr(importing, "_log_labels", lambda *_: 1 / 0)
+    monkeypatch.setattr(importing, "_log_labels", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         import_cases(empty, SAMPLES / "nifti/cases.csv")
     assert not stored(empty)
@@ -134,3 +134,17 @@ def test_the_label_is_the_majority_of_each_readers_latest_answer(unread, tmp_pat
     assert label_after("malignant,C") == "malignant"
     assert label_after("benign,A", "benign,B") == "benign"
     assert len(exported(unread, "log")) == 4
+
+
+def test_importing_the_cases_again_neither_undoes_a_correction_nor_moves_a_patient(empty, tmp_path):
+    images, text = np.zeros((2, 8, 8), np.uint8), "case_id,PatientID,label\na,1,benign\nb,1,\n"
+    assert import_array(empty, images, text).n_without_patient == 0
+    import_labels(empty, table(tmp_path, "case_id,label\na,malignant\n"))
+    done = import_array(empty, images, text.replace("b,1", "b,2"))
+    assert [row["label"] for row in exported(empty, "labels")] == ["malignant"]
+    assert "under another patient" in done.left_out[0].cause
+
+
+def test_ct_without_its_intercept_is_refused(empty):
+    with pytest.raises(MedsslError, match="not CT in Hounsfield units"):
+        import_array(empty, np.full((1, 8, 8), 174, np.uint16), "case_id,pixel_spacing_mm\na,0.7\n")
