@@ -14,9 +14,9 @@ from medssl.learning.stages import Stage, StageTrainer
 from medssl.stats.appearance import appearance
 from medssl.stats.calibration import fit_free_phi, fit_shared_phi
 from medssl.stats.findings import MOMENTS, RATES, Findings, weigh_evidence
-from medssl.stats.mechanism import estimate_mechanism
+from medssl.stats.mechanism import mechanism_of
 from medssl.stats.moments import feasible
-from medssl.stats.pool import Pool, moment_propensity
+from medssl.stats.pool import Pool
 
 # One stage's networks are published alone only on this much evidence against the blend of both.
 CLEAR_LOG_LIKELIHOOD = 4.0
@@ -78,8 +78,8 @@ def cross_fit(
 
     def conclude(published: Stage, trained: Stage, shares: NDArray | None) -> Fit:
         logits, seed = published.logits, settings.seed
-        mechanism = estimate_mechanism(logits, pool.labels, pool.patients, features=features, seed=seed)
-        chosen = None if shares is None else (settings.phi, shares)
+        mechanism = mechanism_of(logits, pool, features, seed=seed)
+        chosen = None if shares is None else (settings.phi, pool.among_real(shares))
         findings = weigh_evidence(mechanism, logits, pool, rates=rates, chosen=chosen, seed=seed)
         return Fit(published, trained, findings, trainer.folds, trainer.device_name)
 
@@ -94,8 +94,8 @@ def cross_fit(
         phi = trainer.train("mle", JointLikelihood(at_random, settings.phi_prior, pool.n_cases), first).phi
     elif settings.phi.startswith("mm-online"):
         phi = at_random
-    elif settings.phi == RATES and rates:
-        phi = moment_propensity(pool.counts, rates.middle, n_cases=pool.n_cases)
+    elif settings.phi == RATES:
+        phi = provisional.findings.estimates[RATES].phi
     else:
         phi = provisional.findings.lead.phi
     second = trainer.train(settings.method, make_objective(settings, phi, pool.counts / pool.n_cases), first)

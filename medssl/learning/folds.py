@@ -21,6 +21,7 @@ def check_trainable(pool: Pool, classes: Sequence[object], settings: RunSettings
             raise MedsslError(f"Every case labelled '{name}' is from one patient. Label some from others too.")
     if (n_patients := len(np.unique(pool.patients[pool.labelled]))) < N_FOLDS:
         raise MedsslError(f"The labels come from {n_patients} patients. Label cases of at least {N_FOLDS}.")
+    pool, classes = pool.real(), classes[: pool.n_real_classes]
     if settings.phi == "balanced":
         equal = (1 / pool.n_classes,) * pool.n_classes
         Rates(equal, equal).feasible_for(pool, classes)

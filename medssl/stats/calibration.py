@@ -56,12 +56,21 @@ def fit_shared_phi(logits: NDArray, pool: Pool) -> LikelihoodFit:
     """The fit in which every class has one chance of a label: calibration on the labelled cases alone."""
     rate = np.full(pool.n_classes, pool.labelled.mean())
     start = Calibration(0.0, np.log(pool.counts))
-    return _maximise(logits, pool, start, rate, free_phi=False)
+    return _maximise(logits, pool, start, rate, ties=None)
 
 
 def fit_free_phi(logits: NDArray, pool: Pool, shared: LikelihoodFit) -> LikelihoodFit:
     """The fit of slope, offsets and one φ per class. It starts from `shared`, so it is never the less likely."""
-    return _maximise(logits, pool, shared.calibration, shared.phi, free_phi=True)
+    return _maximise(logits, pool, shared.calibration, shared.phi, ties=np.arange(pool.n_classes))
+
+
+def fit_unbiased(logits: NDArray, pool: Pool, shared: LikelihoodFit) -> LikelihoodFit:
+    """The fit with one φ for the real classes. Readers may flag junk more or less often without being biased."""
+    if not pool.has_extra_class:
+        return shared
+    return _maximise(
+        logits, pool, shared.calibration, shared.phi, ties=np.arange(pool.n_classes) // pool.n_real_classes
+    )
 
 
 def if_unlabelled(probabilities: NDArray, phi: NDArray) -> NDArray:
@@ -79,8 +88,12 @@ def _by_class(values: NDArray) -> NDArray:
     return np.ascontiguousarray(values.T, dtype=float)
 
 
-def _maximise(logits: NDArray, pool: Pool, start: Calibration, phi: NDArray, *, free_phi: bool) -> LikelihoodFit:
-    """Maximise Σ_labelled log p(y|x) φ_y + Σ_unlabelled log Σ_k p(k|x)(1 − φ_k)."""
+def _maximise(logits: NDArray, pool: Pool, start: Calibration, phi: NDArray, *, ties: NDArray | None) -> LikelihoodFit:
+    """Maximise Σ_labelled log p(y|x) φ_y + Σ_unlabelled log Σ_k p(k|x)(1 − φ_k).
+
+    Args:
+        ties: Classes with the same number here share one φ. With None, `phi` stays as it is given.
+    """
     centred = logits - logits.mean(axis=1, keepdims=True)
     centre = centred.mean(axis=0)
     scale = max(float((centred - centre).std()), 1e-9)
@@ -88,11 +101,12 @@ def _maximise(logits: NDArray, pool: Pool, start: Calibration, phi: NDArray, *, 
     seen, unseen = _by_class(standard[pool.labelled]), _by_class(standard[~pool.labelled])
     truth = _by_class(pool.one_hot[pool.labelled])
     n_labelled, k = pool.counts.sum(), pool.n_classes
+    tied = np.eye(k)[np.zeros(k, int) if ties is None else ties]
 
     # Parameters: the slope, the offsets among labelled cases (b + log φ), and the log-odds of φ. In these
     # terms the labels fix the first two whatever φ is, which keeps the search well conditioned.
     def cost(parameters: NDArray) -> tuple[float, NDArray]:
-        slope, offsets, log_odds = parameters[0], parameters[1 : k + 1], parameters[k + 1 :]
+        slope, offsets, log_odds = parameters[0], parameters[1 : k + 1], tied @ parameters[k + 1 :]
         log_phi, phi = log_expit(log_odds), expit(log_odds)
         shift = (offsets - log_phi)[:, None]
         log_p = log_softmax(slope * seen + shift, axis=0)
@@ -105,10 +119,10 @@ def _maximise(logits: NDArray, pool: Pool, start: Calibration, phi: NDArray, *, 
         d_offsets = error_seen.sum(axis=1) + error_unseen.sum(axis=1)
         d_odds = (pool.counts - d_offsets) * (1 - phi) - posterior.sum(axis=1) * phi
         value -= (slope / SLOPE_PRIOR_SD) ** 2 / 2
-        return -value / n_labelled, -np.r_[d_slope, d_offsets, d_odds] / n_labelled
+        return -value / n_labelled, -np.r_[d_slope, d_offsets, d_odds @ tied] / n_labelled
 
     log_odds = logit(phi).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
-    odds_bounds = [(-MAX_LOG_ODDS, MAX_LOG_ODDS) if free_phi else (value, value) for value in log_odds]
+    odds_bounds = [(value, value) if ties is None else (-MAX_LOG_ODDS, MAX_LOG_ODDS) for value in log_odds]
     best = optimize.minimize(
         cost,
         np.r_[start.slope * scale, start.offsets + start.slope * centre + log_expit(log_odds), log_odds],
@@ -117,7 +131,7 @@ def _maximise(logits: NDArray, pool: Pool, start: Calibration, phi: NDArray, *, 
         bounds=[(0, None), *[(None, None)] * k, *odds_bounds],
         options={"ftol": 1e-12, "gtol": 1e-6, "maxiter": 1000, "maxcor": 30},
     )
-    slope, offsets, log_odds = best.x[0] / scale, best.x[1 : k + 1], best.x[k + 1 :]
+    slope, offsets, log_odds = best.x[0] / scale, best.x[1 : k + 1], tied @ best.x[k + 1 :]
     return LikelihoodFit(
         Calibration(float(slope), offsets - log_expit(log_odds) - slope * centre),
         phi=expit(log_odds),

@@ -15,14 +15,17 @@ class Estimate:
     """Intervals add a last axis of (low, high) to the shape of what they are for.
 
     Attributes:
-        prevalence: Each class's share of this pool, shape (K,).
+        prevalence: Each real class's share of this pool's real cases.
+        shares: Each class's share of all cases, shape (K,). It differs only where there is an extra class.
         phi: Each class's chance of being labelled, shape (K,).
         ratio_interval: For `phi[j] / phi[k]`, shape (K, K, 2).
-        calibration: Turns the logits into probabilities that agree with `prevalence`.
+        calibration: Turns the logits into probabilities that agree with `shares`.
     """
 
     prevalence: NDArray
     prevalence_interval: NDArray
+    shares: NDArray
+    shares_interval: NDArray
     phi: NDArray
     phi_interval: NDArray
     ratio_interval: NDArray
@@ -35,7 +38,7 @@ class Estimate:
     def spanning(self, *others: "Estimate") -> "Estimate":
         """This estimate, with its intervals widened to hold those of `others`."""
         widened = {}
-        for name in ("prevalence_interval", "phi_interval", "ratio_interval"):
+        for name in ("prevalence_interval", "shares_interval", "phi_interval", "ratio_interval"):
             ends = np.concatenate([getattr(each, name) for each in (self, *others)], axis=-1)
             widened[name] = np.stack([ends.min(axis=-1), ends.max(axis=-1)], axis=-1)
         return replace(self, **widened)  # type: ignore[arg-type]
@@ -53,13 +56,17 @@ def from_draws(
     """Summarise draws of the unlabelled counts, shape (n_draws, K), around the point estimate `shares`."""
     calibration = calibration.shifted_to(shares, logits)
     phi = moment_propensity(pool.counts, shares, n_cases=pool.n_cases)
+    if pool.n_set_aside:
+        hidden_draws = _less_unseen_junk(hidden_draws, pool.n_set_aside, phi.min(), rng)
     # Even with every class known, φ is a chance that these cases only sample: a Jeffreys interval, on
     # counts deflated for patients whose cases are labelled together.
     effect = _labelling_design_effect(calibration.probabilities(logits), phi, pool)
     phi_draws = rng.beta(pool.counts / effect + 0.5, hidden_draws / effect + 0.5)
     return Estimate(
-        prevalence=shares,
-        prevalence_interval=interval((pool.counts + hidden_draws) / pool.n_cases, shares),
+        prevalence=pool.among_real(shares),
+        prevalence_interval=interval(pool.among_real(pool.counts + hidden_draws), pool.among_real(shares)),
+        shares=shares,
+        shares_interval=interval((pool.counts + hidden_draws) / pool.n_cases, shares),
         phi=phi,
         phi_interval=interval(phi_draws, phi),
         ratio_interval=interval(phi_draws[:, :, None] / phi_draws[:, None], phi[:, None] / phi),
@@ -83,6 +90,16 @@ def interval(draws: NDArray, point: NDArray) -> NDArray:
     """The central 95% of `draws` along the first axis, stretched if need be to hold `point`."""
     low, high = np.quantile(draws, [0.025, 0.975], axis=0)
     return np.stack([np.minimum(low, point), np.maximum(high, point)], axis=-1)
+
+
+def _less_unseen_junk(hidden_draws: NDArray, n_seen: int, phi: float, rng: np.random.Generator) -> NDArray:
+    """Allow for unlabelled cases like the few set aside, which the model counts under some real class.
+
+    They are taken to be labelled as seldom as the least labelled class, and all to resemble any one class.
+    """
+    n_draws, n_classes = hidden_draws.shape
+    unseen = rng.gamma(n_seen + 0.5, size=(n_draws, 1)) * (1 - phi) / phi
+    return np.maximum(hidden_draws - unseen * np.eye(n_classes)[rng.integers(n_classes, size=n_draws)], 0)
 
 
 def _labelling_design_effect(probabilities: NDArray, phi: NDArray, pool: Pool) -> NDArray:

@@ -45,15 +45,20 @@ def weigh_evidence(
     """Population rates lead only where the data agree with them. An estimator chosen by name always leads.
 
     Args:
-        chosen: The name of an estimator other than `mm` and `rates`, and the class shares that it gives.
+        chosen: The name of an estimator other than `mm` and `rates`, and the real classes' shares by it.
     """
     rng = np.random.default_rng(seed)
     estimates: dict[str, Estimate] = {MOMENTS: mechanism}
     leader, conflicts = MOMENTS, []
 
     def assume(rates: Rates) -> Estimate:
-        hidden = feasible(rates.draw_counts(pool.n_cases, N_DRAWS, rng) - pool.counts, pool)
-        return from_draws(rates.middle, hidden, mechanism.calibration, logits=logits, pool=pool, rng=rng)
+        # Rates describe real cases. How many cases are not real is known only from the data.
+        extra = mechanism.shares[pool.n_real_classes :] * pool.n_cases
+        n_real = pool.n_cases - extra.sum()
+        real = np.vstack([rates.middle * n_real, rates.draw_counts(round(n_real), N_DRAWS, rng)])
+        hidden = feasible(np.hstack([real, np.tile(extra, (len(real), 1))]) - pool.counts, pool)
+        shares = (pool.counts + hidden[0]) / pool.n_cases
+        return from_draws(shares, hidden[1:], mechanism.calibration, logits=logits, pool=pool, rng=rng)
 
     if rates:
         if rates.overlaps(mechanism.prevalence_interval):

@@ -9,7 +9,14 @@ from scipy import stats
 
 from medssl.errors import MedsslError
 from medssl.stats import selection_tests
-from medssl.stats.calibration import Calibration, LikelihoodFit, fit_free_phi, fit_shared_phi, if_unlabelled
+from medssl.stats.calibration import (
+    Calibration,
+    LikelihoodFit,
+    fit_free_phi,
+    fit_shared_phi,
+    fit_unbiased,
+    if_unlabelled,
+)
 from medssl.stats.estimate import Estimate, from_draws
 from medssl.stats.moments import HiddenCounts, feasible, solve_moments
 from medssl.stats.pool import Pool
@@ -72,8 +79,12 @@ def estimate_mechanism(
     pool = Pool.of(y, groups, scores.shape[1])
     pool.require_labels(range(pool.n_classes))
     described = np.empty((pool.n_cases, 0)) if features is None else _matrix(features, "features", y)
-    rng = np.random.default_rng(seed)
+    return mechanism_of(scores, pool, described, seed=seed)
 
+
+def mechanism_of(scores: NDArray, pool: Pool, described: NDArray, *, seed: int) -> Mechanism:
+    """`estimate_mechanism`, on logits and features that have been checked."""
+    rng, scores = np.random.default_rng(seed), scores.astype(float)
     shared = fit_shared_phi(scores, pool)
     if pool.n_unlabelled == 0 or not _beats_chance(scores, pool, shared.calibration):
         return _without_correction(scores, pool, shared, rng)
@@ -102,7 +113,7 @@ def estimate_mechanism(
         basis="span" if by_appearance else "self-masked",
         uncorrected=shared.calibration,
         converged=shared.converged and free.converged,
-        informative_p=selection_tests.informative_p(scores, pool, shared, free, rng),
+        informative_p=selection_tests.informative_p(scores, pool, fit_unbiased(scores, pool, shared), free, rng),
         self_masked_p=self_masked_p,
         self_masked=self_masked,
         by_appearance=by_appearance,

@@ -16,11 +16,19 @@ MIN_LABELS_PER_CLASS = 5
 
 @dataclass(frozen=True)
 class Pool:
-    """Labels and patients, each of shape (n_cases,) and numbered from zero."""
+    """Labels and patients, each of shape (n_cases,) and numbered from zero.
+
+    Attributes:
+        has_extra_class: The last class holds the cases that are no finding at all. It is modelled like the
+            others, but shares are reported among the rest, the real classes.
+        n_set_aside: Such cases that were too few to model, and so are left out of the pool.
+    """
 
     labels: NDArray
     patients: NDArray
     n_classes: int
+    has_extra_class: bool = False
+    n_set_aside: int = 0
 
     @classmethod
     def of(cls, y: ArrayLike, groups: ArrayLike | None, n_classes: int) -> "Pool":
@@ -63,6 +71,24 @@ class Pool:
     def counts(self) -> NDArray:
         """Labelled cases per class."""
         return np.bincount(self.labels[self.labelled], minlength=self.n_classes)
+
+    @property
+    def n_real_classes(self) -> int:
+        return self.n_classes - self.has_extra_class
+
+    @property
+    def maybe_real(self) -> NDArray:
+        """Marks every case but those labelled as the extra class."""
+        return np.asarray(self.labels < self.n_real_classes)
+
+    def real(self) -> "Pool":
+        """The pool of the cases that may be real, in the real classes."""
+        return Pool(self.labels[self.maybe_real], self.patients[self.maybe_real], self.n_real_classes)
+
+    def among_real(self, amounts: NDArray) -> NDArray:
+        """Counts, shares or probabilities (last axis: classes) as fractions of the real classes' total."""
+        real = amounts[..., : self.n_real_classes] + 1e-300
+        return np.asarray(real / real.sum(axis=-1, keepdims=True))
 
     def by_patient(self, values: NDArray) -> NDArray:
         """Sum the rows of `values` within each patient."""

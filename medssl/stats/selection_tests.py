@@ -14,21 +14,24 @@ MAX_BLOCKS = 300
 
 
 def informative_p(
-    logits: NDArray, pool: Pool, shared: LikelihoodFit, free: LikelihoodFit, rng: np.random.Generator
+    logits: NDArray, pool: Pool, unbiased: LikelihoodFit, free: LikelihoodFit, rng: np.random.Generator
 ) -> float:
-    """The likelihood-ratio test of one φ for all classes against one for each.
+    """The likelihood-ratio test of one φ for all real classes against one for each.
 
     Its χ² reference holds only for independent cases. Here each patient's efficient score is resampled with
     a normal multiplier, which is the same as drawing their sum from the scores' covariance.
     """
-    centred = shared.calibration.probabilities(logits)[:, 1:]
-    centred -= centred.mean(axis=0)
-    rate = pool.labelled.mean()
+    probabilities = unbiased.calibration.probabilities(logits)
+    # The directions that the null model already fits: the overall rate, and the extra class's own.
+    fitted = np.column_stack([np.ones(pool.n_cases), probabilities[:, pool.n_real_classes :]])
+    tested = probabilities[:, 1 : pool.n_real_classes]
+    centred = tested - fitted @ np.linalg.lstsq(fitted, tested)[0]
+    rate = probabilities @ unbiased.phi
     scores = pool.by_patient(centred * (pool.labelled - rate)[:, None])
-    information = rate * (1 - rate) * centred.T @ centred
+    information = (centred.T * rate * (1 - rate)) @ centred
     totals = rng.multivariate_normal(np.zeros(len(information)), scores.T @ scores, N_MULTIPLIER_DRAWS)
     resampled = ((totals @ np.linalg.pinv(information, hermitian=True)) * totals).sum(axis=1)
-    return _tail(resampled, 2 * (free.log_likelihood - shared.log_likelihood))
+    return _tail(resampled, 2 * (free.log_likelihood - unbiased.log_likelihood))
 
 
 def self_masked_p(g: NDArray, features: NDArray, pool: Pool, rng: np.random.Generator) -> float:

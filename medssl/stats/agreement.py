@@ -1,0 +1,79 @@
+"""How well readers agree, with intervals from a bootstrap of patients."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.stats.estimate import interval
+from medssl.stats.pool import sum_by
+from medssl.stats.selection_tests import patient_blocks, resample_counts
+
+N_RESAMPLES = 1000
+# A bootstrap of fewer patients gives intervals that are far too narrow.
+MIN_PATIENTS = 15
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Each figure is (estimate, low, high), and NaN where the answers cannot give it.
+
+    Attributes:
+        alpha: Krippendorff's α for nominal answers.
+        ordinal_alpha: The same where the answers are in order, so that a near miss counts for less.
+        pairs: How many pairs of readers gave each two answers to one case, shape (K, K).
+        with_rest: For each reader, the fraction of the other readers' answers that matched, shape (n_readers, 3).
+        n_shared: For each reader, the cases that someone else answered too.
+    """
+
+    n_cases: int
+    alpha: NDArray
+    ordinal_alpha: NDArray
+    pairs: NDArray
+    with_rest: NDArray
+    n_shared: NDArray
+
+
+def measure_agreement(answers: NDArray, patients: NDArray, n_answers: int) -> Agreement | None:
+    """Returns None if no case has two answers.
+
+    Args:
+        answers: Shape (n_cases, n_readers), numbered from 0, with -1 where a reader gave none.
+    """
+    shared = (answers >= 0).sum(axis=1) > 1
+    if not shared.any():
+        return None
+    rng, answers, patients = np.random.default_rng(0), answers[shared], patients[shared]
+    given = answers >= 0
+    votes = np.stack([(answers == k).sum(axis=1) for k in range(n_answers)], axis=1)
+    n_others = given.sum(axis=1, keepdims=True) - 1
+    blocks = patient_blocks(patients, rng)
+    times = np.vstack([np.ones(blocks.max() + 1), resample_counts(blocks.max() + 1, N_RESAMPLES, rng)])
+
+    def totals(values: NDArray) -> NDArray:
+        """Summed over the cases, and then over each resample of them."""
+        return np.asarray(times @ sum_by(blocks, values.reshape(len(values), -1))).reshape(-1, *values.shape[1:])
+
+    ordered_pairs = votes[:, :, None] * (votes[:, None] - np.eye(n_answers, dtype=int))
+    coincidences = totals(ordered_pairs / n_others[..., None])
+    margins = coincidences.sum(axis=2)
+    by_chance = margins[:, :, None] * margins[:, None] / (margins.sum(axis=1) - 1)[:, None, None]
+    ranks = margins.cumsum(axis=1) - margins / 2
+    matches = (np.take_along_axis(votes, answers.clip(0), axis=1) - 1) * given
+    with np.errstate(invalid="ignore", divide="ignore"):
+        nominal, ordinal = (
+            _summary(1 - (coincidences * apart).sum(axis=(1, 2)) / (by_chance * apart).sum(axis=(1, 2)), patients)
+            for apart in (1 - np.eye(n_answers), (ranks[:, :, None] - ranks[:, None]) ** 2)
+        )
+        with_rest = totals(matches) / totals(n_others * given)
+    by_reader = np.array([_summary(rate, patients[own]) for rate, own in zip(with_rest.T, given.T, strict=True)])
+    pairs = ordered_pairs.sum(axis=0) // (1 + np.eye(n_answers, dtype=int))
+    return Agreement(len(answers), nominal, ordinal, pairs, by_reader, given.sum(axis=0))
+
+
+def _summary(values: NDArray, patients: NDArray) -> NDArray:
+    """The first of `values` is the estimate. Resamples that never vary give no interval, not a narrow one."""
+    draws = values[np.isfinite(values)]
+    if not np.isfinite(values[0]) or len(set(patients)) < MIN_PATIENTS or np.ptp(draws) < 1e-12:
+        return np.array([values[0], np.nan, np.nan])
+    return np.r_[values[0], interval(draws, values[0])]
