@@ -4,30 +4,30 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from medssl.errors import MedsslError
-from medssl.ui.gate import Gate, Keys
+from medssl.ui.gate import Gate
 from medssl.ui.server import lifespan
-from medssl.ui.session import current_project
+from medssl.ui.session import current_project, current_reader, reader_keys
 from medssl.ui.text import plain
 
-PAGES = ("overview", "read", "train", "bias", "predictions")
+PAGES = ("overview", "read", "browse", "history", "agreement", "train", "bias", "predictions")
 
 
 def main() -> None:
     st.set_page_config(page_icon="🫁", layout="wide")
-    st.html("<style>.stMainBlockContainer { padding: 4rem 2rem 1rem; max-width: 1500px }</style>")
+    st.html("<style>.stMainBlockContainer { padding: 3.6rem 2rem 0.5rem; max-width: 1500px }</style>")
     page = st.navigation([st.Page(f"pages/{name}.py", title=name.title()) for name in PAGES], position="top")
+    notes = [f":gray-badge[Signed in as {plain(current_reader())}]"]
     if current_project().settings.synthetic:
-        st.badge(
-            "Synthetic demo: computer-made nodules, labelled by a simulated reader. No patient data.",
-            color="orange",
+        notes.append(
+            ":orange-badge[Synthetic demo: computer-made nodules, labelled by a simulated reader. No patient data.]"
         )
+    st.markdown(" ".join(notes))
     try:
         page.run()
     except MedsslError as error:
         st.error(plain(error))
 
 
-keys = Keys()
 # Streamlit finds this by reading the source: built any other way, the app starts without its gate. And given a
 # script instead of a function, it would serve the files in pages/ without going through `main`.
-app = st.App(main, middleware=[Middleware(Gate, keys=keys)], lifespan=lifespan(keys))
+app = st.App(main, middleware=[Middleware(Gate, keys=reader_keys())], lifespan=lifespan)

@@ -59,11 +59,14 @@ def init(
     folder: Folder,
     classes: Annotated[str, Option(help="2 to 20 names.")] = "benign,indeterminate,malignant",
     labels_are: Annotated[str, Option(help="suspicion (a reader's) or confirmed (a diagnosis).")] = "suspicion",
+    double_read: Annotated[float, Option(help="The share of cases that a second reader gets, blind.")] = 0.1,
+    show_predictions: Annotated[bool, Option(help="Show readers the model's prediction, and log it.")] = False,
 ) -> None:
     """Start an empty project."""
     from medssl.store.project import Project
 
-    project = Project.create(folder, classes.split(","), labels_are=labels_are)
+    options = {"labels_are": labels_are, "double_read": double_read, "show_predictions": show_predictions}
+    project = Project.create(folder, classes.split(","), **options)
     print(f"Created '{folder}' with the classes {', '.join(project.classes)}. Next: medssl import")
 
 
@@ -98,13 +101,13 @@ def import_labels(folder: Folder, table: TablePath) -> None:
 def serve(
     folder: Folder,
     port: Port = None,
-    reader: Annotated[str | None, Option(help="The name in the reading log; by default your login.")] = None,
+    reader: Annotated[list[str] | None, Option(help="Gets a link; repeat for each. By default, your login.")] = None,
     browser: Browser = False,
 ) -> None:
     """Run the app and its worker, and print a sign-in link."""
     from medssl.ui.server import serve_project
 
-    serve_project(_open(folder), port=port, reader=reader, browser=browser)
+    serve_project(_open(folder), port=port, readers=reader or (), browser=browser)
 
 
 @app.command()
@@ -150,6 +153,18 @@ def report(folder: Folder, json: Annotated[bool, Option("--json", help="Print al
 
     found = reporting.require_published(_open(folder), provisional=True).report
     print(found.model_dump_json(indent=2) if json else verdicts.summary(found))
+
+
+@app.command()
+def agreement(folder: Folder) -> None:
+    """Print how well the readers agree."""
+    from medssl.workflows.agreement import NONE_YET, team_agreement
+
+    if found := team_agreement(_open(folder)):
+        sentences = f"{found.sentence} {found.ordinal_sentence}".strip()
+        print(sentences, found.pairs().to_string(), found.by_reader().to_string(index=False), sep="\n\n")
+    else:
+        print(NONE_YET)
 
 
 @app.command()

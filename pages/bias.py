@@ -15,7 +15,7 @@ report = result_or_stop(current_project()).report
 classes, truth = report.classes, report.truth
 show_cautions(report)
 st.header(plain(verdicts.verdict(report)), anchor=False)
-st.write(plain(verdicts.share_sentence(report)))
+st.write(plain(f"{verdicts.share_sentence(report)} {verdicts.excluded_sentence(report)}"))
 
 height = 110 + 55 * len(classes)
 left, right = st.columns(2, border=True)

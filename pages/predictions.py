@@ -6,11 +6,11 @@ import streamlit as st
 from medssl.ui import figures
 from medssl.ui.palette import GREY, class_colours
 from medssl.ui.results import result_or_stop, show_cautions
-from medssl.ui.session import current_project
+from medssl.ui.session import current_project, current_reader
 from medssl.ui.text import plain
-from medssl.workflows import verdicts
+from medssl.workflows import reporting, verdicts
 
-MAX_ROWS = 2000
+ROWS_PER_PAGE = 10
 FIGURES = {
     "auc": "AUC",
     "log_loss": "Log-loss (lower is better)",
@@ -50,11 +50,13 @@ with left:
         column: st.column_config.ProgressColumn(title, format="%.0f%%", min_value=0, max_value=100, color=colour)
         for column, (title, colour) in colours.items()
     }
-    shown = listed.head(MAX_ROWS)[["case_id", "label", *bars]]
+    table = st.container()
+    start = (st.pagination(max(1, -(-len(listed) // ROWS_PER_PAGE))) - 1) * ROWS_PER_PAGE
+    shown = listed.iloc[start : start + ROWS_PER_PAGE][["case_id", "label", *bars]]
     shown[list(bars)] *= 100
-    st.dataframe(shown, column_config={"case_id": "Case", "label": "Label", **bars}, hide_index=True, height=420)
-    if len(listed) > MAX_ROWS:
-        st.caption(f"The {MAX_ROWS:,} most likely of {len(listed):,}. `medssl export --predictions` writes them all.")
+    reporting.note_seen(current_project(), current_reader(), shown.index.tolist())
+    table.dataframe(shown, column_config={"case_id": "Case", "label": "Label", **bars}, hide_index=True)
+    st.caption("If you read one of these cases later, the log will say that you had seen its prediction.")
 with right:
     figures.show(figures.reliability(report, name), height=380)
     st.caption(

@@ -1,33 +1,27 @@
-"""Label or skip cases from the queue."""
+"""Answer cases from the queue, in random order."""
 
 import streamlit as st
 
-from medssl.ui.session import current_project, current_reader
-from medssl.ui.viewer import show_viewer, start_sitting
+from medssl.ui.desks import offer_skips_again, queue_desk
+from medssl.ui.session import current_project
 from medssl.workflows import reading
 
-project, reader = current_project(), current_reader()
 
-
-def bring_back_skips() -> None:
-    start_sitting(project, reader, skips_after=reading.log_position(project))
-
-
-@st.fragment
-def reading_room() -> None:
-    if show_viewer(project, reader).showing:
-        return
-    tally = reading.tally(project)
+def when_empty(tally: reading.Tally) -> None:
     if not tally.n_cases:
         st.info("This project has no cases yet. Add some with `medssl import`, then reload this page.")
         return
     st.success(
-        f"The queue is empty, and every answer is saved. {tally.n_labelled:,} of {tally.n_cases:,} cases have a label."
+        f"The queue is empty, and your answers are saved. {tally.n_labelled:,} of {tally.n_cases:,} have a label."
     )
+    if n_open := reading.count_open_elsewhere(current_project()):
+        st.caption(f"Open in other tabs or with other readers: {n_open:,}. Reload to get any that they leave.")
     if tally.n_skipped:
-        st.button(f"Read the skipped cases again ({tally.n_skipped:,})", on_click=bring_back_skips)
+        offer_skips_again("queue", f"Read the skipped cases again ({tally.n_skipped:,})")
+    if tally.n_disputed:
+        st.page_link("pages/agreement.py", label=f"Adjudicate the disputed cases ({tally.n_disputed:,}) →")
+    st.page_link("pages/history.py", label="Review your answers →")
     st.page_link("pages/train.py", label="Train on these labels →")
 
 
-start_sitting(project, reader)
-reading_room()
+queue_desk("queue", when_empty)

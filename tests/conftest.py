@@ -22,7 +22,7 @@ def real_data():
 
 @pytest.fixture
 def empty(tmp_path):
-    return Project.create(tmp_path / "project", CLASSES)
+    return Project.create(tmp_path / "project", CLASSES, double_read=0)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """One case's image, with where it lies in the patient."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from medssl.errors import MedsslError
 
 CROP_SIZE_MM = 64.0
+# What to cut around a point, along the patient's L, P and S.
+CUBE, AXIAL_SLICE = (CROP_SIZE_MM,) * 3, (np.inf, np.inf, 0.0)
 MAX_CROP_VOXELS = 2**24
 SPACING_RANGE_MM = (0.05, 20.0)
 AIR_HU = -1024
@@ -27,12 +30,14 @@ class Crop:
         affine: Shape (4, 4), from an index (x, y, z, 1) to millimetres in DICOM's patient coordinates (LPS).
         centre: The index (x, y, z) of the finding, which need not be a whole voxel.
         placed: Whether the source said how the image lies in the patient. A bare array does not.
+        thickness_mm: Of the scanner's slices, where the source says.
     """
 
     voxels: NDArray
     affine: NDArray
     centre: NDArray
     placed: bool = True
+    thickness_mm: float | None = None
 
     def __post_init__(self) -> None:
         if self.voxels.size > MAX_CROP_VOXELS:
@@ -69,9 +74,8 @@ class Crop:
 
     def upright(self) -> "Crop":
         """The same voxels, swapped and flipped so that the axes run as nearly as they can along L, P and S."""
-        directions = self.affine[:3, :3] / self.spacing_mm
-        order = linear_sum_assignment(-np.abs(directions))[1]
-        flipped = directions[range(3), order] < 0
+        order = _axis_order(self.affine)
+        flipped = self.affine[range(3), order] < 0
         last = np.array(self.voxels.shape[2::-1])[order] - 1
         # From a new index to the old one.
         change = np.eye(4)
@@ -79,7 +83,7 @@ class Crop:
         change[order, 3] = last * flipped
         voxels = np.flip(self.voxels.transpose(*(2 - order[::-1]), 3), tuple(2 - np.flatnonzero(flipped)))
         centre = np.where(flipped, last - self.centre[order], self.centre[order])
-        return Crop(np.ascontiguousarray(voxels), self.affine @ change, centre)
+        return replace(self, voxels=np.ascontiguousarray(voxels), affine=self.affine @ change, centre=centre)
 
 
 def to_hounsfield(values: NDArray) -> NDArray:
@@ -112,10 +116,15 @@ def check_is_crop(size: NDArray, spacing_mm: NDArray) -> None:
         )
 
 
-def box_around(index: NDArray, size: NDArray, spacing_mm: NDArray) -> tuple[NDArray, NDArray]:
+def box_around(index: NDArray, size: NDArray, affine: NDArray, extent_mm: Sequence[float]) -> tuple[NDArray, NDArray]:
     """The first index, and one past the last, of the crop around `index` in an image of `size`."""
     if ((index < -0.5) | (index > size - 0.5)).any():
         raise MedsslError("the point lies outside the scan. Points are DICOM patient coordinates (LPS) in mm")
-    reach = np.ceil(CROP_SIZE_MM / 2 / spacing_mm)
+    reach = np.ceil(np.array(extent_mm)[_axis_order(affine).argsort()] / 2 / np.linalg.norm(affine[:3, :3], axis=0))
     nearest = np.rint(index)
     return np.maximum(nearest - reach, 0).astype(int), np.minimum(nearest + reach + 1, size).astype(int)
+
+
+def _axis_order(affine: NDArray) -> NDArray:
+    """The image axis that runs most nearly along each of L, P and S."""
+    return np.asarray(linear_sum_assignment(-np.abs(affine[:3, :3]) / np.linalg.norm(affine[:3, :3], axis=0))[1])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from medssl.errors import MedsslError
-from medssl.imaging.crop import AIR_HU, CROP_SIZE_MM, Crop, box_around, check_spacing, to_hounsfield
+from medssl.imaging.crop import AIR_HU, CROP_SIZE_MM, CUBE, Crop, box_around, check_spacing, to_hounsfield
 from medssl.imaging.dicom_index import Slice
 
 # Positions are rounded in the header. Within this fraction of a voxel, a slice is where the grid wants it.
@@ -17,7 +17,7 @@ SNAP = 0.03
 MISSING_SLICE_GAP = 1.5
 
 
-def cut_crop(slices: Sequence[Slice], point_mm: NDArray) -> Crop:
+def cut_crop(slices: Sequence[Slice], point_mm: NDArray, extent_mm: Sequence[float] = CUBE) -> Crop:
     """The scanner's own voxels around the point. Only tilted or unevenly spaced slices are interpolated."""
     stack = _main_stack(slices)
     normal = np.cross(*stack[0].axes)
@@ -34,7 +34,7 @@ def cut_crop(slices: Sequence[Slice], point_mm: NDArray) -> Crop:
     affine[:3, :3] = np.column_stack([*anchor.axes, normal]) * spacing
     affine[:3, 3] = anchor.position_mm - below * step * normal
     centre = np.linalg.solve(affine, [*point_mm, 1])[:3]
-    start, stop = box_around(centre, np.array([*anchor.size, below + 1 + above]), spacing)
+    start, stop = box_around(centre, np.array([*anchor.size, below + 1 + above]), affine, extent_mm)
     pixels = np.mgrid[start[1] : stop[1], start[0] : stop[0]]
 
     @cache
@@ -51,7 +51,9 @@ def cut_crop(slices: Sequence[Slice], point_mm: NDArray) -> Crop:
         lower, fraction = int(place), place % 1
         planes.append(plane(lower) if fraction == 0 else (1 - fraction) * plane(lower) + fraction * plane(lower + 1))
     affine[:, 3] = affine @ [*start, 1]
-    return Crop(to_hounsfield(np.rint(planes))[..., None], affine, centre - start).upright()
+    return Crop(
+        to_hounsfield(np.rint(planes))[..., None], affine, centre - start, thickness_mm=anchor.thickness_mm or None
+    ).upright()
 
 
 def _main_stack(slices: Sequence[Slice]) -> list[Slice]:

@@ -35,6 +35,7 @@ class Slice:
     Attributes:
         axes: Unit vectors along a row and down a column, shape (2, 3).
         spacing_mm, size: Along a row, then down a column.
+        home: The folder or zip that it is in.
     """
 
     uid: str
@@ -45,6 +46,7 @@ class Slice:
     size: NDArray
     thickness_mm: float
     open: Opener
+    home: Path
 
     def hounsfield(self) -> NDArray:
         """Decode the pixels, with this slice's own slope and intercept."""
@@ -74,24 +76,22 @@ class Index:
 def index_scans(source: Path, wanted: set[str]) -> Iterator[Index]:
     """Index the series in `wanted`. Their slices can be decoded until the block ends."""
     if source.is_dir():
-        files: list[tuple[int, Opener]] = [
-            (path.stat().st_size, partial(_open_file, path)) for path in sorted(source.rglob("*")) if path.is_file()
-        ]
-        yield _index(files, wanted)
+        paths = [path for path in sorted(source.rglob("*")) if path.is_file()]
+        yield _index([(path.stat().st_size, partial(_open_file, path), path.parent) for path in paths], wanted)
     elif zipfile.is_zipfile(source):
         with zipfile.ZipFile(source) as archive:
-            yield _index([(each.file_size, partial(archive.open, each)) for each in archive.infolist()], wanted)
+            yield _index([(each.file_size, partial(archive.open, each), source) for each in archive.infolist()], wanted)
     else:
         raise MedsslError("With a series_uid column, --images must be a folder or a zip of DICOM files.")
 
 
-def _index(files: list[tuple[int, Opener]], wanted: set[str]) -> Index:
-    if len(files) > MAX_FILES or any(size > MAX_FILE_BYTES for size, _ in files):
+def _index(files: list[tuple[int, Opener, Path]], wanted: set[str]) -> Index:
+    if len(files) > MAX_FILES or any(size > MAX_FILE_BYTES for size, *_ in files):
         raise MedsslError(f"--images may hold {MAX_FILES:,} files of up to {MAX_FILE_BYTES >> 30} GB each.")
     series: dict[str, dict[str, Slice]] = defaultdict(dict)
     refused = {}
     with _quiet():
-        for _, opener in files:
+        for _, opener, home in files:
             try:
                 with opener() as file:
                     header = pydicom.dcmread(file, stop_before_pixels=True, specific_tags=_TAGS)
@@ -101,14 +101,14 @@ def _index(files: list[tuple[int, Opener]], wanted: set[str]) -> Index:
                 continue
             if uid in wanted:
                 try:
-                    found = _slice(header, opener)
+                    found = _slice(header, opener, home)
                     series[uid][found.uid] = found
                 except MedsslError as error:
                     refused[uid] = str(error)
     return Index({uid: list(slices.values()) for uid, slices in series.items()}, refused)
 
 
-def _slice(header: pydicom.Dataset, opener: Opener) -> Slice:
+def _slice(header: pydicom.Dataset, opener: Opener, home: Path) -> Slice:
     if header.get("Modality") != "CT":
         raise MedsslError("the series is not CT")
     if int(header.get("NumberOfFrames") or 1) > 1:
@@ -124,6 +124,7 @@ def _slice(header: pydicom.Dataset, opener: Opener) -> Slice:
             size=np.array([header.Columns, header.Rows], int),
             thickness_mm=float(header.get("SliceThickness") or 0),
             open=opener,
+            home=home,
         )
     except (AttributeError, TypeError, ValueError) as error:
         raise MedsslError("the series does not give its slices' position, orientation and spacing") from error

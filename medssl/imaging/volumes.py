@@ -4,6 +4,7 @@ import gzip
 import math
 import os
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.imaging.crop import Crop, box_around, check_has_air, check_is_crop, check_spacing, to_hounsfield
+from medssl.imaging.crop import CUBE, Crop, box_around, check_has_air, check_is_crop, check_spacing, to_hounsfield
 
 SUFFIXES = (".nii", ".nii.gz")
 MAX_SCAN_VOXELS = 2**30
@@ -20,7 +21,7 @@ MAX_SCAN_VOXELS = 2**30
 sitk.ProcessObject.SetGlobalWarningDisplay(False)
 
 
-def read_volume(path: Path, point_mm: NDArray | None) -> Crop:
+def read_volume(path: Path, point_mm: NDArray | None, extent_mm: Sequence[float] = CUBE) -> Crop:
     """The crop around `point_mm`, or with no point the whole file, with the finding in its middle."""
     if not path.is_file():
         raise MedsslError("the file does not exist")
@@ -44,7 +45,7 @@ def read_volume(path: Path, point_mm: NDArray | None) -> Crop:
             centre, (start, stop) = (size - 1) / 2, (0 * size, size)
         else:
             centre = np.linalg.solve(affine, [*point_mm, 1])[:3]
-            start, stop = box_around(centre, size, spacing)
+            start, stop = box_around(centre, size, affine, extent_mm)
         reader.SetExtractIndex(start.tolist())
         reader.SetExtractSize((stop - start).tolist())
         values = sitk.GetArrayFromImage(reader.Execute())

@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from medssl.store.database import now
-from medssl.store.schema import cases, imports
+from medssl.store.schema import cases, imports, queue
 
 
 @dataclass(frozen=True)
@@ -19,15 +19,24 @@ class NewCase:
     crop_digest: str
     geometry: dict[str, Any]
     kept: dict[str, Any]
+    scan: str | None
     synthetic_truth: str | None
 
 
 def add(connection: sa.Connection, kind: str, new: Sequence[NewCase]) -> None:
     """Add one import's cases, each at a random place in the reading queue."""
     batch = connection.scalar(imports.insert().values(at=now(), kind=kind).returning(imports.c.id))
-    places = np.random.default_rng().random(len(new)).tolist()
-    rows = [{**vars(case), "import_id": batch, "queue_place": place} for case, place in zip(new, places, strict=True)]
-    connection.execute(cases.insert(), rows)
+    numbers = range(last_number(connection) + 1, last_number(connection) + 1 + len(new))
+    connection.execute(
+        cases.insert(), [{**vars(case), "id": n, "import_id": batch} for n, case in zip(numbers, new, strict=True)]
+    )
+    draws = zip(numbers, np.random.default_rng().random((len(new), 2)).tolist(), strict=True)
+    places = [{"case": number, "place": place, "second_read_draw": draw} for number, (place, draw) in draws]
+    connection.execute(queue.insert().values(n_answers=0, state="unread"), places)
+
+
+def get(connection: sa.Connection, number: int) -> sa.Row:
+    return connection.execute(cases.select().where(cases.c.id == number)).one()
 
 
 def kind(connection: sa.Connection) -> str | None:

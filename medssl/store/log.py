@@ -1,17 +1,43 @@
-"""The append-only reading log, and the one rule that turns it into labels."""
+"""The append-only reading log."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from itertools import groupby
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from medssl.store.database import now
-from medssl.store.schema import cases, events
+from medssl.store.schema import cases, events, predictions_seen, queue
+from medssl.store.standing import ANSWERS, EXCLUSIONS, Standing, settle
 
-Action = Literal["shown", "labelled", "skipped"]
+Action = Literal["shown", "labelled", "excluded", "skipped", "retracted", "adjudicated"]
+Route = Literal["queue", "browse", "history", "adjudication", "import"]
+
+_retractions = events.alias()
+NOT_RETRACTED = ~sa.exists().where(_retractions.c.undoes == events.c.id)
+
+# Built once: these run for every answer, and building a statement takes longer than running it.
+_INSERT = insert(events).on_conflict_do_nothing(index_elements=["operation"])
+_LAST = sa.select(sa.func.max(events.c.id))
+_DECIDING = (
+    sa.select(*events.c["id", "case", "action", "reader", "label", "undoes"])
+    .where(events.c.action != "shown")
+    .order_by(events.c.case, events.c.id)
+)
+_OF_CHANGED_CASES = _DECIDING.where(
+    events.c.case.in_(sa.select(_retractions.c.case).where(_retractions.c.id > sa.bindparam("after")))
+)
+_SETTLE = queue.update().where(queue.c.case == sa.bindparam("number"))
+_BY_OPERATION = events.select().where(events.c.operation == sa.bindparam("operation"))
+_OWN = sa.select(events, cases.c.case_id).join(cases).where(events.c.reader == sa.bindparam("reader"), NOT_RETRACTED)
+_UNDOABLE = (
+    _OWN.where(events.c.route == sa.bindparam("route"), events.c.action != "shown", events.c.action != "retracted")
+    .order_by(events.c.id.desc())
+    .limit(1)
+)
+_SEEN = predictions_seen.select().filter_by(reader=sa.bindparam("reader"), case=sa.bindparam("case"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,71 +47,96 @@ class Event:
     Attributes:
         operation: Unique. An event that is sent twice is written once.
         route: How the reader came to the case.
-        prediction_visible: None where it is unknown, as for imported labels.
+        prediction_visible: Whether the reader had seen the case's prediction. None where that is unknown.
+        undoes: The number of the event that this one retracts.
     """
 
     operation: str
     case: int
     action: Action
     reader: str
-    route: Literal["queue", "import"]
+    route: Route
     label: str | None = None
     reason: str | None = None
     seconds: float | None = None
     prediction_visible: bool | None = None
+    confidence: str | None = None
+    note: str | None = None
+    callipers: list[dict[str, Any]] | None = None
+    undoes: int | None = None
+
+
+def action_for(label: str) -> Action:
+    return "excluded" if label in EXCLUSIONS else "labelled"
 
 
 def append(connection: sa.Connection, new: Sequence[Event]) -> None:
-    if new:
-        at = now()
-        once = insert(events).on_conflict_do_nothing(index_elements=["operation"])
-        connection.execute(once, [{**vars(event), "at": at} for event in new])
+    """Write events, and bring their cases' rows in the queue up to date."""
+    if not new:
+        return
+    before, at = last_number(connection), now()
+    connection.execute(_INSERT, [{**vars(event), "at": at} for event in new])
+    if any(event.action != "shown" for event in new):
+        changed = _settled(connection.execute(_OF_CHANGED_CASES, {"after": before}))
+        rows = [{"number": case, "n_answers": len(each.answers), "state": each.state} for case, each in changed.items()]
+        if rows:
+            connection.execute(_SETTLE, rows)
 
 
 def last_number(connection: sa.Connection) -> int:
-    return connection.scalar(sa.select(sa.func.max(events.c.id))) or 0
+    return connection.scalar(_LAST) or 0
 
 
-def answers(connection: sa.Connection, last_event: int | None = None) -> dict[int, dict[str, str]]:
-    """For each labelled case, every reader's latest label, with the readers in the order that they came."""
-    query = sa.select(events.c.case, events.c.reader, events.c.label).where(events.c.action == "labelled")
-    if last_event is not None:
-        query = query.where(events.c.id <= last_event)
-    found: dict[int, dict[str, str]] = defaultdict(dict)
-    for case, reader, label in connection.execute(query.order_by(events.c.id)):
-        found[case][reader] = label
-    return dict(found)
+def standings(connection: sa.Connection, last_event: int | None = None) -> dict[int, Standing]:
+    """Of every case that anyone has answered or skipped, now or as of an event."""
+    return _settled(
+        connection.execute(_DECIDING.where(events.c.id <= last_event) if last_event is not None else _DECIDING)
+    )
 
 
 def current_labels(connection: sa.Connection, last_event: int | None = None) -> dict[int, str]:
-    """The label of each case that has r = 1: the one that most readers gave, or in a tie the earliest reader."""
-    given = answers(connection, last_event)
-    return {case: Counter(labels.values()).most_common(1)[0][0] for case, labels in given.items()}
+    """The label of each case that has r = 1."""
+    return {case: each.label for case, each in standings(connection, last_event).items() if each.label}
 
 
-def next_in_queue(connection: sa.Connection, reader: str, skips_after: int) -> sa.Row | None:
-    """The first case in the random order that has no label, and that `reader` has not skipped since an event."""
-    skipped = (events.c.action == "skipped") & (events.c.reader == reader) & (events.c.id > skips_after)
-    done = sa.exists().where(events.c.case == cases.c.id, (events.c.action == "labelled") | skipped)
-    return connection.execute(cases.select().where(~done).order_by(cases.c.queue_place).limit(1)).first()
-
-
-def count_cases(connection: sa.Connection, *actions: Action) -> int:
-    """How many cases have had any of `actions`."""
-    query = sa.select(sa.func.count(events.c.case.distinct())).where(events.c.action.in_(actions))
+def count_changes_after(connection: sa.Connection, last_event: int) -> int:
+    """Answers given, adjudicated or retracted since an event."""
+    query = sa.select(sa.func.count()).where(events.c.id > last_event, events.c.action.not_in(("shown", "skipped")))
     return connection.scalar(query) or 0
 
 
-def count_labels_after(connection: sa.Connection, last_event: int) -> int:
-    query = sa.select(sa.func.count()).where(events.c.id > last_event, events.c.action == "labelled")
-    return connection.scalar(query) or 0
+def by_operation(connection: sa.Connection, operation: str) -> sa.Row | None:
+    return connection.execute(_BY_OPERATION, {"operation": operation}).first()
 
 
-def was_shown(connection: sa.Connection, operation: str, case: int, reader: str) -> bool:
-    shown = sa.exists().where(events.c.operation == operation, events.c.case == case, events.c.reader == reader)
-    return bool(connection.scalar(sa.select(shown)))
+def last_undoable(connection: sa.Connection, reader: str, route: Route) -> sa.Row | None:
+    """The reader's newest answer or skip by this route that still stands."""
+    return connection.execute(_UNDOABLE, {"reader": reader, "route": route}).first()
+
+
+def standing_answers(connection: sa.Connection, *, reader: str | None = None, case: int | None = None) -> list[sa.Row]:
+    """The event behind each reader's present answer to each case, newest first."""
+    query = sa.select(events, cases.c.case_id).join(cases).where(events.c.action.in_(ANSWERS), NOT_RETRACTED)
+    query = query.where(events.c.reader == reader) if reader else query
+    query = query.where(events.c.case == case) if case else query
+    latest = {(row.reader, row.case): row for row in connection.execute(query.order_by(events.c.id))}
+    return sorted(latest.values(), key=lambda row: -row.id)
+
+
+def note_predictions_seen(connection: sa.Connection, reader: str, numbers: Sequence[int]) -> None:
+    if numbers:
+        first_time = insert(predictions_seen).values(reader=reader, at=now()).on_conflict_do_nothing()
+        connection.execute(first_time, [{"case": number} for number in numbers])
+
+
+def has_seen_prediction(connection: sa.Connection, reader: str, case: int) -> bool:
+    return connection.execute(_SEEN, {"reader": reader, "case": case}).first() is not None
 
 
 def everything(connection: sa.Connection) -> Sequence[sa.Row]:
     """Every event in order, with its case's own id."""
     return connection.execute(sa.select(events, cases.c.case_id).join(cases).order_by(events.c.id)).all()
+
+
+def _settled(rows: sa.Result) -> dict[int, Standing]:
+    return {case: settle(list(own)) for case, own in groupby(rows, key=lambda row: row.case)}

@@ -1,5 +1,6 @@
 """Creating and opening a project folder."""
 
+import base64
 import hmac
 import secrets
 import tomllib
@@ -10,12 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+from cryptography.fernet import Fernet
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from medssl.errors import MedsslError
 from medssl.stats.presets import LabelMeaning
 from medssl.store.database import Database
 from medssl.store.files import write_whole
+from medssl.store.standing import EXCLUDED, EXCLUSIONS
 
 SETTINGS_FILE, DATABASE_FILE, KEY_FILE = "medssl.toml", "medssl.db", "pseudonym.key"
 MAX_CLASSES, MAX_CLASS_NAME = 20, 40
@@ -28,6 +31,8 @@ class ProjectSettings(BaseModel):
 
     classes: tuple[str, ...]
     labels_are: LabelMeaning = "suspicion"
+    double_read: float = Field(0.1, ge=0, le=1)
+    show_predictions: bool = False
     synthetic: bool = False
 
     @field_validator("classes")
@@ -40,6 +45,8 @@ class ProjectSettings(BaseModel):
                 raise ValueError(f"'{name}' must have 1 to {MAX_CLASS_NAME} characters, and no comma or '='")
         if len({name.casefold() for name in classes}) < len(classes):
             raise ValueError("two classes have the same name")
+        if taken := {name.casefold() for name in classes} & {*EXCLUSIONS, EXCLUDED}:
+            raise ValueError(f"'{taken.pop()}' is an answer in every project, and cannot be a class too")
         return classes
 
     @classmethod
@@ -59,11 +66,9 @@ class Project:
     database: Database
 
     @classmethod
-    def create(
-        cls, folder: Path, classes: Sequence[str], *, labels_are: str = "suspicion", synthetic: bool = False
-    ) -> "Project":
-        values = {"classes": [name.strip() for name in classes], "labels_are": labels_are, "synthetic": synthetic}
-        settings = ProjectSettings.checked(values, "")
+    def create(cls, folder: Path, classes: Sequence[str], **options: Any) -> "Project":
+        """`options` are further fields of `ProjectSettings`."""
+        settings = ProjectSettings.checked({"classes": [name.strip() for name in classes], **options}, "")
         if (folder / SETTINGS_FILE).exists():
             raise MedsslError(f"'{folder}' is already a project. Choose another folder.")
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -93,9 +98,24 @@ class Project:
     def classes(self) -> tuple[str, ...]:
         return self.settings.classes
 
+    @property
+    def answers(self) -> tuple[str, ...]:
+        return (*self.classes, *EXCLUSIONS)
+
+    def seal(self, text: str) -> str:
+        """For a path, which may hold a name: the database alone does not give it away."""
+        return self._cipher.encrypt(text.encode()).decode()
+
+    def unseal(self, sealed: str) -> str:
+        return self._cipher.decrypt(sealed).decode()
+
     def pseudonym(self, identifier: str) -> str:
         """The same for one patient throughout this project, and meaningless without its key."""
         return hmac.digest(self._key, identifier.encode(), "sha256")[:10].hex()
+
+    @cached_property
+    def _cipher(self) -> Fernet:
+        return Fernet(base64.urlsafe_b64encode(hmac.digest(self._key, b"sealing", "sha256")))
 
     @cached_property
     def _key(self) -> bytes:

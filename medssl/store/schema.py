@@ -25,7 +25,8 @@ cases = sa.Table(
     sa.Column("crop_digest", sa.Text, nullable=False),
     sa.Column("geometry", sa.JSON, nullable=False),
     sa.Column("kept", sa.JSON, nullable=False),
-    sa.Column("queue_place", sa.Double, nullable=False, index=True),
+    # Where the whole scan was, sealed with the project's key.
+    sa.Column("scan", sa.Text),
     # Known only for a synthetic case. No model reads it.
     sa.Column("synthetic_truth", sa.Text),
 )
@@ -44,7 +45,36 @@ events = sa.Table(
     sa.Column("seconds", sa.Double),
     sa.Column("route", sa.Text, nullable=False),
     sa.Column("prediction_visible", sa.Boolean),
+    sa.Column("confidence", sa.Text),
+    sa.Column("note", sa.Text),
+    sa.Column("callipers", sa.JSON),
+    sa.Column("undoes", sa.ForeignKey("events.id"), index=True),
     sa.Index("ix_events_case_action", "case", "action"),
+    sa.Index("ix_events_reader_route", "reader", "route"),
+)
+
+# Each case's place in the queue, its lease, and what the log amounts to, so that no page need replay the log.
+queue = sa.Table(
+    "queue",
+    metadata,
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("place", sa.Double, nullable=False),
+    # A case is read twice if this is below the project's share, so raising the share only adds cases.
+    sa.Column("second_read_draw", sa.Double, nullable=False),
+    sa.Column("n_answers", sa.Integer, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("lease_reader", sa.Text, index=True),
+    sa.Column("lease_tab", sa.Text),
+    sa.Column("lease_until", sa.DateTime),
+    sa.Index("ix_queue_order", "place", "n_answers", "second_read_draw"),
+)
+
+predictions_seen = sa.Table(
+    "predictions_seen",
+    metadata,
+    sa.Column("reader", sa.Text, primary_key=True),
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("at", sa.DateTime, nullable=False),
 )
 
 runs = sa.Table(

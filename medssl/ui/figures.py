@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
+import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
@@ -52,6 +54,15 @@ def reliability(report: Report, name: str) -> go.Figure:
     axis = {"range": [-0.02, 1.02], "tickformat": ".0%"}
     figure.update_xaxes(title=f"Predicted chance of {escape(name)}", **axis)
     return figure.update_yaxes(title="Observed, weighted to all cases", **axis)
+
+
+def confusion(pairs: pd.DataFrame) -> go.Figure:
+    """Readers come in no order, so the matrix is symmetric and only half of it is drawn."""
+    names, lower = [escape(name) for name in pairs.index], pairs.where(np.tri(len(pairs), dtype=bool))
+    cells = go.Heatmap(z=lower, x=names, y=names, text=lower.map(lambda n: "" if np.isnan(n) else f"{n:,.0f}"))
+    cells.update(colorscale="Blues", zmin=0, showscale=False, texttemplate="%{text}", hoverinfo="skip", xgap=2, ygap=2)
+    axis = {"type": "category", "showgrid": False}
+    return go.Figure(cells).update_xaxes(**axis).update_yaxes(autorange="reversed", **axis)
 
 
 def losses(curves: Mapping[str, Mapping[str, Any]]) -> go.Figure:

@@ -1,6 +1,7 @@
 """The gate: nothing is served, no page, file or socket, to a browser that has not opened the sign-in link."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from starlette.datastructures import MutableHeaders
@@ -21,14 +22,15 @@ HEADERS = {
 
 @dataclass(frozen=True)
 class Keys:
-    """New at every start of the server, and never written down."""
+    """One reader's. They are new at every start of the server, and never written down."""
 
+    reader: str
     link: str = field(default_factory=secrets.token_urlsafe)
     cookie: str = field(default_factory=secrets.token_urlsafe)
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, keys: Keys) -> None:
+    def __init__(self, app: ASGIApp, keys: Sequence[Keys]) -> None:
         self.app, self.keys = app, keys
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -51,11 +53,11 @@ class Gate:
         )
         is_page = visit.scope["type"] == "http"
         if local and is_page and visit.scope["path"] == SIGN_IN_PATH:
-            if _matches(visit.query_params.get("token"), self.keys.link):
+            for keys in (each for each in self.keys if _matches(visit.query_params.get("token"), each.link)):
                 response: Response = RedirectResponse("/", status_code=303)
-                response.set_cookie(cookie, self.keys.cookie, httponly=True, samesite="lax")
+                response.set_cookie(cookie, keys.cookie, httponly=True, samesite="lax")
                 return response
-        elif local and _matches(visit.cookies.get(cookie), self.keys.cookie):
+        elif local and any(_matches(visit.cookies.get(cookie), each.cookie) for each in self.keys):
             return self.app
         if is_page:
             return PlainTextResponse("To sign in, open the link that medssl printed when it last started.", 401)

@@ -1,89 +1,87 @@
-"""The server's half of the viewer: it takes an answer, commits it, and confirms it along with the next case."""
+"""The server's half of the viewer: it takes a message, commits it, and confirms it along with what comes next."""
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Annotated
 
 import streamlit as st
-from pydantic import ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
+from streamlit import runtime
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from medssl.errors import MedsslError
-from medssl.store.project import Project
-from medssl.ui.palette import class_colours
-from medssl.workflows import reading
+from medssl.imaging.crop import Crop
+from medssl.store.log import Route
+from medssl.ui.session import current_project, current_reader
+from medssl.ui.viewer_message import pack
+from medssl.workflows import reading, slices
+from medssl.workflows.answers import Answer, SliceRequest, Undo
 
 _FILES = Path(__file__).parent / "static"
 _HTML, _CSS = ((_FILES / name).read_text("utf-8") for name in ("viewer.html", "viewer.css"))
 # An inline component is one module, so its files are joined and not imported.
-_JS = "\n".join((_FILES / name).read_text("utf-8") for name in ("planes.js", "answers.js", "viewer.js"))
+_SCRIPTS = ("planes.js", "overlay.js", "pointer.js", "outbox.js", "form.js", "viewer.js")
+_JS = "\n".join((_FILES / name).read_text("utf-8") for name in _SCRIPTS)
+_MESSAGES: TypeAdapter[Answer | Undo | SliceRequest] = TypeAdapter(
+    Annotated[Answer | Undo | SliceRequest, Field(discriminator="kind")]
+)
 
 
 @dataclass(frozen=True)
 class Sitting:
-    """What one tab is being shown.
+    """What one tab is being shown. It is replaced whole, so an interrupted rerun cannot leave half of it.
 
     Attributes:
-        confirmed: The showing whose answer was last committed.
-        problem: Why the last answer was not.
+        confirmed: The operation of the last message that was dealt with.
+        problem: What went wrong with the last message.
+        whole: The whole slice that the last message asked for.
     """
 
-    showing: reading.Showing | None
-    skips_after: int
+    desk: reading.Desk
+    turn: reading.Turn
     confirmed: str | None = None
     problem: str | None = None
+    whole: Crop | None = None
 
 
-def start_sitting(project: Project, reader: str, *, skips_after: int | None = None) -> None:
-    earlier = st.session_state.get("sitting", Sitting(None, 0))
-    skips_after = earlier.skips_after if skips_after is None else skips_after
-    showing = reading.show_next(project, reader, skips_after=skips_after)
-    st.session_state.sitting = Sitting(showing, skips_after, earlier.confirmed)
+def start_sitting(route: Route, *, case: int | None = None, skips_after: int | None = None) -> None:
+    """Show `case`, or the next of the route's queue."""
+    reader, context, earlier = current_reader(), get_script_run_ctx(), st.session_state.get("sitting")
+    assert context is not None
+    if skips_after is None:
+        skips_after = earlier.desk.skips_after if earlier and earlier.desk.route == route else 0
+    desk = reading.Desk(reader, context.session_id, route, skips_after)
+    turn = reading.begin(current_project(), desk, case=case, is_open=runtime.get_instance().is_active_session)
+    st.session_state.sitting = Sitting(desk, turn, earlier and earlier.confirmed)
 
 
-def show_viewer(project: Project, reader: str) -> Sitting:
+def show_viewer() -> Sitting:
     """Call this inside a fragment, so that an answer reruns nothing else."""
-
-    def take_answer() -> None:
-        sitting: Sitting = st.session_state.sitting
-        try:
-            answer = reading.Answer.model_validate(st.session_state.viewer["answer"])
-            if answer.showing != sitting.confirmed:
-                showing = reading.show_next(project, reader, answer=answer, skips_after=sitting.skips_after)
-                st.session_state.sitting = Sitting(showing, sitting.skips_after, confirmed=answer.showing)
-        except (MedsslError, ValidationError) as error:
-            problem = str(error) if isinstance(error, MedsslError) else "The answer was garbled. Reload the page."
-            st.session_state.sitting = Sitting(sitting.showing, sitting.skips_after, problem=problem)
-
+    current_reader()
     sitting: Sitting = st.session_state.sitting
+    data = pack(current_project(), sitting.desk, sitting.turn, sitting.whole, sitting.confirmed, sitting.problem)
     viewer = st.components.v2.component("medssl_viewer", html=_HTML, css=_CSS, js=_JS)
-    viewer(key="viewer", data=_message(project, sitting), on_answer_change=take_answer)
+    viewer(key="viewer", data=data, on_message_change=_take_message)
     return sitting
 
 
-def _message(project: Project, sitting: Sitting) -> bytes:
-    """A header's length, the header as JSON, then the voxels. Only a message that is all bytes stays bytes."""
-    header = {
-        "classes": list(class_colours(project.classes).items()),
-        "reasons": reading.SKIP_REASONS,
-        "tally": vars(reading.tally(project)),
-        "confirmed": sitting.confirmed,
-        "problem": sitting.problem,
-        "showing": None,
-    }
-    voxels = b""
-    if showing := sitting.showing:
-        crop = showing.crop
-        voxels = crop.voxels.tobytes()
-        header["showing"] = {
-            "id": showing.id,
-            "case": showing.case,
-            "caseId": showing.case_id,
-            "size": crop.voxels.shape[2::-1],
-            "channels": crop.voxels.shape[3],
-            "spacing": crop.spacing_mm.tolist(),
-            "centre": crop.centre.tolist(),
-            "hounsfield": crop.hounsfield,
-            "placed": crop.placed,
-        }
-    text = json.dumps(header).encode()
-    return len(text).to_bytes(4, "little") + text + voxels
+def _take_message() -> None:
+    sitting: Sitting = replace(st.session_state.sitting, problem=None)
+    project, desk, confirmed = current_project(), sitting.desk, sitting.confirmed
+    try:
+        message = _MESSAGES.validate_python(st.session_state.viewer["message"])
+        if message.operation == confirmed:
+            return
+        if isinstance(message, SliceRequest):
+            # Unlike an answer, a slice that failed is not worth asking for again.
+            sitting = replace(sitting, confirmed=message.operation, whole=None)
+            sitting = replace(sitting, whole=slices.whole_slice(project, message.case, message.index))
+        elif isinstance(message, Undo):
+            sitting = Sitting(desk, reading.undo(project, desk, message), message.operation)
+        else:
+            sitting = Sitting(desk, reading.submit(project, desk, message), message.operation)
+    except MedsslError as error:
+        sitting = replace(sitting, problem=str(error))
+    except ValidationError:
+        sitting = replace(sitting, problem="The answer was garbled. Reload the page.")
+    st.session_state.sitting = sitting

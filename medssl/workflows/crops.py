@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 
 from medssl.imaging.crop import Crop
 from medssl.store.crops import read_voxels
@@ -12,11 +13,21 @@ from medssl.store.project import Project
 
 
 def geometry_of(crop: Crop) -> dict[str, Any]:
-    return {"affine": crop.affine.tolist(), "centre": crop.centre.tolist(), "placed": crop.placed}
+    return {
+        "affine": crop.affine.tolist(),
+        "centre": crop.centre.tolist(),
+        "placed": crop.placed,
+        "thickness_mm": crop.thickness_mm,
+    }
+
+
+def crop_from(voxels: NDArray, geometry: dict[str, Any]) -> Crop:
+    return Crop(
+        voxels, np.array(geometry["affine"]), np.array(geometry["centre"]), geometry["placed"], geometry["thickness_mm"]
+    )
 
 
 def load_crops(project: Project, cases: Sequence[sa.Row]) -> Iterator[Crop]:
     stored = read_voxels(project, [(case.crop_file, case.crop_digest) for case in cases])
     for case, voxels in zip(cases, stored, strict=True):
-        where = case.geometry
-        yield Crop(voxels, np.array(where["affine"]), np.array(where["centre"]), where["placed"])
+        yield crop_from(voxels, case.geometry)

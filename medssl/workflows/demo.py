@@ -13,8 +13,8 @@ from medssl.imaging.crop import Crop
 from medssl.imaging.phantoms import CLASSES, SPACING_MM, make_phantom
 from medssl.store import log
 from medssl.store.project import SETTINGS_FILE, Project
+from medssl.workflows.answers import SKIP_REASONS
 from medssl.workflows.importing import Incoming, add_cases
-from medssl.workflows.reading import SKIP_REASONS
 
 N_CASES = 480
 SHARES = (0.55, 0.25, 0.2)
@@ -49,7 +49,7 @@ def _fill(project: Project) -> None:
 
     def case(number: int, stream: np.random.Generator) -> Incoming:
         voxels = make_phantom(truth[number], stream).voxels[..., None]
-        crop = replace(Crop.plain(voxels, SPACING_MM[::-1]), placed=True)
+        crop = replace(Crop.plain(voxels, SPACING_MM[::-1]), placed=True, thickness_mm=SPACING_MM[0])
         name = f"phantom-{number + 1:03}"
         return Incoming(name, f"synthetic-{patients[number]}", crop, synthetic_truth=CLASSES[truth[number]])
 

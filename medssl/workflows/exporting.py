@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from medssl.errors import MedsslError
 from medssl.store import cases, log
 from medssl.store.project import Project
@@ -9,23 +11,15 @@ from medssl.workflows.reporting import require_published
 from medssl.workflows.tables import check_writable, write_table
 
 LOG_COLUMNS = (
-    "case_id",
-    "action",
-    "label",
-    "reason",
-    "reader",
-    "at",
-    "seconds",
-    "route",
-    "prediction_visible",
-    "r",
+    *("event", "case_id", "action", "label", "reason", "reader", "at", "seconds", "route", "prediction_visible"),
+    *("confidence", "note", "long_axis_mm", "short_axis_mm", "undoes", "r"),
 )
 
 
 def export(
     project: Project, *, labels: Path | None = None, events: Path | None = None, predictions: Path | None = None
 ) -> dict[Path, int]:
-    """Write each table that is given a path, and return how many rows it has. All are checked before any is written."""
+    """Check every path, then write each table that has one. Returns the number of rows in each."""
     paths = [path for path in (labels, events, predictions) if path]
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise MedsslError("Give at least one of --labels, --log and --predictions, each with a file of its own.")
@@ -42,12 +36,16 @@ def export(
             rows = [(case.case_id, current[case.id], case.patient) for case in everyone if case.id in current]
             tables[labels] = ["case_id", "label", "patient"], rows
         if events:
-            described = (
-                event._asdict()
-                | {"at": f"{event.at.isoformat(timespec='milliseconds')}Z", "r": int(event.case in current)}
-                for event in log.everything(connection)
+            tables[events] = (
+                list(LOG_COLUMNS),
+                [_log_row(each, each.case in current) for each in log.everything(connection)],
             )
-            tables[events] = list(LOG_COLUMNS), [[event[name] for name in LOG_COLUMNS] for event in described]
     for path, (header, table) in tables.items():
         write_table(path, header, table)
     return {path: len(table) for path, (_, table) in tables.items()}
+
+
+def _log_row(event: sa.Row, labelled: bool) -> list[object]:
+    lengths = zip(("long_axis_mm", "short_axis_mm"), (line["mm"] for line in event.callipers or ()), strict=False)
+    derived = {"event": event.id, "at": f"{event.at.isoformat(timespec='milliseconds')}Z", "r": int(labelled)}
+    return list(map((event._asdict() | derived | dict(lengths)).get, LOG_COLUMNS))

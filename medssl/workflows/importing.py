@@ -1,5 +1,6 @@
 """Bringing cases and labels into a project. Each import is one transaction."""
 
+import json
 import re
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
@@ -15,7 +16,7 @@ from medssl.store import cases, log
 from medssl.store.crops import CropWriter, digest
 from medssl.store.project import Project
 from medssl.workflows.crops import geometry_of
-from medssl.workflows.sources import LeftOut, Source
+from medssl.workflows.sources import LeftOut, Scan, Source
 from medssl.workflows.tables import Table, column_name, read_table, to_number
 
 UNNAMED_READER = "imported"
@@ -28,6 +29,7 @@ class Incoming:
     crop: Crop
     label: str | None = None
     kept: dict[str, Any] = field(default_factory=dict)
+    scan: Scan | None = None
     synthetic_truth: str | None = None
 
 
@@ -45,7 +47,7 @@ class Imported:
 def import_cases(project: Project, path: Path, *, images: Path | None = None, keep: Sequence[str] = ()) -> Imported:
     """A fault in the table refuses it whole. A fault in an image leaves out that case alone."""
     table = read_table(path)
-    labels = {row.line: row.label(project.classes) for row in table.rows}
+    labels = {row.line: row.label(project.answers) for row in table.rows}
     kept = _kept_columns(table, [column_name(name) for name in keep])
     with project.database.reading() as connection:
         source = Source(table, path.parent, images, cases.kind(connection))
@@ -55,9 +57,8 @@ def import_cases(project: Project, path: Path, *, images: Path | None = None, ke
     def incoming() -> Iterator[Incoming]:
         for row, found in source:
             case_id, crop = row.text("case_id"), found.crop
-            case = Incoming(
-                case_id, row.optional("patient_id") or found.patient_id, crop, labels[row.line], kept[row.line]
-            )
+            patient_id = row.optional("patient_id") or found.patient_id
+            case = Incoming(case_id, patient_id, crop, labels[row.line], kept[row.line], found.scan)
             if case_id in present and present[case_id] != digest(crop.voxels, geometry_of(crop)):
                 source.leave_out(row, "the project has another image under this case_id")
             elif case_id in present and case.patient_id and patients[case_id] != _pseudonym(project, case):
@@ -87,7 +88,8 @@ def add_cases(project: Project, incoming: Iterable[Incoming]) -> Imported:
             patient = _pseudonym(project, case)
             n_without_patient += not case.patient_id
             file = writer.add(key, case.crop.voxels)
-            new.append(cases.NewCase(case.case_id, patient, file, key, geometry, case.kept, case.synthetic_truth))
+            scan = project.seal(json.dumps(vars(case.scan))) if case.scan else None
+            new.append(cases.NewCase(case.case_id, patient, file, key, geometry, case.kept, scan, case.synthetic_truth))
         writer.flush()
         with project.database.writing() as connection:
             if cases.last_number(connection) != len(present):
@@ -112,7 +114,7 @@ def import_labels(project: Project, path: Path) -> Imported:
     with project.database.writing() as connection:
         present = cases.by_case_id(connection, "id")
         for row in table.rows:
-            if not (label := row.label(project.classes)):
+            if not (label := row.label(project.answers)):
                 continue
             if row.text("case_id") not in present:
                 raise row.error("the project has no case with this case_id. Import the cases first")
@@ -124,12 +126,13 @@ def import_labels(project: Project, path: Path) -> Imported:
 
 def _log_labels(connection: sa.Connection, labels: dict[tuple[str, str], str], *, revise: bool) -> int:
     """Log each (case id, reader)'s label where that reader has none or, if `revise`, another. Returns how many."""
-    numbers, answers, batch = cases.by_case_id(connection, "id"), log.answers(connection), uuid.uuid4().hex
+    numbers, batch = cases.by_case_id(connection, "id"), uuid.uuid4().hex
+    answers = {case: standing.answers for case, standing in log.standings(connection).items()}
     events = [
         log.Event(
             operation=f"{batch}-{count}",
             case=numbers[case_id],
-            action="labelled",
+            action=log.action_for(label),
             reader=reader,
             route="import",
             label=label,

@@ -1,42 +1,66 @@
-"""The DBOS queue between the app and the worker. Only run ids pass through it."""
+"""The DBOS queues between the app and the worker. Only ids pass through them."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
+from filelock import FileLock
 
 from medssl.store.project import Project
 
-APPLICATION, QUEUE, WORKFLOW = "medssl", "training", "train"
+if TYPE_CHECKING:
+    from dbos import DBOSClient
+
+APPLICATION = "medssl"
 # Pinned. By default DBOS hashes the source, so one edited comment would strand a waiting job.
 VERSION = "1"
 POLL_S = 0.1
 
 
-def queue_url(project: Project) -> str:
+@dataclass(frozen=True)
+class Job:
+    workflow: str
+    queue: str
+
+
+# Short jobs have a queue of their own, so that they never wait behind a run.
+TRAIN, CUT_SLICE = Job("train", "training"), Job("cut_slice", "interactive")
+
+
+def queue_url(folder: Path) -> str:
     """A database of its own, so that the worker's polling never makes a reader's commit wait."""
-    return sa.URL.create("sqlite", database=str(project.folder / "queue.db")).render_as_string()
+    return sa.URL.create("sqlite", database=str(folder / "queue.db")).render_as_string()
 
 
-def enqueue(project: Project, run_id: int) -> None:
-    """Asking twice for one run queues it once."""
-    # DBOS takes a moment to import, which a page should spend only when a run starts.
-    from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer, EnqueueOptions
-    from filelock import FileLock
+def migration_lock(folder: Path) -> FileLock:
+    """Whichever of the app and the worker comes first creates the queue's tables."""
+    return FileLock(folder / "queue.lock")
 
-    with FileLock(project.folder / "queue.lock"):
-        DBOS.migrate(queue_url(project))
-    client = DBOSClient(
-        system_database_url=queue_url(project),
-        serializer=DBOSPortableJSONSerializer(),
-        application_name=APPLICATION,
+
+def enqueue(project: Project, job: Job, key: object, *arguments: int | str) -> None:
+    """Asking twice with one `key` queues the job once."""
+    name = f"{job.workflow}-{key}"
+    _client(project.folder).enqueue(
+        {
+            "queue_name": job.queue,
+            "workflow_name": job.workflow,
+            "workflow_id": name,
+            "deduplication_id": name,
+            "duplication_policy": "return-existing",
+            "app_version": VERSION,
+        },
+        *arguments,
     )
-    options: EnqueueOptions = {
-        "queue_name": QUEUE,
-        "workflow_name": WORKFLOW,
-        "workflow_id": f"run-{run_id}",
-        "deduplication_id": f"run-{run_id}",
-        "duplication_policy": "return-existing",
-        "app_version": VERSION,
-    }
-    try:
-        client.enqueue(options, run_id)
-    finally:
-        client.destroy()
+
+
+@cache
+def _client(folder: Path) -> "DBOSClient":
+    # DBOS takes a moment to import, which a page should spend only when it has a job.
+    from dbos import DBOS, DBOSClient, DBOSPortableJSONSerializer
+
+    with migration_lock(folder):
+        DBOS.migrate(queue_url(folder))
+    serializer = DBOSPortableJSONSerializer()
+    return DBOSClient(system_database_url=queue_url(folder), serializer=serializer, application_name=APPLICATION)

@@ -1,80 +1,130 @@
-"""Reading: the queue shows a case, and the reader's answer names that showing."""
+"""Reading: a case is shown and leased, and the reader's answer names that showing."""
 
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from pydantic import BaseModel, Field
+import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
-from medssl.store import cases, log
+from medssl.store import cases, log, queue
 from medssl.store.project import Project
+from medssl.workflows import reporting
+from medssl.workflows.answers import SKIP_REASONS, Answer, Undo
 from medssl.workflows.crops import load_crops
 
-SKIP_REASONS = ("No reason given", "Not sure", "Poor image", "Needs the whole scan", "No time")
 
+@dataclass(frozen=True)
+class Desk:
+    """One reader in one browser tab.
 
-class Answer(BaseModel):
-    """What the viewer sends. It has a label, or else the reason for a skip.
-
-    It carries its own case, so it cannot land on whichever case the server thinks is current.
+    Attributes:
+        route: `queue` and `adjudication` serve case after case. By the others the reader picks one.
+        skips_after: Cases that the reader skipped up to this event are offered again.
     """
 
-    showing: str = Field(max_length=64)
-    case: int = Field(ge=1, lt=2**62)
-    label: str | None = None
-    reason: str | None = None
-    seconds: float = Field(ge=0, allow_inf_nan=False)
+    reader: str
+    tab: str
+    route: log.Route = "queue"
+    skips_after: int = 0
+
+    @property
+    def is_queue(self) -> bool:
+        return self.route in ("queue", "adjudication")
 
 
 @dataclass(frozen=True)
 class Showing:
+    """A case on a desk.
+
+    Attributes:
+        own: The reader's own earlier answer, where this showing is to revise it.
+        others: Every reader's answer. Only an adjudicator gets these.
+        prediction: Only where the project shows predictions.
+    """
+
     id: str
-    case: int
-    case_id: str
+    case: sa.Row
     crop: Crop
+    own: sa.Row | None
+    others: list[sa.Row]
+    prediction: dict[str, float] | None
 
 
 @dataclass(frozen=True)
 class Tally:
+    """A case counts as skipped only while it has no label. Disputed cases are among the labelled."""
+
     n_cases: int
     n_labelled: int
     n_skipped: int
+    n_disputed: int
 
     @property
     def n_unanswered(self) -> int:
         return self.n_cases - self.n_labelled - self.n_skipped
 
 
+@dataclass(frozen=True)
+class Turn:
+    """What a desk shows next: `showing` is None when there is nothing. `last` is what an undo would take back."""
+
+    showing: Showing | None
+    last: sa.Row | None
+    tally: Tally
+
+
 def tally(project: Project) -> Tally:
-    """A case counts as skipped only while it has no label."""
     with project.database.reading() as connection:
-        n_labelled = log.count_cases(connection, "labelled")
-        n_answered = log.count_cases(connection, "labelled", "skipped")
-        return Tally(cases.last_number(connection), n_labelled, n_answered - n_labelled)
+        return _tally(connection)
 
 
-def show_next(project: Project, reader: str, *, answer: Answer | None = None, skips_after: int = 0) -> Showing | None:
-    """Log `answer`, and the showing of the next case, in one commit. Returns None when the queue is empty.
+def begin(project: Project, desk: Desk, *, case: int | None = None, is_open: Callable[[str], bool] = bool) -> Turn:
+    """Show the case that the reader picked, or else the next in the desk's queue.
 
     Args:
-        answer: Sending it again changes nothing.
-        skips_after: Cases that the reader skipped up to this event are offered again.
+        is_open: Whether a tab is still connected. The leases of the others are freed.
     """
     with project.database.writing() as connection:
-        if answer:
-            if not log.was_shown(connection, answer.showing, answer.case, reader):
-                raise MedsslError("This answer is for a case that you were not shown. Reload the page.")
-            log.append(connection, [_answered(project, reader, answer)])
-        if not (case := log.next_in_queue(connection, reader, skips_after)):
-            return None
-        # A resent answer leads to the same id, so that one showing is not logged as two.
-        showing = (uuid.uuid5(uuid.UUID(answer.showing), str(case.id)) if answer else uuid.uuid4()).hex
-        shown = log.Event(
-            operation=showing, case=case.id, action="shown", reader=reader, route="queue", prediction_visible=False
-        )
-        log.append(connection, [shown])
-    return Showing(showing, case.id, case.case_id, next(load_crops(project, [case])))
+        queue.release_closed_tabs(connection, is_open)
+        if case and queue.is_held_by_another(connection, case, desk.reader):
+            raise MedsslError("Another reader has this case open. Try again in a moment.")
+        return _turn(connection, project, desk, uuid.uuid4().hex, case)
+
+
+def submit(project: Project, desk: Desk, answer: Answer) -> Turn:
+    """Log an answer and the next showing in one commit. Sending the answer again changes nothing."""
+    if not (answer.label in project.answers if answer.label else answer.reason in SKIP_REASONS):
+        raise MedsslError("This answer is neither one of the project's classes nor a skip. Reload the page.")
+    with project.database.writing() as connection:
+        shown = log.by_operation(connection, answer.operation)
+        if not shown or (shown.action, shown.case, shown.reader) != ("shown", answer.case, desk.reader):
+            raise MedsslError("This answer is for a case that you were not shown. Reload the page.")
+        log.append(connection, [_answered(connection, project, shown, answer)])
+        return _turn(connection, project, desk, answer.operation)
+
+
+def undo(project: Project, desk: Desk, request: Undo) -> Turn:
+    """Retract one of the reader's own answers or skips, and show its case again."""
+    with project.database.writing() as connection:
+        event = log.by_operation(connection, request.target)
+        if not event or event.reader != desk.reader or event.action in ("shown", "retracted"):
+            raise MedsslError("There is no such answer of yours to undo. Reload the page.")
+        whose = {"case": event.case, "reader": event.reader, "route": event.route}
+        log.append(connection, [log.Event(operation=f"undo-{event.id}", action="retracted", undoes=event.id, **whose)])
+        return _turn(connection, project, desk, request.operation, event.case, own=event)
+
+
+def leave(project: Project, desk: Desk) -> None:
+    with project.database.writing() as connection:
+        queue.release(connection, desk.reader, desk.tab)
+
+
+def count_open_elsewhere(project: Project) -> int:
+    with project.database.reading() as connection:
+        return queue.count_leased(connection)
 
 
 def log_position(project: Project) -> int:
@@ -83,17 +133,66 @@ def log_position(project: Project) -> int:
         return log.last_number(connection)
 
 
-def _answered(project: Project, reader: str, answer: Answer) -> log.Event:
-    if not (answer.label in project.classes if answer.label else answer.reason in SKIP_REASONS):
-        raise MedsslError("This answer is neither one of the project's classes nor a skip. Reload the page.")
+def _turn(
+    connection: sa.Connection,
+    project: Project,
+    desk: Desk,
+    cause: str,
+    number: int | None = None,
+    own: sa.Row | None = None,
+) -> Turn:
+    """Move the desk's lease to case `number`, or else to the next in its queue, and log the showing."""
+    reader, showing = desk.reader, None
+    queue.release(connection, reader, desk.tab)
+    if not number and desk.route == "queue":
+        share = project.settings.double_read
+        number = queue.next_to_read(connection, reader, skips_after=desk.skips_after, double_read=share)
+    elif not number and desk.route == "adjudication":
+        number = queue.next_to_adjudicate(connection, reader, skips_after=desk.skips_after)
+    if number:
+        queue.lease(connection, number, reader, desk.tab)
+        prediction = reporting.prediction_of(project, number) if project.settings.show_predictions else None
+        log.note_predictions_seen(connection, reader, [number] if prediction else [])
+        # A resent message leads to the same id, so that one showing is not logged as two.
+        operation = uuid.uuid5(uuid.NAMESPACE_OID, f"{cause} {number}").hex
+        seen = log.has_seen_prediction(connection, reader, number)
+        whose: dict[str, Any] = {"case": number, "reader": reader, "route": desk.route}
+        log.append(connection, [log.Event(operation=operation, action="shown", prediction_visible=seen, **whose)])
+        if not desk.is_queue:
+            own = next(iter(log.standing_answers(connection, reader=reader, case=number)), None)
+        others = log.standing_answers(connection, case=number)[::-1] if desk.route == "adjudication" else []
+        case = cases.get(connection, number)
+        showing = Showing(operation, case, next(load_crops(project, [case])), own, others, prediction)
+    last = log.last_undoable(connection, reader, desk.route) if desk.is_queue else None
+    return Turn(showing, last, _tally(connection))
+
+
+def _answered(connection: sa.Connection, project: Project, shown: sa.Row, answer: Answer) -> log.Event:
+    action: log.Action = "skipped"
+    if answer.label:
+        action = "adjudicated" if shown.route == "adjudication" else log.action_for(answer.label)
+    callipers = None
+    if answer.callipers:
+        crop = next(load_crops(project, [cases.get(connection, shown.case)]))
+        measured = [line.model_dump() | {"mm": line.length_mm(crop)} for line in answer.callipers]
+        callipers = sorted(measured, key=lambda line: -line["mm"])
     return log.Event(
-        operation=f"{answer.showing}-answer",
-        case=answer.case,
-        action="labelled" if answer.label else "skipped",
-        reader=reader,
-        route="queue",
+        operation=f"{shown.operation}-answer",
+        case=shown.case,
+        action=action,
+        reader=shown.reader,
+        route=shown.route,
         label=answer.label,
         reason=None if answer.label else answer.reason,
         seconds=round(answer.seconds, 2),
-        prediction_visible=False,
+        # Asked again, since the prediction may have been opened in another tab meanwhile.
+        prediction_visible=log.has_seen_prediction(connection, shown.reader, shown.case),
+        confidence=answer.confidence if answer.label else None,
+        note=answer.note.strip() or None,
+        callipers=callipers,
     )
+
+
+def _tally(connection: sa.Connection) -> Tally:
+    states = queue.count_states(connection)
+    return Tally(states.total(), states["labelled"] + states["disputed"], states["skipped"], states["disputed"])

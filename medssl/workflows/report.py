@@ -43,11 +43,17 @@ class Truth(BaseModel):
 
 
 class Report(Answer):
-    """The leading estimator's figures at the top level, and everything else that the run found."""
+    """The leading estimator's figures at the top level, and everything else that the run found.
+
+    `n_labelled` and every share of a class leave out the cases that are not a nodule or are unreadable.
+    `excluded_share` is their share of all cases, where there were enough of them to model.
+    """
 
     classes: list[str]
     n_cases: int
     n_labelled: int
+    n_excluded: int
+    excluded_share: Figure | None
     n_patients: int
     labelled: dict[str, int]
     labelled_share: ByClass

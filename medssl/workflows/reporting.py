@@ -1,5 +1,6 @@
 """Reading the published result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from medssl.stats.pool import UNLABELLED
 from medssl.store import cases, log, runs
 from medssl.store.project import Project
 from medssl.store.results import ResultFolder
+from medssl.store.standing import EXCLUDED
 from medssl.workflows.report import Report
 
 
@@ -19,23 +21,21 @@ class Published:
     folder: ResultFolder
 
     def predictions(self) -> pd.DataFrame:
-        """A row for each case of the run, scored by the networks that never saw its patient."""
+        """A row for each case of the run, by its number, from the networks that never saw its patient."""
         arrays, classes = self.folder.read_arrays("cases")[0], self.report.classes
         with self.folder.project.database.reading() as connection:
-            case_ids = [case.case_id for case in cases.up_to(connection, self.report.n_cases)]
+            case_ids = np.array([case.case_id for case in cases.up_to(connection, self.report.n_cases)], object)
         labels = arrays["labels"]
         columns = {
-            "case_id": case_ids,
+            "case_id": case_ids[arrays["numbers"] - 1],
             "r": (labels != UNLABELLED).astype(int),
-            "label": np.array([*classes, ""])[labels],
+            "label": np.array([*classes, EXCLUDED, ""])[labels],
         }
-        for prefix, name in (
-            ("p", "corrected"),
-            ("uncorrected", "uncorrected"),
-            ("if_unlabelled", "if_unlabelled"),
-        ):
+        for prefix, name in (("p", "corrected"), ("uncorrected", "uncorrected"), ("if_unlabelled", "if_unlabelled")):
             columns |= {f"{prefix}_{each}": arrays[name][:, k] for k, each in enumerate(classes)}
-        return pd.DataFrame(columns)
+        if arrays["excluded"].size:
+            columns[f"p_{EXCLUDED}"] = arrays["excluded"][:, 0]
+        return pd.DataFrame(columns, index=arrays["numbers"])
 
 
 def published(project: Project, *, provisional: bool = True) -> Published | None:
@@ -48,7 +48,7 @@ def published(project: Project, *, provisional: bool = True) -> Published | None
             return None
         folder = ResultFolder(project, run.result)
         report = Report.model_validate_json(folder.read_report())
-        report.labels_since = log.count_labels_after(connection, run.last_event)
+        report.labels_since = log.count_changes_after(connection, run.last_event)
         report.cases_since = cases.last_number(connection) - run.last_case
     return Published(report, folder)
 
@@ -57,3 +57,18 @@ def require_published(project: Project, *, provisional: bool = False) -> Publish
     if not (result := published(project, provisional=provisional)):
         raise MedsslError("No run has finished yet. Start one with `medssl train`, or on the Train page.")
     return result
+
+
+def prediction_of(project: Project, case: int) -> dict[str, float] | None:
+    """One case's corrected probabilities, if the last finished run scored it."""
+    if not (result := published(project, provisional=False)):
+        return None
+    arrays = result.folder.read_arrays("cases")[0]
+    rows = arrays["corrected"][arrays["numbers"] == case].tolist()
+    return dict(zip(result.report.classes, rows[0], strict=True)) if rows else None
+
+
+def note_seen(project: Project, reader: str, numbers: Sequence[int]) -> None:
+    """Call this before showing cases' predictions. The reader's later answers to them are then marked."""
+    with project.database.writing() as connection:
+        log.note_predictions_seen(connection, reader, numbers)

@@ -78,7 +78,7 @@ class _Record(Observer):
             network_grids(load_crops(project, cases), len(cases)),
             self.snapshot.pool,
             RunSettings.from_json(run.settings),
-            classes=project.classes,
+            classes=self.snapshot.classes,
             hounsfield=next(load_crops(project, cases[:1])).hounsfield,
             metadata=self.snapshot.metadata(),
             observer=self,

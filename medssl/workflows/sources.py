@@ -1,8 +1,9 @@
 """From a table of cases to their crops. Import, prediction and the benchmark all read through here."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,11 +18,20 @@ POINT = ("x_mm", "y_mm", "z_mm")
 
 
 @dataclass(frozen=True)
+class Scan:
+    """A NIfTI file, or a DICOM series in a folder or zip."""
+
+    path: str
+    series_uid: str | None = None
+
+
+@dataclass(frozen=True)
 class Found:
-    """A row's image, and the patient that its file names, if it names one."""
+    """A row's image, the patient that its file names, and the whole scan that it was cut from, if any."""
 
     crop: Crop
     patient_id: str | None = None
+    scan: Scan | None = None
 
 
 @dataclass(frozen=True)
@@ -100,9 +110,16 @@ def _from_stack(table: Table, path: Path) -> Loader:
         return lambda i: Found(arrays.picture_crop(images[i], scale))
     check_has_air(images)
     pixel_mm = [row.number("pixel_spacing_mm") for row in table.rows]
-    between = "slice_spacing_mm" if "slice_spacing_mm" in table.columns else "slice_thickness_mm"
-    slice_mm = [row.number(between) if row.optional(between) else None for row in table.rows]
-    return lambda i: Found(arrays.ct_crop(images[i], pixel_mm[i], slice_mm[i]))
+    between_mm, thickness_mm = (
+        [row.number(column) if row.optional(column) else None for row in table.rows]
+        for column in ("slice_spacing_mm", "slice_thickness_mm")
+    )
+
+    def load(i: int) -> Found:
+        crop = arrays.ct_crop(images[i], pixel_mm[i], between_mm[i] or thickness_mm[i])
+        return Found(replace(crop, thickness_mm=thickness_mm[i]))
+
+    return load
 
 
 def _from_files(table: Table, folder: Path) -> Loader:
@@ -114,7 +131,8 @@ def _from_files(table: Table, folder: Path) -> Loader:
     # A table written on Windows has backslashes; a forward slash works everywhere.
     paths = [folder / row.text("path").replace("\\", "/") for row in table.rows]
     points = [_point(table, row) if any(map(row.optional, POINT)) else None for row in table.rows]
-    return lambda i: Found(read_volume(paths[i], points[i]))
+    scans = [None if point is None else Scan(str(path.absolute())) for path, point in zip(paths, points, strict=True)]
+    return lambda i: Found(read_volume(paths[i], points[i]), scan=scans[i])
 
 
 @contextmanager
@@ -127,7 +145,8 @@ def _from_scans(table: Table, scans: Path) -> Iterator[Loader]:
 
         def load(i: int) -> Found:
             slices = index.slices(uids[i])
-            return Found(cut_crop(slices, points[i]), slices[0].patient_id or uids[i])
+            home = os.path.commonpath([each.home.absolute() for each in slices])
+            return Found(cut_crop(slices, points[i]), slices[0].patient_id or uids[i], Scan(home, uids[i]))
 
         yield load
 

@@ -73,7 +73,7 @@ class Row:
                 return name
         if self.optional("label") is None:
             return None
-        raise self.error(f"{given[:40]!r} is not a class. This project's classes are {', '.join(classes)}")
+        raise self.error(f"{given[:40]!r} is not a class. This project's answers are {', '.join(classes)}")
 
 
 @dataclass(frozen=True)

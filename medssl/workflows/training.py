@@ -38,7 +38,7 @@ def launch(project: Project, settings: RunSettings) -> runs.Run:
             position = _checked_position(connection, project.classes, settings)
             run = runs.create(connection, settings.to_json(), "queued", *position)
     if run.status == "queued":
-        jobs.enqueue(project, run.id)
+        jobs.enqueue(project, jobs.TRAIN, run.id, run.id)
     return run
 
 
@@ -61,5 +61,6 @@ def weight_files(project: Project) -> list[Path]:
 def _checked_position(connection: sa.Connection, classes: Sequence[str], settings: RunSettings) -> tuple[int, int]:
     """The last case and the last event, once the pool that they mark has proved trainable."""
     position = cases.last_number(connection), log.last_number(connection)
-    check_trainable(Snapshot.take(connection, classes, *position).pool, classes, settings)
+    snapshot = Snapshot.take(connection, classes, *position)
+    check_trainable(snapshot.pool, snapshot.classes, settings)
     return position

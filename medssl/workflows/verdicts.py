@@ -66,8 +66,9 @@ def share_sentence(report: Report) -> str:
     name = max(report.classes, key=gap)
     labelled, pool = report.labelled_share[name].estimate, report.prevalence[name]
     if report.basis == "fully-labelled":
-        return f"{labelled:.0%} of the {report.n_cases:,} cases are {name}."
-    start = f"{labelled:.0%} of the labels say {name}. Among all {report.n_cases:,} cases, the share"
+        return f"{labelled:.0%} of the {report.n_labelled:,} cases are {name}."
+    whom = "all the readable nodules" if report.n_excluded else f"all {report.n_cases:,} cases"
+    start = f"{labelled:.0%} of the labels say {name}. Among {whom}, the share"
     if report.basis == "undetermined" and report.leader == "mm":
         return f"{start} could be anything from {pool.low:.0%} to {pool.high:.0%}."
     if report.leader == "mm":
@@ -75,6 +76,16 @@ def share_sentence(report: Report) -> str:
     source = "the population rates given" if report.leader == "rates" else f"the estimator '{report.leader}'"
     alone = report.estimates["mm"].prevalence[name]
     return f"{start} is {percent(pool)} by {source}. The images alone give {percent(alone)}."
+
+
+def excluded_sentence(report: Report) -> str:
+    """Empty where no case was excluded."""
+    found = f"{report.n_excluded:,} {'was' if report.n_excluded == 1 else 'were'} found unreadable or not a nodule"
+    if report.excluded_share:
+        return f"Of the cases read, {found}. Such cases make up {percent(report.excluded_share)} of the pool."
+    if report.n_excluded:
+        return f"Of the cases read, {found}. That is too few to learn from, so the intervals allow for unseen ones."
+    return ""
 
 
 def cautions(report: Report) -> list[str]:
@@ -122,14 +133,14 @@ def summary(report: Report) -> str:
         f"Did labelling depend on the class? {informative_sentence(report)}\n"
         f"Did it also depend on appearance? {self_masked_sentence(report)}"
     )
-    opening = f"{verdict(report)}\n{share_sentence(report)}"
+    opening = f"{verdict(report)}\n{share_sentence(report)} {excluded_sentence(report)}".strip()
     return "\n\n".join([*cautions(report), opening, "\n".join(rows), tests, provenance(report)])
 
 
 def provenance(report: Report) -> str:
     since = [
         f" {count:,} {noun}{'s have' if count > 1 else ' has'} been added since."
-        for count, noun in ((report.labels_since, "label"), (report.cases_since, "case"))
+        for count, noun in ((report.labels_since, "answer"), (report.cases_since, "case"))
         if count
     ]
     return (

@@ -1,6 +1,7 @@
-"""The process that takes runs off the queue."""
+"""The process that takes jobs off the queues."""
 
 import os
+import shutil
 import sys
 import threading
 from contextlib import suppress
@@ -17,7 +18,7 @@ MAX_RECOVERIES = 2
 
 
 def work(project: Project, *, attached: bool) -> None:
-    """Train whatever is queued, until stopped.
+    """Do whatever is queued, until stopped.
 
     Args:
         attached: End when standard input closes, which it does however the parent process dies.
@@ -29,6 +30,7 @@ def work(project: Project, *, attached: bool) -> None:
         os.nice(5)
     # Imported before the queue opens, so that the first run finds torch loaded.
     from medssl.workflows.runner import execute
+    from medssl.workflows.slice_cutting import reply
 
     @DBOS.step()
     def train_step(run_id: int) -> None:
@@ -36,26 +38,33 @@ def work(project: Project, *, attached: bool) -> None:
         with suppress(MedsslError):
             execute(project, run_id)
 
-    @DBOS.workflow(name=jobs.WORKFLOW, max_recovery_attempts=MAX_RECOVERIES)
+    @DBOS.workflow(name=jobs.TRAIN.workflow, max_recovery_attempts=MAX_RECOVERIES)
     def train(run_id: int) -> None:
         train_step(run_id)
+
+    @DBOS.workflow(name=jobs.CUT_SLICE.workflow, max_recovery_attempts=0)
+    def cut_slice(request: str, case: int, index: int) -> None:
+        reply(project, request, case, index)
 
     # Workers share one executor id, so that a new one resumes a dead one's run. A second live one would
     # run it twice, so it waits here instead.
     with FileLock(project.folder / "worker.lock"):
+        # Replies that nobody waited for.
+        shutil.rmtree(project.folder / "slices", ignore_errors=True)
         DBOS(
             config={
                 "name": jobs.APPLICATION,
-                "system_database_url": jobs.queue_url(project),
+                "system_database_url": jobs.queue_url(project.folder),
                 "application_version": jobs.VERSION,
                 "executor_id": "local",
                 "serializer": DBOSPortableJSONSerializer(),
                 "log_level": "ERROR",
             }
         )
-        with FileLock(project.folder / "queue.lock"):
+        with jobs.migration_lock(project.folder):
             DBOS.launch()
-        DBOS.register_queue(jobs.QUEUE, worker_concurrency=1, polling_interval_sec=jobs.POLL_S)
+        for job in (jobs.TRAIN, jobs.CUT_SLICE):
+            DBOS.register_queue(job.queue, worker_concurrency=1, polling_interval_sec=jobs.POLL_S)
         with suppress(KeyboardInterrupt):
             threading.Event().wait()
         # A run in progress is resumed by the next worker, so there is nothing to wait for.

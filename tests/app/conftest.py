@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from itertools import islice
 
 import psutil
 import pytest
@@ -20,7 +21,11 @@ expect.set_options(timeout=60_000)
 class Server:
     process: subprocess.Popen
     port: int
-    link: str
+    links: list[str]
+
+    @property
+    def link(self):
+        return self.links[0]
 
     @property
     def url(self):
@@ -40,19 +45,27 @@ def started(command, **options):
     with subprocess.Popen([*map(str, command), str(port)], stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             links = (found[0] for line in process.stdout if (found := re.search(r"http://\S+token=\S+", line)))
-            yield Server(process, port, next(links))
+            yield Server(process, port, list(islice(links, max(1, command.count("--reader")))))
         finally:
             process.terminate()
 
 
 @pytest.fixture
 def serve():
-    def start(project, *, streamlit_run=False):
+    def start(project, *, streamlit_run=False, readers=("tester",)):
         if streamlit_run:
             command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", "--server.port"]
             environment = os.environ | {"MEDSSL_PROJECT": str(project.folder)}
             return servers.enter_context(started(command, env=environment, cwd=project.folder))
-        command = [sys.executable, "-m", "medssl", "serve", project.folder, "--reader", "tester", "--port"]
+        command = [
+            sys.executable,
+            "-m",
+            "medssl",
+            "serve",
+            project.folder,
+            *(word for name in readers for word in ("--reader", name)),
+            "--port",
+        ]
         return servers.enter_context(started(command))
 
     with ExitStack() as servers:

@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.commands import exported
+
 
 def go(page, name):
     page.get_by_test_id("stHeader").get_by_role("link", name=name, exact=True).click()
@@ -24,3 +26,12 @@ def answer(page, *keys):
         page.keyboard.press(key)
     expect(page.locator(".case-id")).not_to_have_text(case_id)
     return case_id
+
+
+def answers(project):
+    """Every answer and skip in the log, as (case id, label or reason)."""
+    return [
+        (row["case_id"], row["label"] or row["reason"])
+        for row in exported(project, "log")
+        if row["label"] or row["reason"]
+    ]

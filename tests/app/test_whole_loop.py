@@ -107,7 +107,9 @@ def test_a_killed_worker_is_replaced_and_its_run_finishes_and_none_outlives_the_
 def test_every_page_of_an_empty_project_says_what_to_do(empty, serve, page):
     page.goto(serve(empty).link)
     no_cases, no_result = "no cases yet", "no result yet"
-    for name, text in {"Bias": no_result, "Overview": no_cases, "Predictions": no_result, "Read": no_cases}.items():
+    expected = {"Bias": no_result, "Overview": no_cases, "Predictions": no_result, "Read": no_cases}
+    expected |= {"Browse": "No case matches", "History": "not answered any", "Agreement": "by two readers yet"}
+    for name, text in expected.items():
         go(page, name)
         expect(page.get_by_test_id("stAlert").filter(has_text=text)).to_be_visible()
 

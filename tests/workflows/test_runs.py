@@ -137,3 +137,24 @@ def test_an_output_never_replaces_an_input_or_a_file_of_the_project(trained, tmp
     for arguments in (["predict", cases, "--out", cases], ["export", "--labels", trained.folder / "medssl.db"]):
         with pytest.raises(MedsslError, match="Will not write over"):
             medssl(arguments[0], trained.folder, *arguments[1:])
+
+
+@pytest.mark.parametrize("n_junk", [2, 8])
+def test_excluded_cases_are_modelled_once_there_are_enough(labelled, tmp_path, n_junk):
+    images = np.random.default_rng(0).normal(-850, 30, (12, 49, 49))
+    np.save(tmp_path / "junk.npy", images)
+    rows = "".join(f"junk-{n},0.75,{['not a nodule', 'unreadable'][n % 2] * (n < n_junk)}\n" for n in range(12))
+    source = [table(tmp_path, f"case_id,pixel_spacing_mm,label\n{rows}"), "--images", tmp_path / "junk.npy"]
+    medssl("import", labelled.folder, *source)
+    assert f"{n_junk} were found unreadable or not a nodule" in medssl("train", labelled.folder).stdout
+    report, scored = report_of(labelled.folder), exported(labelled, "predictions")
+    assert (report["n_cases"], report["n_excluded"], list(report["phi"])) == (102, n_junk, list(CLASSES))
+    assert sum(share["estimate"] for share in report["prevalence"].values()) == pytest.approx(1)
+    medssl("predict", labelled.folder, *source, "--out", tmp_path / "p.csv")
+    new = rows_of(tmp_path / "p.csv")[-1]
+    assert sum(float(new[f"p_{name}"]) for name in CLASSES) == pytest.approx(1)
+    if n_junk == 2:
+        assert (report["excluded_share"], len(scored), scored[90]["case_id"]) == (None, 100, "junk-2")
+    else:
+        assert report["excluded_share"]["low"] < 12 / 102 < report["excluded_share"]["high"]
+        assert min(float(new["p_excluded"]), float(scored[-1]["p_excluded"])) > 0.5

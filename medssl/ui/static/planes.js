@@ -1,172 +1,166 @@
-// Draws one crop in three planes. Nothing here talks to the server.
+// Draws one image in up to three planes. Nothing here talks to the server.
 
-const WINDOWS = { lung: { level: -600, width: 1500 }, soft: { level: 40, width: 400 } };
+const WINDOWS = { l: { level: -600, width: 1500 }, t: { level: 40, width: 400 }, b: { level: 400, width: 1800 } };
+const PICTURE_WINDOW = { level: 127.5, width: 255 };
+const SLABS_MM = [0, 5, 10, 20];
 
 // Axes are 0, 1, 2 for x (to the left), y (to the back) and z (to the head). `up` turns the head upwards.
 const PLANES = {
-  axial: { across: 0, down: 1, through: 2, up: false, marks: ["R", "L", "A", "P"] },
-  coronal: { across: 0, down: 2, through: 1, up: true, marks: ["R", "L", "S", "I"] },
-  sagittal: { across: 1, down: 2, through: 0, up: true, marks: ["A", "P", "S", "I"] },
+  axial: { name: "axial", across: 0, down: 1, through: 2, up: false, marks: "RLAP" },
+  coronal: { name: "coronal", across: 0, down: 2, through: 1, up: true, marks: "RLSI" },
+  sagittal: { name: "sagittal", across: 1, down: 2, through: 0, up: true, marks: "APSI" },
 };
 
+const clamp = (value, low, high) => Math.max(low, Math.min(high, value));
+
 class Planes {
-  constructor(element, signal) {
-    this.element = element;
-    this.canvases = [...element.querySelectorAll("canvas")];
-    this.scratch = document.createElement("canvas");
-    this.window = "lung";
-    this.marker = true;
-    this.active = 0;
-    this.wheel = 0;
-    this.canvases.forEach((canvas, number) => {
-      canvas.addEventListener("pointerenter", () => this.activate(number), { signal });
-      canvas.addEventListener("wheel", (event) => this.onWheel(event, number), { signal, passive: false });
-      for (const type of ["pointerdown", "pointermove"]) {
-        canvas.addEventListener(type, (event) => event.buttons === 1 && this.pointAt(event, canvas), { signal });
-      }
+  // `look` holds the window, slab and marker. It outlasts the case, and the whole slice shares it.
+  constructor(element, look, signal) {
+    Object.assign(this, { element, look, active: 0, callipers: [] });
+    this.views = [...element.querySelectorAll("canvas")].map((canvas) => ({
+      canvas,
+      context: canvas.getContext("2d", { alpha: false }),
+      plane: PLANES[canvas.dataset.plane],
+    }));
+    // Sizes are read here and not while drawing, where reading one would force a layout.
+    const sizes = new ResizeObserver(() => {
+      for (const view of this.views)
+        Object.assign(view, { width: view.canvas.clientWidth, height: view.canvas.clientHeight });
+      this.draw();
     });
-    const sizes = new ResizeObserver(() => this.draw());
-    sizes.observe(element);
+    this.views.forEach(({ canvas }) => sizes.observe(canvas));
     signal.addEventListener("abort", () => sizes.disconnect());
   }
 
   get isVolume() {
-    return this.crop?.size[2] > 1;
+    return this.image?.size[2] > 1;
   }
 
-  load(crop, buffer) {
-    this.crop = crop;
-    this.voxels = crop.hounsfield ? new Int16Array(buffer) : new Uint8Array(buffer);
+  get window() {
+    return this.look.window ?? (this.image.hounsfield ? WINDOWS.l : PICTURE_WINDOW);
+  }
+
+  load(image) {
+    this.image = image;
+    this.strides = [1, image.size[0], image.size[0] * image.size[1]].map((stride) => stride * image.channels);
     this.element.classList.toggle("single", !this.isVolume);
-    this.canvases.slice(1).forEach((canvas) => (canvas.hidden = !this.isVolume));
+    this.views.slice(1).forEach(({ canvas }) => (canvas.hidden = !this.isVolume));
     this.activate(this.active);
-    this.recentre();
   }
 
   activate(number) {
     this.active = this.isVolume ? (number + 3) % 3 : 0;
-    this.canvases.forEach((canvas, each) => canvas.classList.toggle("active", each === this.active));
+    this.views.forEach(({ canvas }, each) => canvas.classList.toggle("active", each === this.active));
   }
 
-  recentre() {
-    this.at = [0, 0, 0];
-    this.crop.centre.forEach((index, axis) => this.moveTo(axis, index));
+  reset() {
+    const { centre, size } = this.image;
+    // `at` is the slice shown along each axis, and `focus` the point in the middle of every canvas.
+    Object.assign(this, { at: [0, 0, 0], focus: size.map((n) => (n - 1) / 2), zoom: 1, probe: null });
+    centre.forEach((index, axis) => this.moveTo(axis, index));
     this.draw();
   }
 
   moveTo(axis, index) {
-    this.at[axis] = Math.max(0, Math.min(this.crop.size[axis] - 1, Math.round(index)));
+    this.at[axis] = clamp(Math.round(index), 0, this.image.size[axis] - 1);
   }
 
   scroll(steps) {
-    const axis = PLANES[this.canvases[this.active].dataset.plane].through;
+    const axis = this.views[this.active].plane.through;
     this.moveTo(axis, this.at[axis] + steps);
     this.draw();
   }
 
-  onWheel(event, number) {
-    if (!this.isVolume || event.ctrlKey) return;
-    event.preventDefault();
-    this.activate(number);
-    // A wheel's notch is one slice. A touchpad sends many small steps, which add up to one.
-    this.wheel += event.deltaMode ? event.deltaY * 40 : event.deltaY;
-    if (Math.abs(this.wheel) >= 30) {
-      this.scroll(-Math.sign(this.wheel));
-      this.wheel = 0;
-    }
-  }
-
-  pointAt(event, canvas) {
-    const plane = PLANES[canvas.dataset.plane];
-    const { x, y, stepX, stepY } = this.layout(canvas, plane);
-    this.moveTo(plane.across, (event.offsetX - x) / stepX);
-    this.moveTo(plane.down, (event.offsetY - y) / stepY);
+  // The finding stays where it is on the screen.
+  zoomBy(factor) {
+    const zoom = clamp(this.zoom * factor, 0.5, 16);
+    this.focus = this.focus.map((index, axis) => index + (this.image.centre[axis] - index) * (1 - this.zoom / zoom));
+    this.zoom = zoom;
     this.draw();
   }
 
-  // Where the centre of voxel (0, 0) lies on the canvas, and the step to the next. All planes share one scale.
-  layout(canvas, plane) {
-    const { size, spacing } = this.crop;
+  // Where the centre of voxel 0 lies on the canvas, and the step to the next. All planes share one scale.
+  layout({ plane, width, height }) {
+    const { size, spacing } = this.image;
     const extent = Math.max(...size.map((n, axis) => (n > 1 ? n * spacing[axis] : 0)));
-    const perMm = Math.min(canvas.clientWidth, canvas.clientHeight) / extent;
+    const perMm = (this.zoom * Math.min(width, height)) / extent;
     const stepX = spacing[plane.across] * perMm;
     const stepY = spacing[plane.down] * perMm * (plane.up ? -1 : 1);
-    const x = (canvas.clientWidth - (size[plane.across] - 1) * stepX) / 2;
-    const y = (canvas.clientHeight - (size[plane.down] - 1) * stepY) / 2;
-    return { x, y, stepX, stepY, perMm };
+    const x = width / 2 - this.focus[plane.across] * stepX;
+    const y = height / 2 - this.focus[plane.down] * stepY;
+    const toScreen = (point) => [x + point[plane.across] * stepX, y + point[plane.down] * stepY];
+    const toImage = (left, top) =>
+      Object.assign([...this.at], { [plane.across]: (left - x) / stepX, [plane.down]: (top - y) / stepY });
+    return { x, y, stepX, stepY, perMm, toScreen, toImage };
   }
 
-  slice(plane) {
-    const { size, channels, hounsfield } = this.crop;
-    const strides = [channels, channels * size[0], channels * size[0] * size[1]];
-    const { level, width } = hounsfield ? WINDOWS[this.window] : { level: 127.5, width: 255 };
-    const image = new ImageData(size[plane.across], size[plane.down]);
-    let pixel = 0;
-    for (let row = 0; row < image.height; row++) {
-      let voxel = this.at[plane.through] * strides[plane.through] + row * strides[plane.down];
-      for (let column = 0; column < image.width; column++, voxel += strides[plane.across]) {
-        for (let colour = 0; colour < 3; colour++) {
-          image.data[pixel++] = ((this.voxels[voxel + (colour % channels)] - level) / width + 0.5) * 255;
+  // The first and last slice of the slab whose maximum is shown. Without one, both are the current slice.
+  slab(plane) {
+    const axis = plane.through;
+    const reach = this.look.slabMm && Math.max(1, Math.round((this.look.slabMm / this.image.spacing[axis] - 1) / 2));
+    return [Math.max(0, this.at[axis] - reach), Math.min(this.image.size[axis] - 1, this.at[axis] + reach)];
+  }
+
+  // What is drawn at a point, for each channel, or null outside the image.
+  valuesAt(plane, point) {
+    const { size, channels, voxels } = this.image;
+    const [column, row] = [Math.round(point[plane.across]), Math.round(point[plane.down])];
+    if (column < 0 || row < 0 || column >= size[plane.across] || row >= size[plane.down]) return null;
+    const [first, last] = this.slab(plane);
+    const start = column * this.strides[plane.across] + row * this.strides[plane.down];
+    return Array.from({ length: channels }, (_, channel) =>
+      highest(voxels, start + channel, this.strides[plane.through], first, last),
+    );
+  }
+
+  // Puts the plane's windowed pixels on a small canvas of its own, unless they are there already.
+  render(view) {
+    const { size, channels, voxels } = this.image;
+    const { across, down, through } = view.plane;
+    const [first, last] = this.slab(view.plane);
+    const { level, width } = this.window;
+    const key = [first, last, level, width].join();
+    if (view.key === key && view.voxels === voxels) return;
+    const pixels = new ImageData(size[across], size[down]);
+    for (let row = 0, out = 0; row < pixels.height; row++) {
+      for (let column = 0; column < pixels.width; column++, out += 4) {
+        const start = row * this.strides[down] + column * this.strides[across];
+        for (let colour = 0, value; colour < 3; colour++) {
+          if (colour < channels) value = highest(voxels, start + colour, this.strides[through], first, last);
+          pixels.data[out + colour] = ((value - level) / width + 0.5) * 255;
         }
-        image.data[pixel++] = 255;
+        pixels.data[out + 3] = 255;
       }
     }
-    return image;
+    Object.assign(view, { key, voxels, small: new OffscreenCanvas(pixels.width, pixels.height) });
+    view.small.getContext("2d").putImageData(pixels, 0, 0);
   }
 
   draw() {
-    if (!this.crop) return;
-    for (const canvas of this.canvases.filter((each) => each.clientWidth)) {
-      const plane = PLANES[canvas.dataset.plane];
-      const layout = this.layout(canvas, plane);
-      const image = this.slice(plane);
-      Object.assign(this.scratch, { width: image.width, height: image.height });
-      this.scratch.getContext("2d").putImageData(image, 0, 0);
-      canvas.width = canvas.clientWidth * devicePixelRatio;
-      canvas.height = canvas.clientHeight * devicePixelRatio;
-      const context = canvas.getContext("2d");
-      context.scale(devicePixelRatio, devicePixelRatio);
+    if (!this.at) return;
+    for (const view of this.views.filter(({ width }) => width)) {
+      const { canvas, context } = view;
+      const layout = this.layout(view);
+      const size = {
+        width: Math.round(view.width * devicePixelRatio),
+        height: Math.round(view.height * devicePixelRatio),
+      };
+      if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
+      this.render(view);
+      context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+      context.clearRect(0, 0, view.width, view.height);
       context.save();
       context.transform(layout.stepX, 0, 0, layout.stepY, layout.x, layout.y);
-      context.imageSmoothingQuality = "high";
-      context.drawImage(this.scratch, -0.5, -0.5);
+      context.drawImage(view.small, -0.5, -0.5);
       context.restore();
-      canvas.dataset.slice = this.at[plane.through];
-      this.annotate(context, canvas, plane, layout);
+      canvas.dataset.slice = this.at[view.plane.through];
+      drawOverlay(this, view, layout);
     }
   }
+}
 
-  annotate(context, canvas, plane, { x, y, stepX, stepY, perMm }) {
-    const { size, spacing, centre, hounsfield, placed } = this.crop;
-    const [width, height] = [canvas.clientWidth, canvas.clientHeight];
-    const write = (text, left, top, textAlign) => {
-      Object.assign(context, { font: "13px sans-serif", textAlign, textBaseline: "middle", lineJoin: "round" });
-      Object.assign(context, { lineWidth: 3, strokeStyle: "#000c", fillStyle: "#e8edf2" });
-      context.strokeText(text, left, top);
-      context.fillText(text, left, top);
-    };
-    const line = (colour, ...ends) => {
-      Object.assign(context, { lineWidth: 1.5, strokeStyle: colour });
-      context.stroke(new Path2D(`M ${ends.join(" ")}`));
-    };
-    if (this.isVolume) {
-      const name = canvas.dataset.plane;
-      write(`${name[0].toUpperCase()}${name.slice(1)} ${this.at[plane.through] + 1}/${size[plane.through]}`, 8, 14, "left");
-    }
-    if (placed) {
-      const spots = [[10, height / 2], [width - 10, height / 2], [width / 2, 14], [width / 2, height - 12]];
-      plane.marks.forEach((mark, side) => write(mark, ...spots[side], "center"));
-    }
-    if (!hounsfield) return;
-    line("#e8edf2", width - 10 - 10 * perMm, height - 10, width - 10, height - 10);
-    write("10 mm", width - 10, height - 22, "right");
-    if (plane === PLANES.axial) write(`L ${WINDOWS[this.window].level}  W ${WINDOWS[this.window].width}`, 8, height - 12, "left");
-    // Ticks that point at the nodule from well outside it, on the slices near its centre.
-    if (this.marker && Math.abs(this.at[plane.through] - centre[plane.through]) * spacing[plane.through] < 5) {
-      const [left, top] = [x + centre[plane.across] * stepX, y + centre[plane.down] * stepY];
-      for (const [dx, dy] of [[1, 1], [1, -1], [-1, 1], [-1, -1]]) {
-        line("#f0e442", ...[12, 14].flatMap((mm) => [left + dx * mm * perMm, top + dy * mm * perMm]));
-      }
-    }
-  }
+function highest(voxels, start, stride, first, last) {
+  let value = voxels[start + first * stride];
+  for (let slice = first + 1; slice <= last; slice++) value = Math.max(value, voxels[start + slice * stride]);
+  return value;
 }

@@ -1,52 +1,65 @@
-// The reading screen: choose, then Enter. Users' text is written only with textContent.
+// The reading screen: it turns keys into actions, and the server's messages into what is shown.
 
-// Reading time stops while the tab is hidden.
-class Stopwatch {
-  constructor(signal) {
-    this.restart();
-    document.addEventListener("visibilitychange", () => this.lap(), { signal });
-  }
-
-  restart() {
-    Object.assign(this, { seconds: 0, since: performance.now(), running: !document.hidden });
-  }
-
-  lap() {
-    const seconds = this.seconds + (this.running ? (performance.now() - this.since) / 1000 : 0);
-    this.restart();
-    return (this.seconds = seconds);
-  }
-}
+// A held key may move the view, but never answer.
+const REPEATABLE = new Set(["arrowup", "arrowdown", "+", "-"]);
+const PACE_WINDOW = 20;
 
 class Viewer {
-  constructor(root, { classes, reasons }) {
-    this.root = root;
-    this.classes = classes.map(([name]) => name);
-    this.reasons = reasons;
-    this.life = new AbortController();
+  constructor(root, header) {
+    Object.assign(this, { root, life: new AbortController(), look: { window: null, slabMm: 0, marker: true } });
+    Object.assign(this, { nAnswered: 0, recentSeconds: [] });
     const { signal } = this.life;
-    this.planes = new Planes(this.find(".planes"), signal);
-    this.outbox = new Outbox(() => this.problem || this.say("Not saved yet: the server is not answering. Still trying.", true), signal);
-    this.stopwatch = new Stopwatch(signal);
-    this.find(".choices").replaceChildren(...classes.map(([name, colour], number) => this.classButton(name, colour, number)));
-    this.actions = {
-      s: () => this.chooseSkip(),
+    const onChange = () => this.refresh();
+    this.crop = new Planes(this.find(".crop"), this.look, signal);
+    this.whole = new Planes(this.find(".whole"), this.look, signal);
+    for (const planes of [this.crop, this.whole])
+      attachPointer(planes, { scroll: (steps) => this.scroll(steps), onChange }, signal);
+    this.form = new AnswerForm(root, header, signal);
+    this.outbox = new Outbox(
+      ({ kind }) =>
+        kind === "slice" || this.problem || this.say("Not saved yet: the server is not answering. Still trying.", true),
+      signal,
+    );
+    // These change what will be logged, so they wait while a message is in flight.
+    this.answering = {
+      ...this.form.actions,
       enter: () => this.confirm(),
-      escape: () => this.choose(null),
-      l: () => this.adjust({ window: "lung" }),
-      t: () => this.adjust({ window: "soft" }),
-      m: () => this.adjust({ marker: !this.planes.marker }),
-      c: () => this.planes.recentre(),
-      arrowleft: () => this.planes.activate(this.planes.active - 1),
-      arrowright: () => this.planes.activate(this.planes.active + 1),
-      arrowup: () => this.planes.scroll(1),
-      arrowdown: () => this.planes.scroll(-1),
+      u: () =>
+        this.last &&
+        this.send({ kind: "undo", operation: crypto.randomUUID(), target: this.last.operation }, "Undoing…"),
+      delete: () => this.crop.callipers.pop(),
+      a: () => (this.whole.element.hidden ? this.askForSlice() : this.showWhole(false)),
     };
-    this.classes.slice(0, 10).forEach((label, number) => (this.actions[(number + 1) % 10] = () => this.choose({ label })));
-    const keys = { ".skip": "s", ".confirm": "enter", "[data-window=lung]": "l", "[data-window=soft]": "t", "[data-tool=marker]": "m", "[data-tool=centre]": "c" };
-    for (const [selector, key] of Object.entries(keys)) this.find(selector).onclick = this.actions[key];
-    // A click leaves the focus where it was, so that Enter still means "confirm".
-    root.addEventListener("mousedown", (event) => event.target.closest("button") && event.preventDefault(), { signal });
+    const ifCt = (action) => () => this.crop.image.hounsfield && action();
+    this.looking = {
+      ...Object.fromEntries(
+        Object.entries(WINDOWS).map(([key, window]) => [key, ifCt(() => (this.look.window = window))]),
+      ),
+      p: () => (this.look.slabMm = following(SLABS_MM, this.look.slabMm)),
+      m: () => (this.look.marker = !this.look.marker),
+      d: ifCt(() => (this.crop.measuring = !this.crop.measuring)),
+      c: () => Object.assign(this.look, { window: null, slabMm: 0 }) && this.planes.reset(),
+      "+": () => this.planes.zoomBy(1.25),
+      "-": () => this.planes.zoomBy(0.8),
+      "?": () => (this.find(".help").hidden = !this.find(".help").hidden),
+      escape: () =>
+        this.find(".help").hidden ? this.outbox.pending || (this.form.choice = null) : this.looking["?"](),
+      arrowleft: () => this.crop.activate(this.crop.active - 1),
+      arrowright: () => this.crop.activate(this.crop.active + 1),
+      arrowup: () => this.scroll(1),
+      arrowdown: () => this.scroll(-1),
+    };
+    root.addEventListener("click", (event) => this.act(event.target.closest("button")?.dataset.key), { signal });
+    // A click gives no button the focus, so that Enter still means "confirm".
+    root.addEventListener(
+      "mousedown",
+      (event) => {
+        if (event.target === this.form.note) return;
+        this.form.note.blur();
+        if (event.target.closest("button, canvas")) event.preventDefault();
+      },
+      { signal },
+    );
     addEventListener("keydown", (event) => this.onKey(event), { signal, capture: true });
   }
 
@@ -54,49 +67,73 @@ class Viewer {
     return this.root.querySelector(selector);
   }
 
-  classButton(label, colour, number) {
-    const button = Object.assign(document.createElement("button"), { type: "button" });
-    if (number < 10) button.append(Object.assign(document.createElement("kbd"), { textContent: (number + 1) % 10 }), " ");
-    button.append(label);
-    button.style.setProperty("--colour", colour);
-    button.onclick = () => this.choose({ label });
-    return button;
+  get planes() {
+    return this.whole.element.hidden ? this.crop : this.whole;
   }
 
   onKey(event) {
-    const typing = event.composedPath()[0].matches?.("input, textarea, select, [contenteditable]");
-    // By position, because on some layouts the number row gives digits only with Shift.
-    const key = /^Digit\d$/.test(event.code) ? event.code.at(-1) : event.key?.toLowerCase();
-    if (!this.showing || typing || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(this.actions, key)) return;
+    const target = event.composedPath()[0];
+    // Digits go by position, because on some layouts the number row gives them only with Shift.
+    const aliases = { "=": "+", backspace: "delete" };
+    const typed = /^Digit\d$/.test(event.code) ? event.code.at(-1) : event.key?.toLowerCase();
+    const key = aliases[typed] ?? typed;
+    if (target === this.form.note) {
+      event.stopPropagation();
+      if ((key === "enter" || key === "escape") && !event.isComposing) target.blur();
+      return;
+    }
+    if (
+      target.matches?.("input, textarea, select, [contenteditable]") ||
+      event.ctrlKey ||
+      event.metaKey ||
+      event.altKey
+    )
+      return;
     // With nothing chosen, Enter belongs to whichever link or button has the focus.
-    if (key === "enter" && !this.choice && !event.repeat) return;
+    if (!(key in this.answering || key in this.looking) || (key === "enter" && !this.form.choice && !event.repeat))
+      return;
     event.preventDefault();
     event.stopPropagation();
-    // A held key may scroll, but never answer.
-    if (!event.repeat || key === "arrowup" || key === "arrowdown") this.actions[key]();
+    if (!event.repeat || REPEATABLE.has(key)) this.act(key);
   }
 
-  choose(choice) {
-    if (this.outbox.pending) return;
-    this.choice = choice;
+  act(key) {
+    const action = this.looking[key] ?? (!this.outbox.pending && this.answering[key]);
+    if (!action || !(this.showing || key === "u")) return;
+    action();
+    if (this.showing && (key in this.looking || key === "delete")) this.planes.draw();
     this.refresh();
   }
 
-  chooseSkip() {
-    this.choose({ reason: this.reasons[(this.reasons.indexOf(this.choice?.reason) + 1) % this.reasons.length] });
+  scroll(steps) {
+    if (this.whole.element.hidden) return this.crop.scroll(steps);
+    if (this.outbox.pending) return;
+    this.crop.moveTo(2, this.crop.at[2] + steps);
+    this.askForSlice();
+  }
+
+  askForSlice() {
+    const request = { kind: "slice", operation: crypto.randomUUID(), case: this.showing.case, index: this.crop.at[2] };
+    if (this.showing.hasScan) this.send(request, "Fetching the whole slice…");
+  }
+
+  showWhole(shown) {
+    this.whole.element.hidden = !shown;
+    this.crop.element.hidden = shown;
   }
 
   confirm() {
-    if (!this.choice || this.outbox.pending) return;
     const { id, case: number } = this.showing;
-    this.outbox.send({ showing: id, case: number, seconds: this.stopwatch.lap(), ...this.choice });
-    this.say("Saving…");
-    this.refresh();
+    if (this.form.choice)
+      this.send(
+        { kind: "answer", operation: id, case: number, callipers: this.crop.callipers, ...this.form.value() },
+        "Saving…",
+      );
   }
 
-  adjust(settings) {
-    Object.assign(this.planes, settings).draw();
-    this.refresh();
+  send(message, status) {
+    this.outbox.send(message);
+    this.say(status);
   }
 
   say(text, isProblem = false) {
@@ -104,51 +141,103 @@ class Viewer {
     this.find(".status").classList.toggle("problem", isProblem);
   }
 
-  receive({ showing, confirmed, problem, tally }, voxels) {
-    const saved = this.outbox.settle(confirmed);
+  receive({ showing, confirmed, problem, tally, last, route }, [crop, whole]) {
+    const settled = this.outbox.settle(confirmed);
     this.problem = problem;
-    if (problem) this.say(`Not saved. ${problem}`, true);
+    if (settled) this.say({ answer: "Saved.", undo: "Undone.", slice: "" }[settled.kind]);
+    if (problem) this.say(this.outbox.pending ? `Not saved. ${problem}` : problem, true);
     if (this.outbox.pending) return;
-    if (saved) this.say(`Saved: ${this.showing.caseId} ${saved.label ? `is ${saved.label}` : "was skipped"}.`);
-    // A reconnection shows the same case again, and must not undo the reader's scrolling or choice.
-    const isNew = saved || showing?.case !== this.showing?.case;
-    this.showing = showing;
-    this.root.hidden = !showing;
-    if (!showing) return;
-    if (isNew) {
-      this.choice = null;
-      this.planes.load(showing, voxels);
-      this.stopwatch.restart();
+    if (settled?.kind === "answer") {
+      this.nAnswered++;
+      this.recentSeconds = [...this.recentSeconds, settled.seconds].slice(-PACE_WINDOW);
     }
-    const count = (n) => n.toLocaleString("en");
-    this.find(".tally").textContent = `${count(tally.n_labelled)} of ${count(tally.n_cases)} labelled · ${count(tally.n_skipped)} skipped`;
-    this.find(".case-id").textContent = showing.caseId;
-    this.root.dataset.showing = showing.id;
+    // A reconnection shows the same case again, and must not undo the reader's scrolling or choice.
+    const isNew = (settled && settled.kind !== "slice") || showing?.case !== this.showing?.case;
+    Object.assign(this, { showing, last, tally });
+    this.root.classList.toggle("empty", !showing);
+    this.root.hidden = !showing && !last;
+    Object.assign(this.root.dataset, { route, showing: showing?.id ?? "" });
+    if (showing && isNew) this.open(crop);
+    if (!showing) this.form.choice = null;
+    if (settled?.kind === "slice" && whole && !isNew) {
+      this.whole.load(whole);
+      this.whole.element.hidden ? this.whole.reset() : this.whole.draw();
+      this.showWhole(true);
+    }
     this.refresh();
   }
 
+  open(image) {
+    const { caseId, own, others, prediction, hasScan } = this.showing;
+    this.form.start(own);
+    this.form.skip.hidden = this.root.dataset.route === "history";
+    this.form.buttons.get("not a nodule").hidden = !image.hounsfield;
+    this.showWhole(false);
+    this.crop.callipers = own?.callipers ?? [];
+    this.crop.load(image);
+    this.crop.reset();
+    this.find(".case-id").textContent = caseId;
+    const applies = { ct: image.hounsfield, volume: this.crop.isVolume, scan: hasScan };
+    for (const button of this.root.querySelectorAll(".tools button[class]")) button.hidden = !applies[button.className];
+    const described = (who, { label, confidence, note, callipers }) => {
+      const size = callipers && `${callipers.map(({ mm }) => mm.toFixed(1)).join(" × ")} mm`;
+      const details = [confidence && `${confidence} confidence`, size, note && `“${note}”`].filter(Boolean).join(", ");
+      return `${who}: ${label ?? "skipped"}${details && ` (${details})`}`;
+    };
+    const lines = others.map((other) => described(other.reader, other));
+    if (own) lines.push(described("Your earlier answer", { label: own.label }));
+    if (prediction) lines.push(`Model: ${prediction.map(([name, p]) => `${name} ${Math.round(100 * p)}%`).join(", ")}`);
+    this.find(".context").replaceChildren(...lines.map((line) => make("span", line)));
+  }
+
   refresh() {
-    const press = (button, pressed) => button.setAttribute("aria-pressed", Boolean(pressed));
-    [...this.find(".choices").children].forEach((button, number) => press(button, this.choice?.label === this.classes[number]));
-    for (const button of this.root.querySelectorAll("[data-window]")) press(button, button.dataset.window === this.planes.window);
-    press(this.find("[data-tool=marker]"), this.planes.marker);
-    press(this.find(".skip"), this.choice?.reason);
-    this.find(".skip span").textContent = this.choice?.reason ? `Skip: ${this.choice.reason.toLowerCase()} (S for another reason)` : "Skip";
-    this.find(".confirm").disabled = !this.choice || Boolean(this.outbox.pending);
-    this.find(".tools").hidden = !this.showing.hounsfield;
-    this.find(".hint").hidden = this.find("[data-tool=centre]").hidden = !this.planes.isVolume;
+    const { n_labelled, n_cases, n_disputed } = this.tally;
+    const count = (n) => n.toLocaleString("en");
+    const progress =
+      this.root.dataset.route === "adjudication"
+        ? `${count(n_disputed)} disputed`
+        : `${count(n_labelled)} of ${count(n_cases)} labelled`;
+    const median = this.recentSeconds.toSorted((a, b) => a - b)[this.recentSeconds.length >> 1];
+    const pace = this.nAnswered ? `${count(this.nAnswered)} read this sitting, ${median.toFixed(1)} s each · ` : "";
+    this.find(".tally").textContent = pace + progress;
+    Object.assign(this.find("progress"), { max: n_cases || 1, value: n_labelled });
+    this.find(".undo").hidden = !this.last;
+    if (this.last) this.find(".undo span").textContent = `Undo ${this.last.caseId}: ${this.last.label ?? "skipped"}`;
+    if (!this.showing) return;
+
+    this.form.refresh();
+    const { slabMm, marker } = this.look;
+    const pressed = { p: slabMm, m: marker, d: this.crop.measuring, a: !this.whole.element.hidden };
+    for (const button of this.find(".tools").children)
+      press(button, pressed[button.dataset.key] || WINDOWS[button.dataset.key] === this.crop.window);
+    this.crop.element.classList.toggle("measuring", Boolean(this.crop.measuring));
+    this.find(".confirm").disabled = !this.form.choice || Boolean(this.outbox.pending);
+    const [long, short] = this.crop.callipers.map((each) => lengthMm(each, this.crop.image)).sort((a, b) => b - a);
+    const hint = this.crop.measuring ? "Drag the long axis, then the short" : "";
+    this.find(".size").textContent = long
+      ? `Long axis ${long.toFixed(1)} mm${short ? `, short axis ${short.toFixed(1)} mm` : ""}`
+      : hint;
   }
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
+function unpack(data) {
   const bytes = new Uint8Array(data);
-  const end = 4 + new DataView(bytes.buffer).getUint32(0, true);
+  let end = 4 + new DataView(bytes.buffer).getUint32(0, true);
   const header = JSON.parse(new TextDecoder().decode(bytes.subarray(4, end)));
+  const images = header.images.map((image) => {
+    const buffer = bytes.buffer.slice(end, (end += image.bytes));
+    return { ...image, voxels: image.hounsfield ? new Int16Array(buffer) : new Uint8Array(buffer) };
+  });
+  return { header, images };
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const { header, images } = unpack(data);
   // This function runs at every message, but the element, and so the viewer, lasts until the page is left.
   const root = parentElement.querySelector(".viewer");
   root.viewer ??= new Viewer(root, header);
-  root.viewer.outbox.transmit = (answer) => setTriggerValue("answer", answer);
-  root.viewer.receive(header, bytes.buffer.slice(end));
+  root.viewer.outbox.transmit = (message) => setTriggerValue("message", message);
+  root.viewer.receive(header, images);
   return () => {
     root.viewer?.life.abort();
     root.viewer = null;

@@ -1,4 +1,4 @@
-"""Cases, the append-only reading log and runs."""
+"""Cases, the append-only reading log, the queue and runs."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -24,7 +24,7 @@ def upgrade() -> None:
         sa.Column("crop_digest", sa.Text, nullable=False),
         sa.Column("geometry", sa.JSON, nullable=False),
         sa.Column("kept", sa.JSON, nullable=False),
-        sa.Column("queue_place", sa.Double, nullable=False, index=True),
+        sa.Column("scan", sa.Text),
         sa.Column("synthetic_truth", sa.Text),
     )
     op.create_table(
@@ -40,7 +40,30 @@ def upgrade() -> None:
         sa.Column("seconds", sa.Double),
         sa.Column("route", sa.Text, nullable=False),
         sa.Column("prediction_visible", sa.Boolean),
+        sa.Column("confidence", sa.Text),
+        sa.Column("note", sa.Text),
+        sa.Column("callipers", sa.JSON),
+        sa.Column("undoes", sa.Integer, sa.ForeignKey("events.id"), index=True),
         sa.Index("ix_events_case_action", "case", "action"),
+        sa.Index("ix_events_reader_route", "reader", "route"),
+    )
+    op.create_table(
+        "queue",
+        sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("place", sa.Double, nullable=False),
+        sa.Column("second_read_draw", sa.Double, nullable=False),
+        sa.Column("n_answers", sa.Integer, nullable=False),
+        sa.Column("state", sa.Text, nullable=False, index=True),
+        sa.Column("lease_reader", sa.Text, index=True),
+        sa.Column("lease_tab", sa.Text),
+        sa.Column("lease_until", sa.DateTime),
+        sa.Index("ix_queue_order", "place", "n_answers", "second_read_draw"),
+    )
+    op.create_table(
+        "predictions_seen",
+        sa.Column("reader", sa.Text, primary_key=True),
+        sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("at", sa.DateTime, nullable=False),
     )
     op.create_table(
         "runs",

@@ -1,0 +1,94 @@
+"""Which case a reader gets next, and the leases that keep two readers off one case."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from medssl.store.database import now
+from medssl.store.log import NOT_RETRACTED
+from medssl.store.schema import cases, events, queue
+from medssl.store.standing import ANSWERS
+
+LEASE = timedelta(minutes=15)
+
+_FREE = queue.c.lease_until.is_(None) | (queue.c.lease_until < sa.bindparam("now"))
+_MINE = sa.exists().where(events.c.case == queue.c.case, events.c.reader == sa.bindparam("reader"), NOT_RETRACTED)
+_SKIPPED = (events.c.action == "skipped") & (events.c.id > sa.bindparam("skips_after"))
+_FIRST_FREE = sa.select(queue.c.case).where(_FREE).order_by(queue.c.place).limit(1)
+_NEXT_TO_READ = _FIRST_FREE.where(
+    queue.c.n_answers < sa.case((queue.c.second_read_draw < sa.bindparam("double_read"), 2), else_=1),
+    ~_MINE.where(sa.or_(*(events.c.action == action for action in ANSWERS), _SKIPPED)),
+)
+_NEXT_TO_ADJUDICATE = _FIRST_FREE.where(
+    queue.c.state == "disputed", ~_MINE.where(_SKIPPED, events.c.route == "adjudication")
+)
+_LEASE = queue.update().where(queue.c.case == sa.bindparam("number"))
+_RELEASE = (
+    queue.update()
+    .where(queue.c.lease_reader == sa.bindparam("reader"), queue.c.lease_tab == sa.bindparam("tab"))
+    .values(lease_reader=None, lease_tab=None, lease_until=None)
+)
+_STATES = sa.select(queue.c.state, sa.func.count()).group_by(queue.c.state)
+
+
+def next_to_read(connection: sa.Connection, reader: str, *, skips_after: int, double_read: float) -> int | None:
+    """The first free case that wants a read, and that `reader` has not answered, nor skipped since an event."""
+    values = {"reader": reader, "skips_after": skips_after, "double_read": double_read, "now": now()}
+    return connection.scalar(_NEXT_TO_READ, values)
+
+
+def next_to_adjudicate(connection: sa.Connection, reader: str, *, skips_after: int) -> int | None:
+    return connection.scalar(_NEXT_TO_ADJUDICATE, {"reader": reader, "skips_after": skips_after, "now": now()})
+
+
+def is_held_by_another(connection: sa.Connection, case: int, reader: str) -> bool:
+    held = sa.exists().where(queue.c.case == case, queue.c.lease_reader != reader, ~_FREE)
+    return bool(connection.scalar(sa.select(held), {"now": now()}))
+
+
+def lease(connection: sa.Connection, case: int, reader: str, tab: str) -> None:
+    connection.execute(_LEASE, {"number": case, "lease_reader": reader, "lease_tab": tab, "lease_until": now() + LEASE})
+
+
+def release(connection: sa.Connection, reader: str, tab: str) -> None:
+    connection.execute(_RELEASE, {"reader": reader, "tab": tab})
+
+
+def release_closed_tabs(connection: sa.Connection, is_open: Callable[[str], bool]) -> None:
+    """Without this, reloading the page would be a skip that the log never heard of."""
+    held = sa.select(queue.c.lease_reader, queue.c.lease_tab).where(queue.c.lease_reader > "")
+    for reader, tab in connection.execute(held).all():
+        if not is_open(tab):
+            release(connection, reader, tab)
+
+
+def count_leased(connection: sa.Connection) -> int:
+    return connection.scalar(sa.select(sa.func.count()).where(queue.c.lease_reader > "", ~_FREE), {"now": now()}) or 0
+
+
+def count_states(connection: sa.Connection) -> Counter[str]:
+    return Counter({row[0]: row[1] for row in connection.execute(_STATES)})
+
+
+BROWSE_FILTERS = {
+    "No label yet": queue.c.n_answers == 0,
+    "Not answered by me": ~_MINE.where(events.c.action.in_(ANSWERS)),
+    "Skipped by me": _MINE.where(events.c.action == "skipped") & ~_MINE.where(events.c.action.in_(ANSWERS)),
+    "Answered by me": _MINE.where(events.c.action.in_(ANSWERS)),
+    "All": sa.true(),
+}
+
+
+def browse_query(status: str, search: str, kept: dict[str, str | tuple[float, float]]) -> sa.Select:
+    """Cases in the queue's random order. It needs the parameter `reader`."""
+    query = sa.select(cases).join(queue).where(BROWSE_FILTERS[status]).order_by(queue.c.place)
+    if search:
+        query = query.where(cases.c.case_id.icontains(search, autoescape=True))
+    for name, wanted in kept.items():
+        value = cases.c.kept[name]
+        query = query.where(
+            value.as_string() == wanted if isinstance(wanted, str) else value.as_float().between(*wanted)
+        )
+    return query

@@ -1,0 +1,46 @@
+"""The one rule from a case's reads to its label."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import sqlalchemy as sa
+
+# Answers in every project. The model learns both as one extra class.
+EXCLUSIONS = ("not a nodule", "unreadable")
+EXCLUDED = "excluded"
+ANSWERS = ("labelled", "excluded")
+
+State = Literal["unread", "skipped", "labelled", "disputed"]
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a case's events amount to.
+
+    Attributes:
+        answers: Each reader's latest answer, with the readers in the order that they came.
+        label: What training uses. The case has r = 1 exactly when there is one.
+    """
+
+    answers: dict[str, str]
+    label: str | None
+    state: State
+
+
+def settle(events: Sequence[sa.Row]) -> Standing:
+    """An adjudication decides. Otherwise the commonest answer does, and in a tie the earliest reader's.
+
+    A retracted event counts as never having happened. A tie keeps a label because leaving the hard cases
+    unlabelled would itself be a selection.
+    """
+    undone = {event.undoes for event in events}
+    live = [event for event in events if event.id not in undone]
+    answers = {event.reader: event.label for event in live if event.action in ANSWERS}
+    if not answers:
+        return Standing(answers, None, "skipped" if any(event.action == "skipped" for event in live) else "unread")
+    if rulings := [event.label for event in live if event.action == "adjudicated"]:
+        return Standing(answers, rulings[-1], "labelled")
+    label, votes = Counter(answers.values()).most_common(1)[0]
+    return Standing(answers, label, "labelled" if 2 * votes > len(answers) else "disputed")

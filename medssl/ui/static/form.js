@@ -1,0 +1,77 @@
+// The answer that the reader is putting together. Users' text is written only with textContent.
+
+const make = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
+const press = (button, pressed) => button.setAttribute("aria-pressed", Boolean(pressed));
+const following = (list, item) => list[(list.indexOf(item) + 1) % list.length];
+
+// Reading time stops while the tab is hidden.
+class Stopwatch {
+  constructor(signal) {
+    this.restart();
+    document.addEventListener("visibilitychange", () => this.lap(), { signal });
+  }
+
+  restart() {
+    Object.assign(this, { seconds: 0, since: performance.now(), running: !document.hidden });
+  }
+
+  lap() {
+    const seconds = this.seconds + (this.running ? (performance.now() - this.since) / 1000 : 0);
+    this.restart();
+    return (this.seconds = seconds);
+  }
+}
+
+class AnswerForm {
+  constructor(root, { classes, exclusions, reasons, confidences, maxNote }, signal) {
+    const find = (selector) => root.querySelector(selector);
+    Object.assign(this, { reasons, confidences, stopwatch: new Stopwatch(signal) });
+    Object.assign(this, { skip: find(".skip"), sure: find(".confidence"), note: find(".note") });
+    this.note.maxLength = maxNote;
+    // A class past the tenth has no key, so its action goes by a name that no key has.
+    const options = [
+      ...classes.map(([label, colour], number) => ({
+        label,
+        colour,
+        key: number < 10 ? `${(number + 1) % 10}` : `class ${number}`,
+      })),
+      ...exclusions.map((label, number) => ({ label, key: "nx"[number] })),
+    ];
+    this.actions = {
+      ...Object.fromEntries(options.map(({ label, key }) => [key, () => (this.choice = { label })])),
+      s: () => this.skip.hidden || (this.choice = { reason: following(reasons, this.choice?.reason) }),
+      f: () => (this.confidence = following([null, ...confidences], this.confidence)),
+      e: () => this.note.focus(),
+    };
+    this.buttons = new Map(options.map((option) => [option.label, this.button(option)]));
+    find(".choices").replaceChildren(...this.buttons.values());
+  }
+
+  button({ label, colour, key }) {
+    const button = make("button", "");
+    if (key.length === 1) button.append(make("kbd", key.toUpperCase()), " ");
+    if (colour) button.style.setProperty("--colour", colour);
+    button.append(label);
+    button.dataset.key = key;
+    return button;
+  }
+
+  // `own` is the reader's earlier answer. Its label is not chosen for them, so a stray Enter repeats nothing.
+  start(own) {
+    Object.assign(this, { choice: null, confidence: own?.confidence ?? null });
+    this.note.value = own?.note ?? "";
+    this.stopwatch.restart();
+  }
+
+  value() {
+    return { ...this.choice, confidence: this.confidence, note: this.note.value, seconds: this.stopwatch.lap() };
+  }
+
+  refresh() {
+    for (const [label, button] of this.buttons) press(button, this.choice?.label === label);
+    press(this.skip, this.choice?.reason);
+    press(this.sure, this.confidence);
+    this.skip.lastChild.textContent = this.choice?.reason ? `Skip: ${this.choice.reason.toLowerCase()}` : "Skip";
+    this.sure.firstChild.textContent = this.confidence ? `Confidence: ${this.confidence}` : "Confidence";
+  }
+}

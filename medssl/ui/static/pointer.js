@@ -1,0 +1,74 @@
+// The mouse on a plane. Each drag is a function of where the pointer is now.
+
+const GRAB_PX = 9;
+
+function attachPointer(planes, { scroll, onChange }, signal) {
+  planes.views.forEach((view, number) => {
+    const on = (type, handle) => view.canvas.addEventListener(type, handle, { signal, passive: false });
+    const pointOf = (event) => planes.layout(view).toImage(event.offsetX, event.offsetY);
+    let drag = null;
+    let wheel = 0;
+    on("contextmenu", (event) => event.preventDefault());
+    on("pointerdown", (event) => {
+      view.canvas.setPointerCapture(event.pointerId);
+      drag = startDrag(planes, view, event, pointOf);
+      drag(event);
+      planes.draw();
+    });
+    on("pointermove", (event) => {
+      planes.activate(number);
+      drag?.(event);
+      planes.probe = { view, point: pointOf(event) };
+      planes.draw();
+    });
+    on("lostpointercapture", () => {
+      drag = null;
+      // A click with no drag is not a measurement, and a third line replaces the oldest.
+      planes.callipers = planes.callipers.filter((each) => lengthMm(each, planes.image) > 0.3).slice(-2);
+      planes.draw();
+      onChange();
+    });
+    on("pointerleave", () => Object.assign(planes, { probe: null }).draw());
+    on("wheel", (event) => {
+      event.preventDefault();
+      const pixels = event.deltaMode ? event.deltaY * 40 : event.deltaY;
+      if (event.ctrlKey || event.metaKey) return planes.zoomBy(Math.exp(-clamp(pixels, -30, 30) / 200));
+      // A wheel's notch is one slice. A touchpad sends many small steps, which add up to one.
+      if (Math.abs((wheel += pixels)) < 30) return;
+      planes.activate(number);
+      scroll(-Math.sign(wheel));
+      wheel = 0;
+    });
+  });
+}
+
+function startDrag(planes, view, down, pointOf) {
+  const { across, down: vertical, name } = view.plane;
+  const grabbed = pointOf(down);
+  // Read now: once the event has left the shadow tree, its offsets are measured from another element.
+  const { offsetX, offsetY } = down;
+  if (down.button === 2) {
+    const { level, width } = planes.window;
+    return (event) => {
+      planes.look.window = {
+        width: clamp(width * Math.exp((event.offsetX - offsetX) / 200), 1, 8000),
+        level: level + ((event.offsetY - offsetY) * width) / 400,
+      };
+    };
+  }
+  if (down.button === 1 || down.shiftKey || !(planes.isVolume || planes.measuring)) {
+    return (event) => pointOf(event).forEach((index, axis) => (planes.focus[axis] += grabbed[axis] - index));
+  }
+  if (!planes.measuring)
+    return (event) => [across, vertical].forEach((axis) => planes.moveTo(axis, pointOf(event)[axis]));
+
+  // Near the end of a calliper, the drag moves that end. Anywhere else it draws a new one.
+  const { toScreen } = planes.layout(view);
+  const isNear = (point) =>
+    point[view.plane.through] === grabbed[view.plane.through] &&
+    Math.hypot(toScreen(point)[0] - offsetX, toScreen(point)[1] - offsetY) < GRAB_PX;
+  let calliper = planes.callipers.find((each) => each.plane === name && (isNear(each.start) || isNear(each.end)));
+  const end = calliper && !isNear(calliper.end) ? "start" : "end";
+  if (!calliper) planes.callipers.push((calliper = { plane: name, start: grabbed, end: grabbed }));
+  return (event) => (calliper[end] = pointOf(event));
+}

@@ -1,0 +1,61 @@
+"""What the viewer may send. Each message names what it is about, so none can land on the wrong case."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from medssl.imaging.crop import Crop
+
+SKIP_REASONS = ("No reason given", "Not sure", "Needs the whole scan", "Needs earlier scans", "No time")
+CONFIDENCES = ("low", "medium", "high")
+MAX_NOTE = 500
+
+Number = Annotated[int, Field(ge=1, lt=2**62)]
+Coordinate = Annotated[float, Field(ge=-1e5, le=1e5)]
+
+
+class Message(BaseModel):
+    """`operation` is what the server names when it confirms the message."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+    operation: str = Field(max_length=80)
+
+
+class Calliper(BaseModel):
+    """A line between two (x, y, z) indices of the crop."""
+
+    plane: Literal["axial", "coronal", "sagittal"]
+    start: tuple[Coordinate, Coordinate, Coordinate]
+    end: tuple[Coordinate, Coordinate, Coordinate]
+
+    def length_mm(self, crop: Crop) -> float:
+        return round(float(np.linalg.norm(crop.affine[:3, :3] @ np.subtract(self.end, self.start))), 2)
+
+
+class Answer(Message):
+    """A label, or else the reason for a skip. `operation` is the id of the showing that it answers."""
+
+    kind: Literal["answer"] = "answer"
+    case: Number
+    label: str | None = None
+    reason: str | None = None
+    seconds: float = Field(ge=0)
+    confidence: Literal["low", "medium", "high"] | None = None
+    note: str = Field(default="", max_length=MAX_NOTE)
+    callipers: list[Calliper] = Field(default=[], max_length=2)
+
+
+class Undo(Message):
+    """Takes back the event that was logged under the operation `target`."""
+
+    kind: Literal["undo"] = "undo"
+    target: str = Field(max_length=80)
+
+
+class SliceRequest(Message):
+    """Asks for the whole axial slice through one slice of a case's crop."""
+
+    kind: Literal["slice"] = "slice"
+    case: Number
+    index: int = Field(ge=0, lt=10_000)

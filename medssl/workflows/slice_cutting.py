@@ -1,0 +1,53 @@
+"""The worker's half of fetching a whole slice."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import save
+
+from medssl.errors import MedsslError
+from medssl.imaging.crop import AXIAL_SLICE, Crop
+from medssl.imaging.dicom_crop import cut_crop
+from medssl.imaging.dicom_index import index_scans
+from medssl.imaging.volumes import read_volume
+from medssl.store import cases
+from medssl.store.files import write_whole
+from medssl.store.project import Project
+from medssl.workflows.crops import geometry_of, load_crops
+from medssl.workflows.slices import slice_file
+from medssl.workflows.sources import Scan
+
+
+def reply(project: Project, request: str, case: int, index: int) -> None:
+    try:
+        whole = cut_slice(project, case, index)
+        content = save({"voxels": whole.voxels}, {"geometry": json.dumps(geometry_of(whole))})
+    except (MedsslError, OSError) as error:
+        content = save({}, {"error": str(error) if isinstance(error, MedsslError) else "its files cannot be read"})
+    path = slice_file(project, request)
+    path.parent.mkdir(exist_ok=True)
+    write_whole(path, content)
+
+
+def cut_slice(project: Project, number: int, index: int) -> Crop:
+    with project.database.reading() as connection:
+        case = cases.get(connection, number)
+    crop = next(load_crops(project, [case]))
+    if not case.scan or index >= len(crop.voxels):
+        raise MedsslError("this case was imported as a crop")
+    scan = Scan(**json.loads(project.unseal(case.scan)))
+    path, point_mm = Path(scan.path), (crop.affine @ [*crop.centre[:2], index, 1])[:3]
+    if not path.exists():
+        raise MedsslError("it is no longer where it was imported from")
+    if scan.series_uid:
+        with index_scans(path, {scan.series_uid}) as found:
+            return cut_crop(found.slices(scan.series_uid), point_mm, AXIAL_SLICE)
+    whole = read_volume(path, point_mm, AXIAL_SLICE)
+    # A file has no UID, so only its voxels can show that it is still the same scan.
+    x, y = np.rint(whole.centre[:2] - crop.centre[:2]).astype(int)
+    if not np.array_equal(
+        whole.voxels[0, y : y + crop.voxels.shape[1], x : x + crop.voxels.shape[2]], crop.voxels[index]
+    ):
+        raise MedsslError("its file has changed since the import")
+    return whole

@@ -1,0 +1,33 @@
+"""Pick a case from thumbnails."""
+
+import streamlit as st
+
+from medssl.ui.browse_filters import choose_filter, remember_filter
+from medssl.ui.desks import pick, picked_desk
+from medssl.ui.session import current_project, current_reader
+from medssl.ui.text import plain, png_url
+from medssl.workflows import browsing
+
+COLUMNS, PER_PAGE = 8, 24
+
+project, reader = current_project(), current_reader()
+remember_filter()
+picked_desk("browse")
+
+st.title("Browse")
+wanted = choose_filter(project)
+if not (n_found := browsing.count(project, reader, wanted)):
+    st.info("No case matches. Change the filters, or add cases with `medssl import`.")
+    st.stop()
+
+n_pages = -(-n_found // PER_PAGE)
+st.session_state.browse_page = min(st.session_state.get("browse_page", 1), n_pages)
+cards = browsing.cards(project, reader, wanted, start=(st.session_state.browse_page - 1) * PER_PAGE, limit=PER_PAGE)
+for start in range(0, len(cards), COLUMNS):
+    for column, card in zip(st.columns(COLUMNS), cards[start : start + COLUMNS], strict=False):
+        with column.container(gap=None):
+            st.image(png_url(card.thumbnail), width="stretch")
+            label = plain(f"{card.case_id}: {card.own_answer}" if card.own_answer else card.case_id)
+            st.button(label, key=f"open_{card.case}", on_click=pick, args=("browse", card.case), width="stretch")
+st.pagination(n_pages, key="browse_page")
+st.caption(f"{n_found:,} cases. Picking by eye biases the labels, so the log marks answers given from here.")

@@ -1,0 +1,39 @@
+"""A reader's own answers, to look at again and revise."""
+
+import pandas as pd
+import streamlit as st
+
+from medssl.ui.desks import pick, picked_desk
+from medssl.ui.session import current_project, current_reader
+from medssl.workflows import browsing
+
+picked_desk("history")
+
+st.title("Your answers")
+if not (answers := browsing.history(current_project(), current_reader())):
+    st.info("You have not answered any case yet.")
+    st.page_link("pages/read.py", label="Read cases →")
+    st.stop()
+
+rows = [
+    {
+        "Case": each.case_id,
+        "Answer": each.label,
+        "Confidence": each.confidence or "",
+        "Size (mm)": " × ".join(f"{line['mm']:.1f}" for line in each.callipers or ()),
+        "Note": each.note or "",
+        "When (UTC)": f"{each.at:%Y-%m-%d %H:%M}",
+    }
+    for each in answers
+]
+st.write("Select an answer to open its case. A new answer replaces it, and the log keeps both.")
+# The table reports a row's position, so it must be read against the list that the reader was looking at.
+listed = [each.case for each in answers]
+
+
+def open_selected() -> None:
+    for row, _ in st.session_state.answers.selection.cells:
+        pick("history", listed[row])
+
+
+st.dataframe(pd.DataFrame(rows), hide_index=True, key="answers", selection_mode="single-cell", on_select=open_selected)
