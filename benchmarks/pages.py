@@ -1,61 +1,120 @@
-"""What a person waits for in Chromium: a new demo, each page, and the next case after Enter."""
+"""What a person waits for in Chromium, beside Streamlit's own widgets, and the server's memory in a long sitting."""
 
+import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
+import psutil
 from playwright.sync_api import Page, sync_playwright
 
-# Presses keys inside the page, so that the driver's own round trips are not counted.
-ANSWER = """async (viewer) => {
-  const press = (key) => dispatchEvent(new KeyboardEvent("keydown", { key }));
-  const watched = { attributeFilter: ["data-showing"] };
-  const changed = new Promise((done) => new MutationObserver(done).observe(viewer, watched));
-  press("s");
-  const start = performance.now();
-  press("Enter");
-  await changed;
-  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+from medssl.learning.settings import RunSettings
+from medssl.store.project import Project
+from medssl.workflows import training
+
+# Each acts inside the page and times itself there, so that the driver's own round trips are not counted.
+TIMED = """async (root) => {
+  const press = (key, on = window) => on.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  const changed = (attribute) => new Promise((done) =>
+    new MutationObserver(done).observe(root, { attributeFilter: [attribute], subtree: true }));
+  const loaded = () => Promise.all([...root.querySelectorAll("img")].map((image) => image.decode()));
+  const step = (window.up = !window.up) ? "ArrowUp" : "ArrowDown";
+  const finish = () =>
+    root.querySelectorAll("canvas").forEach((each) => each.getContext("2d").getImageData(0, 0, 1, 1));
+  let start = performance.now();
+  %s
   return performance.now() - start;
 }"""
+NEXT = 'start = performance.now(); press("Enter"); await changed("data-showing"); await painted();'
+ANSWER, SKIP = (TIMED % f'press("{key}"); {NEXT}' for key in "1s")
+# Reading a pixel back forces the drawing to finish, without the wait for the screen's next frame.
+SLICE, WINDOW = TIMED % "press(step); finish();", TIMED % 'press(window.up ? "t" : "l"); finish();'
+STOCK_SHOWN = 'await changed("src"); await loaded(); await painted();'
+STOCK_ANSWER = TIMED % f'root.querySelector(".stButton button").click(); {STOCK_SHOWN}'
+STOCK_SLICE = TIMED % f'press(step, root.querySelector("[role=slider], input[type=range]")); {STOCK_SHOWN}'
+VIEWER = ".viewer[data-showing]"
 
 
-def answers(page: Page, title: str) -> None:
-    times = [page.locator(".viewer").evaluate(ANSWER) for _ in range(60)]
-    print(f"Enter to next case, {title}: median {np.median(times):.0f} ms, 95th {np.percentile(times, 95):.0f} ms")
+@contextmanager
+def running(*arguments: object, project: Path) -> Iterator[tuple[psutil.Process, str]]:
+    """A server, and the first link that it prints."""
+    command, environment = [sys.executable, "-u", "-m", *map(str, arguments)], {"MEDSSL_PROJECT": str(project)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as server:
+        try:
+            links = (link[0] for line in server.stdout or () if (link := re.search(r"http://127\S+", line)))
+            yield psutil.Process(server.pid), next(links)
+        finally:
+            server.terminate()
 
 
-def visit(page: Page, name: str, ready: str) -> None:
+def repeat(page: Page, selector: str, script: str, title: str, count: int = 100) -> None:
+    times = []
+    for _ in range(count):
+        times.append(page.locator(selector).evaluate(script))
+        # Even the quickest reader pauses, and the pause must not line up with the screen's frames.
+        time.sleep(0.1 + len(times) % 17 / 1000)
+    print(f"{title}: median {np.median(times):.0f} ms, 95th {np.percentile(times, 95):.0f} ms", flush=True)
+
+
+def visit(page: Page, name: str, ready: str) -> float:
     started = time.perf_counter()
     page.get_by_test_id("stHeader").get_by_role("link", name=name, exact=True).click()
     page.locator(ready).first.wait_for(timeout=120_000)
-    print(f"{name} page: {time.perf_counter() - started:.1f} s")
+    return time.perf_counter() - started
+
+
+def long_sitting(page: Page, server: psutil.Process) -> None:
+    sizes = []
+    for count in range(2001):
+        if count % 500 == 0:
+            sizes.append(f"{server.memory_info().rss / 2**20:.0f}")
+        if page.locator(".viewer.empty").count():
+            page.get_by_role("button", name="Read the skipped cases again").click()
+            page.locator(".viewer:not(.empty)").wait_for()
+        page.locator(VIEWER).evaluate(SKIP)
+    print(f"Server memory at every 500 of 2,000 answers: {', '.join(sizes)} MB")
+
+
+def measure(page: Page, folder: Path) -> None:
+    started = time.perf_counter()
+    with running("medssl", "demo", folder, "--no-browser", project=folder) as (server, link):
+        page.goto(link)
+        visit(page, "Read", VIEWER)
+        print(f"From `medssl demo` to the first case: {time.perf_counter() - started:.1f} s")
+        visit(page, "Train", "text=Finished.")
+        print(f"From `medssl demo` to its final result: {time.perf_counter() - started:.1f} s")
+        ready = {"Bias": "text=Known truth", "Predictions": "text=Predicted chance of", "Browse": "text=Picking by"}
+        print(*(f"{name} page {visit(page, name, ready[name]):.1f} s" for name in ready), sep=", ")
+        visit(page, "Read", VIEWER)
+        repeat(page, VIEWER, ANSWER, "Enter to next case")
+        run = training.launch(project := Project.open(folder), RunSettings(steps=100_000))
+        time.sleep(3)
+        repeat(page, VIEWER, ANSWER, "Enter to next case, while a run trains")
+        training.cancel(project, run.id)
+        long_sitting(page, server)
+        repeat(page, VIEWER, SLICE, "Slice change")
+        repeat(page, VIEWER, WINDOW, "Window change")
+    flags = "--server.address=127.0.0.1", "--server.headless=true", "--browser.gatherUsageStats=false"
+    peer = Path(__file__).with_name("stock_widgets.py")
+    with running("streamlit", "run", peer, *flags, "--logger.hideWelcomeMessage=false", project=folder) as (_, link):
+        page.goto(link)
+        page.get_by_role("button", name="benign").wait_for()
+        repeat(page, ".stMain", STOCK_ANSWER, "Stock widgets, click to next case")
+        repeat(page, ".stMain", STOCK_SLICE, "Stock widgets, slice change")
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1366, "height": 768})
-        started = time.perf_counter()
-        command = [sys.executable, "-m", "medssl", "demo", folder, "--no-browser"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-            try:
-                page.goto(next(link[0] for line in server.stdout or () if (link := re.search(r"http\S+", line))))
-                visit(page, "Read", ".viewer[data-showing]")
-                print(f"From `medssl demo` to the first case: {time.perf_counter() - started:.1f} s")
-                answers(page, "while a run trains")
-                visit(page, "Train", "text=Finished.")
-                print(f"From `medssl demo` to its final result: {time.perf_counter() - started:.1f} s")
-                visit(page, "Bias", "text=Known truth")
-                visit(page, "Predictions", "text=Predicted chance of")
-                visit(page, "Read", ".viewer[data-showing]")
-                answers(page, "idle")
-            finally:
-                server.terminate()
+        measure(browser.new_page(viewport={"width": 1366, "height": 768}), Path(folder))
 
 
 if __name__ == "__main__":
