@@ -8,7 +8,7 @@ from medssl.ui.palette import GREY, class_colours
 from medssl.ui.results import result_or_stop, show_cautions
 from medssl.ui.session import current_project, current_reader
 from medssl.ui.text import plain
-from medssl.workflows import reporting, verdicts
+from medssl.workflows import reading, reporting, verdicts
 
 ROWS_PER_PAGE = 10
 FIGURES = {
@@ -54,6 +54,9 @@ with left:
     start = (st.pagination(max(1, -(-len(listed) // ROWS_PER_PAGE))) - 1) * ROWS_PER_PAGE
     shown = listed.iloc[start : start + ROWS_PER_PAGE][["case_id", "label", *bars]]
     shown[list(bars)] *= 100
+    awaiting = reading.awaiting(current_project(), current_reader())
+    blind = shown.index.isin(awaiting.free | awaiting.open_elsewhere) & (shown.label != "")
+    shown.loc[blind, "label"] = "(to be read blind)"
     reporting.note_seen(current_project(), current_reader(), shown.index.tolist())
     table.dataframe(shown, column_config={"case_id": "Case", "label": "Label", **bars}, hide_index=True)
     st.caption("If you read one of these cases later, the log will say that you had seen its prediction.")

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from medssl.ui.desks import offer_skips_again, queue_desk
-from medssl.ui.session import current_project
+from medssl.ui.session import current_project, current_reader
 from medssl.workflows import reading
 
 
@@ -14,10 +14,11 @@ def when_empty(tally: reading.Tally) -> None:
     st.success(
         f"The queue is empty, and your answers are saved. {tally.n_labelled:,} of {tally.n_cases:,} have a label."
     )
-    if n_open := reading.count_open_elsewhere(current_project()):
+    left = reading.awaiting(current_project(), current_reader())
+    if n_open := len(left.open_elsewhere):
         st.caption(f"Open in other tabs or with other readers: {n_open:,}. Reload to get any that they leave.")
-    if tally.n_skipped:
-        offer_skips_again("queue", f"Read the skipped cases again ({tally.n_skipped:,})")
+    if left.free:
+        offer_skips_again("queue", f"Read the skipped cases again ({len(left.free):,})")
     if tally.n_disputed:
         st.page_link("pages/agreement.py", label=f"Adjudicate the disputed cases ({tally.n_disputed:,}) →")
     st.page_link("pages/history.py", label="Review your answers →")

@@ -33,7 +33,8 @@ _SETTLE = queue.update().where(queue.c.case == sa.bindparam("number"))
 _BY_OPERATION = events.select().where(events.c.operation == sa.bindparam("operation"))
 _OWN = sa.select(events, cases.c.case_id).join(cases).where(events.c.reader == sa.bindparam("reader"), NOT_RETRACTED)
 _UNDOABLE = (
-    _OWN.where(events.c.route == sa.bindparam("route"), events.c.action != "shown", events.c.action != "retracted")
+    _OWN.where((events.c.route == "adjudication") == sa.bindparam("adjudicating"), events.c.route != "import")
+    .where(events.c.action != "shown", events.c.action != "retracted")
     .order_by(events.c.id.desc())
     .limit(1)
 )
@@ -94,6 +95,20 @@ def standings(connection: sa.Connection, last_event: int | None = None) -> dict[
     )
 
 
+def blind_standings(connection: sa.Connection) -> dict[int, Standing]:
+    """Each case as it stood before anyone was shown its answers to adjudicate."""
+    earlier = events.alias()
+    opened = sa.exists().where(
+        earlier.c.case == events.c.case, earlier.c.route == "adjudication", earlier.c.id <= events.c.id
+    )
+    return _settled(connection.execute(_DECIDING.where(~opened)))
+
+
+def is_adjudicated(connection: sa.Connection, case: int) -> bool:
+    ruling = sa.select(events.c.id).where(events.c.case == case, events.c.action == "adjudicated", NOT_RETRACTED)
+    return connection.scalar(ruling) is not None
+
+
 def current_labels(connection: sa.Connection, last_event: int | None = None) -> dict[int, str]:
     """The label of each case that has r = 1."""
     return {case: each.label for case, each in standings(connection, last_event).items() if each.label}
@@ -109,9 +124,9 @@ def by_operation(connection: sa.Connection, operation: str) -> sa.Row | None:
     return connection.execute(_BY_OPERATION, {"operation": operation}).first()
 
 
-def last_undoable(connection: sa.Connection, reader: str, route: Route) -> sa.Row | None:
-    """The reader's newest answer or skip by this route that still stands."""
-    return connection.execute(_UNDOABLE, {"reader": reader, "route": route}).first()
+def last_undoable(connection: sa.Connection, reader: str, *, adjudicating: bool) -> sa.Row | None:
+    """The reader's newest answer or skip, on whichever page, or else their newest act as an adjudicator."""
+    return connection.execute(_UNDOABLE, {"reader": reader, "adjudicating": adjudicating}).first()
 
 
 def standing_answers(connection: sa.Connection, *, reader: str | None = None, case: int | None = None) -> list[sa.Row]:

@@ -17,10 +17,11 @@ _FREE = queue.c.lease_until.is_(None) | (queue.c.lease_until < sa.bindparam("now
 _MINE = sa.exists().where(events.c.case == queue.c.case, events.c.reader == sa.bindparam("reader"), NOT_RETRACTED)
 _SKIPPED = (events.c.action == "skipped") & (events.c.id > sa.bindparam("skips_after"))
 _FIRST_FREE = sa.select(queue.c.case).where(_FREE).order_by(queue.c.place).limit(1)
-_NEXT_TO_READ = _FIRST_FREE.where(
+_WANTS_MY_READ = sa.and_(
     queue.c.n_answers < sa.case((queue.c.second_read_draw < sa.bindparam("double_read"), 2), else_=1),
     ~_MINE.where(sa.or_(*(events.c.action == action for action in ANSWERS), _SKIPPED)),
 )
+_NEXT_TO_READ = _FIRST_FREE.where(_WANTS_MY_READ)
 _NEXT_TO_ADJUDICATE = _FIRST_FREE.where(
     queue.c.state == "disputed", ~_MINE.where(_SKIPPED, events.c.route == "adjudication")
 )
@@ -37,6 +38,12 @@ def next_to_read(connection: sa.Connection, reader: str, *, skips_after: int, do
     """The first free case that wants a read, and that `reader` has not answered, nor skipped since an event."""
     values = {"reader": reader, "skips_after": skips_after, "double_read": double_read, "now": now()}
     return connection.scalar(_NEXT_TO_READ, values)
+
+
+def wanting_read(connection: sa.Connection, reader: str, *, double_read: float) -> set[int]:
+    """Every case that `reader` could yet be given, skipped or leased ones too."""
+    values = {"reader": reader, "skips_after": 2**62, "double_read": double_read}
+    return set(connection.scalars(sa.select(queue.c.case).where(_WANTS_MY_READ), values))
 
 
 def next_to_adjudicate(connection: sa.Connection, reader: str, *, skips_after: int) -> int | None:
@@ -64,8 +71,8 @@ def release_closed_tabs(connection: sa.Connection, is_open: Callable[[str], bool
             release(connection, reader, tab)
 
 
-def count_leased(connection: sa.Connection) -> int:
-    return connection.scalar(sa.select(sa.func.count()).where(queue.c.lease_reader > "", ~_FREE), {"now": now()}) or 0
+def leased(connection: sa.Connection) -> set[int]:
+    return set(connection.scalars(sa.select(queue.c.case).where(queue.c.lease_reader > "", ~_FREE), {"now": now()}))
 
 
 def count_states(connection: sa.Connection) -> Counter[str]:

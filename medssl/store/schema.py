@@ -50,7 +50,7 @@ events = sa.Table(
     sa.Column("callipers", sa.JSON),
     sa.Column("undoes", sa.ForeignKey("events.id"), index=True),
     sa.Index("ix_events_case_action", "case", "action"),
-    sa.Index("ix_events_reader_route", "reader", "route"),
+    sa.Index("ix_events_reader", "reader"),
 )
 
 # Each case's place in the queue, its lease, and what the log amounts to, so that no page need replay the log.

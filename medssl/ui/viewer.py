@@ -20,7 +20,7 @@ from medssl.workflows.answers import Answer, SliceRequest, Undo
 _FILES = Path(__file__).parent / "static"
 _HTML, _CSS = ((_FILES / name).read_text("utf-8") for name in ("viewer.html", "viewer.css"))
 # An inline component is one module, so its files are joined and not imported.
-_SCRIPTS = ("planes.js", "overlay.js", "pointer.js", "outbox.js", "form.js", "viewer.js")
+_SCRIPTS = ("planes.js", "overlay.js", "pointer.js", "keys.js", "outbox.js", "form.js", "viewer.js")
 _JS = "\n".join((_FILES / name).read_text("utf-8") for name in _SCRIPTS)
 _MESSAGES: TypeAdapter[Answer | Undo | SliceRequest] = TypeAdapter(
     Annotated[Answer | Undo | SliceRequest, Field(discriminator="kind")]

@@ -50,7 +50,7 @@ class TeamAgreement:
 
 def team_agreement(project: Project) -> TeamAgreement | None:
     with project.database.reading() as connection:
-        given = {case: each.answers for case, each in log.standings(connection).items() if len(each.answers) > 1}
+        given = {case: each.answers for case, each in log.blind_standings(connection).items() if len(each.answers) > 1}
         patients = [case.patient for case in cases.up_to(connection, cases.last_number(connection)) if case.id in given]
     readers = sorted({reader for answers in given.values() for reader in answers})
     numbers = {answer: number for number, answer in enumerate(project.answers)}

@@ -43,6 +43,7 @@ class Showing:
         own: The reader's own earlier answer, where this showing is to revise it.
         others: Every reader's answer. Only an adjudicator gets these.
         prediction: Only where the project shows predictions.
+        adjudicated: A ruling overrides the answer that is being revised.
     """
 
     id: str
@@ -51,6 +52,7 @@ class Showing:
     own: sa.Row | None
     others: list[sa.Row]
     prediction: dict[str, float] | None
+    adjudicated: bool
 
 
 @dataclass(frozen=True)
@@ -122,9 +124,19 @@ def leave(project: Project, desk: Desk) -> None:
         queue.release(connection, desk.reader, desk.tab)
 
 
-def count_open_elsewhere(project: Project) -> int:
+@dataclass(frozen=True)
+class Awaiting:
+    """The cases that still want a reader's answer. Once their queue is empty, the free ones are their skips."""
+
+    free: set[int]
+    open_elsewhere: set[int]
+
+
+def awaiting(project: Project, reader: str) -> Awaiting:
     with project.database.reading() as connection:
-        return queue.count_leased(connection)
+        wanted = queue.wanting_read(connection, reader, double_read=project.settings.double_read)
+        leased = queue.leased(connection)
+    return Awaiting(wanted - leased, wanted & leased)
 
 
 def log_position(project: Project) -> int:
@@ -150,7 +162,9 @@ def _turn(
     elif not number and desk.route == "adjudication":
         number = queue.next_to_adjudicate(connection, reader, skips_after=desk.skips_after)
     if number:
-        queue.lease(connection, number, reader, desk.tab)
+        # An undo can bring back a case that a second reader has open by now, and that one keeps the lease.
+        if not (own and queue.is_held_by_another(connection, number, reader)):
+            queue.lease(connection, number, reader, desk.tab)
         prediction = reporting.prediction_of(project, number) if project.settings.show_predictions else None
         log.note_predictions_seen(connection, reader, [number] if prediction else [])
         # A resent message leads to the same id, so that one showing is not logged as two.
@@ -161,9 +175,9 @@ def _turn(
         if not desk.is_queue:
             own = next(iter(log.standing_answers(connection, reader=reader, case=number)), None)
         others = log.standing_answers(connection, case=number)[::-1] if desk.route == "adjudication" else []
-        case = cases.get(connection, number)
-        showing = Showing(operation, case, next(load_crops(project, [case])), own, others, prediction)
-    last = log.last_undoable(connection, reader, desk.route) if desk.is_queue else None
+        case, ruled = cases.get(connection, number), bool(own) and log.is_adjudicated(connection, number)
+        showing = Showing(operation, case, next(load_crops(project, [case])), own, others, prediction, ruled)
+    last = log.last_undoable(connection, reader, adjudicating=desk.route == "adjudication") if desk.is_queue else None
     return Turn(showing, last, _tally(connection))
 
 

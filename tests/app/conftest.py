@@ -37,11 +37,11 @@ class Server:
 
 
 @contextmanager
-def started(command, **options):
+def started(command, port=0, **options):
     """A real server on a free port. `command` ends with the option that takes the port."""
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        port = port or probe.getsockname()[1]
     with subprocess.Popen([*map(str, command), str(port)], stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             links = (found[0] for line in process.stdout if (found := re.search(r"http://\S+token=\S+", line)))
@@ -52,7 +52,7 @@ def started(command, **options):
 
 @pytest.fixture
 def serve():
-    def start(project, *, streamlit_run=False, readers=("tester",)):
+    def start(project, *, streamlit_run=False, readers=("tester",), port=0):
         if streamlit_run:
             command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", "--server.port"]
             environment = os.environ | {"MEDSSL_PROJECT": str(project.folder)}
@@ -66,7 +66,7 @@ def serve():
             *(word for name in readers for word in ("--reader", name)),
             "--port",
         ]
-        return servers.enter_context(started(command))
+        return servers.enter_context(started(command, port))
 
     with ExitStack() as servers:
         yield start

@@ -138,3 +138,27 @@ def test_ten_readers_at_once(project, serve, browser):
     assert len({row["case_id"] for row in log}) == len(log) == 100
     for name, own in zip(names, answered, strict=True):
         assert [(row["case_id"], row["label"]) for row in log if row["reader"] == name] == right_answers(own)
+
+
+def test_an_answer_survives_a_restart_of_the_server_and_a_draft_never_passes_to_another_reader(project, serve, page):
+    def restart(server, reader):
+        server.process.terminate()
+        server.process.wait()
+        return serve(project, readers=[reader], port=server.port)
+
+    server = serve(project, readers=["ann"])
+    open_page(page, server, "read")
+    first = case_shown(page)
+    server = restart(server, "ann")
+    page.keyboard.type("2\n")
+    expect(page.get_by_text("open your new sign-in link")).to_be_visible()
+    page.context.request.get(server.link)
+    expect(page.locator(".undo")).to_contain_text(f"{first}: indeterminate")
+
+    second = answer(page, "1")
+    page.keyboard.type("3eann's note\n")
+    page.context.request.get(restart(server, "bob").link)
+    expect(page.get_by_text("Signed in as bob")).to_be_visible()
+    expect(page.locator(".note")).to_have_value("")
+    expect(page.locator(".confirm")).to_be_disabled()
+    assert answers(project) == [(first, "indeterminate"), (second, "benign")]

@@ -159,6 +159,8 @@ def test_a_picture_gets_the_tools_that_apply_and_markup_stays_text(tmp_path, ser
     page.locator("canvas:visible").hover()
     expect(page.locator("canvas:visible")).to_have_attribute("data-probe", "10, 20, 30")
     expect(page.locator(".tools button:visible")).to_have_text(["Reset C", "Keys ?"])
+    page.keyboard.press("n")
+    expect(page.locator(".confirm")).to_be_disabled()
     page.locator(".skip").click()
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Read the skipped cases again").click()

@@ -10,6 +10,7 @@ from medssl import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.store import queue
 from medssl.workflows import browsing, importing, reading
+from medssl.workflows.agreement import team_agreement
 from medssl.workflows.answers import Answer, Undo
 from medssl.workflows.importing import Incoming
 from medssl.workflows.reading import Desk
@@ -160,3 +161,32 @@ def test_a_nifti_scans_whole_slice_is_refused_once_its_file_has_changed(empty, t
     shutil.copy(SAMPLES / "nifti/malignant.nii.gz", path)
     with pytest.raises(MedsslError, match="its file has changed"):
         cut_slice(empty, 1, 3)
+
+
+def test_undo_takes_back_a_revision_first_and_leaves_a_second_readers_lease_alone(unread):
+    project, history = with_settings(unread, double_read=1), replace(ANN, route="history")
+    case = (first := reading.begin(project, ANN)).showing.case.id
+    submit(project, ANN, first, "benign")
+    submit(project, history, reading.begin(project, history, case=case), "malignant")
+    assert reading.begin(project, BOB).showing.case.id == case
+    back = undo(project, ANN, reading.begin(project, ANN))
+    assert exported(project, "labels")[0]["label"] == "benign"
+    submit(project, ANN, back, "benign")
+    assert reading.begin(project, Desk("cy", "tab 3")).showing.case.id != case
+
+
+def test_a_skipped_second_read_still_awaits_its_reader(unread):
+    project = with_settings(unread, double_read=1)
+    importing.import_labels(project, SAMPLES / "arrays/truth.csv")
+    assert set(read_all(project, BOB, None)) == reading.awaiting(project, "bob").free == set(range(1, 91))
+
+
+def test_agreement_leaves_out_answers_given_after_an_adjudicator_saw_the_others(unread, tmp_path):
+    importing.import_labels(
+        unread, table(tmp_path, "case_id,label,reader\nphantom-00,benign,A\nphantom-00,malignant,B\n")
+    )
+    judging, browsing_desk = replace(ANN, route="adjudication"), replace(ANN, route="browse")
+    submit(unread, judging, reading.begin(unread, judging), "malignant")
+    submit(unread, browsing_desk, reading.begin(unread, browsing_desk, case=1), "malignant")
+    assert team_agreement(unread).readers == ["A", "B"]
+    assert reading.begin(unread, browsing_desk, case=1).showing.adjudicated

@@ -39,7 +39,7 @@ class AnswerForm {
     ];
     this.actions = {
       ...Object.fromEntries(options.map(({ label, key }) => [key, () => (this.choice = { label })])),
-      s: () => this.skip.hidden || (this.choice = { reason: following(reasons, this.choice?.reason) }),
+      s: () => (this.choice = { reason: following(reasons, this.choice?.reason) }),
       f: () => (this.confidence = following([null, ...confidences], this.confidence)),
       e: () => this.note.focus(),
     };

@@ -1,7 +1,5 @@
 // The reading screen: it turns keys into actions, and the server's messages into what is shown.
 
-// A held key may move the view, but never answer.
-const REPEATABLE = new Set(["arrowup", "arrowdown", "+", "-"]);
 const PACE_WINDOW = 20;
 
 class Viewer {
@@ -15,52 +13,33 @@ class Viewer {
     for (const planes of [this.crop, this.whole])
       attachPointer(planes, { scroll: (steps) => this.scroll(steps), onChange }, signal);
     this.form = new AnswerForm(root, header, signal);
-    this.outbox = new Outbox(
-      ({ kind }) =>
-        kind === "slice" || this.problem || this.say("Not saved yet: the server is not answering. Still trying.", true),
-      signal,
-    );
+    this.outbox = new Outbox((advice) => this.say(`Not saved yet: ${advice}.`, true), signal);
     // These change what will be logged, so they wait while a message is in flight.
     this.answering = {
       ...this.form.actions,
+      delete: () => this.planes.callipers.pop(),
+      escape: () => (this.find(".help").hidden ? (this.form.choice = null) : this.looking["?"]()),
+    };
+    this.sending = {
       enter: () => this.confirm(),
-      u: () =>
-        this.last &&
-        this.send({ kind: "undo", operation: crypto.randomUUID(), target: this.last.operation }, "Undoing…"),
-      delete: () => this.crop.callipers.pop(),
+      u: () => this.send({ kind: "undo", operation: crypto.randomUUID(), target: this.last.operation }, "Undoing…"),
       a: () => (this.whole.element.hidden ? this.askForSlice() : this.showWhole(false)),
     };
-    const ifCt = (action) => () => this.crop.image.hounsfield && action();
     this.looking = {
-      ...Object.fromEntries(
-        Object.entries(WINDOWS).map(([key, window]) => [key, ifCt(() => (this.look.window = window))]),
-      ),
+      ...Object.fromEntries(Object.entries(WINDOWS).map(([key, window]) => [key, () => (this.look.window = window)])),
       p: () => (this.look.slabMm = following(SLABS_MM, this.look.slabMm)),
       m: () => (this.look.marker = !this.look.marker),
-      d: ifCt(() => (this.crop.measuring = !this.crop.measuring)),
+      d: () => (this.crop.measuring = !this.crop.measuring),
       c: () => Object.assign(this.look, { window: null, slabMm: 0 }) && this.planes.reset(),
       "+": () => this.planes.zoomBy(1.25),
       "-": () => this.planes.zoomBy(0.8),
       "?": () => (this.find(".help").hidden = !this.find(".help").hidden),
-      escape: () =>
-        this.find(".help").hidden ? this.outbox.pending || (this.form.choice = null) : this.looking["?"](),
       arrowleft: () => this.crop.activate(this.crop.active - 1),
       arrowright: () => this.crop.activate(this.crop.active + 1),
       arrowup: () => this.scroll(1),
       arrowdown: () => this.scroll(-1),
     };
-    root.addEventListener("click", (event) => this.act(event.target.closest("button")?.dataset.key), { signal });
-    // A click gives no button the focus, so that Enter still means "confirm".
-    root.addEventListener(
-      "mousedown",
-      (event) => {
-        if (event.target === this.form.note) return;
-        this.form.note.blur();
-        if (event.target.closest("button, canvas")) event.preventDefault();
-      },
-      { signal },
-    );
-    addEventListener("keydown", (event) => this.onKey(event), { signal, capture: true });
+    attachKeys(root, this.form.note, { takes: (key) => this.takes(key), act: (key) => this.act(key) }, signal);
   }
 
   find(selector) {
@@ -71,37 +50,23 @@ class Viewer {
     return this.whole.element.hidden ? this.crop : this.whole;
   }
 
-  onKey(event) {
-    const target = event.composedPath()[0];
-    // Digits go by position, because on some layouts the number row gives them only with Shift.
-    const aliases = { "=": "+", backspace: "delete" };
-    const typed = /^Digit\d$/.test(event.code) ? event.code.at(-1) : event.key?.toLowerCase();
-    const key = aliases[typed] ?? typed;
-    if (target === this.form.note) {
-      event.stopPropagation();
-      if ((key === "enter" || key === "escape") && !event.isComposing) target.blur();
-      return;
-    }
-    if (
-      target.matches?.("input, textarea, select, [contenteditable]") ||
-      event.ctrlKey ||
-      event.metaKey ||
-      event.altKey
-    )
-      return;
-    // With nothing chosen, Enter belongs to whichever link or button has the focus.
-    if (!(key in this.answering || key in this.looking) || (key === "enter" && !this.form.choice && !event.repeat))
-      return;
-    event.preventDefault();
-    event.stopPropagation();
-    if (!event.repeat || REPEATABLE.has(key)) this.act(key);
+  // A key whose button is hidden does not apply. With nothing chosen, Enter belongs to whatever has the focus.
+  takes(key) {
+    if (!(this.looking[key] ?? this.answering[key] ?? this.sending[key])) return false;
+    const button = this.find(`[data-key="${key}"]`);
+    return !button?.hidden && (key === "u" ? this.last : this.showing) && (key !== "enter" || this.form.choice);
   }
 
   act(key) {
-    const action = this.looking[key] ?? (!this.outbox.pending && this.answering[key]);
-    if (!action || !(this.showing || key === "u")) return;
-    action();
-    if (this.showing && (key in this.looking || key === "delete")) this.planes.draw();
+    const waiting = this.outbox.pending?.kind;
+    if (
+      !this.takes(key) ||
+      (waiting && key in this.sending) ||
+      (waiting && waiting !== "slice" && key in this.answering)
+    )
+      return;
+    (this.looking[key] ?? this.answering[key] ?? this.sending[key])();
+    if (key in this.looking || key === "delete") this.planes.draw();
     this.refresh();
   }
 
@@ -114,7 +79,7 @@ class Viewer {
 
   askForSlice() {
     const request = { kind: "slice", operation: crypto.randomUUID(), case: this.showing.case, index: this.crop.at[2] };
-    if (this.showing.hasScan) this.send(request, "Fetching the whole slice…");
+    this.send(request, "Fetching the whole slice…");
   }
 
   showWhole(shown) {
@@ -124,11 +89,10 @@ class Viewer {
 
   confirm() {
     const { id, case: number } = this.showing;
-    if (this.form.choice)
-      this.send(
-        { kind: "answer", operation: id, case: number, callipers: this.crop.callipers, ...this.form.value() },
-        "Saving…",
-      );
+    this.send(
+      { kind: "answer", operation: id, case: number, callipers: this.crop.callipers, ...this.form.value() },
+      "Saving…",
+    );
   }
 
   send(message, status) {
@@ -141,9 +105,9 @@ class Viewer {
     this.find(".status").classList.toggle("problem", isProblem);
   }
 
-  receive({ showing, confirmed, problem, tally, last, route }, [crop, whole]) {
-    const settled = this.outbox.settle(confirmed);
-    this.problem = problem;
+  receive({ reader, showing, confirmed, problem, tally, last, route }, [crop, whole]) {
+    this.outbox.openFor(reader);
+    const settled = this.outbox.settle(confirmed, problem);
     if (settled) this.say({ answer: "Saved.", undo: "Undone.", slice: "" }[settled.kind]);
     if (problem) this.say(this.outbox.pending ? `Not saved. ${problem}` : problem, true);
     if (this.outbox.pending) return;
@@ -152,8 +116,9 @@ class Viewer {
       this.recentSeconds = [...this.recentSeconds, settled.seconds].slice(-PACE_WINDOW);
     }
     // A reconnection shows the same case again, and must not undo the reader's scrolling or choice.
-    const isNew = (settled && settled.kind !== "slice") || showing?.case !== this.showing?.case;
-    Object.assign(this, { showing, last, tally });
+    const isSame = showing?.case === this.showing?.case && reader === this.reader;
+    const isNew = !isSame || (settled && settled.kind !== "slice");
+    Object.assign(this, { reader, showing, last, tally });
     this.root.classList.toggle("empty", !showing);
     this.root.hidden = !showing && !last;
     Object.assign(this.root.dataset, { route, showing: showing?.id ?? "" });
@@ -168,7 +133,7 @@ class Viewer {
   }
 
   open(image) {
-    const { caseId, own, others, prediction, hasScan } = this.showing;
+    const { caseId, own, others, prediction, adjudicated } = this.showing;
     this.form.start(own);
     this.form.skip.hidden = this.root.dataset.route === "history";
     this.form.buttons.get("not a nodule").hidden = !image.hounsfield;
@@ -177,8 +142,6 @@ class Viewer {
     this.crop.load(image);
     this.crop.reset();
     this.find(".case-id").textContent = caseId;
-    const applies = { ct: image.hounsfield, volume: this.crop.isVolume, scan: hasScan };
-    for (const button of this.root.querySelectorAll(".tools button[class]")) button.hidden = !applies[button.className];
     const described = (who, { label, confidence, note, callipers }) => {
       const size = callipers && `${callipers.map(({ mm }) => mm.toFixed(1)).join(" × ")} mm`;
       const details = [confidence && `${confidence} confidence`, size, note && `“${note}”`].filter(Boolean).join(", ");
@@ -186,6 +149,7 @@ class Viewer {
     };
     const lines = others.map((other) => described(other.reader, other));
     if (own) lines.push(described("Your earlier answer", { label: own.label }));
+    if (adjudicated) lines.push("This case has been adjudicated, and that ruling stands.");
     if (prediction) lines.push(`Model: ${prediction.map(([name, p]) => `${name} ${Math.round(100 * p)}%`).join(", ")}`);
     this.find(".context").replaceChildren(...lines.map((line) => make("span", line)));
   }
@@ -206,6 +170,9 @@ class Viewer {
     if (!this.showing) return;
 
     this.form.refresh();
+    const [ct, onCrop] = [this.crop.image.hounsfield, this.planes === this.crop];
+    const applies = { ct, ruler: ct && onCrop, volume: this.planes.isVolume, scan: this.showing.hasScan };
+    for (const button of this.root.querySelectorAll(".tools button[class]")) button.hidden = !applies[button.className];
     const { slabMm, marker } = this.look;
     const pressed = { p: slabMm, m: marker, d: this.crop.measuring, a: !this.whole.element.hidden };
     for (const button of this.find(".tools").children)

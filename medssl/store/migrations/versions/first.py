@@ -45,7 +45,7 @@ def upgrade() -> None:
         sa.Column("callipers", sa.JSON),
         sa.Column("undoes", sa.Integer, sa.ForeignKey("events.id"), index=True),
         sa.Index("ix_events_case_action", "case", "action"),
-        sa.Index("ix_events_reader_route", "reader", "route"),
+        sa.Index("ix_events_reader", "reader"),
     )
     op.create_table(
         "queue",

@@ -1,0 +1,34 @@
+// Turns key presses and button clicks into the names of the viewer's actions.
+
+// A held key may move the view, but never answer.
+const REPEATABLE = new Set(["arrowup", "arrowdown", "+", "-"]);
+const ALIASES = { "=": "+", backspace: "delete" };
+
+// `takes(key)` says whether the viewer has a use for a key just now.
+function attachKeys(root, note, { takes, act }, signal) {
+  const onKey = (event) => {
+    const target = event.composedPath()[0];
+    const typed = event.key?.toLowerCase();
+    if (target === note) {
+      event.stopPropagation();
+      if ((typed === "enter" || typed === "escape") && !event.isComposing) note.blur();
+      return;
+    }
+    const elsewhere = target.matches?.("input, textarea, select, [contenteditable]");
+    if (elsewhere || event.ctrlKey || event.metaKey || event.altKey) return;
+    // On some layouts the number row gives digits only with Shift, so a key with no other use goes by position.
+    const key = [ALIASES[typed] ?? typed, event.code?.match(/^Digit(\d)$/)?.[1]].find(takes);
+    if (!key && !(typed === "enter" && event.repeat)) return;
+    event.preventDefault();
+    event.stopPropagation();
+    if (!event.repeat || REPEATABLE.has(key)) act(key);
+  };
+  const onMouseDown = (event) => {
+    if (event.target !== note) note.blur();
+    // A click gives no button the focus, so that Enter still means "confirm".
+    if (event.target.closest("button, canvas")) event.preventDefault();
+  };
+  addEventListener("keydown", onKey, { signal, capture: true });
+  root.addEventListener("mousedown", onMouseDown, { signal });
+  root.addEventListener("click", (event) => act(event.target.closest("button")?.dataset.key), { signal });
+}
