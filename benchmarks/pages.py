@@ -25,7 +25,12 @@ TIMED = """async (root) => {
   const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   const changed = (attribute) => new Promise((done) =>
     new MutationObserver(done).observe(root, { attributeFilter: [attribute], subtree: true }));
-  const loaded = () => Promise.all([...root.querySelectorAll("img")].map((image) => image.decode()));
+  const images = () => [...root.querySelectorAll("img")];
+  const before = images().map((image) => image.src);
+  const replaced = async (count) => {
+    while (images().filter((image, i) => image.src !== before[i]).length < count) await changed("src");
+    await Promise.all(images().map((image) => image.decode()));
+  };
   const step = (window.up = !window.up) ? "ArrowUp" : "ArrowDown";
   const finish = () =>
     root.querySelectorAll("canvas").forEach((each) => each.getContext("2d").getImageData(0, 0, 1, 1));
@@ -37,9 +42,8 @@ NEXT = 'start = performance.now(); press("Enter"); await changed("data-showing")
 ANSWER, SKIP = (TIMED % f'press("{key}"); {NEXT}' for key in "1s")
 # Reading a pixel back forces the drawing to finish, without the wait for the screen's next frame.
 SLICE, WINDOW = TIMED % "press(step); finish();", TIMED % 'press(window.up ? "t" : "l"); finish();'
-STOCK_SHOWN = 'await changed("src"); await loaded(); await painted();'
-STOCK_ANSWER = TIMED % f'root.querySelector(".stButton button").click(); {STOCK_SHOWN}'
-STOCK_SLICE = TIMED % f'press(step, root.querySelector("[role=slider], input[type=range]")); {STOCK_SHOWN}'
+STOCK_ANSWER = TIMED % 'root.querySelector(".stButton button").click(); await replaced(3); await painted();'
+STOCK_SLICE = TIMED % 'press(step, root.querySelector("input[type=range]")); await replaced(1); await painted();'
 VIEWER = ".viewer[data-showing]"
 
 
@@ -47,12 +51,14 @@ VIEWER = ".viewer[data-showing]"
 def running(*arguments: object, project: Path) -> Iterator[tuple[psutil.Process, str]]:
     """A server, and the first link that it prints."""
     command, environment = [sys.executable, "-u", "-m", *map(str, arguments)], {"MEDSSL_PROJECT": str(project)}
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=os.environ | environment) as server:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[1], env=os.environ | environment
+    ) as server:
         try:
             links = (link[0] for line in server.stdout or () if (link := re.search(r"http://127\S+", line)))
             yield psutil.Process(server.pid), next(links)
         finally:
-            server.terminate()
+            server.kill()
 
 
 def repeat(page: Page, selector: str, script: str, title: str, count: int = 100) -> None:
@@ -102,13 +108,15 @@ def measure(page: Page, folder: Path) -> None:
         long_sitting(page, server)
         repeat(page, VIEWER, SLICE, "Slice change")
         repeat(page, VIEWER, WINDOW, "Window change")
-    flags = "--server.address=127.0.0.1", "--server.headless=true", "--browser.gatherUsageStats=false"
-    peer = Path(__file__).with_name("stock_widgets.py")
-    with running("streamlit", "run", peer, *flags, "--logger.hideWelcomeMessage=false", project=folder) as (_, link):
-        page.goto(link)
-        page.get_by_role("button", name="benign").wait_for()
-        repeat(page, ".stMain", STOCK_ANSWER, "Stock widgets, click to next case")
-        repeat(page, ".stMain", STOCK_SLICE, "Stock widgets, slice change")
+    # Streamlit's default collects garbage after every rerun, which medssl turns off. The peer is timed both ways.
+    peer = "streamlit", "run", Path(__file__).with_name("stock_widgets.py"), "--logger.hideWelcomeMessage=false"
+    for collect in ("true", "false"):
+        with running(*peer, f"--runner.postScriptGC={collect}", project=folder) as (_, link):
+            page.goto(link)
+            page.get_by_role("button", name="benign").wait_for()
+            page.locator("img").nth(2).wait_for()
+            repeat(page, ".stMain", STOCK_ANSWER, f"Stock widgets, postScriptGC={collect}, next case", 50)
+            repeat(page, ".stMain", STOCK_SLICE, f"Stock widgets, postScriptGC={collect}, slice change", 50)
 
 
 def main() -> None:

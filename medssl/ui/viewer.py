@@ -1,6 +1,8 @@
 """The server's half of the viewer: it takes a message, commits it, and confirms it along with what comes next."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Annotated
 
@@ -60,9 +62,14 @@ def show_viewer() -> Sitting:
     current_reader()
     sitting: Sitting = st.session_state.sitting
     data = pack(current_project(), sitting.desk, sitting.turn, sitting.whole, sitting.confirmed, sitting.problem)
-    viewer = st.components.v2.component("medssl_viewer", html=_HTML, css=_CSS, js=_JS)
-    viewer(key="viewer", data=data, on_message_change=_take_message)
+    _component()(key="viewer", data=data, on_message_change=_take_message)
     return sitting
+
+
+@cache
+def _component() -> Callable[..., object]:
+    """Registered once for the server, and not at every answer."""
+    return st.components.v2.component("medssl_viewer", html=_HTML, css=_CSS, js=_JS)
 
 
 def _take_message() -> None:
