@@ -56,7 +56,7 @@ def slices(data: Path, scratch: Path, copies: int) -> None:
     timed(f"train, {size}", "train", project)
     timed("report", "report", project, "--json")
     timed(f"predict, {size}", "predict", project, table, "--images", images, "--out", scratch / "p.csv")
-    timed("export", "export", project, *(f"--{each}={scratch / each}" for each in ("labels", "log", "predictions")))
+    timed("export", "export", project, *(f"--{each}={scratch / each}.csv" for each in ("labels", "log", "predictions")))
 
 
 def volumes(data: Path, scratch: Path) -> None:
