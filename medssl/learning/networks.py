@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -103,9 +104,11 @@ def _backbone(name: str, channels: int, n_classes: int, pretrained: bool) -> nn.
         raise MedsslError("Pretrained backbones need timm. Install it with: pip install timm") from None
     if not timm.is_model(name):
         raise MedsslError(f"timm has no model '{name}'. One that it has is resnet18.a1_in1k.")
-    sized = {"img_size": BACKBONE_SIDE} if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", 0) else {}
+    options: dict[str, Any] = {"pretrained": pretrained, "in_chans": channels, "num_classes": n_classes}
     try:
-        return timm.create_model(name, pretrained=pretrained, in_chans=channels, num_classes=n_classes, **sized)
+        if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+            options["img_size"] = BACKBONE_SIDE
+        return timm.create_model(name, **options)
     except (OSError, RuntimeError) as error:
         raise MedsslError(
             f"Cannot load the backbone '{name}' ({type(error).__name__}). Check its name and that "

@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 
 from medssl.learning.settings import RunSettings
 from medssl.workflows import training
+from medssl.workflows.report import Figure
+from medssl.workflows.verdicts import percent
 from tests.app.conftest import started
 from tests.app.screens import answer, case_shown, go, open_page
 from tests.commands import ARRAYS, CLASSES, ROOT, exported, report_of, rows_of
@@ -52,7 +54,7 @@ def test_label_by_keyboard_launch_a_run_and_read_the_bias(unread, serve, page):
     assert report["n_labelled"] == len(labels)
     assert report["phi"]["malignant"]["estimate"] > report["phi"]["benign"]["estimate"]
     expect(tab.get_by_role("heading", name="times as likely to be labelled as benign")).to_be_visible()
-    expect(tab.get_by_text("the share is about")).to_contain_text(f"about {int(share['estimate'] * 100 + 0.05) // 10}")
+    expect(tab.get_by_text("the share is about")).to_contain_text(percent(Figure(**share)))
     expect(tab.get_by_text("Yes. The classes differ")).to_be_visible()
     expect(tab.locator(".js-plotly-plot")).to_have_count(2)
     go(tab, "Predictions")
