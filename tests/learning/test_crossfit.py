@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import roc_auc_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from medssl import MedsslError
@@ -76,7 +77,14 @@ def test_a_folds_own_labels_and_images_do_not_reach_its_network():
 )
 def test_every_objective_learns(method, kind):
     result = fit(method=method, unsupervised=kind)
-    assert (result.trained.logits.argmax(1) == TRUTH).mean() > 0.85
+    assert roc_auc_score(TRUTH, np.diff(result.trained.logits)[:, 0]) > 0.95
+    # CADR's raw networks rank the cases but can drift towards one class, which only the refit undoes.
+    decided = (
+        result.findings.lead.calibration.probabilities(result.published.logits)
+        if method == "cadr"
+        else result.trained.logits
+    )
+    assert (decided.argmax(1) == TRUTH).mean() > 0.85
     assert result.findings.lead.prevalence[1] == pytest.approx(TRUTH.mean(), abs=0.04)
 
 
