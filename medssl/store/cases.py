@@ -8,7 +8,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from medssl.store.database import now
-from medssl.store.schema import cases, imports, queue
+from medssl.store.schema.cases import cases, imports
+from medssl.store.schema.reading import queue
 
 
 @dataclass(frozen=True)

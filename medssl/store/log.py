@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.sqlite import insert
 
 from medssl.store.database import now
-from medssl.store.schema import cases, events, predictions_seen, queue
+from medssl.store.schema.cases import cases
+from medssl.store.schema.reading import events, predictions_seen, queue
 from medssl.store.standing import ANSWERS, EXCLUSIONS, Standing, settle
 
 Action = Literal["shown", "labelled", "excluded", "skipped", "retracted", "adjudicated"]

@@ -5,65 +5,32 @@ import hmac
 import secrets
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import tomli_w
 from cryptography.fernet import Fernet
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from medssl.errors import MedsslError
-from medssl.stats.presets import LabelMeaning
+from medssl.store.actors import Actor, Role, owner
 from medssl.store.database import Database
 from medssl.store.files import write_whole
-from medssl.store.standing import EXCLUDED, EXCLUSIONS
+from medssl.store.settings import ProjectSettings
+from medssl.store.standing import EXCLUSIONS
 
 SETTINGS_FILE, DATABASE_FILE, KEY_FILE = "medssl.toml", "medssl.db", "pseudonym.key"
-MAX_CLASSES, MAX_CLASS_NAME = 20, 40
-
-
-class ProjectSettings(BaseModel):
-    """The contents of `medssl.toml`."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-    classes: tuple[str, ...]
-    labels_are: LabelMeaning = "suspicion"
-    double_read: float = Field(0.1, ge=0, le=1)
-    show_predictions: bool = False
-    synthetic: bool = False
-
-    @field_validator("classes")
-    @classmethod
-    def _usable(cls, classes: tuple[str, ...]) -> tuple[str, ...]:
-        if not 2 <= len(classes) <= MAX_CLASSES:
-            raise ValueError(f"a project needs 2 to {MAX_CLASSES} classes, not {len(classes)}")
-        for name in classes:
-            if not (0 < len(name) <= MAX_CLASS_NAME and name.isprintable()) or set(name) & set(",="):
-                raise ValueError(f"'{name}' must have 1 to {MAX_CLASS_NAME} characters, and no comma or '='")
-        if len({name.casefold() for name in classes}) < len(classes):
-            raise ValueError("two classes have the same name")
-        if taken := {name.casefold() for name in classes} & {*EXCLUSIONS, EXCLUDED}:
-            raise ValueError(f"'{taken.pop()}' is an answer in every project, and cannot be a class too")
-        return classes
-
-    @classmethod
-    def checked(cls, values: dict[str, Any], place: str) -> "ProjectSettings":
-        try:
-            return cls(**values)
-        except ValidationError as error:
-            first = error.errors()[0]
-            cause = first["msg"].removeprefix("Value error, ")
-            raise MedsslError(f"{place}{first['loc'][0]}: {cause}.") from error
 
 
 @dataclass(frozen=True)
 class Project:
+    """An open project, and whom it is open for. Workflows check and record that `actor`."""
+
     folder: Path
     settings: ProjectSettings
     database: Database
+    actor: Actor = field(default_factory=owner)
 
     @classmethod
     def create(cls, folder: Path, classes: Sequence[str], **options: Any) -> "Project":
@@ -101,6 +68,10 @@ class Project:
     @property
     def answers(self) -> tuple[str, ...]:
         return (*self.classes, *EXCLUSIONS)
+
+    def require(self, role: Role) -> None:
+        if not self.actor.may_act_as(role):
+            raise MedsslError(f"This needs the role '{role}', and yours is '{self.actor.role}'. Ask an admin.")
 
     def seal(self, text: str) -> str:
         """For a path, which may hold a name: the database alone does not give it away."""

@@ -8,7 +8,8 @@ import sqlalchemy as sa
 
 from medssl.store.database import now
 from medssl.store.log import NOT_RETRACTED
-from medssl.store.schema import cases, events, queue
+from medssl.store.schema.cases import cases
+from medssl.store.schema.reading import events, queue
 from medssl.store.standing import ANSWERS
 
 LEASE = timedelta(minutes=15)

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from medssl.store.database import now
-from medssl.store.schema import runs
+from medssl.store.schema.runs import runs
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled"]
 ACTIVE = ("queued", "running")

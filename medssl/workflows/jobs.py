@@ -26,7 +26,7 @@ class Job:
 
 
 # Short jobs have a queue of their own, so that they never wait behind a run.
-TRAIN, CUT_SLICE = Job("train", "training"), Job("cut_slice", "interactive")
+TRAIN, ASK, START = Job("train", "training"), Job("ask", "interactive"), Job("start", "background")
 
 
 def queue_url(folder: Path) -> str:

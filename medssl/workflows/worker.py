@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from medssl.errors import MedsslError
 from medssl.store.project import Project
-from medssl.workflows import jobs
+from medssl.workflows import errands, jobs
 
 # A run that has killed its worker twice will do so again.
 MAX_RECOVERIES = 2
@@ -30,7 +30,6 @@ def work(project: Project, *, attached: bool) -> None:
         os.nice(5)
     # Imported before the queue opens, so that the first run finds torch loaded.
     from medssl.workflows.runner import execute
-    from medssl.workflows.slice_cutting import reply
 
     @DBOS.step()
     def train_step(run_id: int) -> None:
@@ -42,15 +41,19 @@ def work(project: Project, *, attached: bool) -> None:
     def train(run_id: int) -> None:
         train_step(run_id)
 
-    @DBOS.workflow(name=jobs.CUT_SLICE.workflow, max_recovery_attempts=0)
-    def cut_slice(request: str, case: int, index: int) -> None:
-        reply(project, request, case, index)
+    @DBOS.workflow(name=jobs.ASK.workflow, max_recovery_attempts=0)
+    def ask(request: str, errand: str, *arguments: int | str) -> None:
+        errands.reply_to(project, request, errand, *arguments)
+
+    @DBOS.workflow(name=jobs.START.workflow, max_recovery_attempts=MAX_RECOVERIES)
+    def start(errand: str, *arguments: int | str) -> None:
+        errands.run(project, errand, *arguments)
 
     # Workers share one executor id, so that a new one resumes a dead one's run. A second live one would
     # run it twice, so it waits here instead.
     with FileLock(project.folder / "worker.lock"):
         # Replies that nobody waited for.
-        shutil.rmtree(project.folder / "slices", ignore_errors=True)
+        shutil.rmtree(project.folder / errands.REPLIES, ignore_errors=True)
         DBOS(
             config={
                 "name": jobs.APPLICATION,
@@ -63,7 +66,7 @@ def work(project: Project, *, attached: bool) -> None:
         )
         with jobs.migration_lock(project.folder):
             DBOS.launch()
-        for job in (jobs.TRAIN, jobs.CUT_SLICE):
+        for job in (jobs.TRAIN, jobs.ASK, jobs.START):
             DBOS.register_queue(job.queue, worker_concurrency=1, polling_interval_sec=jobs.POLL_S)
         with suppress(KeyboardInterrupt):
             threading.Event().wait()

@@ -8,6 +8,7 @@ from alembic.migration import MigrationContext
 from medssl import MedsslError
 from medssl.store import schema
 from medssl.store.project import Project
+from medssl.store.schema.reading import events
 
 
 def test_the_migrations_build_the_schema_on_a_durable_database(empty):
@@ -19,7 +20,7 @@ def test_the_migrations_build_the_schema_on_a_durable_database(empty):
         assert connection.exec_driver_sql("PRAGMA synchronous").scalar() == 2
 
 
-@pytest.mark.parametrize("change", [schema.events.delete(), schema.events.update().values(label="benign")])
+@pytest.mark.parametrize("change", [events.delete(), events.update().values(label="benign")])
 def test_the_database_itself_keeps_the_log_append_only(labelled, change):
     with pytest.raises(MedsslError, match="append-only"), labelled.database.writing() as connection:
         connection.execute(change)

@@ -12,9 +12,9 @@ from medssl.store import queue
 from medssl.workflows import browsing, importing, reading
 from medssl.workflows.agreement import team_agreement
 from medssl.workflows.answers import Answer, Undo
+from medssl.workflows.errands.whole_slice import cut_slice
 from medssl.workflows.importing import Incoming
 from medssl.workflows.reading import Desk
-from medssl.workflows.slice_cutting import cut_slice
 from tests.commands import SAMPLES, exported, table
 
 ANN, BOB = Desk("ann", "tab 1"), Desk("bob", "tab 2")

@@ -1,35 +1,8 @@
-"""The database's tables. A change here needs a migration, and `REVISION` set to it."""
+"""The reading log, and the queue that is derived from it."""
 
 import sqlalchemy as sa
 
-REVISION = "1"
-
-metadata = sa.MetaData()
-
-imports = sa.Table(
-    "imports",
-    metadata,
-    sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("at", sa.DateTime, nullable=False),
-    sa.Column("kind", sa.Text, nullable=False),
-)
-
-cases = sa.Table(
-    "cases",
-    metadata,
-    sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("case_id", sa.Text, nullable=False, unique=True),
-    sa.Column("patient", sa.Text, nullable=False),
-    sa.Column("import_id", sa.ForeignKey("imports.id"), nullable=False),
-    sa.Column("crop_file", sa.Text, nullable=False),
-    sa.Column("crop_digest", sa.Text, nullable=False),
-    sa.Column("geometry", sa.JSON, nullable=False),
-    sa.Column("kept", sa.JSON, nullable=False),
-    # Where the whole scan was, sealed with the project's key.
-    sa.Column("scan", sa.Text),
-    # Known only for a synthetic case. No model reads it.
-    sa.Column("synthetic_truth", sa.Text),
-)
+from medssl.store.schema import metadata
 
 events = sa.Table(
     "events",
@@ -75,20 +48,4 @@ predictions_seen = sa.Table(
     sa.Column("reader", sa.Text, primary_key=True),
     sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
     sa.Column("at", sa.DateTime, nullable=False),
-)
-
-runs = sa.Table(
-    "runs",
-    metadata,
-    sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("status", sa.Text, nullable=False),
-    sa.Column("settings", sa.JSON, nullable=False),
-    # Cases and events are only ever added, so their last numbers are a snapshot.
-    sa.Column("last_case", sa.Integer, nullable=False),
-    sa.Column("last_event", sa.Integer, nullable=False),
-    sa.Column("created_at", sa.DateTime, nullable=False),
-    sa.Column("alive_at", sa.DateTime, nullable=False),
-    sa.Column("progress", sa.JSON, nullable=False),
-    sa.Column("result", sa.Text),
-    sa.Column("error", sa.Text),
 )

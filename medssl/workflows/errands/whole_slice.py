@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import AXIAL_SLICE, Crop
@@ -12,22 +11,18 @@ from medssl.imaging.dicom_crop import cut_crop
 from medssl.imaging.dicom_index import index_scans
 from medssl.imaging.volumes import read_volume
 from medssl.store import cases
-from medssl.store.files import write_whole
 from medssl.store.project import Project
 from medssl.workflows.crops import geometry_of, load_crops
-from medssl.workflows.slices import slice_file
+from medssl.workflows.errands import Reply
 from medssl.workflows.sources import Scan
 
 
-def reply(project: Project, request: str, case: int, index: int) -> None:
+def answer(project: Project, case: int, index: int) -> Reply:
     try:
         whole = cut_slice(project, case, index)
-        content = save({"voxels": whole.voxels}, {"geometry": json.dumps(geometry_of(whole))})
-    except (MedsslError, OSError) as error:
-        content = save({}, {"error": str(error) if isinstance(error, MedsslError) else "its files cannot be read"})
-    path = slice_file(project, request)
-    path.parent.mkdir(exist_ok=True)
-    write_whole(path, content)
+    except MedsslError as error:
+        raise MedsslError(f"The whole scan cannot be shown: {error}.") from error
+    return Reply({"voxels": whole.voxels}, {"geometry": json.dumps(geometry_of(whole))})
 
 
 def cut_slice(project: Project, number: int, index: int) -> Crop:

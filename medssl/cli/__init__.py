@@ -1,0 +1,45 @@
+"""The `medssl` command. Each command imports its workflow when it runs, which keeps `--help` quick."""
+
+import sys
+
+import typer
+
+from medssl.cli import exports, imports, projects, runs, site
+from medssl.errors import MedsslError
+
+# Typer's own tracebacks print local variables, which may hold patient identifiers.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+app.command()(projects.demo)
+app.command()(projects.init)
+app.command()(projects.serve)
+
+app.command("import")(imports.import_cases)
+app.command()(imports.import_labels)
+
+app.command()(runs.train)
+app.command()(runs.report)
+app.command()(runs.agreement)
+app.command()(runs.predict)
+app.command()(runs.benchmark)
+
+app.command()(exports.export)
+
+app.command()(site.worker)
+
+
+@app.callback()
+def medssl() -> None:
+    """Label lung nodules, measure the bias in what gets labelled, and train a model that corrects it."""
+
+
+def main() -> None:
+    # A Windows console or pipe may have no φ.
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="medssl")
+    except MedsslError as error:
+        sys.exit(f"Error: {error}")
+    except OSError as error:
+        # Its own text has the path, which may hold a patient's name.
+        sys.exit(f"Error: a file could not be read or written: {error.strerror}.")

@@ -1,0 +1,59 @@
+"""Commands that make a project and open it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from medssl.cli.runs import train_here
+from medssl.cli.shared import Browser, Folder, Port, open_project, say
+
+if TYPE_CHECKING:
+    pass
+
+
+def demo(
+    folder: Folder = Path("medssl-demo"),
+    serve: Annotated[bool, Option(help="Open the app; otherwise train here and stop.")] = True,
+    port: Port = None,
+    browser: Browser = True,
+) -> None:
+    """Make a project of synthetic nodules with biased labels, train on it and open it."""
+    from medssl.learning.settings import RunSettings
+    from medssl.ui.server import serve_project
+    from medssl.workflows import reporting, training
+    from medssl.workflows.demo import open_demo
+
+    say(f"Preparing the synthetic demo in '{folder}'.")
+    project = open_demo(folder)
+    if not reporting.published(project, provisional=False):
+        (training.launch if serve else train_here)(project, RunSettings())
+    if serve:
+        serve_project(project, port=port, browser=browser)
+
+
+def init(
+    folder: Folder,
+    classes: Annotated[str, Option(help="2 to 20 names.")] = "benign,indeterminate,malignant",
+    labels_are: Annotated[str, Option(help="suspicion (a reader's) or confirmed (a diagnosis).")] = "suspicion",
+    double_read: Annotated[float, Option(help="The share of cases that a second reader gets, blind.")] = 0.1,
+    show_predictions: Annotated[bool, Option(help="Show readers the model's prediction, and log it.")] = False,
+) -> None:
+    """Start an empty project."""
+    from medssl.store.project import Project
+
+    options = {"labels_are": labels_are, "double_read": double_read, "show_predictions": show_predictions}
+    project = Project.create(folder, classes.split(","), **options)
+    print(f"Created '{folder}' with the classes {', '.join(project.classes)}. Next: medssl import")
+
+
+def serve(
+    folder: Folder,
+    port: Port = None,
+    reader: Annotated[list[str] | None, Option(help="Gets a link; repeat for each. By default, your login.")] = None,
+    browser: Browser = False,
+) -> None:
+    """Run the app and its worker, and print a sign-in link."""
+    from medssl.ui.server import serve_project
+
+    serve_project(open_project(folder), port=port, readers=reader or (), browser=browser)

@@ -1,0 +1,124 @@
+"""Commands that train, and that read the result."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from medssl.cli.shared import Device, Folder, Images, Seed, Steps, TablePath, list_left_out, open_project, say
+
+if TYPE_CHECKING:
+    from medssl.learning.settings import RunSettings
+    from medssl.store.project import Project
+
+
+def train(
+    folder: Folder,
+    method: Annotated[str, Option(help="debiased, ipw, supervised, ssl, safe-ssl or cadr.")] = "debiased",
+    phi: Annotated[str, Option(help="mm, rates, balanced, mcar, mm-online, mm-online-gradient or mle.")] = "mm",
+    rates: Annotated[str | None, Option(help="benign=0.9,malignant=0.1, malignant=5-15% or a preset.")] = None,
+    unsupervised: Annotated[str, Option(help="fixmatch, pseudo-label or entropy.")] = "fixmatch",
+    network: Annotated[str, Option(help="auto, rays, cnn, resnet, densenet or timm:NAME.")] = "auto",
+    weights: Annotated[Path | None, Option(help="A .safetensors file for the network to start from.")] = None,
+    threshold_power: Annotated[float, Option(help="β in the threshold 0.95 (φ_k / max φ)^β.")] = 0.0,
+    phi_prior: Annotated[tuple[float, float], Option(help="A Beta prior on φ, for mle.")] = (1.0, 1.0),
+    steps: Steps = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Estimate the bias and train a corrected model on the labels so far."""
+    from medssl.learning.settings import RunSettings
+    from medssl.stats.presets import read_rates
+
+    project = open_project(folder)
+    settings = RunSettings(
+        method=method,
+        phi=phi,
+        rates=read_rates(rates, project.classes, project.settings.labels_are) if rates else None,
+        unsupervised=unsupervised,
+        network=network,
+        weights=str(weights.resolve()) if weights else None,
+        threshold_power=threshold_power,
+        phi_prior=phi_prior,
+        steps=steps,
+        seed=seed,
+        device=device,
+    )
+    train_here(project, settings)
+
+
+def report(folder: Folder, json: Annotated[bool, Option("--json", help="Print all of it as JSON.")] = False) -> None:
+    """Print the newest result."""
+    from medssl.workflows import reporting, verdicts
+
+    found = reporting.require_published(open_project(folder), provisional=True).report
+    print(found.model_dump_json(indent=2) if json else verdicts.summary(found))
+
+
+def agreement(folder: Folder) -> None:
+    """Print how well the readers agree."""
+    from medssl.workflows.agreement import NONE_YET, team_agreement
+
+    if found := team_agreement(open_project(folder)):
+        sentences = f"{found.sentence} {found.ordinal_sentence}".strip()
+        print(sentences, found.pairs().to_string(), found.by_reader().to_string(index=False), sep="\n\n")
+    else:
+        print(NONE_YET)
+
+
+def predict(
+    folder: Folder, table: TablePath, out: Annotated[Path, Option(help="The CSV to write.")], images: Images = None
+) -> None:
+    """Write calibrated probabilities for new cases."""
+    project = open_project(folder)
+    from medssl.workflows import predicting
+
+    done = predicting.predict(project, table, out, images=images)
+    print(f"Wrote {done.n_cases:,} cases to '{out}'." if done.n_cases else "No case could be scored.")
+    list_left_out(done.left_out)
+
+
+def benchmark(
+    source: Annotated[Path, Argument(help="A fully labelled table, a folder with cases.csv, or a MedMNIST .npz.")],
+    images: Images = None,
+    truth: Annotated[Path | None, Option(help="A table of case_id and label, if SOURCE has no labels.")] = None,
+    draws: Annotated[Path | None, Option(help="A table of L, U and T, in place of simulated labelling.")] = None,
+    scenario: Annotated[list[str] | None, Option(help="A name, or chances: benign=0.1,malignant=0.5.")] = None,
+    method: Annotated[list[str] | None, Option(help="default, all, or choices joined by +: ssl+entropy.")] = None,
+    n_draws: Annotated[int | None, Option(min=1, max=1000, help="By default 3, or all in --draws.")] = None,
+    out: Annotated[Path | None, Option(help="A CSV for every draw's scores.")] = None,
+    steps: Steps = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Hide labels in a fully labelled set, and compare methods. Repeat --scenario and --method for several."""
+    from medssl.learning.settings import RunSettings
+    from medssl.workflows.benchmark.datasets import load_dataset
+    from medssl.workflows.benchmark.draws import make_draws, read_draws
+    from medssl.workflows.benchmark.scoring import run_benchmark, tabulate
+    from medssl.workflows.tables import check_writable, write_table
+
+    settings = RunSettings(steps=steps, seed=seed, device=device)
+    if out:
+        check_writable(out, source, truth, draws)
+    data, scenarios = load_dataset(source, images=images, truth=truth), scenario or []
+    chosen = read_draws(draws, data, scenarios, n_draws) if draws else make_draws(data, scenarios, n_draws, seed)
+    scores = []
+    for score in run_benchmark(data, chosen, method or [], settings):
+        say(f"{score.scenario}, draw {score.draw}, {score.method}: {score.seconds:.1f} s")
+        scores.append(score)
+        # Written as it goes, so that an interruption loses only the run in hand.
+        if out:
+            write_table(out, list(vars(score)), [list(vars(each).values()) for each in scores])
+    print(tabulate(scores))
+
+
+def train_here(project: "Project", settings: "RunSettings") -> None:
+    from medssl.workflows import reporting, training, verdicts
+
+    run = training.begin_here(project, settings)
+    say(f"Run {run.id} has started.")
+    from medssl.workflows.runner import execute
+
+    execute(project, run.id, lambda found: say(f"Provisional: {verdicts.share_sentence(found)}"))
+    print(verdicts.summary(reporting.require_published(project).report))

@@ -1,0 +1,40 @@
+"""The arguments and the output that several commands have in common."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from medssl.store.project import Project
+    from medssl.workflows.sources import LeftOut
+
+Folder = Annotated[Path, Argument(metavar="DIR", help="The project's folder.")]
+TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV table with a case_id column.")]
+Images = Annotated[Path | None, Option(help="An .npz or .npy, DICOM scans (folder or zip), or where paths start.")]
+Port = Annotated[int | None, Option(min=1, max=65535, help="By default 8501, or the next that is free.")]
+Browser = Annotated[bool, Option(help="Open the sign-in link in a browser.")]
+Seed = Annotated[int, Option(help="Of the folds, the batches and the resampling.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Steps = Annotated[int | None, Option(help="Per fold and stage. By default it follows from the data and device.")]
+
+
+def open_project(folder: Path) -> "Project":
+    from medssl.store.project import Project
+
+    return Project.open(folder)
+
+
+def list_left_out(left_out: Sequence["LeftOut"]) -> None:
+    if left_out:
+        say(f"Left out {len(left_out):,}:")
+        for case in left_out:
+            say(f"  line {case.line}{f' ({case.path})' if case.path else ''}: {case.cause}.")
+        raise typer.Exit(1)
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)

@@ -1,0 +1,32 @@
+"""Cases, and the imports that brought them."""
+
+import sqlalchemy as sa
+
+from medssl.store.schema import metadata
+
+imports = sa.Table(
+    "imports",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("at", sa.DateTime, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+)
+
+cases = sa.Table(
+    "cases",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("case_id", sa.Text, nullable=False, unique=True),
+    sa.Column("patient", sa.Text, nullable=False),
+    sa.Column("import_id", sa.ForeignKey("imports.id"), nullable=False),
+    sa.Column("crop_file", sa.Text, nullable=False),
+    sa.Column("crop_digest", sa.Text, nullable=False),
+    sa.Column("geometry", sa.JSON, nullable=False),
+    sa.Column("kept", sa.JSON, nullable=False),
+    # Where the whole scan was, sealed with the project's key.
+    sa.Column("scan", sa.Text),
+    # Known only for a synthetic case. No model reads it.
+    sa.Column("synthetic_truth", sa.Text),
+    # A withdrawn case keeps its number, so that the log stays whole. It has no image and no row in the queue.
+    sa.Column("withdrawn_at", sa.DateTime),
+)

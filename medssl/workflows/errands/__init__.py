@@ -1,0 +1,73 @@
+"""Work that the app leaves to the worker, because it needs torch or a decoder that can abort its process.
+
+An errand is a module of this package with a function `answer(project, *arguments) -> Reply`.
+"""
+
+import time
+import uuid
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+
+from numpy.typing import NDArray
+from safetensors import safe_open
+from safetensors.numpy import save
+
+from medssl.errors import MedsslError
+from medssl.store.files import write_whole
+from medssl.store.project import Project
+from medssl.workflows import jobs
+
+WAIT_S = 30
+REPLIES = "replies"
+
+
+@dataclass(frozen=True)
+class Reply:
+    arrays: dict[str, NDArray] = field(default_factory=dict)
+    notes: dict[str, str] = field(default_factory=dict)
+
+
+def ask(project: Project, errand: str, *arguments: int | str) -> Reply:
+    """Wait for a short errand. The queue's records are kept, so `arguments` must be numbers or random names."""
+    request, deadline = uuid.uuid4().hex, time.monotonic() + WAIT_S
+    jobs.enqueue(project, jobs.ASK, request, request, errand, *arguments)
+    path = _reply_file(project, request)
+    while not path.exists():
+        if time.monotonic() > deadline:
+            raise MedsslError("The worker did not answer in time. Try again.")
+        time.sleep(0.02)
+    with safe_open(path, "numpy") as file:
+        reply = Reply({key: file.get_tensor(key) for key in file.keys()}, file.metadata() or {})  # noqa: SIM118
+    path.unlink()
+    if "error" in reply.notes:
+        raise MedsslError(reply.notes["error"])
+    return reply
+
+
+def start(project: Project, errand: str, key: object, *arguments: int | str) -> None:
+    """Queue a long errand once for each `key`. It records its own outcome, and runs again if its worker dies."""
+    jobs.enqueue(project, jobs.START, f"{errand}-{key}", errand, *arguments)
+
+
+def run(project: Project, errand: str, *arguments: int | str) -> Reply:
+    """Do an errand in this process."""
+    reply: Reply = import_module(f"{__name__}.{errand}").answer(project, *arguments)
+    return reply
+
+
+def reply_to(project: Project, request: str, errand: str, *arguments: int | str) -> None:
+    """The worker's half of `ask`."""
+    try:
+        reply = run(project, errand, *arguments)
+    except MedsslError as error:
+        reply = Reply(notes={"error": str(error)})
+    except OSError as error:
+        reply = Reply(notes={"error": f"A file could not be read or written: {error.strerror}."})
+    path = _reply_file(project, request)
+    path.parent.mkdir(exist_ok=True)
+    write_whole(path, save({key: array.copy(order="C") for key, array in reply.arrays.items()}, reply.notes))
+
+
+def _reply_file(project: Project, request: str) -> Path:
+    return project.folder / REPLIES / f"{request}.safetensors"
