@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
 
 from medssl.errors import MedsslError
 from medssl.store.schema import REVISION
@@ -68,6 +69,11 @@ class Database:
 def now() -> datetime:
     """UTC without a zone, as SQLite gives it back."""
     return datetime.now(UTC).replace(tzinfo=None)
+
+
+def insert_if_new(table: sa.Table, *key: str) -> sa.Insert:
+    """Leaves out a row that repeats `key`, or any unique value if none is given. SQLite compiles this clause too."""
+    return postgresql.insert(table).on_conflict_do_nothing(index_elements=key or None)
 
 
 def _configure(connection: sqlite3.Connection, _record: object) -> None:

@@ -6,9 +6,8 @@ from itertools import groupby
 from typing import Any, Literal
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.sqlite import insert
 
-from medssl.store.database import now
+from medssl.store.database import insert_if_new, now
 from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events, predictions_seen, queue
 from medssl.store.standing import ANSWERS, EXCLUSIONS, Standing, settle
@@ -20,7 +19,7 @@ _retractions = events.alias()
 NOT_RETRACTED = ~sa.exists().where(_retractions.c.undoes == events.c.id)
 
 # Built once: these run for every answer, and building a statement takes longer than running it.
-_INSERT = insert(events).on_conflict_do_nothing(index_elements=["operation"])
+_INSERT = insert_if_new(events, "operation")
 _LAST = sa.select(sa.func.max(events.c.id))
 _DECIDING = (
     sa.select(*events.c["id", "case", "action", "reader", "label", "undoes"])
@@ -141,7 +140,7 @@ def standing_answers(connection: sa.Connection, *, reader: str | None = None, ca
 
 def note_predictions_seen(connection: sa.Connection, reader: str, numbers: Sequence[int]) -> None:
     if numbers:
-        first_time = insert(predictions_seen).values(reader=reader, at=now()).on_conflict_do_nothing()
+        first_time = insert_if_new(predictions_seen).values(reader=reader, at=now())
         connection.execute(first_time, [{"case": number} for number in numbers])
 
 

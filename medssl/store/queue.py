@@ -43,7 +43,7 @@ def next_to_read(connection: sa.Connection, reader: str, *, skips_after: int, do
 
 def wanting_read(connection: sa.Connection, reader: str, *, double_read: float) -> set[int]:
     """Every case that `reader` could yet be given, skipped or leased ones too."""
-    values = {"reader": reader, "skips_after": 2**62, "double_read": double_read}
+    values = {"reader": reader, "skips_after": 2**31 - 1, "double_read": double_read}
     return set(connection.scalars(sa.select(queue.c.case).where(_WANTS_MY_READ), values))
 
 

@@ -57,6 +57,17 @@ def newest(connection: sa.Connection, *statuses: Status) -> Run | None:
     return Run(**row._asdict()) if row else None
 
 
+def recent(connection: sa.Connection, limit: int) -> list[Run]:
+    """Newest first."""
+    return [Run(**row._asdict()) for row in connection.execute(runs.select().order_by(runs.c.id.desc()).limit(limit))]
+
+
+def under_way(connection: sa.Connection) -> list[Run]:
+    """Queued or running, oldest first."""
+    query = runs.select().where(runs.c.status.in_(ACTIVE)).order_by(runs.c.id)
+    return [Run(**row._asdict()) for row in connection.execute(query)]
+
+
 def update_if_active(connection: sa.Connection, run_id: int, **values: Any) -> bool:
     """Change a run that has not ended. Returns whether there was one."""
     change = runs.update().where(runs.c.id == run_id, runs.c.status.in_(ACTIVE))

@@ -1,9 +1,11 @@
 """The process that takes jobs off the queues."""
 
+import logging
 import os
 import shutil
 import sys
 import threading
+import time
 from contextlib import suppress
 
 from dbos import DBOS, DBOSPortableJSONSerializer
@@ -11,10 +13,13 @@ from filelock import FileLock
 
 from medssl.errors import MedsslError
 from medssl.store.project import Project
-from medssl.workflows import errands, jobs
+from medssl.workflows import errands, jobs, upkeep
 
 # A run that has killed its worker twice will do so again.
 MAX_RECOVERIES = 2
+TICK_S = 2.0
+
+logger = logging.getLogger(__name__)
 
 
 def work(project: Project, *, attached: bool) -> None:
@@ -69,7 +74,12 @@ def work(project: Project, *, attached: bool) -> None:
         for job in (jobs.TRAIN, jobs.ASK, jobs.START):
             DBOS.register_queue(job.queue, worker_concurrency=1, polling_interval_sec=jobs.POLL_S)
         with suppress(KeyboardInterrupt):
-            threading.Event().wait()
+            while True:
+                try:
+                    upkeep.tick(project)
+                except Exception:
+                    logger.exception("The project's upkeep failed")
+                time.sleep(TICK_S)
         # A run in progress is resumed by the next worker, so there is nothing to wait for.
         os._exit(0)
 
