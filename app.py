@@ -4,18 +4,43 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from medssl.errors import MedsslError
+from medssl.store.actors import Role
 from medssl.ui.gate import Gate
 from medssl.ui.server import lifespan
 from medssl.ui.session import current_project, current_reader, reader_keys
 from medssl.ui.text import plain
 
-PAGES = ("overview", "read", "browse", "history", "agreement", "train", "bias", "predictions")
+# The menus of the top bar. Each line names a script in pages/, and the least role that gets it.
+PAGES: dict[str, dict[str, Role]] = {
+    "": {
+        "overview": "reader",
+        "read": "reader",
+        "browse": "reader",
+        "history": "reader",
+        "agreement": "researcher",
+    },
+    "Model": {
+        "train": "researcher",
+        "bias": "researcher",
+        "predictions": "researcher",
+    },
+    "Project": {
+        # import, export
+    },
+}
 
 
 def main() -> None:
     st.set_page_config(page_icon="🫁", layout="wide")
     st.html("<style>.stMainBlockContainer { padding: 3.6rem 2rem 0.5rem; max-width: 1500px }</style>")
-    page = st.navigation([st.Page(f"pages/{name}.py", title=name.title()) for name in PAGES], position="top")
+    actor = current_project().actor
+    menus = {
+        menu: [
+            st.Page(f"pages/{name}.py", title=name.title()) for name, role in pages.items() if actor.may_act_as(role)
+        ]
+        for menu, pages in PAGES.items()
+    }
+    page = st.navigation({menu: pages for menu, pages in menus.items() if pages}, position="top")
     notes = [f":gray-badge[Signed in as {plain(current_reader())}]"]
     if current_project().settings.synthetic:
         notes.append(

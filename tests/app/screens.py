@@ -6,7 +6,16 @@ from tests.commands import exported
 
 
 def go(page, name):
-    page.get_by_test_id("stHeader").get_by_role("link", name=name, exact=True).click()
+    """Click a page's link in the top bar, looking through the menus for it."""
+    bar = page.get_by_test_id("stHeader")
+    expect(bar.get_by_role("link", name="Overview")).to_be_visible()
+    link = bar.get_by_role("link", name=name, exact=True).or_(page.get_by_role("menuitem", name=name, exact=True))
+    for menu in bar.get_by_test_id("stTopNavSection").all():
+        if link.is_visible():
+            break
+        menu.click()
+        expect(page.locator(f"[id='{menu.get_attribute('aria-controls')}']")).to_be_visible()
+    link.click()
 
 
 def open_page(page, server, name):
