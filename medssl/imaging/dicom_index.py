@@ -73,7 +73,7 @@ class Index:
 
 
 @contextmanager
-def index_scans(source: Path, wanted: set[str]) -> Iterator[Index]:
+def index_scans(source: Path, wanted: set[str] | None) -> Iterator[Index]:
     """Index the series in `wanted`. Their slices can be decoded until the block ends."""
     if source.is_dir():
         paths = [path for path in sorted(source.rglob("*")) if path.is_file()]
@@ -85,7 +85,7 @@ def index_scans(source: Path, wanted: set[str]) -> Iterator[Index]:
         raise MedsslError("With a series_uid column, --images must be a folder or a zip of DICOM files.")
 
 
-def _index(files: list[tuple[int, Opener, Path]], wanted: set[str]) -> Index:
+def _index(files: list[tuple[int, Opener, Path]], wanted: set[str] | None) -> Index:
     if len(files) > MAX_FILES or any(size > MAX_FILE_BYTES for size, *_ in files):
         raise MedsslError(f"--images may hold {MAX_FILES:,} files of up to {MAX_FILE_BYTES >> 30} GB each.")
     series: dict[str, dict[str, Slice]] = defaultdict(dict)
@@ -99,7 +99,7 @@ def _index(files: list[tuple[int, Opener, Path]], wanted: set[str]) -> Index:
             # Scans come with reports, viewers and other clutter. A lost slice shows later, as a gap.
             except Exception:
                 continue
-            if uid in wanted:
+            if wanted is None or uid in wanted:
                 try:
                     found = _slice(header, opener, home)
                     series[uid][found.uid] = found

@@ -3,8 +3,9 @@
 import json
 import re
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
+from medssl.imaging.files import Entry, Files
 from medssl.store import cases, log
 from medssl.store.crops import CropWriter, digest
 from medssl.store.project import Project
@@ -44,9 +46,71 @@ class Imported:
     left_out: Sequence[LeftOut] = ()
 
 
-def import_cases(project: Project, path: Path, *, images: Path | None = None, keep: Sequence[str] = ()) -> Imported:
-    """A fault in the table refuses it whole. A fault in an image leaves out that case alone."""
+@dataclass(frozen=True)
+class Previewed:
+    """`name` is the table's case id or the file's path, and so is for the importer alone. The point is `crop.centre`."""
+
+    line: int | None
+    name: str
+    label: str | None
+    crop: Crop
+
+
+@dataclass(frozen=True)
+class Preview:
+    """`n_cases` counts the whole source, and `left_out` only what was tried. `columns` are those that can be kept."""
+
+    n_cases: int
+    cases: list[Previewed]
+    left_out: Sequence[LeftOut]
+    columns: tuple[str, ...]
+
+
+def preview(
+    project: Project, source: Path, *, images: Path | None = None, roots: Sequence[Path] | None = None, limit: int = 12
+) -> Preview:
+    """Cut the first `limit` cases as `import_cases` would, and store nothing.
+
+    It reads the header of every DICOM file under `images`, about 2,000 a second.
+    """
+    project.require("researcher")
+    for each in filter(None, (source, images)):
+        Files(roots).check(Entry(str(each)))
+    table = read_table(source)
+    with project.database.reading() as connection:
+        found = Source(table, source.parent, images, cases.kind(connection))
+    first = [
+        Previewed(row.line, row.text("case_id"), row.label(project.answers), each.crop)
+        for row, each in islice(found, limit)
+    ]
+    return Preview(len(table.rows), first, found.left_out, table.columns)
+
+
+def import_cases(
+    project: Project,
+    path: Path,
+    *,
+    images: Path | None = None,
+    keep: Sequence[str] = (),
+    roots: Sequence[Path] | None = None,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Imported:
+    """A fault in the table refuses it whole. A fault in an image leaves out that case alone.
+
+    Args:
+        path: A CSV or xlsx table; or a folder, zip or file with one case to each image.
+        images: Where a table's images are: an array file, a folder or a zip.
+        keep: Further columns of the table to store.
+        roots: The folders that everything read must lie in, once links are followed: the source, `images` and the
+            table's paths. None permits any path.
+        on_progress: Called with (cases done, cases in all), a few times a second at most and outside any
+            transaction. If it raises, the import stops and adds nothing.
+    """
+    project.require("researcher")
+    for each in filter(None, (path, images)):
+        Files(roots).check(Entry(str(each)))
     table = read_table(path)
+    on_progress(0, len(table.rows))
     labels = {row.line: row.label(project.answers) for row in table.rows}
     kept = _kept_columns(table, [column_name(name) for name in keep])
     with project.database.reading() as connection:

@@ -1,5 +1,6 @@
 """From a table of cases to their crops. Import, prediction and the benchmark all read through here."""
 
+import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -24,6 +25,13 @@ class Scan:
     path: str
     series_uid: str | None = None
 
+    def to_json(self) -> str:
+        return json.dumps(vars(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Scan":
+        return cls(**json.loads(text))
+
 
 @dataclass(frozen=True)
 class Found:
@@ -36,7 +44,9 @@ class Found:
 
 @dataclass(frozen=True)
 class LeftOut:
-    line: int
+    """`line` is the table's, and None where there is no table. `path` may hold a name: it is for the importer alone."""
+
+    line: int | None
     cause: str
     path: str | None = None
 

@@ -1,0 +1,244 @@
+"""Files wherever they lie: in folders, in zips and in zips inside those. Everything an import reads is opened here."""
+
+import lzma
+import os
+import posixpath
+import re
+import secrets
+import shutil
+import tempfile
+import unicodedata
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from medssl.errors import MedsslError
+
+MAX_FILES = 1_000_000
+MAX_MEMBER_BYTES, MAX_UNPACKED_BYTES = 4 * 2**30, 2**40
+# CT packs about 3 to 1 and a mask 100 to 1. A zip of nothing but zeros reaches 1,000.
+MAX_PACKING, PACKING_MATTERS_BYTES = 200, 256 * 2**20
+MAX_NESTING, OPEN_ZIPS = 3, 4
+ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, UnicodeError)
+_CLUTTER = re.compile(r"\..*|__MACOSX|DICOMDIR|Thumbs\.db|desktop\.ini", re.IGNORECASE)
+
+
+class Entry(NamedTuple):
+    """A file or folder on disk or, with `members`, in a zip. Each further member lies in the zip before it."""
+
+    path: str
+    members: tuple[str, ...] = ()
+
+    @property
+    def shown(self) -> str:
+        """As if zips were folders."""
+        return "/".join([self.path.replace(os.sep, "/"), *self.members])
+
+    @property
+    def name(self) -> str:
+        return posixpath.basename(self.shown)
+
+    @property
+    def is_zip(self) -> bool:
+        return self.name.lower().endswith(".zip")
+
+    @property
+    def parent(self) -> "Entry":
+        if not self.members:
+            return Entry(str(Path(self.path).parent))
+        folder = posixpath.dirname(self.members[-1])
+        return Entry(self.path, (*self.members[:-1], folder) if folder else self.members[:-1])
+
+    def __truediv__(self, relative: str) -> "Entry":
+        # A table written on Windows has backslashes; a forward slash works everywhere.
+        relative = relative.replace("\\", "/")
+        if self.is_zip and (self.members or Path(self.path).is_file()):
+            return Entry(self.path, (*self.members, _member_name(relative)))
+        if self.members:
+            return Entry(self.path, (*self.members[:-1], _member_name(f"{self.members[-1]}/{relative}")))
+        return Entry(os.path.normpath(os.path.join(self.path, relative)))  # noqa: PTH118 (pathlib keeps "..")
+
+
+OnRefusal = Callable[[Entry, str], None]
+
+
+class Files:
+    """Use it in a `with` block, which closes the zips and erases what had to be unpacked.
+
+    Args:
+        roots: The folders that every file must lie in, once links are followed. None permits any.
+    """
+
+    def __init__(self, roots: Sequence[Path] | None = None) -> None:
+        self._roots = None if roots is None else [root.resolve() for root in roots]
+        self._zips: dict[Entry, tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]] = {}
+
+    def __enter__(self) -> "Files":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._zips:
+            self._close_oldest()
+        if scratch := vars(self).pop("_scratch", None):
+            shutil.rmtree(scratch, ignore_errors=True)
+
+    def check(self, entry: Entry) -> None:
+        """Called before anything else is said of a path, so that a refusal does not tell whether it exists."""
+        if "\0" in entry.path:
+            raise MedsslError("the path holds a character that no file's name can")
+        if self._roots is not None:
+            real = Path(os.path.realpath(entry.path))
+            if not any(map(real.is_relative_to, self._roots)):
+                raise MedsslError("the path leads outside the folders that may be imported from")
+
+    def is_folder(self, entry: Entry) -> bool:
+        """A zip counts as one."""
+        self.check(entry)
+        if not entry.members:
+            return os.path.isdir(entry.path) or (entry.is_zip and os.path.isfile(entry.path))  # noqa: PTH112, PTH113
+        names = self._zip(Entry(entry.path, entry.members[:-1]))[1]
+        if entry.members[-1] in names:
+            return entry.is_zip
+        return any(name.startswith(f"{entry.members[-1]}/") for name in names)
+
+    @contextmanager
+    def open(self, entry: Entry) -> Iterator[IO[bytes]]:
+        self.check(entry)
+        try:
+            if entry.members:
+                archive, names = self._zip(Entry(entry.path, entry.members[:-1]))
+                if entry.members[-1] not in names:
+                    raise FileNotFoundError
+                file = archive.open(names[entry.members[-1]])
+            else:
+                file = open(_on_disk(entry.path), "rb")  # noqa: PTH123, SIM115
+            with file:
+                yield file
+        except FileNotFoundError as error:
+            raise MedsslError("the file does not exist") from error
+        except ZIP_FAULTS as error:
+            raise MedsslError("the file is damaged, or packed in a way that cannot be unpacked") from error
+        except OSError as error:
+            raise MedsslError(f"the file cannot be read: {error.strerror or 'it is damaged'}") from error
+
+    def unpacked(self, entry: Entry, folder: Path, name: str) -> Path:
+        """For a reader that needs a real file: the file itself or, if it is in a zip, a copy in `folder`."""
+        with self.open(entry) as file:
+            if not entry.members:
+                return Path(file.name)
+            with (folder / name).open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+        return folder / name
+
+    def new_folder(self, purpose: str) -> Path:
+        """An empty private folder, in place of the last one for this purpose."""
+        for earlier in self._scratch.glob(f"{purpose}-*"):
+            shutil.rmtree(earlier, ignore_errors=True)
+        return Path(tempfile.mkdtemp(prefix=f"{purpose}-", dir=self._scratch))
+
+    def walk(self, top: Entry, on_refusal: OnRefusal) -> Iterator[Entry]:
+        """Every file under `top` but the clutter of operating systems, in a fixed order.
+
+        A folder or zip further down that cannot be read goes to `on_refusal`.
+        """
+        found = self._under(top, on_refusal, set()) if self.is_folder(top) else [top]
+        for count, entry in enumerate(found):
+            if count == MAX_FILES:
+                raise MedsslError(f"there are over {MAX_FILES:,} files. Import them in parts")
+            yield entry
+
+    def _under(self, folder: Entry, on_refusal: OnRefusal, seen: set[str]) -> Iterator[Entry]:
+        for entry, is_folder in self._children(folder, seen):
+            try:
+                if is_folder:
+                    yield from self._under(entry, on_refusal, seen)
+                else:
+                    yield entry
+            except MedsslError as error:
+                on_refusal(entry, str(error))
+
+    def _children(self, folder: Entry, seen: set[str]) -> list[tuple[Entry, bool]]:
+        self.check(folder)
+        if not folder.members and Path(folder.path).is_dir():
+            # Links can lead in a circle, or to one folder twice.
+            if (real := os.path.realpath(folder.path)) in seen:
+                return []
+            seen.add(real)
+            try:
+                with os.scandir(folder.path) as listing:
+                    found = [(Entry(each.path), each.is_dir()) for each in listing if not _CLUTTER.fullmatch(each.name)]
+            except OSError as error:
+                raise MedsslError(f"the folder cannot be read: {error.strerror}") from error
+        else:
+            archive = folder if folder.is_zip else Entry(folder.path, folder.members[:-1])
+            start = "" if folder.is_zip else f"{folder.members[-1]}/"
+            found = [
+                (Entry(archive.path, (*archive.members, name)), False)
+                for name in self._zip(archive)[1]
+                if name.startswith(start) and not any(map(_CLUTTER.fullmatch, name.split("/")))
+            ]
+        return sorted((entry, is_folder or entry.is_zip) for entry, is_folder in found)
+
+    def _zip(self, entry: Entry) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
+        if entry not in self._zips:
+            if len(entry.members) >= MAX_NESTING:
+                raise MedsslError(f"zips are nested over {MAX_NESTING} deep")
+            path = self.unpacked(entry, self._scratch, secrets.token_hex(8)) if entry.members else entry.path
+            try:
+                archive = zipfile.ZipFile(path)
+            except (OSError, ValueError, *ZIP_FAULTS) as error:
+                raise MedsslError("the zip is missing or damaged, or was not copied whole") from error
+            try:
+                names = _checked_members(archive)
+            except MedsslError:
+                archive.close()
+                raise
+            if len(self._zips) == OPEN_ZIPS:
+                self._close_oldest()
+            self._zips[entry] = archive, names
+        self._zips[entry] = self._zips.pop(entry)
+        return self._zips[entry]
+
+    def _close_oldest(self) -> None:
+        entry = next(iter(self._zips))
+        archive = self._zips.pop(entry)[0]
+        archive.close()
+        if entry.members:
+            Path(str(archive.filename)).unlink()
+
+    @cached_property
+    def _scratch(self) -> Path:
+        return Path(tempfile.mkdtemp(prefix="medssl-"))
+
+
+def _checked_members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+    """Judged from the zip's directory, before anything is unpacked. zipfile holds each member to its stated size."""
+    members = [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
+    total, packed = sum(each.file_size for each in members), Path(str(archive.filename)).stat().st_size
+    if len(members) > MAX_FILES:
+        raise MedsslError(f"the zip holds over {MAX_FILES:,} files")
+    if total > MAX_UNPACKED_BYTES or any(each.file_size > MAX_MEMBER_BYTES for each in members):
+        raise MedsslError(f"the zip unpacks to over {MAX_MEMBER_BYTES >> 30} GB in one file, or over 1 TB in all")
+    if total > max(PACKING_MATTERS_BYTES, MAX_PACKING * packed):
+        raise MedsslError(f"the zip unpacks to over {MAX_PACKING} times its size, which images do not")
+    if any(each.flag_bits & 1 for each in members):
+        raise MedsslError("the zip has a password. Unpack it first")
+    names = {_member_name(each.filename.replace("\\", "/")): each for each in members}
+    if any(re.match(r"/|\.\.(/|$)|[A-Za-z]:", name) for name in names):
+        raise MedsslError("the zip holds a path that leaves its folder")
+    return names
+
+
+def _member_name(name: str) -> str:
+    return unicodedata.normalize("NFC", posixpath.normpath(name))
+
+
+def _on_disk(path: str) -> str:
+    """Opening a pipe or a device, which a folder may hold, could wait for ever."""
+    if os.path.isfile(path):  # noqa: PTH113 (pathlib takes a tenth of the time of a picture's import)
+        return path
+    raise FileNotFoundError
