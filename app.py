@@ -5,9 +5,10 @@ from starlette.middleware import Middleware
 
 from medssl.errors import MedsslError
 from medssl.store.actors import Role
+from medssl.ui.entrance.replies import TEMPLATES
 from medssl.ui.gate import Gate
 from medssl.ui.server import lifespan
-from medssl.ui.session import current_project, current_reader, reader_keys
+from medssl.ui.session import current_project
 from medssl.ui.text import plain
 
 # The menus of the top bar. Each line names a script in pages/, and the least role that gets it.
@@ -26,6 +27,7 @@ PAGES: dict[str, dict[str, Role]] = {
     },
     "Project": {
         # import, export
+        "team": "admin",
     },
 }
 
@@ -33,7 +35,8 @@ PAGES: dict[str, dict[str, Role]] = {
 def main() -> None:
     st.set_page_config(page_icon="🫁", layout="wide")
     st.html("<style>.stMainBlockContainer { padding: 3.6rem 2rem 0.5rem; max-width: 1500px }</style>")
-    actor = current_project().actor
+    project = current_project()
+    actor = project.actor
     menus = {
         menu: [
             st.Page(f"pages/{name}.py", title=name.title()) for name, role in pages.items() if actor.may_act_as(role)
@@ -41,12 +44,8 @@ def main() -> None:
         for menu, pages in PAGES.items()
     }
     page = st.navigation({menu: pages for menu, pages in menus.items() if pages}, position="top")
-    notes = [f":gray-badge[Signed in as {plain(current_reader())}]"]
-    if current_project().settings.synthetic:
-        notes.append(
-            ":orange-badge[Synthetic demo: computer-made nodules, labelled by a simulated reader. No patient data.]"
-        )
-    st.markdown(" ".join(notes))
+    banner = TEMPLATES.get_template("banner.html").render(person=actor, synthetic=project.settings.synthetic)
+    st.html(banner, unsafe_allow_javascript=True)
     try:
         page.run()
     except MedsslError as error:
@@ -55,4 +54,4 @@ def main() -> None:
 
 # Streamlit finds this by reading the source: built any other way, the app starts without its gate. And given a
 # script instead of a function, it would serve the files in pages/ without going through `main`.
-app = st.App(main, middleware=[Middleware(Gate, keys=reader_keys())], lifespan=lifespan)
+app = st.App(main, middleware=[Middleware(Gate)], lifespan=lifespan)

@@ -18,6 +18,7 @@ from playwright.sync_api import Page, sync_playwright
 from medssl.learning.settings import RunSettings
 from medssl.store.project import Project
 from medssl.workflows import training
+from tests.app.screens import go
 
 # Each acts inside the page and times itself there, so that the driver's own round trips are not counted.
 TIMED = """async (root) => {
@@ -72,7 +73,7 @@ def repeat(page: Page, selector: str, script: str, title: str, count: int = 100)
 
 def visit(page: Page, name: str, ready: str) -> float:
     started = time.perf_counter()
-    page.get_by_test_id("stHeader").get_by_role("link", name=name, exact=True).click()
+    go(page, name)
     page.locator(ready).first.wait_for(timeout=120_000)
     return time.perf_counter() - started
 

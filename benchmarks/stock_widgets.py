@@ -3,11 +3,11 @@
 import numpy as np
 import streamlit as st
 
-from medssl.ui.session import current_project
+from medssl.ui.session import served_project
 from medssl.workflows import reading
 from medssl.workflows.answers import Answer
 
-project, desk = current_project(), reading.Desk("stock widgets", "tab")
+project, desk = served_project(), reading.Desk("stock widgets", "tab")
 if "turn" not in st.session_state:
     st.session_state.turn = reading.begin(project, desk)
 

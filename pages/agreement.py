@@ -33,8 +33,7 @@ if st.session_state.get("adjudicating"):
 st.title("Agreement")
 if not (found := team_agreement(project)):
     st.info(f"{NONE_YET} The queue gives {project.settings.double_read:.0%} of the cases to a second reader, blind.")
-    st.write("To give each reader a sign-in link:")
-    st.code("medssl serve DIR --reader NAME --reader NAME", language=None)
+    st.write("An admin can invite more readers on the Team page.")
     st.stop()
 
 st.subheader(plain(found.sentence), anchor=False, help="Krippendorff's α for nominal answers, with a 95% interval.")

@@ -30,7 +30,8 @@ counts = {
 for column, (name, count) in zip(st.columns(len(counts)), counts.items(), strict=True):
     column.metric(name, f"{count:,}", border=True)
 
-if result := newest_result(project):
+is_researcher = project.actor.may_act_as("researcher")
+if result := newest_result(project) if is_researcher else None:
     show_cautions(result.report)
     with st.container(border=True):
         st.subheader(plain(verdicts.verdict(result.report)), anchor=False)
@@ -40,7 +41,7 @@ if result := newest_result(project):
 
 if tally.n_labelled < tally.n_cases:
     st.page_link("pages/read.py", label="Read cases →")
-if not result or result.report.labels_since or result.report.cases_since:
+if is_researcher and (not result or result.report.labels_since or result.report.cases_since):
     try:
         training.check_ready(project)
         st.page_link("pages/train.py", label="Train on the labels so far →")

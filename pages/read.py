@@ -19,10 +19,12 @@ def when_empty(tally: reading.Tally) -> None:
         st.caption(f"Open in other tabs or with other readers: {n_open:,}. Reload to get any that they leave.")
     if left.free:
         offer_skips_again("queue", f"Read the skipped cases again ({len(left.free):,})")
-    if tally.n_disputed:
+    is_researcher = current_project().actor.may_act_as("researcher")
+    if tally.n_disputed and is_researcher:
         st.page_link("pages/agreement.py", label=f"Adjudicate the disputed cases ({tally.n_disputed:,}) →")
     st.page_link("pages/history.py", label="Review your answers →")
-    st.page_link("pages/train.py", label="Train on these labels →")
+    if is_researcher:
+        st.page_link("pages/train.py", label="Train on these labels →")
 
 
 queue_desk("queue", when_empty)

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from medssl.cli import exports, imports, projects, runs, site
+from medssl.cli import exports, imports, projects, runs, site, users
 from medssl.errors import MedsslError
 
 # Typer's own tracebacks print local variables, which may hold patient identifiers.
@@ -13,6 +13,7 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 app.command()(projects.demo)
 app.command()(projects.init)
 app.command()(projects.serve)
+app.add_typer(users.app, name="user")
 
 app.command("import")(imports.import_cases)
 app.command()(imports.import_labels)

@@ -1,15 +1,12 @@
 """Commands that make a project and open it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from medssl.cli.runs import train_here
 from medssl.cli.shared import Browser, Folder, Port, open_project, say
-
-if TYPE_CHECKING:
-    pass
 
 
 def demo(
@@ -50,10 +47,11 @@ def init(
 def serve(
     folder: Folder,
     port: Port = None,
-    reader: Annotated[list[str] | None, Option(help="Gets a link; repeat for each. By default, your login.")] = None,
+    reader: Annotated[list[str] | None, Option(help="Gets a link, and an account if new. Repeat for each.")] = None,
     browser: Browser = False,
+    listen: Annotated[str, Option(help="The address to listen on, for a proxy on another machine.")] = "127.0.0.1",
 ) -> None:
     """Run the app and its worker, and print a sign-in link."""
     from medssl.ui.server import serve_project
 
-    serve_project(open_project(folder), port=port, readers=reader or (), browser=browser)
+    serve_project(open_project(folder), port=port, readers=reader or (), browser=browser, listen=listen)

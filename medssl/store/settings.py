@@ -1,14 +1,17 @@
 """The contents of `medssl.toml`."""
 
 from typing import Any
+from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, HttpUrl, ValidationError, ValidationInfo, field_validator
 
 from medssl.errors import MedsslError
 from medssl.stats.presets import LabelMeaning
 from medssl.store.standing import EXCLUDED, EXCLUSIONS
 
 MAX_CLASSES, MAX_CLASS_NAME = 20, 40
+MAX_SIGN_IN_HOURS = 720
+LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
 
 class ProjectSettings(BaseModel):
@@ -23,6 +26,40 @@ class ProjectSettings(BaseModel):
     import_roots: tuple[str, ...] = ()
     # The address of a PostgreSQL database. Empty means the SQLite file in the project's folder.
     database: str = ""
+    # Where people reach the app, through a TLS proxy. Empty means on this machine only.
+    public_url: str = ""
+    sign_in_hours: float = Field(12.0, gt=0, le=MAX_SIGN_IN_HOURS)
+    # An OpenID Connect provider. Its client secret comes from the environment, which keeps it out of backups.
+    sso_issuer: str = ""
+    sso_client_id: str = Field("", validate_default=True)
+    sso_only: bool = False
+
+    @field_validator("public_url")
+    @classmethod
+    def _as_origin(cls, url: str) -> str:
+        """Spelled as a browser spells it in the Origin header."""
+        if not url:
+            return url
+        parts = urlsplit(str(HttpUrl(url)))
+        if parts.scheme != "https" or parts.path != "/" or parts.query or parts.fragment or parts.username:
+            raise ValueError("it must be like https://medssl.example.org, with no path")
+        return f"https://{parts.netloc}"
+
+    @field_validator("sso_issuer")
+    @classmethod
+    def _encrypted(cls, url: str) -> str:
+        if url and HttpUrl(url).scheme != "https" and urlsplit(url).hostname not in LOOPBACK_NAMES:
+            raise ValueError("it must begin with https://")
+        return url
+
+    @field_validator("sso_client_id", "sso_only")
+    @classmethod
+    def _beside_an_issuer(cls, value: str | bool, info: ValidationInfo) -> str | bool:
+        if value and not info.data.get("sso_issuer"):
+            raise ValueError("it needs sso_issuer too")
+        if value == "" and info.data.get("sso_issuer"):
+            raise ValueError("sso_issuer needs it")
+        return value
 
     @field_validator("classes")
     @classmethod
@@ -37,6 +74,10 @@ class ProjectSettings(BaseModel):
         if taken := {name.casefold() for name in classes} & {*EXCLUSIONS, EXCLUDED}:
             raise ValueError(f"'{taken.pop()}' is an answer in every project, and cannot be a class too")
         return classes
+
+    def address(self, port: int) -> str:
+        """What links to the app begin with."""
+        return self.public_url or f"http://127.0.0.1:{port}"
 
     @classmethod
     def checked(cls, values: dict[str, Any], place: str) -> "ProjectSettings":

@@ -1,5 +1,6 @@
 """Starts the app with its worker, and prints the sign-in link."""
 
+import json
 import os
 import sys
 import threading
@@ -14,25 +15,29 @@ import streamlit as st
 
 from medssl.errors import MedsslError
 from medssl.store.project import Project
+from medssl.store.settings import LOOPBACK_NAMES
 from medssl.ui import session
-from medssl.ui.gate import SIGN_IN_PATH
+from medssl.workflows import team
 from medssl.workflows.supervisor import running_worker
 
+READERS_VARIABLE, BROWSER_VARIABLE = "MEDSSL_READERS", "MEDSSL_OPEN_BROWSER"
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries app.py and pages/ inside the package. In a checkout they lie beside it.
 APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
 
 
-def serve_project(project: Project, *, port: int | None, browser: bool, readers: Sequence[str] = ()) -> None:
+def serve_project(
+    project: Project, *, port: int | None, browser: bool, readers: Sequence[str] = (), listen: str = "127.0.0.1"
+) -> None:
     """Blocks until the server is stopped."""
     os.environ[session.PROJECT_VARIABLE] = str(project.folder)
-    os.environ[session.BROWSER_VARIABLE] = "1" if browser else ""
-    os.environ[session.READERS_VARIABLE] = ",".join(readers)
-    session.reader_keys()
+    os.environ[BROWSER_VARIABLE] = "1" if browser else ""
+    os.environ[READERS_VARIABLE] = json.dumps(list(readers))
     sections = tomllib.loads((APP_FOLDER / ".streamlit" / "config.toml").read_text("utf-8"))
     # Streamlit finds the theme in the file for itself, and a user's own may override it.
     del sections["theme"]
     flags = {f"{section}.{name}": value for section, values in sections.items() for name, value in values.items()}
+    flags["server.address"] = listen
     if port:
         flags["server.port"] = port
     sys.argv = [str(APP_FOLDER / "app.py")]
@@ -48,16 +53,23 @@ def serve_project(project: Project, *, port: int | None, browser: bool, readers:
 async def lifespan(_app: object) -> AsyncIterator[None]:
     """What runs for as long as the server does, however it was started."""
     try:
-        project = session.current_project()
+        project = session.served_project()
+        if st.get_option("server.address") not in LOOPBACK_NAMES and not project.settings.public_url:
+            raise MedsslError("To listen beyond this machine, set public_url in medssl.toml and use a TLS proxy.")
+        links = team.links_to_print(project, json.loads(os.environ.get(READERS_VARIABLE, "[]")))
     except MedsslError as error:
         # Raised from here, it would come out as the web server's traceback.
         print(f"Error: {error}", file=sys.stderr, flush=True)
         os._exit(1)
-    address = f"http://127.0.0.1:{st.get_option('server.port')}{SIGN_IN_PATH}?token="
-    keys = session.reader_keys()
+    address = session.server_address()
     with running_worker(project):
-        print("medssl is ready. Sign in with your own link, and press Ctrl+C here to stop.\n")
-        print(*(f"  {each.reader}: {address}{each.link}" for each in keys), sep="\n", end="\n\n", flush=True)
-        if os.environ.get(session.BROWSER_VARIABLE):
-            threading.Thread(target=webbrowser.open, args=(address + keys[0].link,), daemon=True).start()
+        where = f" at {address}" if project.settings.public_url else ""
+        print(f"medssl is ready{where}. Sign in with your own link or account, and press Ctrl+C here to stop.\n")
+        for link in links:
+            way_in = address + link.path if link.path else "no link, since the account is disabled or needs none"
+            print(f"  {link.person.name} ({link.person.role}): {way_in}")
+        print(flush=True)
+        if os.environ.get(BROWSER_VARIABLE):
+            first = address + (links[0].path if links else "")
+            threading.Thread(target=webbrowser.open, args=(first,), daemon=True).start()
         yield

@@ -1,41 +1,50 @@
-"""Which project this server shows, and who is reading."""
+"""Which project this server shows, and for whom."""
 
-import getpass
 import os
-from functools import cache
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
+from urllib.parse import unquote
 
 import streamlit as st
 
 from medssl.errors import MedsslError
+from medssl.store.actors import Actor, Role
 from medssl.store.project import Project
-from medssl.ui.gate import Keys
+from medssl.workflows import team
 
-PROJECT_VARIABLE, READERS_VARIABLE, BROWSER_VARIABLE = "MEDSSL_PROJECT", "MEDSSL_READERS", "MEDSSL_OPEN_BROWSER"
-MAX_NAME = 60
+PROJECT_VARIABLE = "MEDSSL_PROJECT"
+
+_served: Project | None = None
 
 
-@cache
+def served_project() -> Project:
+    """The project with all the rights of the server itself. Pages use `current_project`."""
+    global _served
+    if not _served:
+        if PROJECT_VARIABLE not in os.environ:
+            raise MedsslError(
+                f"Start the app with `medssl serve DIR`, or set {PROJECT_VARIABLE} to a project's folder."
+            )
+        _served = Project.open(Path(os.environ[PROJECT_VARIABLE]))
+    return _served
+
+
 def current_project() -> Project:
-    if PROJECT_VARIABLE not in os.environ:
-        raise MedsslError(f"Start the app with `medssl serve DIR`, or set {PROJECT_VARIABLE} to a project's folder.")
-    return Project.open(Path(os.environ[PROJECT_VARIABLE]))
-
-
-@cache
-def reader_keys() -> tuple[Keys, ...]:
-    names = filter(None, map(str.strip, os.environ.get(READERS_VARIABLE, "").split(",")))
-    readers = list(dict.fromkeys(names)) or [getpass.getuser()]
-    if not all(name.isprintable() and len(name) <= MAX_NAME for name in readers):
-        raise MedsslError(f"A reader's name must be one line of at most {MAX_NAME} characters.")
-    return tuple(map(Keys, readers))
+    """The project, open for whoever is signed in on this socket. The gate closes the socket if that changes."""
+    actor = Actor(unquote(str(st.user["name"])), cast(Role, st.user["role"]))
+    return replace(served_project(), actor=actor)
 
 
 def current_reader() -> str:
-    """Whoever's cookie opened this socket, which the gate has checked."""
-    reader = next(keys.reader for keys in reader_keys() if keys.cookie in st.context.cookies.values())
-    # An old tab reconnects with its old state, and with the cookie of whoever signed in last.
-    if st.session_state.setdefault("reader", reader) != reader:
-        st.session_state.clear()
-        st.rerun()
-    return reader
+    return current_project().actor.name
+
+
+def change_settings(**wanted: Any) -> None:
+    """Save them, and apply them to every session at once."""
+    global _served
+    _served = replace(served_project(), settings=team.change_settings(current_project(), **wanted))
+
+
+def server_address() -> str:
+    return served_project().settings.address(st.get_option("server.port"))

@@ -12,6 +12,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from medssl.workflows import team
 from tests.commands import ROOT
 
 expect.set_options(timeout=60_000)
@@ -52,7 +53,10 @@ def started(command, port=0, **options):
 
 @pytest.fixture
 def serve():
-    def start(project, *, streamlit_run=False, readers=("tester",), port=0):
+    def start(project, *, streamlit_run=False, readers=("tester",), role="admin", port=0):
+        """Those of `readers` who have no account yet get one with `role`."""
+        for name in set(readers) - {member.name for member in team.members(project)}:
+            team.add(project, name, role)
         if streamlit_run:
             command = [sys.executable, "-m", "streamlit", "run", ROOT / "app.py", "--server.port"]
             environment = os.environ | {"MEDSSL_PROJECT": str(project.folder)}

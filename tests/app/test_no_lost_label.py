@@ -151,8 +151,6 @@ def test_an_answer_survives_a_restart_of_the_server_and_a_draft_never_passes_to_
     first = case_shown(page)
     server = restart(server, "ann")
     page.keyboard.type("2\n")
-    expect(page.get_by_text("open your new sign-in link")).to_be_visible()
-    page.context.request.get(server.link)
     expect(page.locator(".undo")).to_contain_text(f"{first}: indeterminate")
 
     second = answer(page, "1")

@@ -43,7 +43,7 @@ class Outbox {
     if (message !== this.pending) return;
     this.onStall(
       status === 401
-        ? "open your new sign-in link in another tab, and keep this one"
+        ? "sign in again in another tab, and keep this one"
         : "the server is not answering. Still trying",
     );
     // After a long break the socket can join a new session that has no viewer. Only a reload mends that.

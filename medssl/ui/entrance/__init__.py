@@ -1,0 +1,1 @@
+"""The plain pages outside Streamlit: signing in and out, invitations and passwords."""
