@@ -1,26 +1,49 @@
-"""The command that writes a project out for other tools."""
+"""Commands that take data out of a project."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
-from medssl.cli.shared import Folder, open_project
-
-if TYPE_CHECKING:
-    pass
+from medssl.cli.shared import Folder, open_project, say
+from medssl.errors import MedsslError
 
 
 def export(
     folder: Folder,
-    labels: Annotated[Path | None, Option(help="One row for each labelled case.")] = None,
-    log: Annotated[Path | None, Option(help="Every showing, label and skip.")] = None,
-    predictions: Annotated[Path | None, Option(help="Each case's out-of-fold probabilities.")] = None,
+    labels: Annotated[Path | None, Option(metavar="FILE", help="CSV: one row for each labelled case.")] = None,
+    log: Annotated[Path | None, Option(metavar="FILE", help="CSV: every showing, label and skip.")] = None,
+    predictions: Annotated[Path | None, Option(metavar="FILE", help="CSV: out-of-fold probabilities.")] = None,
+    crops: Annotated[Path | None, Option(metavar="FOLDER", help="Each case's image as NIfTI.")] = None,
+    sr: Annotated[Path | None, Option(metavar="FOLDER", help="DICOM reports, which name the patients.")] = None,
+    bundle: Annotated[Path | None, Option(metavar="FOLDER", help="The calibrated model, for MONAI.")] = None,
 ) -> None:
-    """Write CSV files."""
-    from medssl.workflows import exporting
+    """Write labels, crops, reports or the model for other tools."""
+    from medssl.workflows import export_folders, exporting
 
-    for path, n_rows in exporting.export(
-        open_project(folder), labels=labels, events=log, predictions=predictions
-    ).items():
-        print(f"Wrote {n_rows:,} rows to '{path}'.")
+    project = open_project(folder)
+    tables = {name: path for name, path in (("labels", labels), ("log", log), ("predictions", predictions)) if path}
+    folders = [path for path in (crops, sr, bundle) if path]
+    if not tables and not folders:
+        raise MedsslError("Give at least one of --labels, --log, --predictions, --crops, --sr and --bundle.")
+    export_folders.check_outputs(project, list(tables.values()), folders, needs_run=bool(predictions or bundle))
+    for name, path in tables.items():
+        print(f"Wrote {exporting.write_csv(project, name, path):,} rows to '{path}'.")
+    if crops:
+        from medssl.workflows.export_crops import write_crops
+
+        print(f"Wrote {write_crops(project, crops):,} crops and cases.csv to '{crops}'.")
+    if bundle:
+        from medssl.workflows.bundle import write_bundle
+
+        print(f"Wrote the model of run {write_bundle(project, bundle)} to '{bundle}'.")
+    if sr:
+        from medssl.workflows.export_sr import LEFT_OUT_FILE, write_reports
+
+        done = write_reports(project, sr)
+        print(f"Wrote {done.n_written:,} reports to '{sr}'. Like their scans, they name the patients.")
+        if done.n_not_dicom:
+            print(f"{done.n_not_dicom:,} cases have none, because they are not linked to a DICOM scan.")
+        if done.n_left_out:
+            say(f"Left out {done.n_left_out:,} cases whose scans cannot be used. {LEFT_OUT_FILE} there says why.")
+            raise Exit(1)

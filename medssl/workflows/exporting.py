@@ -1,51 +1,78 @@
-"""Labels, the reading log and predictions as CSV."""
+"""Labels, the reading log and predictions as CSV. No export holds anything of a withdrawn case."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 
-from medssl.errors import MedsslError
-from medssl.store import cases, log
+from medssl.store import activity, log
 from medssl.store.project import Project
-from medssl.workflows.reporting import require_published
-from medssl.workflows.tables import check_writable, write_table
+from medssl.store.schema.cases import cases
+from medssl.workflows.reporting import note_seen, require_published
+from medssl.workflows.tables import write_table
 
 LOG_COLUMNS = (
     *("event", "case_id", "action", "label", "reason", "reader", "at", "seconds", "route", "prediction_visible"),
     *("confidence", "note", "long_axis_mm", "short_axis_mm", "undoes", "r"),
 )
 
+Rows = tuple[Sequence[str], Sequence[Sequence[object]]]
 
-def export(
-    project: Project, *, labels: Path | None = None, events: Path | None = None, predictions: Path | None = None
-) -> dict[Path, int]:
-    """Check every path, then write each table that has one. Returns the number of rows in each."""
-    paths = [path for path in (labels, events, predictions) if path]
-    if not paths or len({path.resolve() for path in paths}) < len(paths):
-        raise MedsslError("Give at least one of --labels, --log and --predictions, each with a file of its own.")
-    for path in paths:
-        check_writable(path)
-    tables: dict[Path, tuple[list[str], list]] = {}
-    if predictions:
-        frame = require_published(project).predictions()
-        tables[predictions] = list(frame.columns), frame.to_numpy().tolist()
+
+def write_csv(project: Project, table: str, path: Path) -> int:
+    """Write one of `TABLES`. Returns its number of rows."""
+    project.require("researcher")
+    header, rows = TABLES[table](project)
+    write_table(path, header, rows)
+    record_export(project, f"{table}: {len(rows):,} rows")
+    return len(rows)
+
+
+def download_csv(project: Project, table: str) -> bytes:
+    """For the app, which knows who takes the predictions and so marks their later answers."""
+    with TemporaryDirectory() as folder:
+        write_csv(project, table, path := Path(folder) / "table.csv")
+        if table == "predictions":
+            note_seen(project, project.actor.name, require_published(project).predictions().index.tolist())
+        return path.read_bytes()
+
+
+def record_export(project: Project, what: str) -> None:
+    with project.database.writing() as connection:
+        activity.record(connection, project.actor, "exported", what)
+
+
+def exportable(connection: sa.Connection) -> dict[int, sa.Row]:
+    """Every case that has not been withdrawn, by its number."""
+    query = cases.select().where(cases.c.withdrawn_at.is_(None)).order_by(cases.c.id)
+    return {case.id: case for case in connection.execute(query)}
+
+
+def _labels(project: Project) -> Rows:
     with project.database.reading() as connection:
-        current = log.current_labels(connection)
-        if labels:
-            everyone = cases.up_to(connection, cases.last_number(connection))
-            rows = [(case.case_id, current[case.id], case.patient) for case in everyone if case.id in current]
-            tables[labels] = ["case_id", "label", "patient"], rows
-        if events:
-            tables[events] = (
-                list(LOG_COLUMNS),
-                [_log_row(each, each.case in current) for each in log.everything(connection)],
-            )
-    for path, (header, table) in tables.items():
-        write_table(path, header, table)
-    return {path: len(table) for path, (_, table) in tables.items()}
+        labels, present = log.current_labels(connection), exportable(connection)
+    rows = [(case.case_id, labels[number], case.patient) for number, case in present.items() if number in labels]
+    return ("case_id", "label", "patient"), rows
+
+
+def _log(project: Project) -> Rows:
+    with project.database.reading() as connection:
+        labels, present, events = log.current_labels(connection), exportable(connection), log.everything(connection)
+    return LOG_COLUMNS, [_log_row(event, event.case in labels) for event in events if event.case in present]
 
 
 def _log_row(event: sa.Row, labelled: bool) -> list[object]:
     lengths = zip(("long_axis_mm", "short_axis_mm"), (line["mm"] for line in event.callipers or ()), strict=False)
     derived = {"event": event.id, "at": f"{event.at.isoformat(timespec='milliseconds')}Z", "r": int(labelled)}
     return list(map((event._asdict() | derived | dict(lengths)).get, LOG_COLUMNS))
+
+
+def _predictions(project: Project) -> Rows:
+    frame = require_published(project).predictions()
+    with project.database.reading() as connection:
+        frame = frame[frame.index.isin(list(exportable(connection)))]
+    return list(frame.columns), frame.to_numpy().tolist()
+
+
+TABLES: dict[str, Callable[[Project], Rows]] = {"labels": _labels, "log": _log, "predictions": _predictions}

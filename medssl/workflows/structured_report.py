@@ -1,0 +1,138 @@
+"""One finding as a measurement report (TID 1500) with a planar region (TID 1410) on its source image."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+
+import highdicom as hd
+import numpy as np
+from highdicom import sr
+from numpy.typing import NDArray
+from pydicom import Dataset
+from pydicom.sr.codedict import codes
+
+from medssl.errors import MedsslError
+
+SCHEME = "99MEDSSL"
+SERIES_NUMBER = 900
+# DICOM lets these be empty but not absent. Anonymisers remove them all the same.
+_MAY_BE_EMPTY = (
+    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
+    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The point is in LPS. `axes_mm` holds the long axis and then the short, where they were measured."""
+
+    case_id: str
+    tracking_uid: str
+    point_mm: NDArray
+    label: str | None
+    axes_mm: Sequence[float]
+    probabilities: dict[str, float]
+    run: int | None
+
+
+class Reporter:
+    """Writes the reports of one scan as a new series of its study, and so under its patient's name."""
+
+    def __init__(self, headers: Sequence[Dataset], observer_uid: str) -> None:
+        self.series_uid = hd.UID()
+        self.observer = sr.ObserverContext(
+            codes.DCM.Device, sr.DeviceObserverIdentifyingAttributes(observer_uid, name="medssl")
+        )
+        self.headers = headers
+        # highdicom reads no position without this UID, which anonymisers remove. No report holds the stand-in.
+        for image in headers:
+            image.FrameOfReferenceUID = self.series_uid
+
+    def report(self, finding: Finding, number: int) -> Dataset:
+        try:
+            return self._report(finding, number)
+        # highdicom's own text may quote a tag's value.
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise MedsslError("the scan's headers lack a UID or a position, or hold a malformed value") from None
+
+    def _report(self, finding: Finding, number: int) -> Dataset:
+        image, frame, place = self._nearest(finding.point_mm)
+        source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, [frame] if frame else None)
+        group = sr.PlanarROIMeasurementsAndQualitativeEvaluations(
+            tracking_identifier=sr.TrackingIdentifier(finding.tracking_uid, finding.case_id),
+            referenced_region=sr.ImageRegion("POINT", place[None], source),
+            finding_type=None if finding.label == "not a nodule" else codes.SCT.Nodule,
+            measurements=_lengths(finding) + _probabilities(finding) or None,
+            qualitative_evaluations=(
+                [sr.QualitativeEvaluation(codes.DCM.AssessmentCategory, _code(finding.label))]
+                if finding.label
+                else None
+            ),
+        )
+        content = sr.MeasurementReport(
+            sr.ObservationContext(observer_device_context=self.observer), codes.LN.CTUnspecifiedBodyRegion, [group]
+        )
+        # The patient and study are copied afterwards, as they are: the constructor refuses much that archives hold.
+        evidence = Dataset()
+        for keyword in ("SOPClassUID", "SOPInstanceUID", "SeriesInstanceUID", "StudyInstanceUID"):
+            setattr(evidence, keyword, getattr(image, keyword))
+        for keyword in _MAY_BE_EMPTY:
+            setattr(evidence, keyword, None)
+        report = sr.ComprehensiveSR(
+            evidence=[evidence],
+            content=content,
+            series_instance_uid=self.series_uid,
+            series_number=SERIES_NUMBER,
+            sop_instance_uid=hd.UID(),
+            instance_number=number,
+            manufacturer="medssl",
+            series_description="medssl findings, for research only",
+            software_versions=version("medssl"),
+            specific_character_set="ISO_IR 192",
+            is_complete=True,
+        )
+        # Names become text here, so that they are written in the report's character set and not the scan's.
+        image.decode()
+        report.copy_patient_and_study_information(image)
+        return report
+
+    def _nearest(self, point_mm: NDArray) -> tuple[Dataset, int | None, NDArray]:
+        """The image and frame whose plane is nearest, and the point's (column, row) from that image's corner."""
+        image, frame, _ = min(self._planes, key=lambda plane: _distance_mm(plane[2], point_mm))
+        return image, frame, hd.spatial.ReferenceToImageTransformer.for_image(image, frame)(point_mm[None])[0, :2]
+
+    @cached_property
+    def _planes(self) -> list[tuple[Dataset, int | None, NDArray]]:
+        return [
+            (image, frame, hd.spatial.ImageToReferenceTransformer.for_image(image, frame).affine)
+            for image in self.headers
+            for frame in (range(1, image.NumberOfFrames + 1) if "SharedFunctionalGroupsSequence" in image else [None])
+        ]
+
+
+def _distance_mm(plane: NDArray, point_mm: NDArray) -> float:
+    normal = np.cross(plane[:3, 0], plane[:3, 1])
+    return float(abs(normal @ (point_mm - plane[:3, 3])) / np.linalg.norm(normal))
+
+
+def _lengths(finding: Finding) -> list[sr.Measurement]:
+    axes = zip((codes.SCT.LongAxis, codes.SCT.ShortAxis), finding.axes_mm, strict=False)
+    return [sr.Measurement(name, length, codes.UCUM.Millimeter) for name, length in axes]
+
+
+def _probabilities(finding: Finding) -> list[sr.Measurement]:
+    algorithm = sr.AlgorithmIdentification("medssl", version("medssl"), [f"run {finding.run}", "out of fold"])
+    return [
+        sr.Measurement(_code(f"Probability of {name}"), float(p), codes.UCUM.NoUnits, algorithm_id=algorithm)
+        for name, p in finding.probabilities.items()
+    ]
+
+
+def _code(meaning: str) -> sr.CodedConcept:
+    """Classes are the project's own, so their codes are private. A backslash would split a DICOM value in two."""
+    fits = re.fullmatch(r"[\w ]{1,16}", meaning, re.ASCII)
+    value = meaning if fits else hashlib.sha256(meaning.encode()).hexdigest()[:16]
+    return sr.CodedConcept(value, SCHEME, meaning.replace("\\", "/"))
