@@ -14,9 +14,9 @@ from medssl.learning.stages import Stage, StageTrainer
 from medssl.stats.appearance import appearance
 from medssl.stats.calibration import fit_free_phi, fit_shared_phi
 from medssl.stats.findings import MOMENTS, RATES, Findings, weigh_evidence
-from medssl.stats.mechanism import mechanism_of
 from medssl.stats.moments import feasible
 from medssl.stats.pool import Pool
+from medssl.stats.samples import Design
 
 # One stage's networks are published alone only on this much evidence against the blend of both.
 CLEAR_LOG_LIKELIHOOD = 4.0
@@ -61,6 +61,7 @@ def cross_fit(
     classes: Sequence[object],
     hounsfield: bool,
     metadata: NDArray | None = None,
+    design: Design | None = None,
     observer: Observer | None = None,
 ) -> Fit:
     """Run all the stages.
@@ -68,24 +69,30 @@ def cross_fit(
     Args:
         images: Shape (n_cases, channels, *space).
         metadata: Numbers about each case, shape (n_cases, n), that join the test of self-masked selection.
+        design: What the reading log knows. Without it, every label is taken for a reader's choice.
     """
     rates = check_trainable(pool, classes, settings)
-    observer = observer or Observer()
-    trainer = StageTrainer(images, pool, settings, hounsfield=hounsfield, on_progress=observer.progress)
+    observer, design = observer or Observer(), design or Design.unknown(pool)
+    assumed = {"mcar": pool.counts / pool.counts.sum(), "balanced": np.full(pool.n_classes, 1 / pool.n_classes)}
+    # A φ that is learnt in training sees every label, and so already includes the rounds.
+    is_learnt = settings.phi not in (MOMENTS, RATES, *assumed)
+    drawn = 0.0 if is_learnt else design.round_chances
+    trainer = StageTrainer(
+        images, pool, settings, hounsfield=hounsfield, on_progress=observer.progress, round_chances=drawn
+    )
     features = appearance(images, hounsfield=hounsfield)
     if metadata is not None:
         features = np.hstack([features, metadata])
 
     def conclude(published: Stage, trained: Stage, shares: NDArray | None) -> Fit:
-        logits, seed = published.logits, settings.seed
-        mechanism = mechanism_of(logits, pool, features, seed=seed)
         chosen = None if shares is None else (settings.phi, pool.among_real(shares))
-        findings = weigh_evidence(mechanism, logits, pool, rates=rates, chosen=chosen, seed=seed)
+        findings = weigh_evidence(
+            published.logits, pool, features, design=design, rates=rates, chosen=chosen, seed=settings.seed
+        )
         return Fit(published, trained, findings, trainer.folds, trainer.device_name)
 
     at_random = np.full(pool.n_classes, pool.labelled.mean())
     first = trainer.train("supervised", Risk(replace(settings, method="supervised"), at_random))
-    assumed = {"mcar": pool.counts / pool.counts.sum(), "balanced": np.full(pool.n_classes, 1 / pool.n_classes)}
     shares = assumed.get(settings.phi)
     provisional = conclude(first, first, shares)
     observer.provisional(provisional)
@@ -94,14 +101,12 @@ def cross_fit(
         phi = trainer.train("mle", JointLikelihood(at_random, settings.phi_prior, pool.n_cases), first).phi
     elif settings.phi.startswith("mm-online"):
         phi = at_random
-    elif settings.phi == RATES:
-        phi = provisional.findings.estimates[RATES].phi
     else:
-        phi = provisional.findings.lead.phi
+        phi = provisional.findings.labelled_fraction(RATES if settings.phi == RATES else None)
     second = trainer.train(settings.method, make_objective(settings, phi, pool.counts / pool.n_cases), first)
-    if settings.phi not in (MOMENTS, RATES, *assumed):
+    if is_learnt:
         # A φ that was learnt in training need not make the unlabelled cases add up.
-        shares = (pool.counts + feasible(pool.counts * (1 / second.phi - 1), pool)) / pool.n_cases
+        shares = (pool.counts + feasible(pool.counts * (1 / second.phi - 1), pool.n_unlabelled)) / pool.n_cases
     return conclude(_best(first, second, pool), second, shares)
 
 

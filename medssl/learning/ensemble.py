@@ -1,6 +1,7 @@
 """Trained networks that predict together."""
 
 import json
+import threading
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
@@ -15,6 +16,8 @@ from medssl.learning.views import fixed_turns, sample
 
 N_VIEWS = 6
 VOXELS_PER_BATCH = {"cpu": 2**20, "cuda": 2**25}
+# New networks draw on torch's one generator, so loading a model in another thread would change a run's start.
+GLOBAL_GENERATOR = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Ensemble:
     def from_arrays(cls, weights: dict[str, NDArray], notes: dict[str, str], device: torch.device) -> "Ensemble":
         saved = json.loads(notes["blueprint"])
         blueprint = Blueprint(**{**saved, "image_shape": tuple(saved["image_shape"])})
-        networks = nn.ModuleList(blueprint.build() for _ in range(int(notes["n_networks"])))
+        with GLOBAL_GENERATOR:
+            networks = nn.ModuleList(blueprint.build() for _ in range(int(notes["n_networks"])))
         networks.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
         return cls(blueprint, list(networks.to(device)))

@@ -23,6 +23,7 @@ class Scored:
     labels: Tensor
     weights: Tensor
     n_labelled: int
+    round_chances: Tensor | float = 0.0
 
 
 class Objective(nn.Module):
@@ -65,6 +66,7 @@ class Risk(Objective):
             phi,
             batch.weights,
             risks.UNSUPERVISED_WEIGHT,
+            batch.round_chances,
         )
 
 

@@ -39,17 +39,25 @@ def unsupervised_loss(
 
 
 def risk(
-    method: str, loss: Tensor, unsupervised: Tensor, y: Tensor, phi: Tensor, weights: Tensor, lam: float
+    method: str,
+    loss: Tensor,
+    unsupervised: Tensor,
+    y: Tensor,
+    phi: Tensor,
+    weights: Tensor,
+    lam: float,
+    drawn: Tensor | float = 0.0,
 ) -> Tensor:
     """Combine each case's L and H.
 
     Args:
         phi: Each class's chance of being labelled, shape (n_classes,).
         weights: The share of the pool that each row stands for; 1/n each where the batch is the pool.
+        drawn: Each row's chance of getting its label from a round, if no reader chose it.
     """
     r = (y != UNLABELLED).to(loss.dtype)
     if method in ("ipw", "debiased"):
-        a = r / phi.index_select(0, y.clamp(min=0))
+        a = r / (drawn + (1 - drawn) * phi.index_select(0, y.clamp(min=0)))
         b = (1 - a) * (method == "debiased")
     else:
         a, unlabelled = (side / (weights * side).sum().clamp(min=1e-12) for side in (r, 1 - r))

@@ -9,7 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
-from medssl.learning.ensemble import Ensemble
+from medssl.learning.ensemble import GLOBAL_GENERATOR, Ensemble
 from medssl.learning.folds import N_FOLDS, assign_folds
 from medssl.learning.loop import choose_device, train_folds
 from medssl.learning.networks import Blueprint
@@ -41,12 +41,14 @@ class StageTrainer:
         *,
         hounsfield: bool,
         on_progress: Callable[[str, NDArray, float], None],
+        round_chances: NDArray | float = 0.0,
     ) -> None:
         device = choose_device(settings.device)
         self.device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
         self.settings, self.on_progress = settings, on_progress
         self.blueprint = Blueprint.of(images, settings.network, n_classes=pool.n_classes, hounsfield=hounsfield)
-        self.data = DeviceData(torch.from_numpy(images).to(device), pool.labels, self.blueprint)
+        drawn = torch.tensor(np.broadcast_to(round_chances, pool.n_cases), dtype=torch.float32, device=device)
+        self.data = DeviceData(torch.from_numpy(images).to(device), pool.labels, self.blueprint, drawn)
         self.rng = np.random.default_rng(settings.seed)
         self.folds = assign_folds(pool, self.rng)
         self.plan = plan(self.blueprint, settings, n_labels=pool.counts.sum(), on_gpu=device.type == "cuda")
@@ -81,6 +83,6 @@ class StageTrainer:
         return Stage(name, ensemble, logits, phi.detach().cpu().double().numpy())
 
     def _new_network(self, seed: int) -> nn.Module:
-        with torch.random.fork_rng(devices=[]):
+        with GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             return self.blueprint.build(pretrained=True, weights=self.settings.weights)

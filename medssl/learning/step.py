@@ -27,6 +27,7 @@ class DeviceData:
     images: Tensor
     labels: NDArray
     blueprint: Blueprint
+    round_chances: Tensor
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -118,7 +119,8 @@ class FoldTrainer:
         with mixed_precision(self.device):
             logits = self.network(views)
         weak, *strong = logits.float().chunk(len(strengths))
-        return self.objective(Scored(weak, strong[0] if strong else None, labels, weights, self.sampler.n_labelled))
+        drawn = self.data.round_chances.index_select(0, cases)
+        return self.objective(Scored(weak, next(iter(strong), None), labels, weights, self.sampler.n_labelled, drawn))
 
     def _view(self, images: Tensor, strength: Strength) -> Tensor:
         values = random_sample(images, self.points, strength, self.generator)

@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from medssl.stats.calibration import Calibration, if_unlabelled
-from medssl.stats.pool import Pool, moment_propensity
+from medssl.stats.calibration import Calibration
+from medssl.stats.choices import Chances
+from medssl.stats.moments import Moments
+from medssl.stats.pool import Pool, design_effect, moment_propensity
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,7 @@ class Estimate:
     Attributes:
         prevalence: Each real class's share of this pool's real cases.
         shares: Each class's share of all cases, shape (K,). It differs only where there is an extra class.
-        phi: Each class's chance of being labelled, shape (K,).
+        phi: Each class's chance of being labelled by a reader's choice, shape (K,).
         ratio_interval: For `phi[j] / phi[k]`, shape (K, K, 2).
         calibration: Turns the logits into probabilities that agree with `shares`.
     """
@@ -35,6 +37,19 @@ class Estimate:
     def ratio(self) -> NDArray:
         return np.asarray(self.phi[:, None] / self.phi)
 
+    @property
+    def width(self) -> float:
+        """Of the widest share's interval."""
+        return float(np.ptp(self.prevalence_interval, axis=1).max())
+
+    def contradicts(self, other: "Estimate") -> bool:
+        """Whether some class's shares differ by more than the two intervals, as independent errors, explain."""
+        gap = other.prevalence - self.prevalence
+        own, others = (np.abs(each.prevalence_interval - each.prevalence[:, None]).T for each in (self, other))
+        return bool(
+            (np.abs(gap) > np.where(gap > 0, np.hypot(own[1], others[0]), np.hypot(own[0], others[1])) + 1e-9).any()
+        )
+
     def spanning(self, *others: "Estimate") -> "Estimate":
         """This estimate, with its intervals widened to hold those of `others`."""
         widened = {}
@@ -44,34 +59,42 @@ class Estimate:
         return replace(self, **widened)  # type: ignore[arg-type]
 
 
-def from_draws(
-    shares: NDArray,
-    hidden_draws: NDArray,
-    calibration: Calibration,
-    *,
-    logits: NDArray,
-    pool: Pool,
-    rng: np.random.Generator,
-) -> Estimate:
-    """Summarise draws of the unlabelled counts, shape (n_draws, K), around the point estimate `shares`."""
-    calibration = calibration.shifted_to(shares, logits)
-    phi = moment_propensity(pool.counts, shares, n_cases=pool.n_cases)
-    if pool.n_set_aside:
-        hidden_draws = _less_unseen_junk(hidden_draws, pool.n_set_aside, phi.min(), rng)
-    # Even with every class known, φ is a chance that these cases only sample: a Jeffreys interval, on
-    # counts deflated for patients whose cases are labelled together.
-    effect = _labelling_design_effect(calibration.probabilities(logits), phi, pool)
-    phi_draws = rng.beta(pool.counts / effect + 0.5, hidden_draws / effect + 0.5)
-    return Estimate(
-        prevalence=pool.among_real(shares),
-        prevalence_interval=interval(pool.among_real(pool.counts + hidden_draws), pool.among_real(shares)),
-        shares=shares,
-        shares_interval=interval((pool.counts + hidden_draws) / pool.n_cases, shares),
-        phi=phi,
-        phi_interval=interval(phi_draws, phi),
-        ratio_interval=interval(phi_draws[:, :, None] / phi_draws[:, None], phi[:, None] / phi),
-        calibration=calibration,
-    )
+@dataclass(frozen=True)
+class Evidence:
+    """What every estimator of one run has in common. `pool` has only the labels that readers chose to give."""
+
+    logits: NDArray
+    pool: Pool
+    chances: Chances
+    moments: Moments | None
+
+    def estimate(self, hidden: NDArray, draws: NDArray, calibration: Calibration, rng: np.random.Generator) -> Estimate:
+        """Summarise draws of the unlabelled counts around the point estimate `hidden`.
+
+        Args:
+            draws: Shape (N_DRAWS, K); or (n, N_DRAWS, K) for n worst cases, all of which the intervals then hold.
+        """
+        pool, shares = self.pool, (self.pool.counts + hidden) / self.pool.n_cases
+        calibration, phi = calibration.shifted_to(shares, self.logits), np.minimum(self.chances.phi(hidden), 1)
+
+        def summary(drawn: NDArray) -> Estimate:
+            if pool.n_set_aside:
+                least = moment_propensity(pool.counts, shares, n_cases=pool.n_cases).min()
+                drawn = _less_unseen_junk(drawn, pool.n_set_aside, least, rng)
+            phi_draws = np.minimum(self.chances.draws(drawn, rng), 1)
+            return Estimate(
+                prevalence=pool.among_real(shares),
+                prevalence_interval=interval(pool.among_real(pool.counts + drawn), pool.among_real(shares)),
+                shares=shares,
+                shares_interval=interval((pool.counts + drawn) / pool.n_cases, shares),
+                phi=phi,
+                phi_interval=interval(phi_draws, phi),
+                ratio_interval=interval(phi_draws[:, :, None] / phi_draws[:, None], phi[:, None] / phi),
+                calibration=calibration,
+            )
+
+        first, *others = map(summary, draws.reshape(-1, *draws.shape[-2:]))
+        return first.spanning(*others)
 
 
 def labelled_share_interval(pool: Pool) -> NDArray:
@@ -80,7 +103,7 @@ def labelled_share_interval(pool: Pool) -> NDArray:
     A Jeffreys interval, on counts scaled for clustering by patient and for how much of the pool is labelled.
     """
     shares = pool.counts / pool.counts.sum()
-    effect = _design_effect((pool.one_hot - shares) * pool.labelled[:, None], pool)
+    effect = design_effect((pool.one_hot - shares) * pool.labelled[:, None], pool.patients)
     scale = pool.n_cases / max(pool.n_unlabelled, 1e-6) / effect
     ends = stats.beta.interval(0.95, pool.counts * scale + 0.5, (pool.counts.sum() - pool.counts) * scale + 0.5)
     return np.column_stack(ends)
@@ -100,14 +123,3 @@ def _less_unseen_junk(hidden_draws: NDArray, n_seen: int, phi: float, rng: np.ra
     n_draws, n_classes = hidden_draws.shape
     unseen = rng.gamma(n_seen + 0.5, size=(n_draws, 1)) * (1 - phi) / phi
     return np.maximum(hidden_draws - unseen * np.eye(n_classes)[rng.integers(n_classes, size=n_draws)], 0)
-
-
-def _labelling_design_effect(probabilities: NDArray, phi: NDArray, pool: Pool) -> NDArray:
-    membership = np.where(pool.labelled[:, None], pool.one_hot, if_unlabelled(probabilities, phi))
-    return _design_effect(pool.one_hot - phi * membership, pool)
-
-
-def _design_effect(scores: NDArray, pool: Pool) -> NDArray:
-    """For each column, the variance of its sum with and without clustering by patient, as a ratio."""
-    ratio = (pool.by_patient(scores) ** 2).sum(axis=0) / ((scores**2).sum(axis=0) + 1e-12)
-    return np.asarray(np.maximum(ratio, 1.0))

@@ -1,6 +1,6 @@
 """From any model's out-of-fold logits to the selection mechanism, safe where its assumption fails."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -17,8 +17,9 @@ from medssl.stats.calibration import (
     fit_unbiased,
     if_unlabelled,
 )
-from medssl.stats.estimate import Estimate, from_draws
-from medssl.stats.moments import HiddenCounts, feasible, solve_moments
+from medssl.stats.choices import Chances, Offers
+from medssl.stats.estimate import Estimate, Evidence
+from medssl.stats.moments import N_DRAWS, HiddenCounts, feasible, set_up_moments
 from medssl.stats.pool import Pool
 
 SIGNIFICANCE = 0.05
@@ -45,6 +46,7 @@ class Mechanism(Estimate):
     basis: Basis
     uncorrected: Calibration
     converged: bool
+    evidence: Evidence = field(repr=False)
     informative_p: float = float("nan")
     self_masked_p: float = float("nan")
     self_masked: Estimate | None = None
@@ -82,38 +84,50 @@ def estimate_mechanism(
     return mechanism_of(scores, pool, described, seed=seed)
 
 
-def mechanism_of(scores: NDArray, pool: Pool, described: NDArray, *, seed: int) -> Mechanism:
-    """`estimate_mechanism`, on logits and features that have been checked."""
-    rng, scores = np.random.default_rng(seed), scores.astype(float)
+def mechanism_of(
+    scores: NDArray, pool: Pool, described: NDArray, *, seed: int, strata: NDArray | None = None
+) -> Mechanism:
+    """`estimate_mechanism`, on logits and features that have been checked.
+
+    Args:
+        strata: Cases with the same number had the same opportunity to be labelled. By default all had.
+    """
+    rng, scores, offers = np.random.default_rng(seed), scores.astype(float), Offers.of(pool, strata)
     shared = fit_shared_phi(scores, pool)
     if pool.n_unlabelled == 0 or not _beats_chance(scores, pool, shared.calibration):
-        return _without_correction(scores, pool, shared, rng)
+        return _without_correction(scores, pool, offers, shared, rng)
 
     free = fit_free_phi(scores, pool, shared)
     probabilities = free.calibration.probabilities(scores)
     # With φ_k near 1, g_k would vanish and take its equation with it.
     g = if_unlabelled(probabilities, np.minimum(free.phi, 1 - 0.1 * (1 - free.phi.min())))
-    moments = solve_moments(g, probabilities, pool, rng)
+    system = set_up_moments(g, probabilities, pool, rng)
+    moments = system.all_hidden
     hidden = _reconcile(probabilities.sum(axis=0) - pool.counts, moments, pool)
+    evidence = Evidence(scores, pool, Chances.of(offers, pool, pool.filled_with(g), system, rng), system)
 
     def estimate(counts: NDArray, calibration: Calibration, *, shift: NDArray | float = 0.0) -> Estimate:
-        shares, draws = (pool.counts + counts) / pool.n_cases, feasible(moments.draws + shift, pool)
-        return from_draws(shares, draws, calibration, logits=scores, pool=pool, rng=rng)
+        return evidence.estimate(counts, feasible(moments.draws + shift, pool.n_unlabelled), calibration, rng)
 
     self_masked = lead = estimate(hidden, free.calibration)
     by_appearance = None
-    self_masked_p = selection_tests.self_masked_p(g, described, pool, rng)
+    self_masked_p = selection_tests.self_masked_p(g, described, offers, pool, rng)
     if self_masked_p < SIGNIFICANCE:
         # Selection on appearance alone errs the other way. It borrows the moments' spread, the wider one.
         seen = shared.calibration.probabilities(scores)[~pool.labelled].sum(axis=0)
         by_appearance = estimate(seen, shared.calibration, shift=seen - moments.estimate)
         lead = estimate((hidden + seen) / 2, shared.calibration).spanning(self_masked, by_appearance)
+    unbiased = fit_unbiased(scores, pool, shared)
+    ratio = None if np.ptp(offers.strata) else 2 * (free.log_likelihood - unbiased.log_likelihood)
     return Mechanism(
         **vars(lead),
         basis="span" if by_appearance else "self-masked",
         uncorrected=shared.calibration,
         converged=shared.converged and free.converged,
-        informative_p=selection_tests.informative_p(scores, pool, fit_unbiased(scores, pool, shared), free, rng),
+        evidence=evidence,
+        informative_p=selection_tests.informative_p(
+            unbiased.calibration.probabilities(scores), offers, pool, rng, ratio
+        ),
         self_masked_p=self_masked_p,
         self_masked=self_masked,
         by_appearance=by_appearance,
@@ -146,19 +160,21 @@ def _reconcile(by_likelihood: NDArray, moments: HiddenCounts, pool: Pool) -> NDA
     """
     step = by_likelihood - moments.estimate
     distance = np.abs(step / (moments.draws.std(axis=0) + 1e-9)).max()
-    return feasible(moments.estimate + step / max(1.0, distance), pool)
+    return feasible(moments.estimate + step / max(1.0, distance), pool.n_unlabelled)
 
 
-def _without_correction(logits: NDArray, pool: Pool, shared: LikelihoodFit, rng: np.random.Generator) -> Mechanism:
+def _without_correction(
+    logits: NDArray, pool: Pool, offers: Offers, shared: LikelihoodFit, rng: np.random.Generator
+) -> Mechanism:
     """The labelled shares, with intervals that allow every unlabelled case to be of any one class."""
     shares = pool.counts / pool.counts.sum()
-    extremes = [
-        from_draws(shares, np.tile(hidden, (1000, 1)), shared.calibration, logits=logits, pool=pool, rng=rng)
-        for hidden in np.unique(pool.n_unlabelled * np.eye(pool.n_classes), axis=0)
-    ]
+    evidence = Evidence(logits, pool, Chances.of(offers, pool, pool.filled_with(shares), None, rng), None)
+    extremes = np.unique(pool.n_unlabelled * np.eye(pool.n_classes), axis=0)[:, None].repeat(N_DRAWS, axis=1)
     return Mechanism(
-        **vars(extremes[0].spanning(*extremes)),
+        **vars(evidence.estimate(shares * pool.n_unlabelled, extremes, shared.calibration, rng)),
         basis="undetermined" if pool.n_unlabelled else "fully-labelled",
         uncorrected=shared.calibration,
         converged=shared.converged,
+        evidence=evidence,
+        informative_p=1.0 if pool.n_unlabelled and not len(offers.free.cases) else float("nan"),
     )

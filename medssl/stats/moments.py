@@ -6,6 +6,7 @@ the hidden count: a linear system that holds however badly g is calibrated.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,19 +28,56 @@ class HiddenCounts:
     draws: NDArray
 
 
-def solve_moments(g: NDArray, probabilities: NDArray, pool: Pool, rng: np.random.Generator) -> HiddenCounts:
-    """Solve the system, then solve it again for each draw of the sampling error in its terms.
+@dataclass(frozen=True)
+class Moments:
+    """The system, with its class means drawn N_DRAWS times.
 
     Redrawing the class means, where a sandwich would linearise, is what makes a weak classifier give a wide
     interval: the means then nearly coincide and the solutions scatter over everything that is possible.
 
+    Attributes:
+        g: Of the unlabelled cases.
+        inverses: Of the drawn matrices, shape (N_DRAWS, K, K).
+        normals: The standardised error in the sum of g over all unlabelled cases, which every subset shares in.
+    """
+
+    g: NDArray
+    means: NDArray
+    spreads: NDArray
+    inverses: NDArray
+    normals: NDArray
+
+    @cached_property
+    def all_hidden(self) -> HiddenCounts:
+        return self._solve(np.ones(len(self.g)), self.normals)
+
+    def hidden(self, weights: NDArray, rng: np.random.Generator) -> HiddenCounts:
+        """The counts with each unlabelled case taken `weights` times. Draw i goes with draw i of any other."""
+        if not weights.any():
+            return HiddenCounts(np.zeros(len(self.means)), np.zeros_like(self.normals))
+        shared = min(weights.sum() ** 2 / (len(weights) * weights @ weights), 1)
+        return self._solve(
+            weights, shared**0.5 * self.normals + (1 - shared) ** 0.5 * rng.normal(size=self.normals.shape)
+        )
+
+    def _solve(self, weights: NDArray, normals: NDArray) -> HiddenCounts:
+        total, unit = weights @ self.g, weights @ weights / weights.sum()
+        hidden = feasible(np.linalg.lstsq(self.means.T, total)[0], weights.sum())
+        # Half a case keeps some doubt about a class that seems to have no unlabelled case left.
+        variances, axes = np.linalg.eigh(np.tensordot(unit * (hidden + unit / 2), self.spreads, 1))
+        totals = total + normals @ (axes * variances.clip(0) ** 0.5) @ axes.T
+        return HiddenCounts(hidden, feasible((self.inverses @ totals[..., None])[..., 0], weights.sum()))
+
+
+def set_up_moments(g: NDArray, probabilities: NDArray, pool: Pool, rng: np.random.Generator) -> Moments:
+    """
     Args:
         g: One function of the image per class, summing to one, shape (n_cases, K).
         probabilities: Calibrated class probabilities, shape (n_cases, K).
     """
     means = pool.one_hot.T @ g / pool.counts[:, None]
     total = g[~pool.labelled].sum(axis=0)
-    hidden = feasible(np.linalg.lstsq(means.T, total)[0], pool)
+    hidden = feasible(np.linalg.lstsq(means.T, total)[0], pool.n_unlabelled)
     residuals = (g - pool.one_hot @ means) * pool.labelled[:, None]
     spreads = _spreads(g, residuals, probabilities, pool) * _design_effect(residuals, hidden, pool)
 
@@ -55,17 +93,14 @@ def solve_moments(g: NDArray, probabilities: NDArray, pool: Pool, rng: np.random
         prior = UNSEEN_LOOKALIKES / (pool.n_classes - 1)
         mixture = rng.dirichlet(np.where(np.arange(pool.n_classes) == k, count, prior), N_DRAWS)
         drawn_means[..., k] = mixture @ means + mixture[:, [k]] * error
-    # Half a case keeps some doubt about a class that seems to have no unlabelled case left.
-    drawn_totals = total + noise(np.tensordot(hidden + 0.5, spreads, 1))
-    ridge = 1e-10 * np.eye(pool.n_classes)
-    draws = np.linalg.solve(drawn_means + ridge, drawn_totals[..., None])[..., 0]
-    return HiddenCounts(hidden, feasible(draws, pool))
+    inverses = np.linalg.inv(drawn_means + 1e-10 * np.eye(pool.n_classes))
+    return Moments(g[~pool.labelled], means, spreads, inverses, rng.normal(size=(N_DRAWS, pool.n_classes)))
 
 
-def feasible(hidden: NDArray, pool: Pool) -> NDArray:
-    """Make counts (last axis: classes) non-negative and add up to the number of unlabelled cases."""
+def feasible(hidden: NDArray, total: float) -> NDArray:
+    """Make counts (last axis: classes) non-negative and add up to `total`."""
     positive = np.maximum(hidden, 1e-9)
-    return np.asarray(positive * pool.n_unlabelled / positive.sum(axis=-1, keepdims=True))
+    return np.asarray(positive * total / positive.sum(axis=-1, keepdims=True))
 
 
 def _degrees_of_freedom(residuals: NDArray) -> float:

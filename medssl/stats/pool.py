@@ -90,6 +90,10 @@ class Pool:
         real = amounts[..., : self.n_real_classes] + 1e-300
         return np.asarray(real / real.sum(axis=-1, keepdims=True))
 
+    def filled_with(self, probabilities: NDArray) -> NDArray:
+        """`one_hot`, with `probabilities` for the unlabelled cases."""
+        return np.where(self.labelled[:, None], self.one_hot, probabilities)
+
     def by_patient(self, values: NDArray) -> NDArray:
         """Sum the rows of `values` within each patient."""
         return sum_by(self.patients, values)
@@ -120,6 +124,13 @@ def sum_by(groups: NDArray, values: NDArray) -> NDArray:
     """
     members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
     return np.asarray(members @ values)
+
+
+def design_effect(scores: NDArray, patients: NDArray) -> NDArray:
+    """For each column, the variance of its sum with and without clustering by patient, as a ratio."""
+    if not len(scores):
+        return np.ones(scores.shape[1])
+    return np.asarray(np.maximum((sum_by(patients, scores) ** 2).sum(axis=0) / ((scores**2).sum(axis=0) + 1e-12), 1))
 
 
 def moment_propensity(counts: NDArray, shares: NDArray, *, n_cases: int) -> NDArray:

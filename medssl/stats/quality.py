@@ -1,4 +1,4 @@
-"""How good the predictions are on the whole pool, judged from the labelled cases weighted by 1/φ."""
+"""How good the predictions are on the whole pool, judged from the labelled cases weighted by 1/propensity."""
 
 from dataclasses import dataclass
 
@@ -39,13 +39,36 @@ def scores(probabilities: NDArray, labels: NDArray, weights: NDArray) -> dict[st
     }
 
 
-def pool_quality(probabilities: NDArray, pool: Pool, shares: NDArray, *, seed: int = 0) -> dict[str, NDArray]:
-    """Each of `scores` as (estimate, low, high), from a bootstrap of patients that takes `shares` as given."""
+def label_weights(pool: Pool, fraction: NDArray, shares: NDArray, round_chances: NDArray | float = 0.0) -> NDArray:
+    """How many of the pool's cases each labelled one stands for, and zero for the others.
+
+    That is 1 / (φ_y + (1 − φ_y) π), scaled so that each class adds up to its share.
+
+    Args:
+        fraction: Of each class that readers chose to label.
+    """
+    chosen = fraction[pool.labels]
+    weights = pool.labelled / (chosen + (1 - chosen) * round_chances)
+    return np.asarray(weights * (pool.n_cases * shares / (weights @ pool.one_hot))[pool.labels])
+
+
+def effective_size(weights: NDArray) -> float:
+    """Kish's: the size of a random sample that is as precise as this weighted one.
+
+    >>> effective_size(np.array([3.0, 3.0, 0.0])), effective_size(np.array([1.0, 3.0]))
+    (2.0, 1.6)
+    """
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def pool_quality(probabilities: NDArray, pool: Pool, weights: NDArray, *, seed: int = 0) -> dict[str, NDArray]:
+    """Each of `scores` as (estimate, low, high), from a bootstrap of patients that takes the shares as given."""
     rng = np.random.default_rng(seed)
     labels, member = pool.labels[pool.labelled], pool.one_hot[pool.labelled]
     blocks = patient_blocks(pool.patients[pool.labelled], rng)
     times = np.vstack([np.ones(len(labels)), resample_counts(blocks.max() + 1, N_RESAMPLES, rng)[:, blocks]])
-    times = times[(times @ member).all(axis=1)]
+    times = times[(times @ member).all(axis=1)] * weights[pool.labelled]
+    shares = weights @ pool.one_hot
     figures = scores(probabilities[pool.labelled], labels, times * (shares / (times @ member))[:, labels])
     return {name: np.r_[values[0], interval(values, values[0])] for name, values in figures.items()}
 
@@ -59,10 +82,10 @@ class ReliabilityBin:
     n_labelled: int
 
 
-def reliability(probability: NDArray, k: int, pool: Pool, phi: NDArray) -> list[ReliabilityBin]:
+def reliability(probability: NDArray, k: int, pool: Pool, weights: NDArray) -> list[ReliabilityBin]:
     """The pool's rate of class `k` against its predicted `probability`, in bins of equal width."""
     labels, predicted = pool.labels[pool.labelled], probability[pool.labelled]
-    weights, positive = 1 / phi[labels], labels == k
+    weights, positive = weights[pool.labelled], labels == k
     bins = np.minimum((predicted * N_BINS).astype(int), N_BINS - 1)
     points = []
     for inside in (bins == number for number in np.unique(bins)):

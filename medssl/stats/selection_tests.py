@@ -1,11 +1,13 @@
 """Two tests of how cases came to be labelled, both calibrated by resampling patients."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from medssl.stats.calibration import LikelihoodFit
-from medssl.stats.pool import Pool, sum_by
+from medssl.stats.choices import Offers
+from medssl.stats.pool import MIN_LABELS_PER_CLASS, Pool, sum_by
 
 N_MULTIPLIER_DRAWS = 19_999
 N_RESAMPLES = 999
@@ -14,42 +16,57 @@ MAX_BLOCKS = 300
 
 
 def informative_p(
-    logits: NDArray, pool: Pool, unbiased: LikelihoodFit, free: LikelihoodFit, rng: np.random.Generator
+    probabilities: NDArray, offers: Offers, pool: Pool, rng: np.random.Generator, likelihood_ratio: float | None = None
 ) -> float:
-    """The likelihood-ratio test of one φ for all real classes against one for each.
+    """The test that within each stratum, every real class has the same chance of a label.
 
-    Its χ² reference holds only for independent cases. Here each patient's efficient score is resampled with
-    a normal multiplier, which is the same as drawing their sum from the scores' covariance.
+    A χ² reference holds only for independent cases. Here each patient's efficient score is resampled with a
+    normal multiplier, which is the same as drawing their sum from the scores' covariance.
+
+    Args:
+        probabilities: Of every case, calibrated under that hypothesis.
+        likelihood_ratio: The statistic, where there is a single stratum. Otherwise it is the score statistic.
     """
-    probabilities = unbiased.calibration.probabilities(logits)
-    # The directions that the null model already fits: the overall rate, and the extra class's own.
-    fitted = np.column_stack([np.ones(pool.n_cases), probabilities[:, pool.n_real_classes :]])
-    tested = probabilities[:, 1 : pool.n_real_classes]
-    centred = tested - fitted @ np.linalg.lstsq(fitted, tested)[0]
-    rate = probabilities @ unbiased.phi
-    scores = pool.by_patient(centred * (pool.labelled - rate)[:, None])
-    information = (centred.T * rate * (1 - rate)) @ centred
-    totals = rng.multivariate_normal(np.zeros(len(information)), scores.T @ scores, N_MULTIPLIER_DRAWS)
-    resampled = ((totals @ np.linalg.pinv(information, hermitian=True)) * totals).sum(axis=1)
-    return _tail(resampled, 2 * (free.log_likelihood - unbiased.log_likelihood))
+    free = offers.free
+    if not len(free.cases):
+        return 1.0
+    columns = np.column_stack([free.taken, probabilities[free.cases, 1:]])
+    # What the hypothesis already allows for: each stratum's rate, and the extra class's own.
+    columns, extra = np.split(columns - free.stratum_means(columns), [pool.n_real_classes], axis=1)
+    surprise, tested = np.split(columns - extra @ np.linalg.lstsq(extra, columns)[0], [1], axis=1)
+    rate = np.clip(free.taken - surprise[:, 0], 0, 1)
+    scores = sum_by(pool.patients[free.cases], tested * surprise)
+    precision = np.linalg.pinv((tested.T * rate * (1 - rate)) @ tested, hermitian=True)
+    totals = rng.multivariate_normal(np.zeros(len(precision)), scores.T @ scores, N_MULTIPLIER_DRAWS)
+    resampled = ((totals @ precision) * totals).sum(axis=1)
+    if likelihood_ratio is not None:
+        return _tail(resampled, likelihood_ratio)
+    # A handful of skips can understate their own spread, so independent cases set a floor.
+    observed = scores.sum(axis=0) @ precision @ scores.sum(axis=0)
+    return max(_tail(resampled, observed), float(stats.chi2.sf(observed, len(precision))))
 
 
-def self_masked_p(g: NDArray, features: NDArray, pool: Pool, rng: np.random.Generator) -> float:
+def self_masked_p(g: NDArray, features: NDArray, offers: Offers, pool: Pool, rng: np.random.Generator) -> float:
     """Hansen's over-identification test: do the weights 1/φ that balance g also balance `features`?
 
     Args:
         g: The functions that fix φ, one per class, shape (n_cases, K).
         features: Further descriptions of each case, shape (n_cases, n_features). Only their ranks count.
     """
-    ranks = stats.rankdata(features, axis=0) / pool.n_cases
+    free = offers.free
+    g, pool = g[free.cases], replace(pool, labels=pool.labels[free.cases], patients=pool.patients[free.cases])
+    if min(pool.counts.min(), pool.n_unlabelled) < MIN_LABELS_PER_CLASS:
+        return float("nan")
+    ranks = stats.rankdata(features[free.cases], axis=0) / pool.n_cases
     ranks = ranks[:, np.ptp(ranks, axis=0) > 0]
     if not ranks.size:
         return float("nan")
     functions = np.hstack([g, ranks])
     blocks = patient_blocks(pool.patients, rng)
-    # Per block: the functions' sums over its labelled cases of each class, and over all its cases.
+    # Per block: the functions' sums over its labelled cases of each class, and over all its cases, each
+    # weighted by its stratum's rate.
     labelled = np.stack([sum_by(blocks, functions * member[:, None]) for member in pool.one_hot.T], axis=2)
-    everyone = sum_by(blocks, functions)
+    everyone = sum_by(blocks, functions * free.rates[:, None])
     times = np.vstack([np.ones(len(everyone)), resample_counts(len(everyone), N_RESAMPLES, rng)])
 
     k = pool.n_classes

@@ -36,7 +36,7 @@ def test_bias_between_real_classes_is_still_found_and_rates_are_of_real_cases():
     sample = simulate(replace(JUNK, phi=(0.1, 0.5, 0.6)), np.random.default_rng(0))
     pool, found = with_extra_class(sample)
     assert found.informative_p < 0.001
-    findings = weigh_evidence(found, sample.logits, pool, rates=Rates((0.68, 0.32), (0.68, 0.32)))
+    findings = weigh_evidence(sample.logits, pool, np.empty((900, 0)), rates=Rates((0.68, 0.32), (0.68, 0.32)))
     assert findings.lead.prevalence == pytest.approx([0.68, 0.32])
     assert (findings.leader, findings.lead.shares[2]) == ("rates", pytest.approx(found.shares[2]))
 

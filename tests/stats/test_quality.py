@@ -37,7 +37,9 @@ def test_weighted_scores_match_scikit_learn(n_classes):
 def test_quality_describes_the_pool_and_not_the_labelled_cases():
     p, truth, pool = biased_pool(np.random.default_rng(0), 40_000)
     whole = quality.scores(p, truth, np.ones((1, len(p))))
-    for name, (estimate, low, high) in quality.pool_quality(p, pool, np.bincount(truth) / len(p)).items():
+    for name, (estimate, low, high) in quality.pool_quality(
+        p, pool, quality.label_weights(pool, np.ones(2), np.bincount(truth) / len(p))
+    ).items():
         assert estimate == pytest.approx(whole[name][0], abs=0.02)
         assert low < estimate < high
     assert metrics.precision_score(truth[pool.labelled], p[pool.labelled].argmax(1)) > whole["ppv"][0] + 0.1
@@ -47,6 +49,6 @@ def test_true_probabilities_lie_within_the_reliability_intervals():
     rng, held = np.random.default_rng(0), []
     for _ in range(60):
         p, _, pool = biased_pool(rng, 2000)
-        bins = quality.reliability(p[:, 1], 1, pool, np.array([0.1, 0.5]))
+        bins = quality.reliability(p[:, 1], 1, pool, 1 / np.array([0.1, 0.5])[pool.labels])
         held += [each.low <= each.predicted <= each.high for each in bins]
     assert 0.91 <= np.mean(held) <= 0.99

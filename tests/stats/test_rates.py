@@ -14,11 +14,11 @@ TWO = ("benign", "malignant")
 @pytest.fixture(scope="module")
 def weigh():
     sample = simulate(World(phi=(0.1, 0.25)), np.random.default_rng(0))
-    mechanism, pool = sample.estimate(), Pool.of(sample.y, None, 2)
+    pool = Pool.of(sample.y, None, 2)
 
     def findings(text=None, **options):
         rates = text and Rates.parse(text, TWO).feasible_for(pool, TWO)
-        return weigh_evidence(mechanism, sample.logits, pool, rates=rates, **options), sample
+        return weigh_evidence(sample.logits, pool, np.empty((pool.n_cases, 0)), rates=rates, **options), sample
 
     return findings
 

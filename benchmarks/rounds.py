@@ -1,0 +1,145 @@
+"""Rounds on real nodules, answered by a simulated reader from the published ratings."""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.designs import Reading
+from medssl.learning.crossfit import Fit, cross_fit
+from medssl.learning.settings import RunSettings
+from medssl.stats import quality
+from medssl.stats.appearance import appearance
+from medssl.stats.findings import ROUNDS, Findings
+from medssl.stats.rounds import Kind
+from medssl.workflows.benchmark.datasets import Dataset, load_dataset
+from medssl.workflows.benchmark.draws import HIDDEN, LABELLED, TEST, Draw, read_draws
+
+N_READS = 100
+CLASSES = ("benign", "malignant")
+
+
+@dataclass
+class Study:
+    """One draw of one scenario, as a project that has been trained once."""
+
+    data: Dataset
+    draw: Draw
+
+    def __post_init__(self) -> None:
+        roles, truth = self.draw.roles, (self.data.labels == CLASSES[1]).astype(int)
+        pool, test = np.isin(roles, (LABELLED, HIDDEN)), roles == TEST
+        self.images, self.test = self.data.images[pool], (self.data.images[test], truth[test])
+        features, rng = appearance(self.images, hounsfield=True), np.random.default_rng(self.draw.number)
+        self.reading = Reading(np.zeros((pool.sum(), 2)), truth[pool], self.data.patients[pool], features, rng)
+        self.reading.import_labels(roles[pool] == LABELLED)
+        self.first = self.train(self.reading)
+
+    def train(self, reading: Reading) -> Fit:
+        fit = cross_fit(
+            self.images, reading.pool, RunSettings(), classes=CLASSES, hounsfield=True, design=reading.design
+        )
+        reading.logits = fit.published.logits
+        return fit
+
+    def copy(self, seed: int) -> Reading:
+        reading = deepcopy(self.reading)
+        reading.rng = np.random.default_rng([self.draw.number, seed])
+        return reading
+
+    def audits(self, habit: NDArray, n_repeats: int) -> Iterator[tuple[str, Findings]]:
+        """Fresh audits of this project. The networks are not retrained, since a round's estimate does not use them.
+
+        Args:
+            habit: Each case's chance of a label from free labelling during a round.
+        """
+        for repeat in range(n_repeats):
+            quiet, busy = self.copy(2 * repeat), self.copy(2 * repeat + 1)
+            quiet.answer(quiet.start_round("audit", N_READS, self.first.findings))
+            yield "one audit", quiet.findings()
+            findings = self.first.findings
+            for name in ("amid free labelling", "and a second round"):
+                order = busy.start_round("audit", N_READS, findings)
+                busy.answer(order[: N_READS // 2])
+                busy.import_labels(habit)
+                busy.answer(order[N_READS // 2 :])
+                yield name, (findings := busy.findings())
+
+    def after_rounds(self, kind: Kind, n_rounds: int) -> Fit:
+        reading, fit = self.copy(0), self.first
+        for _ in range(n_rounds):
+            reading.answer(reading.start_round(kind, N_READS // n_rounds, fit.findings))
+            fit = self.train(reading)
+        return fit
+
+
+def free_labelling(data: Dataset, draws: list[Draw], study: Study) -> NDArray:
+    """Half of each case's chance of a label in its scenario, as the scenario's draws show it."""
+    roles = np.stack([draw.roles for draw in draws if draw.scenario == study.draw.scenario])
+    roles = roles[:, np.isin(study.draw.roles, (LABELLED, HIDDEN))]
+    return np.asarray((roles == LABELLED).sum(axis=0) / np.isin(roles, (LABELLED, HIDDEN)).sum(axis=0) / 2)
+
+
+def audit(data: Dataset, draws: list[Draw], n_repeats: int) -> dict[tuple[str, str], dict[str, float]]:
+    rows = defaultdict(list)
+    for draw in draws:
+        study = Study(data, draw)
+        share = study.reading.shares()[1]
+        for name, found in study.audits(free_labelling(data, draws, study), n_repeats):
+            row = {"mm error": (found.mechanism.prevalence[1] - share) ** 2, "round leads": found.leader == ROUNDS}
+            for whose, estimate in (("round", found.estimates[ROUNDS]), ("headline", found.lead)):
+                low, high = estimate.prevalence_interval[1]
+                row |= {
+                    f"{whose} error": (estimate.prevalence[1] - share) ** 2,
+                    f"{whose} covers": low <= share <= high,
+                }
+            rows[draw.scenario, name].append(row | {"width": found.lead.width})
+    return {
+        key: {name: float(np.mean([row[name] for row in own]) ** (0.5 if "error" in name else 1)) for name in own[0]}
+        for key, own in rows.items()
+    }
+
+
+def compare(data: Dataset, draws: list[Draw]) -> None:
+    """100 labels from two learning rounds against 100 random ones, on the test patients."""
+    rows = defaultdict(list)
+    for draw in draws:
+        study = Study(data, draw)
+        fits = {
+            "before": study.first,
+            "random": study.after_rounds("audit", 1),
+            "learning": study.after_rounds("learning", 2),
+        }
+        for name, fit in fits.items():
+            scores = quality.scores(fit.predict(study.test[0]), study.test[1], np.ones((1, len(study.test[1]))))
+            error = abs(fit.findings.lead.prevalence[1] - study.reading.shares()[1])
+            rows[name].append([scores["auc"][0], scores["log_loss"][0], error])
+    table = {name: np.array(own) for name, own in rows.items()}
+    for name, values in (table | {"learning - random": table["learning"] - table["random"]}).items():
+        errors = values.std(axis=0, ddof=1) / len(values) ** 0.5
+        cells = zip(("AUC", "log-loss", "share error"), values.mean(axis=0), errors, strict=True)
+        print(f"{name:18}", *(f"{key} {mean:.3f} ± {error:.3f}" for key, mean, error in cells), sep="  ")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("what", choices=("audit", "learning"))
+    parser.add_argument("folder", type=Path, help="The lidc2d folder.")
+    parser.add_argument("--scenario", action="append", default=[])
+    parser.add_argument("--repeats", type=int, default=20, help="Audits of each draw.")
+    options = parser.parse_args()
+    data = load_dataset(options.folder)
+    draws = read_draws(options.folder / "draws.csv", data, options.scenario, None)
+    if options.what == "learning":
+        return compare(data, draws)
+    for (scenario, name), figures in audit(data, draws, options.repeats).items():
+        print(f"{scenario:17} {name:20}", *(f"{key} {value:.3f}" for key, value in figures.items()), sep="  ")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,63 @@
+"""Whether one reader, or one period, favoured a class."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.stats.choices import Chances, Offers
+from medssl.stats.estimate import interval
+from medssl.stats.mechanism import Mechanism
+from medssl.stats.selection_tests import informative_p
+
+
+@dataclass(frozen=True)
+class Preference:
+    """`ratio[j, k]` is how many times as likely class j was to be labelled as class k; `interval` adds its ends."""
+
+    p: float
+    ratio: NDArray
+    interval: NDArray
+
+
+def preferences(groups: Sequence[Sequence[Offers]], mechanism: Mechanism, *, seed: int = 0) -> list[Preference | None]:
+    """One for each group, with p-values adjusted by Holm's method. None where the images cannot tell.
+
+    Args:
+        groups: For each, one or more accounts of what it could have labelled. Where the log leaves open whether
+            the cases that others labelled were still on offer, a preference must show under both accounts.
+    """
+    evidence, rng = mechanism.evidence, np.random.default_rng(seed)
+    pool, moments = evidence.pool, evidence.moments
+    probabilities = mechanism.uncorrected.probabilities(evidence.logits)
+    membership = pool.filled_with(probabilities)
+    hidden = moments.all_hidden.draws if moments else np.zeros_like(evidence.chances.error)
+
+    def judge(offers: Offers) -> Preference:
+        phi = Chances.of(offers, pool, membership, moments, rng).draws(hidden, rng)[:, : pool.n_real_classes] + 1e-12
+        ratios = phi[:, :, None] / phi[:, None]
+        # The median stays finite for a reader who never gave some class.
+        middle = np.median(ratios, axis=0)
+        return Preference(informative_p(probabilities, offers, pool, rng), middle, interval(ratios, middle))
+
+    found: list[Preference | None] = []
+    for accounts in groups:
+        if not mechanism.determined and any(len(offers.free.cases) for offers in accounts):
+            found.append(None)
+            continue
+        each = [judge(offers) for offers in accounts]
+        ends, weakest = np.concatenate([one.interval for one in each], axis=-1), max(each, key=lambda one: one.p)
+        found.append(Preference(weakest.p, weakest.ratio, np.stack([ends.min(axis=-1), ends.max(axis=-1)], axis=-1)))
+    adjusted = holm(np.array([each.p if each else 1.0 for each in found]))
+    return [each and Preference(float(p), each.ratio, each.interval) for each, p in zip(found, adjusted, strict=True)]
+
+
+def holm(p_values: NDArray) -> NDArray:
+    """
+    >>> holm(np.array([0.04, 0.01, 0.5])).round(2).tolist()
+    [0.08, 0.03, 0.5]
+    """
+    order = p_values.argsort()
+    adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
+    return np.asarray(np.minimum(adjusted, 1)[order.argsort()])

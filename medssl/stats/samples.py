@@ -1,0 +1,147 @@
+"""Class counts from cases that were drawn with known chances. They assume nothing about how readers choose."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.stats.moments import N_DRAWS
+from medssl.stats.pool import UNLABELLED, Pool
+
+# Fewer answers than this say too little about their own spread.
+MIN_ANSWERS = 10
+# A small sample can miss the rare large errors, so the variance that the predictions foresee counts as this many.
+FORESEEN_WEIGHT = 20
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A round, or the part of the queue that has been reached. Each array has a row for every case of the pool.
+
+    Attributes:
+        covered: The cases that it speaks for: those that were in the project when it began.
+        frozen: Those of them that had no label then.
+        chances: Each covered case's chance of being drawn, had it been frozen.
+        drawn: The frozen cases that were drawn.
+        predictions: Shape (n_cases, K), fixed before the draw. Good ones narrow the interval; bad ones bias nothing.
+    """
+
+    covered: NDArray
+    frozen: NDArray
+    chances: NDArray
+    drawn: NDArray
+    predictions: NDArray
+
+
+@dataclass(frozen=True)
+class Design:
+    """What the reading log knows about how the labels came to be.
+
+    Attributes:
+        strata: Cases with the same number had the same opportunity to be labelled.
+        from_round: The cases that have a label because a round asked for one.
+    """
+
+    strata: NDArray
+    from_round: NDArray
+    queue: Sample | None = None
+    rounds: tuple[Sample, ...] = ()
+
+    @classmethod
+    def unknown(cls, pool: Pool) -> "Design":
+        return cls(np.zeros(pool.n_cases, int), np.zeros(pool.n_cases, bool))
+
+    def chosen(self, pool: Pool, *, keep_below: int = 0) -> Pool:
+        """The pool with only the labels that readers chose to give.
+
+        Args:
+            keep_below: A class with fewer such labels keeps the others too.
+        """
+        counts = np.bincount(pool.labels[pool.labelled & ~self.from_round], minlength=pool.n_classes)
+        hidden = self.from_round & (counts >= keep_below)[pool.labels]
+        return replace(pool, labels=np.where(hidden, UNLABELLED, pool.labels)) if hidden.any() else pool
+
+    @property
+    def round_chances(self) -> NDArray:
+        """π: each case's chance of being drawn by some round, if no reader chose it."""
+        missed = np.ones(len(self.strata))
+        for sample in self.rounds:
+            missed *= 1 - sample.chances * sample.covered
+        return 1 - missed
+
+
+@dataclass(frozen=True)
+class Counted:
+    """The pool's class counts are `known`, plus the classes of the cases below, each times its weight.
+
+    Attributes:
+        errors: Draws of the sampling error in `known`, shape (N_DRAWS, K).
+        unanswered: A weight for each case that a sample needs and that has no label.
+        uncovered: One for each unlabelled case that no sample speaks for.
+    """
+
+    known: NDArray
+    errors: NDArray
+    unanswered: NDArray
+    uncovered: NDArray
+    n_answers: int
+
+
+def count_classes(
+    samples: Sequence[Sample], pool: Pool, membership: NDArray, rng: np.random.Generator
+) -> Counted | None:
+    """The known labels, plus the predictions over the frozen cases, plus Σ (y − prediction) / π over the drawn.
+
+    A label that a frozen case got without being drawn was somebody's choice, and is not used. Each sample is
+    unbiased given all that came before it, so their errors are uncorrelated, and a mean of them is unbiased as
+    long as its weights do not depend on the answers.
+
+    Args:
+        membership: Labels, one-hot, or probabilities where there is none. The probabilities only size the variance.
+    """
+    samples = [each for each in samples if each.drawn.any()]
+    n_answers = sum(int((each.drawn & pool.labelled).sum()) for each in samples)
+    if n_answers < MIN_ANSWERS:
+        return None
+    precisions = np.stack([each.covered / _relative_variance(each, pool) for each in samples])
+    covered = precisions.any(axis=0)
+    weights, known, errors = np.zeros(pool.n_cases), np.zeros(pool.n_classes), np.zeros((N_DRAWS, pool.n_classes))
+    for sample, share in zip(samples, precisions / np.where(covered, precisions.sum(axis=0), 1), strict=True):
+        stands_for = np.where(sample.frozen, sample.drawn / np.where(sample.drawn, sample.chances, 1), 1)
+        weights += share * stands_for
+        known += (share * (1 - stands_for)) @ sample.predictions
+        errors += _errors(sample, share, membership, rng)
+    known += (weights + ~covered) @ pool.one_hot
+    return Counted(known, errors, weights * ~pool.labelled, (~covered & ~pool.labelled).astype(float), n_answers)
+
+
+def _relative_variance(sample: Sample, pool: Pool) -> float:
+    """From the design and the number of unanswered draws alone, in units of one residual's variance."""
+    unanswered = (1 / sample.chances[sample.drawn & ~pool.labelled]).sum()
+    return float((1 / sample.chances[sample.frozen] - 1).sum() + unanswered**2 / 2 + 1e-9)
+
+
+def _errors(sample: Sample, share: NDArray, membership: NDArray, rng: np.random.Generator) -> NDArray:
+    """Hájek's variance for a sample of fixed size, with t tails."""
+    chances, answers, n_drawn = sample.chances[sample.drawn], membership[sample.drawn], sample.drawn.sum()
+    scale, unseen = share[sample.drawn] / chances, 1 - chances
+    residuals = scale[:, None] * (answers - sample.predictions[sample.drawn])
+    residuals -= unseen @ residuals / max(unseen.sum(), 1e-12)
+    seen = (residuals.T * unseen) @ residuals + _coin_variance(answers, unseen * scale**2)
+    frozen = sample.frozen
+    foreseen = _coin_variance(sample.predictions[frozen], share[frozen] ** 2 * (1 / sample.chances[frozen] - 1))
+    freedom = n_drawn - 1 + FORESEEN_WEIGHT
+    covariance = (n_drawn * seen + FORESEEN_WEIGHT * foreseen) / freedom
+    normal = rng.multivariate_normal(
+        np.zeros(len(covariance)), covariance, N_DRAWS, method="eigh", check_valid="ignore"
+    )
+    # Jeffreys's half a case of each class, which the predictions missed. For a rare class the error is that skewed.
+    surprises = rng.gamma(0.5, size=normal.shape) * (scale * unseen).mean()
+    surprises -= surprises.sum(axis=1, keepdims=True) * sample.predictions[frozen].mean(axis=0)
+    return np.asarray(normal * np.sqrt(freedom / rng.chisquare(freedom, (N_DRAWS, 1))) + surprises)
+
+
+def _coin_variance(probabilities: NDArray, weights: NDArray) -> NDArray:
+    """The weighted sum of the covariances of one-hot labels drawn with these probabilities."""
+    return np.asarray(np.diag(weights @ probabilities) - (probabilities.T * weights) @ probabilities)
