@@ -5,12 +5,28 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from benchmarks.postgres import programs, running_postgres
 from medssl.store.project import Project
-from medssl.workflows import importing
+from medssl.workflows import importing, moving
 from tests.commands import ARRAYS, CLASSES, medssl
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--postgres", action="store_true", help="Run only the tests that use a project, on PostgreSQL.")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_repeated(item):
+        """A test that names `postgres` itself has used it in the first pass."""
+        fixtures = getattr(item, "fixturenames", ())
+        return "database" in fixtures and "postgres" not in fixtures and not item.get_closest_marker("sqlite")
+
+    if config.getoption("postgres"):
+        config.hook.pytest_deselected(items=[item for item in items if not is_repeated(item)])
+        items[:] = filter(is_repeated, items)
 
 
 @pytest.fixture(scope="session")
@@ -20,9 +36,32 @@ def real_data():
     return Path(folder).resolve()
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    """A real server, which the tests start and stop."""
+    if not programs():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is needed: apt-get install postgresql")
+    with running_postgres(durable=False) as server:
+        yield server
+
+
 @pytest.fixture
-def empty(tmp_path):
-    return Project.create(tmp_path / "project", CLASSES, double_read=0)
+def new_database(postgres):
+    """The address of an empty PostgreSQL database."""
+    address = postgres.new_database()
+    yield address
+    postgres.drop_database(address)
+
+
+@pytest.fixture
+def database(request):
+    """The `database` setting of this pass's projects."""
+    return request.getfixturevalue("new_database") if request.config.getoption("postgres") else ""
+
+
+@pytest.fixture
+def empty(tmp_path, database):
+    return Project.create(tmp_path / "project", CLASSES, double_read=0, database=database)
 
 
 @pytest.fixture
@@ -49,5 +88,6 @@ def _trained_folder(tmp_path_factory):
 
 
 @pytest.fixture
-def trained(_trained_folder, tmp_path):
-    return Project.open(shutil.copytree(_trained_folder, tmp_path / "trained"))
+def trained(_trained_folder, tmp_path, database):
+    folder = shutil.copytree(_trained_folder, tmp_path / "trained")
+    return moving.move(folder, database) if database else Project.open(folder)

@@ -27,6 +27,9 @@ app.command()(runs.benchmark)
 app.command()(exports.export)
 
 app.command()(site.worker)
+app.command()(site.move)
+app.command()(site.backup)
+app.command()(site.restore)
 
 
 @app.callback()

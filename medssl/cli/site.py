@@ -1,17 +1,63 @@
 """Commands for whoever runs the server."""
 
-from typing import TYPE_CHECKING, Annotated
+import getpass
+import sys
+from pathlib import Path
+from typing import Annotated
 
-from typer import Option
+import typer
+from typer import Argument, Option
 
-from medssl.cli.shared import Folder, open_project
+from medssl.cli.shared import Folder, open_project, say
+from medssl.errors import MedsslError
 
-if TYPE_CHECKING:
-    pass
+BackupFile = Annotated[Path, Argument(metavar="FILE", help="The backup, a zip file.")]
 
 
-def worker(folder: Folder, attached: Annotated[bool, Option(hidden=True)] = False) -> None:
-    """Train the runs that the app queues. `serve` starts one itself."""
+def worker(
+    folder: Folder,
+    device: Annotated[str, Option(help="auto (a GPU that has no worker, if there are GPUs), cpu or cuda:N.")] = "auto",
+    attached: Annotated[bool, Option(hidden=True)] = False,
+) -> None:
+    """Train the runs that the app queues. `serve` starts one itself; add one for each further GPU."""
     from medssl.workflows.worker import work
 
-    work(open_project(folder), attached=attached)
+    work(open_project(folder), device=device, attached=attached)
+
+
+def move(
+    folder: Folder,
+    address: Annotated[str, Argument(help="postgresql://USER@HOST/NAME. By default, `database` in medssl.toml.")] = "",
+    password: Annotated[bool, Option("--password", help="Ask for the password, and keep it in medssl.toml.")] = False,
+) -> None:
+    """Move a project's data from SQLite to an empty PostgreSQL database."""
+    from medssl.workflows import moving
+
+    if address and moving.holds_password(address):
+        raise MedsslError("Others on this machine can see a command's words. Leave the password out: use --password.")
+    if password:
+        if not address:
+            raise MedsslError("--password needs the database's address too.")
+        typed = getpass.getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
+        address = moving.with_password(address, typed)
+    moving.move(folder, address)
+    print(f"'{folder}' now keeps its data in PostgreSQL. Its crops and models stay in the folder.")
+
+
+def backup(folder: Folder, file: BackupFile) -> None:
+    """Write the whole project to one file. People can go on reading."""
+    from medssl.workflows.backups import back_up
+
+    done = back_up(open_project(folder), file)
+    print(f"Backed up {done.n_cases:,} cases to '{file}' ({done.n_bytes / 1e6:,.1f} MB). It is not encrypted.")
+    if done.missing:
+        say(f"The project lacks {', '.join(done.missing[:5])}, so this backup does too. Keep your earlier backups.")
+        raise typer.Exit(1)
+
+
+def restore(file: BackupFile, folder: Folder) -> None:
+    """Make a project from a backup, in a new or empty folder."""
+    from medssl.workflows import backups
+
+    backups.restore(file, folder)
+    print(f"Restored to '{folder}', on SQLite. Everyone signs in again. For PostgreSQL, next: medssl move")

@@ -1,81 +1,154 @@
-"""Connections to a project's SQLite database, and its migrations."""
+"""Transactions that behave alike on SQLite and PostgreSQL, and the migrations."""
 
-import sqlite3
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
 
 from medssl.errors import MedsslError
+from medssl.store.engines import BUSY_TIMEOUT_S, create_engine
 from medssl.store.schema import REVISION
 
-BUSY_TIMEOUT_S = 30
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+NEWER = "A newer medssl wrote this project. Upgrade medssl to open it."
+
+_WRITE_LOCK = int.from_bytes(b"medssl")
+_BEGIN_READING = {"sqlite": "BEGIN", "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"}
+# PostgreSQL's writers take turns as SQLite's do. The lock is freed only once the commit shows, so ids appear in
+# order, and each later statement of the next writer sees them.
+_BEGIN_WRITING = {
+    "sqlite": "BEGIN IMMEDIATE",
+    "postgresql": f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITE_LOCK})",
+}
+
+
+class DatabaseUnavailableError(MedsslError):
+    """The database is busy, full or out of reach, so the same request may work later."""
 
 
 class Database:
-    def __init__(self, path: Path) -> None:
-        self.engine = sa.create_engine(
-            sa.URL.create("sqlite", database=str(path)),
-            # Transactions are begun by hand below, since sqlite3's own leave out reads and schema changes.
-            connect_args={"timeout": BUSY_TIMEOUT_S, "isolation_level": None},
-            # Parameters would put case ids into the text of an error.
-            hide_parameters=True,
-        )
-        sa.event.listen(self.engine, "connect", _configure)
+    def __init__(self, url: sa.URL) -> None:
+        self.engine = create_engine(url)
+        # Writers that waited inside the database would use up the connections that the one ahead of them needs.
+        self._turn = threading.Lock()
+
+    @property
+    def is_postgres(self) -> bool:
+        return self.engine.name == "postgresql"
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
         """One consistent view, which never blocks a writer."""
-        with self._transaction("BEGIN") as connection:
+        with self._transaction(_BEGIN_READING) as connection:
             yield connection
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """All or nothing, and on disk when the block ends. What it reads cannot change under it."""
-        with self._transaction("BEGIN IMMEDIATE") as connection:
-            yield connection
+        if not self._turn.acquire(timeout=BUSY_TIMEOUT_S):
+            raise DatabaseUnavailableError("The project's database is busy. Nothing was changed: try again.")
+        try:
+            with self._transaction(_BEGIN_WRITING) as connection:
+                yield connection
+        finally:
+            self._turn.release()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[sa.Connection]:
+    def _transaction(self, begin: dict[str, str]) -> Iterator[sa.Connection]:
         try:
             with self.engine.begin() as connection:
-                connection.exec_driver_sql(begin)
+                connection.exec_driver_sql(begin[self.engine.name])
                 yield connection
-        except sa.exc.DatabaseError as error:
-            raise MedsslError(f"The project's database refused: {error.orig}. Nothing was changed.") from error
+        except (sa.exc.DatabaseError, sa.exc.TimeoutError) as error:
+            # Not chained: PostgreSQL's details quote the row, and a traceback would print them.
+            raise explain(error) from None
+
+    def revision(self) -> str | None:
+        """That of its tables, if it has any. A newer medssl's is refused, and nothing is written."""
+        with self.reading() as connection:
+            if not sa.inspect(connection).has_table("alembic_version"):
+                return None
+            found = revision_of(connection)
+        if found and found != REVISION:
+            from alembic.script import ScriptDirectory
+
+            if found not in {each.revision for each in ScriptDirectory.from_config(_alembic()).walk_revisions()}:
+                raise MedsslError(NEWER)
+        return found
 
     def upgrade(self) -> None:
         """Bring the tables up to this version's."""
-        with self.reading() as connection:
-            has_version = sa.inspect(connection).has_table("alembic_version")
-            if has_version and connection.scalar(sa.text("SELECT version_num FROM alembic_version")) == REVISION:
-                return
-        # Alembic is slow to import, and nearly every opening has returned by now.
-        from alembic import command, config, util
+        if self.revision() != REVISION:
+            with self.writing() as connection:
+                migrate(connection)
 
-        settings = config.Config()
-        settings.set_main_option("script_location", "medssl.store:migrations")
-        with self.writing() as connection:
-            settings.attributes["connection"] = connection
-            try:
-                command.upgrade(settings, "head")
-            except util.CommandError as error:
-                raise MedsslError("A newer medssl wrote this project. Upgrade medssl to open it.") from error
+
+def revision_of(connection: sa.Connection) -> str | None:
+    return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+
+
+def migrate(connection: sa.Connection) -> None:
+    from alembic import command
+
+    settings = _alembic()
+    settings.attributes["connection"] = connection
+    command.upgrade(settings, "head")
+
+
+def _alembic() -> "Config":
+    # Alembic is slow to import, and nearly every opening does without it.
+    from alembic.config import Config
+
+    settings = Config()
+    settings.set_main_option("script_location", "medssl.store:migrations")
+    return settings
+
+
+def explain(error: sa.exc.SQLAlchemyError) -> MedsslError:
+    """The driver's complaint, without the values that it was about."""
+    if isinstance(error, sa.exc.TimeoutError):
+        return DatabaseUnavailableError("The project's database is busy. Nothing was changed: try again.")
+    fault = getattr(error, "orig", error)
+    cause = str(fault).partition("\n")[0].rstrip(". ")
+    state = getattr(fault, "sqlstate", "")
+    if state == "53100" or getattr(fault, "sqlite_errorname", "") == "SQLITE_FULL":
+        return DatabaseUnavailableError("The disk that holds the project's database is full. Free some space.")
+    if isinstance(error, sa.exc.DataError) and state:
+        return MedsslError(f"The project's database refused a value ({type(fault).__name__}). Nothing was changed.")
+    if not isinstance(error, sa.exc.OperationalError):
+        return MedsslError(f"The project's database refused: {cause}. Nothing was changed.")
+    if state is None or error.connection_invalidated:
+        return DatabaseUnavailableError(f"Cannot reach the project's database: {cause}.")
+    return DatabaseUnavailableError(f"The project's database refused: {cause}. Nothing was changed.")
 
 
 def now() -> datetime:
-    """UTC without a zone, as SQLite gives it back."""
+    """UTC without a zone, as the database gives it back."""
     return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Clock(FunctionElement[datetime]):
+    """`now` by the database's clock, for times that machines compare: their own clocks may disagree."""
+
+    type = sa.DateTime()
+    inherit_cache = True
+
+
+@compiles(Clock)
+def _clock(_element: Clock, compiler: Any, **_options: Any) -> str:
+    if compiler.dialect.name == "postgresql":
+        return "timezone('UTC', clock_timestamp())"
+    return "strftime('%Y-%m-%d %H:%M:%f000', 'now')"
 
 
 def insert_if_new(table: sa.Table, *key: str) -> sa.Insert:
     """Leaves out a row that repeats `key`, or any unique value if none is given. SQLite compiles this clause too."""
     return postgresql.insert(table).on_conflict_do_nothing(index_elements=key or None)
-
-
-def _configure(connection: sqlite3.Connection, _record: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
-        connection.execute(f"PRAGMA {pragma}")

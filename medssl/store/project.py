@@ -3,7 +3,6 @@
 import base64
 import hmac
 import secrets
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,12 +14,20 @@ from cryptography.fernet import Fernet
 
 from medssl.errors import MedsslError
 from medssl.store.actors import Actor, Role, owner
+from medssl.store.copying import build_tables
 from medssl.store.database import Database
 from medssl.store.files import write_whole
+from medssl.store.location import (
+    DATABASE_FILE,
+    KEY_FILE,
+    SETTINGS_FILE,
+    database_of,
+    join_postgres,
+    mark_owner,
+    read_settings,
+)
 from medssl.store.settings import ProjectSettings
 from medssl.store.standing import EXCLUSIONS
-
-SETTINGS_FILE, DATABASE_FILE, KEY_FILE = "medssl.toml", "medssl.db", "pseudonym.key"
 
 
 @dataclass(frozen=True)
@@ -36,30 +43,39 @@ class Project:
     def create(cls, folder: Path, classes: Sequence[str], **options: Any) -> "Project":
         """`options` are further fields of `ProjectSettings`."""
         settings = ProjectSettings.checked({"classes": [name.strip() for name in classes], **options}, "")
-        if (folder / SETTINGS_FILE).exists():
-            raise MedsslError(f"'{folder}' is already a project. Choose another folder.")
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise MedsslError(f"'{folder}' is not an empty folder. Choose a new or empty one.")
+        check_vacant(folder)
+        key, database = secrets.token_bytes(32), database_of(folder, settings.database)
+        if database.is_postgres:
+            # Before the folder is made, so that a wrong address leaves nothing behind.
+            with database.writing() as connection:
+                build_tables(connection)
+                mark_owner(connection, key)
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)
-        write_whole(folder / KEY_FILE, secrets.token_bytes(32))
-        Database(folder / DATABASE_FILE).upgrade()
+        write_whole(folder / KEY_FILE, key)
+        database.upgrade()
         # Written last: this file is what makes the folder a project.
         write_whole(folder / SETTINGS_FILE, tomli_w.dumps(settings.model_dump(mode="json")).encode())
-        return cls.open(folder)
+        return cls(folder.resolve(), settings, database)
 
     @classmethod
     def open(cls, folder: Path) -> "Project":
-        for name in (SETTINGS_FILE, DATABASE_FILE):
-            if not (folder / name).is_file():
-                raise MedsslError(f"'{folder}' is not a project: it has no {name}. Make one with `medssl init`.")
-        database = Database(folder.resolve() / DATABASE_FILE)
-        database.upgrade()
+        values = read_settings(folder)
+        address = str(values.get("database", ""))
+        if not address and not (folder / DATABASE_FILE).is_file():
+            raise MedsslError(f"'{folder}' has no {DATABASE_FILE}, and its {SETTINGS_FILE} names no other database.")
+        database = database_of(folder, address)
         try:
-            values = tomllib.loads((folder / SETTINGS_FILE).read_text("utf-8-sig"))
-        except ValueError as error:
-            raise MedsslError(f"Cannot read {SETTINGS_FILE}: {error}.") from error
-        return cls(folder.resolve(), ProjectSettings.checked(values, f"In {SETTINGS_FILE}, "), database)
+            # Before the settings are checked, since a newer project's may be unknown here.
+            database.revision()
+            project = cls(folder.resolve(), ProjectSettings.checked(values, f"In {SETTINGS_FILE}, "), database)
+            if address:
+                join_postgres(folder, database)
+            database.upgrade()
+        except MedsslError:
+            database.engine.dispose()
+            raise
+        return project
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -91,3 +107,10 @@ class Project:
     @cached_property
     def _key(self) -> bytes:
         return (self.folder / KEY_FILE).read_bytes()
+
+
+def check_vacant(folder: Path) -> None:
+    if (folder / SETTINGS_FILE).exists():
+        raise MedsslError(f"'{folder}' is already a project. Choose another folder.")
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise MedsslError(f"'{folder}' is not an empty folder. Choose a new or empty one.")

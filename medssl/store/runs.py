@@ -1,4 +1,4 @@
-"""The record of each training run. Its status only moves forward, so a late writer cannot undo a cancel."""
+"""The record of each training run. An ended run never changes, and a running one only by whoever holds it."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from medssl.store.database import now
+from medssl.store.database import Clock
 from medssl.store.schema.runs import runs
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled"]
@@ -14,10 +14,12 @@ ACTIVE = ("queued", "running")
 # A live run writes its progress twice a second.
 SILENCE_LIMIT = timedelta(seconds=30)
 
+_RUNS = sa.select(runs, Clock().label("read_at"))
+
 
 @dataclass(frozen=True)
 class Run:
-    """A row of `runs`. `result` names the folder of its newest published result."""
+    """A row of `runs`, as it was at `read_at`. `result` names the folder of its newest published result."""
 
     id: int
     status: Status
@@ -29,11 +31,18 @@ class Run:
     progress: dict[str, Any]
     result: str | None
     error: str | None
+    worker: str | None
+    n_workers_lost: int
+    read_at: datetime
+
+    @property
+    def silent(self) -> bool:
+        return self.status == "running" and self.read_at - self.alive_at > SILENCE_LIMIT
 
     @property
     def abandoned(self) -> bool:
-        """Its process died without a word."""
-        return self.status == "running" and now() - self.alive_at > SILENCE_LIMIT
+        """Its `medssl train` died without a word. A worker's run waits for the next worker instead."""
+        return self.silent and not self.worker
 
     @property
     def active(self) -> bool:
@@ -42,33 +51,55 @@ class Run:
 
 def create(connection: sa.Connection, settings: dict[str, Any], status: Status, last_case: int, last_event: int) -> Run:
     values = {"settings": settings, "status": status, "last_case": last_case, "last_event": last_event}
-    insert = runs.insert().values(**values, created_at=now(), alive_at=now(), progress={})
-    return Run(**connection.execute(insert.returning(runs)).one()._asdict())
+    insert = runs.insert().values(**values, created_at=Clock(), alive_at=Clock(), progress={})
+    return get(connection, connection.execute(insert.returning(runs.c.id)).scalar_one())
 
 
 def get(connection: sa.Connection, run_id: int) -> Run:
-    return Run(**connection.execute(runs.select().where(runs.c.id == run_id)).one()._asdict())
+    return Run(**connection.execute(_RUNS.where(runs.c.id == run_id)).one()._asdict())
 
 
 def newest(connection: sa.Connection, *statuses: Status) -> Run | None:
     """The last run to be started, among those with one of `statuses` if any are given."""
-    query = runs.select().where(runs.c.status.in_(statuses)) if statuses else runs.select()
-    row = connection.execute(query.order_by(runs.c.id.desc()).limit(1)).first()
-    return Run(**row._asdict()) if row else None
+    query = _RUNS.where(runs.c.status.in_(statuses)) if statuses else _RUNS
+    return next(iter(_all(connection, query.order_by(runs.c.id.desc()).limit(1))), None)
 
 
 def recent(connection: sa.Connection, limit: int) -> list[Run]:
     """Newest first."""
-    return [Run(**row._asdict()) for row in connection.execute(runs.select().order_by(runs.c.id.desc()).limit(limit))]
+    return _all(connection, _RUNS.order_by(runs.c.id.desc()).limit(limit))
 
 
 def under_way(connection: sa.Connection) -> list[Run]:
-    """Queued or running, oldest first."""
-    query = runs.select().where(runs.c.status.in_(ACTIVE)).order_by(runs.c.id)
-    return [Run(**row._asdict()) for row in connection.execute(query)]
+    """Waiting or running, oldest first."""
+    return [run for run in _all(connection, _RUNS.where(runs.c.status.in_(ACTIVE)).order_by(runs.c.id)) if run.active]
 
 
 def update_if_active(connection: sa.Connection, run_id: int, **values: Any) -> bool:
     """Change a run that has not ended. Returns whether there was one."""
-    change = runs.update().where(runs.c.id == run_id, runs.c.status.in_(ACTIVE))
-    return bool(connection.execute(change.values(**values, alive_at=now())).rowcount)
+    return _update(connection, run_id, runs.c.status.in_(ACTIVE), values)
+
+
+def claim(connection: sa.Connection, run_id: int, worker: str) -> bool:
+    """Of several workers that were handed one run, this is true for one."""
+    return _update(connection, run_id, runs.c.status == "queued", {"status": "running", "worker": worker})
+
+
+def update_if_held(connection: sa.Connection, run_id: int, holder: str | None, **values: Any) -> bool:
+    """False once the run has ended or passed to another worker, so a worker that wakes late publishes nothing."""
+    return _update(connection, run_id, (runs.c.status == "running") & (runs.c.worker == holder), values)
+
+
+def put_back(connection: sa.Connection, run: Run, *, lost: bool) -> None:
+    """Queue a worker's run again, to start from its snapshot."""
+    values = {"status": "queued", "worker": None, "progress": {}, "result": None}
+    update_if_held(connection, run.id, run.worker, **values, n_workers_lost=run.n_workers_lost + lost)
+
+
+def _update(connection: sa.Connection, run_id: int, condition: sa.ColumnElement[bool], values: dict[str, Any]) -> bool:
+    change = runs.update().where(runs.c.id == run_id, condition)
+    return bool(connection.execute(change.values(**values, alive_at=Clock())).rowcount)
+
+
+def _all(connection: sa.Connection, query: sa.Select) -> list[Run]:
+    return [Run(**row._asdict()) for row in connection.execute(query)]

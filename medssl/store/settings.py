@@ -25,7 +25,7 @@ class ProjectSettings(BaseModel):
     # Folders on the server that the Import page may read.
     import_roots: tuple[str, ...] = ()
     # The address of a PostgreSQL database. Empty means the SQLite file in the project's folder.
-    database: str = ""
+    database: str = Field("", repr=False)
     # Where people reach the app, through a TLS proxy. Empty means on this machine only.
     public_url: str = ""
     sign_in_hours: float = Field(12.0, gt=0, le=MAX_SIGN_IN_HOURS)

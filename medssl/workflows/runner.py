@@ -1,12 +1,14 @@
 """Executes one run: from its snapshot to its published results, with progress on record as it goes."""
 
-import logging
+import shutil
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import torch
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
@@ -14,60 +16,74 @@ from medssl.imaging.grid import network_grids
 from medssl.learning.crossfit import Fit, Observer, cross_fit
 from medssl.learning.settings import RunSettings
 from medssl.store import runs
+from medssl.store.database import DatabaseUnavailableError
 from medssl.store.project import Project
 from medssl.store.results import ResultFolder
+from medssl.store.workers import Worker
 from medssl.workflows.crops import load_crops
 from medssl.workflows.publishing import write_result
 from medssl.workflows.report import Report
+from medssl.workflows.run_faults import explain, reserve_space
 from medssl.workflows.snapshot import Snapshot
 
-HEARTBEAT_S = 0.4
+HEARTBEAT_S, PATIENCE_S = 0.4, 120
 CURVE_POINTS = 200
+RESERVE = "reserve.part"
 
-logger = logging.getLogger(__name__)
 
+def execute(
+    project: Project,
+    run_id: int,
+    on_provisional: Callable[[Report], None] = lambda _: None,
+    *,
+    worker: Worker | None = None,
+) -> None:
+    """Raises `MedsslError` if the run fails or is cancelled. Earlier results stay as they were.
 
-def execute(project: Project, run_id: int, on_provisional: Callable[[Report], None] = lambda _: None) -> None:
-    """Raises `MedsslError` if the run fails or is cancelled. Earlier results stay as they were."""
+    Args:
+        worker: The one that has claimed the run, unless it is this command's own.
+    """
     with project.database.reading() as connection:
         run = runs.get(connection, run_id)
-    record = _Record(project, run, on_provisional)
-    record.update(status="running")
+    record = _Record(project, _as_run_by(project, run, worker) if worker else run, on_provisional)
+    record.update()
     heart = threading.Thread(target=record.beat, daemon=True)
     heart.start()
     try:
-        record.train()
+        with reserve_space(record.folder / RESERVE):
+            record.train()
     except KeyboardInterrupt:
         record.end("cancelled")
         raise
     except Exception as error:
-        cause = _explain(error)
+        cause = explain(error)
         record.end("failed", error=cause)
         raise MedsslError(cause) from error
     finally:
         record.over.set()
         heart.join()
+        record.clear_leftovers()
 
 
-def _explain(error: Exception) -> str:
-    if isinstance(error, MedsslError):
-        return str(error)
-    if isinstance(error, MemoryError | torch.OutOfMemoryError):
-        return "The run ran out of memory. Choose a smaller network, or the CPU."
-    if isinstance(error, OSError):
-        return f"The run could not read or write the project's files: {error.strerror}."
-    logger.error("A run failed", exc_info=error)
-    return f"The run failed unexpectedly ({type(error).__name__}). The terminal has the details."
+def _as_run_by(project: Project, run: runs.Run, worker: Worker) -> runs.Run:
+    """On the worker's own device, and with the project's weights wherever its machine mounts them."""
+    settings = run.settings | {"device": "cpu" if run.settings["device"] == "cpu" else worker.device}
+    if settings["weights"] and not Path(settings["weights"]).exists():
+        # A Windows path splits at either kind of slash.
+        settings["weights"] = str(project.folder / "weights" / PureWindowsPath(settings["weights"]).name)
+    return replace(run, settings=settings, worker=worker.id)
 
 
 class _Record(Observer):
-    """Keeps a run's row up to date, and stops the run once that row says that it was cancelled."""
+    """Keeps a run's row up to date, and stops the run once it is cancelled or has passed to another worker."""
 
     def __init__(self, project: Project, run: runs.Run, on_provisional: Callable[[Report], None]) -> None:
         self.project, self.run, self.on_provisional = project, run, on_provisional
+        self.folder = project.folder / "runs" / str(run.id)
         self.started = time.perf_counter()
         self.over = threading.Event()
         self.state: dict[str, Any] = {"stage": None, "fraction": 0.0, "curves": {}}
+        self.published: list[str] = []
 
     def train(self) -> None:
         project, run = self.project, self.run
@@ -99,22 +115,42 @@ class _Record(Observer):
 
     def beat(self) -> None:
         while not self.over.wait(HEARTBEAT_S):
-            try:
+            # A beat that the database misses is made up for by the next.
+            with suppress(MedsslError):
                 if not self._try_update():
                     self.over.set()
-            except MedsslError:
-                logger.warning("The database was too busy to take a run's progress.")
 
     def update(self, **values: Any) -> None:
-        if not self._try_update(**values):
+        if not self._insist(**values):
             raise MedsslError("The run was cancelled.")
 
     def end(self, status: runs.Status, error: str | None = None) -> None:
-        self._try_update(status=status, error=error)
+        self._insist(status=status, error=error)
+
+    def clear_leftovers(self) -> None:
+        """Once the run has ended: what a fault or a killed worker left half written."""
+        with self.project.database.reading() as connection:
+            run = runs.get(connection, self.run.id)
+        for path in self.folder.glob("*") if run.status not in runs.ACTIVE else ():
+            # A page may be reading this attempt's provisional result at this moment.
+            if f"{run.id}/{path.name}" not in (run.result, *self.published):
+                shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+
+    def _insist(self, **values: Any) -> bool:
+        """An hour of training is worth waiting for a database that is restarting."""
+        deadline = time.monotonic() + PATIENCE_S
+        while time.monotonic() < deadline:
+            with suppress(DatabaseUnavailableError):
+                return self._try_update(**values)
+            time.sleep(1)
+        return self._try_update(**values)
 
     def _try_update(self, **values: Any) -> bool:
         with self.project.database.writing() as connection:
-            return runs.update_if_active(connection, self.run.id, progress=self.state, **values)
+            is_held = runs.update_if_held(connection, self.run.id, self.run.worker, progress=self.state, **values)
+        if is_held and "result" in values:
+            self.published.append(values["result"])
+        return is_held
 
     def _publish(self, fit: Fit, *, provisional: bool) -> Report:
         folder = ResultFolder.create(self.project, self.run.id, "provisional" if provisional else "final")

@@ -4,11 +4,11 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from medssl.store.project import Project
 
-RESTART_PAUSE_S = 2.0
+RESTART_PAUSE_S, PAUSE_AFTER_ERROR_S, STOP_WAIT_S = 0.5, 10.0, 5.0
 
 
 @contextmanager
@@ -20,11 +20,15 @@ def running_worker(project: Project) -> Iterator[None]:
 
     def supervise() -> None:
         while not stopping.is_set():
-            # Leaving this block closes the worker's input, which tells it to end, and waits until it has.
             with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:
                 while worker.poll() is None and not stopping.wait(0.2):
                     pass
-            stopping.wait(RESTART_PAUSE_S)
+                # This closes the worker's input, which tells it to end.
+                with suppress(subprocess.TimeoutExpired):
+                    worker.communicate(timeout=STOP_WAIT_S)
+                worker.kill()
+            # An error that the worker printed would only be printed again.
+            stopping.wait(PAUSE_AFTER_ERROR_S if worker.returncode == 1 else RESTART_PAUSE_S)
 
     thread = threading.Thread(target=supervise, daemon=True)
     thread.start()

@@ -1,20 +1,22 @@
 """Starting, watching and cancelling runs. The training itself is in `runner`, which loads torch."""
 
 import json
-from datetime import timedelta
+import time
+from dataclasses import dataclass
 from pathlib import Path
 
 from medssl.errors import MedsslError
 from medssl.learning.folds import check_trainable
 from medssl.learning.settings import RunSettings
-from medssl.store import cases, log, runs
-from medssl.store.database import now
+from medssl.store import cases, log, runs, workers
 from medssl.store.project import Project
+from medssl.store.runs import Run
+from medssl.store.workers import Worker
 from medssl.workflows import jobs
 from medssl.workflows.snapshot import Snapshot
 
 ABANDONED = "The run stopped before it finished, because its process ended. Start it again."
-DOUBLE_CLICK = timedelta(seconds=5)
+DOUBLE_CLICK_S = 5
 MAX_UNDER_WAY = 50
 
 
@@ -23,7 +25,7 @@ def check_ready(project: Project) -> None:
     _checked_position(project, RunSettings())
 
 
-def begin_here(project: Project, settings: RunSettings) -> runs.Run:
+def begin_here(project: Project, settings: RunSettings) -> Run:
     """Freeze the labels for a run that the caller will execute."""
     project.require("researcher")
     position = _checked_position(project, settings)
@@ -31,30 +33,33 @@ def begin_here(project: Project, settings: RunSettings) -> runs.Run:
         return runs.create(connection, settings.to_json(), "running", *position)
 
 
-def launch(project: Project, settings: RunSettings, like: runs.Run | None = None) -> runs.Run:
+def launch(project: Project, settings: RunSettings, like: Run | None = None) -> Run:
     """Freeze the labels and queue a run for the workers. If the same run is under way, that one is returned.
 
     Args:
         like: An earlier run, whose cases and labels are used in place of the present ones.
     """
     project.require("researcher")
-    asked_at, position = now(), _checked_position(project, settings, like)
+    asked_at, position = time.monotonic(), _checked_position(project, settings, like)
     # As the database gives them back, with lists for tuples.
     chosen = json.loads(json.dumps(settings.to_json()))
 
-    def is_same(run: runs.Run) -> bool:
+    def is_same(run: Run) -> bool:
         # Readers move the log on between the two halves of a double click.
-        just_asked = like is None and run.created_at > asked_at - DOUBLE_CLICK
+        age_s = (run.read_at - run.created_at).total_seconds() - (time.monotonic() - asked_at)
+        just_asked = like is None and age_s < DOUBLE_CLICK_S
         return run.settings == chosen and (just_asked or (run.last_case, run.last_event) == position)
 
     with project.database.writing() as connection:
-        under_way = [run for run in runs.under_way(connection) if run.active]
+        under_way, alive = runs.under_way(connection), workers.alive(connection)
+        if settings.device.startswith("cuda") and alive and not any(worker.has_gpu for worker in alive):
+            raise MedsslError("No worker has a GPU. Start `medssl worker` on a machine with one, or choose auto.")
         if not (run := next(filter(is_same, under_way), None)):
             if len(under_way) >= MAX_UNDER_WAY:
                 raise MedsslError(f"{len(under_way)} runs are under way already. Wait for one, or cancel one.")
             run = runs.create(connection, chosen, "queued", *position)
     if run.status == "queued":
-        jobs.enqueue(project, jobs.TRAIN, run.id, run.id)
+        jobs.enqueue_run(project, run, jobs.queue_for(run, alive))
     return run
 
 
@@ -65,9 +70,38 @@ def cancel(project: Project, run_id: int) -> None:
         runs.update_if_active(connection, run_id, status="cancelled")
 
 
-def latest_run(project: Project) -> runs.Run | None:
+def latest_run(project: Project) -> Run | None:
     with project.database.reading() as connection:
         return runs.newest(connection)
+
+
+def last_ended(project: Project) -> Run | None:
+    """With several workers, that need not be the last to have started."""
+    with project.database.reading() as connection:
+        ended = [run for run in runs.recent(connection, 2 * MAX_UNDER_WAY) if not run.active]
+    return max(ended, key=lambda run: run.alive_at, default=None)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The runs under way, oldest first, and the workers that are alive."""
+
+    runs: list[Run]
+    workers: list[Worker]
+
+    def worker_of(self, run: Run) -> Worker | None:
+        return next((worker for worker in self.workers if worker.id == run.worker), None)
+
+    def run_of(self, worker: Worker) -> Run | None:
+        return next((run for run in self.runs if run.worker == worker.id), None)
+
+    def waits_for_gpu(self, run: Run) -> bool:
+        return jobs.queue_for(run, self.workers) == jobs.training_queue(gpu=True)
+
+
+def workload(project: Project) -> Workload:
+    with project.database.reading() as connection:
+        return Workload(runs.under_way(connection), workers.alive(connection))
 
 
 def weight_files(project: Project) -> list[Path]:
@@ -75,7 +109,7 @@ def weight_files(project: Project) -> list[Path]:
     return sorted((project.folder / "weights").glob("*.safetensors"))
 
 
-def _checked_position(project: Project, settings: RunSettings, like: runs.Run | None = None) -> tuple[int, int]:
+def _checked_position(project: Project, settings: RunSettings, like: Run | None = None) -> tuple[int, int]:
     """The last case and the last event, once the pool that they mark has proved trainable."""
     with project.database.reading() as connection:
         last_case = like.last_case if like else cases.last_number(connection)

@@ -18,4 +18,7 @@ runs = sa.Table(
     sa.Column("progress", sa.JSON, nullable=False),
     sa.Column("result", sa.Text),
     sa.Column("error", sa.Text),
+    # Only this worker may change the run. It is empty while the run waits, and under `medssl train`.
+    sa.Column("worker", sa.Text),
+    sa.Column("n_workers_lost", sa.Integer, nullable=False, server_default="0"),
 )

@@ -3,11 +3,15 @@
 An errand is a module of this package with a function `answer(project, *arguments) -> Reply`.
 """
 
+import logging
+import threading
 import time
 import uuid
+from collections import defaultdict
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
+from traceback import format_tb
 
 from numpy.typing import NDArray
 from safetensors import safe_open
@@ -21,6 +25,10 @@ from medssl.workflows import jobs
 WAIT_S = 30
 REPLIES = "replies"
 
+logger = logging.getLogger(__name__)
+# Errands of different kinds run side by side, so that a slow preview never holds up a reader's slice.
+_one_at_a_time: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -31,7 +39,7 @@ class Reply:
 def ask(project: Project, errand: str, *arguments: int | str) -> Reply:
     """Wait for a short errand. The queue's records are kept, so `arguments` must be numbers or random names."""
     request, deadline = uuid.uuid4().hex, time.monotonic() + WAIT_S
-    jobs.enqueue(project, jobs.ASK, request, request, errand, *arguments)
+    jobs.enqueue_errand(project, jobs.ASK, f"{jobs.ASK}-{request}", request, errand, *arguments)
     path = _reply_file(project, request)
     while not path.exists():
         if time.monotonic() > deadline:
@@ -47,7 +55,7 @@ def ask(project: Project, errand: str, *arguments: int | str) -> Reply:
 
 def start(project: Project, errand: str, key: object, *arguments: int | str) -> None:
     """Queue a long errand once for each `key`. It records its own outcome, and runs again if its worker dies."""
-    jobs.enqueue(project, jobs.START, f"{errand}-{key}", errand, *arguments)
+    jobs.enqueue_errand(project, jobs.START, f"{jobs.START}-{errand}-{key}", errand, *arguments)
 
 
 def run(project: Project, errand: str, *arguments: int | str) -> Reply:
@@ -59,11 +67,16 @@ def run(project: Project, errand: str, *arguments: int | str) -> Reply:
 def reply_to(project: Project, request: str, errand: str, *arguments: int | str) -> None:
     """The worker's half of `ask`."""
     try:
-        reply = run(project, errand, *arguments)
+        with _one_at_a_time[errand]:
+            reply = run(project, errand, *arguments)
     except MedsslError as error:
         reply = Reply(notes={"error": str(error)})
     except OSError as error:
         reply = Reply(notes={"error": f"A file could not be read or written: {error.strerror}."})
+    except Exception as error:
+        # Its text could name a patient's file, so only its type and its place are logged.
+        logger.error("%s in the errand %s:\n%s", type(error).__name__, errand, "".join(format_tb(error.__traceback__)))
+        reply = Reply(notes={"error": f"The worker failed unexpectedly ({type(error).__name__})."})
     path = _reply_file(project, request)
     path.parent.mkdir(exist_ok=True)
     write_whole(path, save({key: array.copy(order="C") for key, array in reply.arrays.items()}, reply.notes))

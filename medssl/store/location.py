@@ -1,0 +1,100 @@
+"""Where a project's settings and rows are kept, and moving the rows from its SQLite file to PostgreSQL."""
+
+import hmac
+import tomllib
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from medssl.errors import MedsslError
+from medssl.store import workers
+from medssl.store.copying import copy_rows
+from medssl.store.database import Database
+from medssl.store.engines import postgres_url, sqlite_url
+from medssl.store.files import write_whole
+from medssl.store.schema import metadata
+from medssl.store.schema.cases import cases
+from medssl.store.schema.site import ownership
+
+SETTINGS_FILE, DATABASE_FILE, KEY_FILE = "medssl.toml", "medssl.db", "pseudonym.key"
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    """As they stand in the file, unchecked."""
+    if not (folder / SETTINGS_FILE).is_file():
+        raise MedsslError(f"'{folder}' is not a project: it has no {SETTINGS_FILE}. Make one with `medssl init`.")
+    try:
+        return tomllib.loads((folder / SETTINGS_FILE).read_text("utf-8-sig"))
+    except ValueError as error:
+        raise MedsslError(f"Cannot read {SETTINGS_FILE}: {error}.") from None
+
+
+def database_of(folder: Path, address: str) -> Database:
+    return Database(postgres_url(address) if address else sqlite_url(folder.resolve() / DATABASE_FILE))
+
+
+def mark_owner(connection: sa.Connection, key: bytes) -> None:
+    connection.execute(ownership.insert().values(project=_fingerprint(key)))
+
+
+def join_postgres(folder: Path, database: Database) -> None:
+    """Make sure that the database in a project's settings is its own."""
+    if not database.revision():
+        if not (folder / DATABASE_FILE).is_file():
+            raise MedsslError(f"The database that {SETTINGS_FILE} names is empty. Check its address.")
+        move_rows(folder, database, asked=False)
+    with database.reading() as connection:
+        marked = sa.inspect(connection).has_table(ownership.name) and connection.scalar(ownership.select())
+    if marked != _fingerprint((folder / KEY_FILE).read_bytes()):
+        raise MedsslError(f"The database that {SETTINGS_FILE} names belongs to another project. Check its address.")
+
+
+def move_rows(folder: Path, target: Database, *, address: str = "", asked: bool = True) -> None:
+    """Copy the SQLite file into an empty database, and delete it. If this fails, the project stays in the file.
+
+    Args:
+        address: Of the target, where the settings do not name it yet.
+        asked: Unasked, only a project without cases is moved.
+    """
+    source = database_of(folder, "")
+    try:
+        source.upgrade()
+        with source.writing() as old:
+            if not asked and old.scalar(sa.select(cases.c.id).limit(1)):
+                raise MedsslError(f"The cases are still in {DATABASE_FILE}. Bring them over with `medssl move DIR`.")
+            if workers.alive(old):
+                raise MedsslError("The project is in use. Stop `medssl serve` and any worker, then move it.")
+            with target.writing() as new:
+                copy_rows(old, new, leave_out=("workers", ownership.name))
+                mark_owner(new, (folder / KEY_FILE).read_bytes())
+            _refuse_writes(old)
+            if address:
+                _set_address(folder, address)
+    finally:
+        source.engine.dispose()
+    for suffix in ("", "-wal", "-shm"):
+        (folder / f"{DATABASE_FILE}{suffix}").unlink(missing_ok=True)
+
+
+def _refuse_writes(old: sa.Connection) -> None:
+    """A process that still has the file open would otherwise confirm labels that nobody will read."""
+    for table in metadata.tables:
+        for change in ("insert", "update", "delete"):
+            old.exec_driver_sql(
+                f'CREATE TRIGGER moved_{table}_{change} BEFORE {change} ON "{table}" '
+                "BEGIN SELECT RAISE(ABORT, 'the project has moved to PostgreSQL, so start medssl again'); END"
+            )
+
+
+def _set_address(folder: Path, address: str) -> None:
+    # It keeps the file's comments, and is needed nowhere else.
+    import tomlkit
+
+    document = tomlkit.parse((folder / SETTINGS_FILE).read_text("utf-8-sig"))
+    document["database"] = address
+    write_whole(folder / SETTINGS_FILE, tomlkit.dumps(document).encode())
+
+
+def _fingerprint(key: bytes) -> str:
+    return hmac.digest(key, b"ownership", "sha256").hex()

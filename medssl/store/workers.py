@@ -1,0 +1,49 @@
+"""Which workers are alive. Each says so every few seconds."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+
+import sqlalchemy as sa
+
+from medssl.store.database import Clock
+from medssl.store.schema.site import workers
+
+SILENCE_LIMIT = timedelta(seconds=12)
+
+
+@dataclass(frozen=True)
+class Worker:
+    """A row of `workers`. `device` is `cpu` or `cuda:N`, as its own process numbers them."""
+
+    id: str
+    host: str
+    seat: str
+    device: str
+    device_name: str
+
+    @property
+    def has_gpu(self) -> bool:
+        return self.device != "cpu"
+
+
+def beat(connection: sa.Connection, worker: Worker) -> None:
+    """Enter the worker in place of the last one in its seat, or note that it is still there."""
+    if not connection.execute(workers.update().filter_by(id=worker.id).values(alive_at=Clock())).rowcount:
+        connection.execute(workers.delete().filter_by(seat=worker.seat))
+        connection.execute(workers.insert().values(**vars(worker), alive_at=Clock()))
+
+
+def alive(connection: sa.Connection) -> list[Worker]:
+    since = connection.execute(sa.select(Clock())).scalar_one() - SILENCE_LIMIT
+    query = sa.select(*workers.c["id", "host", "seat", "device", "device_name"]).where(workers.c.alive_at > since)
+    return [Worker(*row) for row in connection.execute(query.order_by(workers.c.host, workers.c.seat))]
+
+
+def entered(connection: sa.Connection) -> set[str]:
+    """The ids of those that have not been struck off, however silent."""
+    return set(connection.scalars(sa.select(workers.c.id)))
+
+
+def strike_off(connection: sa.Connection, ids: set[str]) -> None:
+    if ids:
+        connection.execute(workers.delete().where(workers.c.id.in_(ids)))

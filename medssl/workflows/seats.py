@@ -1,0 +1,62 @@
+"""Gives a worker a GPU that no other worker of the project has, or else the CPU."""
+
+import os
+import re
+import socket
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from itertools import chain
+
+import torch
+from filelock import FileLock, Timeout
+
+from medssl.errors import MedsslError
+from medssl.learning.loop import choose_device
+from medssl.learning.settings import RunSettings
+from medssl.store.project import Project
+from medssl.store.workers import Worker
+
+SEATS = "workers"
+MAX_CPU_WORKERS = 16
+
+
+@contextmanager
+def take_seat(project: Project, device: str, *, or_cpu: bool) -> Iterator[Worker]:
+    """A seat is a file lock, which the system frees however its holder dies.
+
+    Args:
+        or_cpu: Take the CPU if every GPU has a worker.
+    """
+    host, gpus = socket.gethostname(), _gpus(device)
+    cpus = ((f"cpu-{n}", "cpu", f"CPU, {os.cpu_count()} cores") for n in range(MAX_CPU_WORKERS))
+    (project.folder / SEATS).mkdir(exist_ok=True)
+    for place, own_device, device_name in chain(gpus, cpus if or_cpu or not gpus else ()):
+        seat = re.sub(r"[^\w.-]", "_", f"{host}-{place}")
+        lock = FileLock(project.folder / SEATS / f"{seat}.lock")
+        with suppress(Timeout):
+            lock.acquire(blocking=False)
+        if lock.is_locked:
+            try:
+                yield Worker(uuid.uuid4().hex, host, seat, own_device, device_name)
+            finally:
+                lock.release()
+            return
+    if gpus:
+        taken = "Every GPU here" if device in ("auto", "cuda") else f"The GPU {device}"
+        raise MedsslError(f"{taken} already has a worker of this project. For one more, give --device cpu.")
+    raise MedsslError(f"This machine already runs {MAX_CPU_WORKERS} workers of this project.")
+
+
+def _gpus(device: str) -> list[tuple[str, str, str]]:
+    """The place, device and name of each GPU that `device` allows."""
+    chosen = choose_device(RunSettings(device=device).device)
+    if chosen.type == "cpu":
+        return []
+    indices = [chosen.index] if ":" in device else range(torch.cuda.device_count())
+    found = {index: torch.cuda.get_device_properties(index) for index in indices}
+    # Named by its UUID, since CUDA_VISIBLE_DEVICES makes every card number 0 to someone.
+    return [
+        (f"gpu-{gpu.uuid}", f"cuda:{index}", f"{gpu.name}, {gpu.total_memory / 2**30:.0f} GB")
+        for index, gpu in found.items()
+    ]
