@@ -134,7 +134,7 @@ def test_a_command_that_cannot_work_prints_one_plain_line(request, state, argume
 
 def test_an_output_never_replaces_an_input_or_a_file_of_the_project(trained, tmp_path):
     cases = table(tmp_path, "case_id\na\n")
-    for arguments in (["predict", cases, "--out", cases], ["export", "--labels", trained.folder / "medssl.db"]):
+    for arguments in (["predict", cases, "--out", cases], ["export", "--labels", trained.folder / "medssl.toml"]):
         with pytest.raises(MedsslError, match="Will not write over"):
             medssl(arguments[0], trained.folder, *arguments[1:])
 
