@@ -92,7 +92,7 @@ def update_if_held(connection: sa.Connection, run_id: int, holder: str | None, *
 
 def put_back(connection: sa.Connection, run: Run, *, lost: bool) -> None:
     """Queue a worker's run again, to start from its snapshot."""
-    values = {"status": "queued", "worker": None, "progress": {}, "result": None}
+    values: dict[str, Any] = {"status": "queued", "worker": None, "progress": {}, "result": None}
     update_if_held(connection, run.id, run.worker, **values, n_workers_lost=run.n_workers_lost + lost)
 
 

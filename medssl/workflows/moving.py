@@ -34,7 +34,7 @@ def move(folder: Path, address: str = "") -> Project:
     # Waiting runs need no such help: workers queue them again from their own rows.
     jobs.enqueue_again(project, errands)
     with project.database.writing() as connection:
-        activity.record(connection, project.actor, "changed settings", "database: moved to PostgreSQL")
+        activity.record(connection, project.actor, "changed a setting", "database: moved to PostgreSQL")
     return project
 
 
