@@ -4,14 +4,17 @@ import shutil
 import socket
 import subprocess
 import sys
+import tomllib
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
 import psutil
 import pytest
+import tomli_w
 from playwright.sync_api import expect, sync_playwright
 
+from medssl.store.project import SETTINGS_FILE
 from medssl.workflows import team
 from tests.commands import ROOT
 
@@ -37,15 +40,24 @@ class Server:
         return child
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def configure(project, **settings):
+    path = project.folder / SETTINGS_FILE
+    path.write_text(tomli_w.dumps(tomllib.loads(path.read_text("utf-8")) | settings), "utf-8")
+
+
 @contextmanager
 def started(command, port=0, **options):
     """A real server on a free port. `command` ends with the option that takes the port."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = port or probe.getsockname()[1]
+    port = port or free_port()
     with subprocess.Popen([*map(str, command), str(port)], stdout=subprocess.PIPE, text=True, **options) as process:
         try:
-            links = (found[0] for line in process.stdout if (found := re.search(r"http://\S+token=\S+", line)))
+            links = (found[0] for line in process.stdout if (found := re.search(r"https?://\S+token=\S+", line)))
             yield Server(process, port, list(islice(links, max(1, command.count("--reader")))))
         finally:
             process.terminate()
