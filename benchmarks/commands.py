@@ -1,7 +1,6 @@
 """Wall time and peak memory of each command on real images, at one draw's size and at twenty times that."""
 
 import argparse
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,11 +13,6 @@ from typing import IO
 import numpy as np
 import pandas as pd
 import psutil
-import SimpleITK as sitk
-
-from medssl.imaging.crop import CROP_SIZE_MM
-from medssl.workflows.sources import Source
-from medssl.workflows.tables import read_table
 
 
 def timed(title: str, *arguments: object) -> None:
@@ -68,40 +62,15 @@ def volumes(data: Path, scratch: Path) -> None:
     timed("train, 514 volumes", "train", project)
 
 
-def dicom(data: Path, scratch: Path) -> None:
-    """Four crops from one scan, in this process, beside SimpleITK's series reader doing the same."""
-    shutil.unpack_archive(data / "LIDC-IDRI-0003.zip", scratch)
-    folder, table = scratch / "LIDC-IDRI-0003", read_table(data / "nodules.csv")
-
-    def ours() -> object:
-        return list(Source(table, data, folder, None))
-
-    def simpleitk() -> object:
-        scan = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(folder)))
-        reach = [round(CROP_SIZE_MM / 2 / step) for step in scan.GetSpacing()]
-        points = ([row.number(f"{axis}_mm") for axis in "xyz"] for row in table.rows)
-        centres = map(scan.TransformPhysicalPointToIndex, points)
-        return [scan[[slice(c - r, c + r + 1) for c, r in zip(centre, reach, strict=True)]] for centre in centres]
-
-    for cut in (ours, simpleitk):
-        seconds = []
-        for _ in range(7):
-            started = time.perf_counter()
-            cut()
-            seconds.append(time.perf_counter() - started)
-        print(f"4 DICOM crops, {cut.__name__:17}{np.median(seconds):6.2f} s")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="A folder with lidc2d, lidc3d and scans.")
+    parser.add_argument("data", type=Path, help="A folder with lidc2d and lidc3d.")
     data = parser.parse_args().data
     with tempfile.TemporaryDirectory() as name:
         timed("--help", "--help")
         for copies in (1, 20):
             slices(data / "lidc2d", Path(name), copies)
         volumes(data / "lidc3d", Path(name))
-        dicom(data / "scans", Path(name))
 
 
 if __name__ == "__main__":

@@ -1,29 +1,57 @@
 """Commands that bring cases and labels in."""
 
-from typing import TYPE_CHECKING, Annotated
+import sys
+from pathlib import Path
+from typing import Annotated
 
 from typer import Option
 
-from medssl.cli.shared import Folder, Images, TablePath, list_left_out, open_project
-
-if TYPE_CHECKING:
-    pass
+from medssl.cli.shared import Cases, Folder, Scans, TablePath, list_left_out, open_project
 
 
 def import_cases(
     folder: Folder,
-    table: TablePath,
-    images: Images = None,
+    source: Cases,
+    images: Scans = None,
     keep: Annotated[list[str] | None, Option(help="Further columns to store; by default none are.")] = None,
+    ids: Annotated[Path | None, Option(metavar="FILE", help="A CSV to write: the id made for each image.")] = None,
+    use_file_names: Annotated[
+        bool, Option("--use-file-names", help="Take the images' names as ids. Only if they identify nobody.")
+    ] = False,
+    correct_patients: Annotated[
+        bool, Option("--correct-patients", help="Move stored cases to the patient that the table now gives.")
+    ] = False,
 ) -> None:
-    """Add the cases of a table."""
-    from medssl.workflows import importing
+    """Add the cases of a table, or one case for each image."""
+    from rich.console import Console
+    from rich.progress import Progress
 
-    columns = [name for names in keep or [] for name in names.split(",")]
-    done = importing.import_cases(open_project(folder), table, images=images, keep=columns)
+    from medssl.workflows import importing
+    from medssl.workflows.tables import check_writable, write_table
+
+    if ids:
+        check_writable(ids, Path(source))
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+        bar = progress.add_task("Importing", total=None)
+        done = importing.import_cases(
+            open_project(folder),
+            source,
+            images=images,
+            keep=[name for names in keep or [] for name in names.split(",")],
+            use_file_names=use_file_names,
+            correct_patients=correct_patients,
+            on_progress=lambda count, total: progress.update(bar, completed=count, total=total),
+        )
     print(f"Imported {done.n_added:,} cases and {done.n_labels:,} labels.{_already(done.n_present, 'cases')}")
     if done.n_without_patient:
         print(f"{done.n_without_patient:,} of them have no patient_id, so each counts as a patient of its own.")
+    if done.n_corrected:
+        print(f"Moved {done.n_corrected:,} cases to another patient. Train again: earlier runs used the old grouping.")
+    if ids:
+        write_table(ids, ["source", "case_id"], done.made_ids)
+        print(f"Wrote {len(done.made_ids):,} ids to '{ids}'.")
+    elif done.made_ids and not use_file_names:
+        print("The cases' ids are keyed hashes, since names can identify patients. --ids FILE lists them.")
     list_left_out(done.left_out)
 
 
@@ -33,6 +61,8 @@ def import_labels(folder: Folder, table: TablePath) -> None:
 
     done = importing.import_labels(open_project(folder), table)
     print(f"Imported {done.n_labels:,} labels.{_already(done.n_present, 'labels')}")
+    if done.n_withdrawn:
+        print(f"{done.n_withdrawn:,} labels were passed over, because their cases have been withdrawn.")
 
 
 def _already(count: int, noun: str) -> str:

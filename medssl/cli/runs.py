@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from medssl.cli.shared import Device, Folder, Images, Seed, Steps, TablePath, list_left_out, open_project, say
+from medssl.cli.shared import Cases, Device, Folder, Images, Scans, Seed, Steps, list_left_out, open_project, say
 
 if TYPE_CHECKING:
     from medssl.learning.settings import RunSettings
@@ -67,13 +67,13 @@ def agreement(folder: Folder) -> None:
 
 
 def predict(
-    folder: Folder, table: TablePath, out: Annotated[Path, Option(help="The CSV to write.")], images: Images = None
+    folder: Folder, source: Cases, out: Annotated[Path, Option(help="The CSV to write.")], images: Scans = None
 ) -> None:
     """Write calibrated probabilities for new cases."""
     project = open_project(folder)
     from medssl.workflows import predicting
 
-    done = predicting.predict(project, table, out, images=images)
+    done = predicting.predict(project, source, out, images=images)
     print(f"Wrote {done.n_cases:,} cases to '{out}'." if done.n_cases else "No case could be scored.")
     list_left_out(done.left_out)
 

@@ -23,13 +23,21 @@ def load_arrays(path: Path) -> dict[str, NDArray]:
         with loaded:
             if sum(member.file_size for member in loaded.zip.infolist()) <= MAX_UNPACKED_BYTES:
                 return dict(loaded)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+    except (OSError, ValueError, MemoryError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise MedsslError("The image file is damaged, or holds something other than arrays of numbers.") from error
     raise MedsslError(f"The image file unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Split it, or use .npy.")
 
 
+def medmnist_splits(arrays: dict[str, NDArray]) -> list[str]:
+    return [split for split in ("train", "val", "test") if np.ndim(arrays.get(f"{split}_images", 0)) >= 3]
+
+
 def image_stack(arrays: dict[str, NDArray]) -> NDArray:
-    """The images among `arrays`, with shape (n, z, y, x, channels)."""
+    """The images among `arrays`, with shape (n, z, y, x, channels). MedMNIST's splits follow one another."""
+    if splits := [arrays[f"{split}_images"] for split in medmnist_splits(arrays) if "images" not in arrays]:
+        if len({each.shape[1:] for each in splits}) > 1:
+            raise MedsslError("The splits of the image file hold images of different shapes.")
+        arrays = {"images": np.concatenate(splits)}
     stacks = {name: array for name, array in arrays.items() if np.ndim(array) >= 3}
     if len(stacks) != 1 and "images" not in stacks:
         found = ", ".join(stacks) or "none"
@@ -41,7 +49,9 @@ def image_stack(arrays: dict[str, NDArray]) -> NDArray:
         images = images[:, None]
     if images.ndim != 5 or images.dtype.kind not in "iuf":
         raise MedsslError("Images must be numbers of shape (n, y, x), (n, y, x, 3) or (n, z, y, x).")
-    return images
+    if not images.size:
+        raise MedsslError("The image file holds no images.")
+    return np.asarray(images)
 
 
 def ct_crop(image: NDArray, pixel_mm: float, slice_mm: float | None) -> Crop:
@@ -68,4 +78,6 @@ def picture_scale(images: NDArray) -> int:
 
 
 def picture_crop(image: NDArray, scale: int) -> Crop:
+    if image.dtype == np.uint8 and scale == 1:
+        return Crop.plain(image)
     return Crop.plain(np.rint(image.astype(np.float32) * scale).astype(np.uint8))

@@ -1,24 +1,27 @@
 """One case's image, with where it lies in the patient."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import linear_sum_assignment
 
 from medssl.errors import MedsslError
 
 CROP_SIZE_MM = 64.0
 # What to cut around a point, along the patient's L, P and S.
 CUBE, AXIAL_SLICE = (CROP_SIZE_MM,) * 3, (np.inf, np.inf, 0.0)
-MAX_CROP_VOXELS = 2**24
+SQUARE, EVERYTHING = (CROP_SIZE_MM, CROP_SIZE_MM, 0.0), (np.inf,) * 3
+MAX_CROP_VOXELS, MAX_SCAN_VOXELS, MAX_SCAN_BYTES = 2**24, 2**30, 4 * 2**30
 SPACING_RANGE_MM = (0.05, 20.0)
 AIR_HU = -1024
 # A CT image wider than this is a whole scan, and needs a point to say where the finding is.
 MAX_UNMARKED_MM = 160.0
 # Fractions that span less than this have been normalised, and are no longer Hounsfield units.
 MIN_HU_RANGE = 30
+_AXIS_ORDERS = np.array(list(permutations(range(3))))
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,7 @@ class Crop:
     thickness_mm: float | None = None
 
     def __post_init__(self) -> None:
-        if self.voxels.size > MAX_CROP_VOXELS:
-            raise MedsslError(f"the image has {self.voxels.size:,} values; the limit is {MAX_CROP_VOXELS:,}")
+        _check_crop_size(self.voxels.size)
         if min(self.voxels.shape[1:3]) < 4:
             raise MedsslError("the image is less than 4 pixels across")
 
@@ -74,7 +76,7 @@ class Crop:
 
     def upright(self) -> "Crop":
         """The same voxels, swapped and flipped so that the axes run as nearly as they can along L, P and S."""
-        order = _axis_order(self.affine)
+        order = axis_order(self.affine)
         flipped = self.affine[range(3), order] < 0
         last = np.array(self.voxels.shape[2::-1])[order] - 1
         # From a new index to the old one.
@@ -88,6 +90,8 @@ class Crop:
 
 def to_hounsfield(values: NDArray) -> NDArray:
     """Whole HU, with the padding that scanners put outside the field (-2000 and below) as air."""
+    if values.dtype == np.int16:
+        return np.asarray(np.maximum(values, AIR_HU))
     if not np.isfinite(values).all():
         raise MedsslError("the image holds values that are not numbers")
     if values.dtype.kind == "f" and np.ptp(values) < MIN_HU_RANGE and (values % 1).any():
@@ -98,7 +102,7 @@ def to_hounsfield(values: NDArray) -> NDArray:
 def check_has_air(values: NDArray) -> None:
     """Raw scanner values and windowed pictures start at 0, where any CT of a lung reaches far below it."""
     if values.min() >= 0:
-        raise MedsslError("No value is below 0, so this is not CT in Hounsfield units. Apply the rescale intercept")
+        raise MedsslError("no value is below 0, so this is not CT in Hounsfield units. Apply the rescale intercept")
 
 
 def check_spacing(spacing_mm: NDArray) -> None:
@@ -108,23 +112,42 @@ def check_spacing(spacing_mm: NDArray) -> None:
         raise MedsslError(f"the spacing is {found} mm; it must be from {low} to {high:g} mm")
 
 
+def check_scan_size(size: Sequence[int], bytes_each: int) -> None:
+    """From the header, before any voxel is read."""
+    if min(size) < 1:
+        raise MedsslError("the volume is empty")
+    if math.prod(size) > min(MAX_SCAN_VOXELS, MAX_SCAN_BYTES // bytes_each):
+        raise MedsslError(f"the volume has over {MAX_SCAN_VOXELS:,} voxels, or over {MAX_SCAN_BYTES >> 30} GB")
+
+
 def check_is_crop(size: NDArray, spacing_mm: NDArray) -> None:
     if (width := (size * spacing_mm).max()) > MAX_UNMARKED_MM:
         raise MedsslError(
             f"the image is {width:.0f} mm across, so it is not a crop of one finding. Crop it to at most "
-            f"{MAX_UNMARKED_MM:.0f} mm, or give a NIfTI or DICOM scan with x_mm, y_mm and z_mm"
+            f"{MAX_UNMARKED_MM:.0f} mm, or mark the finding: give x_mm, y_mm and z_mm in a table"
         )
 
 
 def box_around(index: NDArray, size: NDArray, affine: NDArray, extent_mm: Sequence[float]) -> tuple[NDArray, NDArray]:
     """The first index, and one past the last, of the crop around `index` in an image of `size`."""
     if ((index < -0.5) | (index > size - 0.5)).any():
-        raise MedsslError("the point lies outside the scan. Points are DICOM patient coordinates (LPS) in mm")
-    reach = np.ceil(np.array(extent_mm)[_axis_order(affine).argsort()] / 2 / np.linalg.norm(affine[:3, :3], axis=0))
-    nearest = np.rint(index)
-    return np.maximum(nearest - reach, 0).astype(int), np.minimum(nearest + reach + 1, size).astype(int)
+        raise MedsslError(
+            "the point lies outside the scan. Points are DICOM patient coordinates (LPS) in mm, "
+            "unless a coordinates column says RAS or voxel"
+        )
+    reach = np.ceil(np.array(extent_mm)[axis_order(affine).argsort()] / 2 / np.linalg.norm(affine[:3, :3], axis=0))
+    nearest = np.rint(index).clip(0, size - 1)
+    start, stop = np.maximum(nearest - reach, 0).astype(int), np.minimum(nearest + reach + 1, size).astype(int)
+    _check_crop_size(math.prod((stop - start).tolist()))
+    return start, stop
 
 
-def _axis_order(affine: NDArray) -> NDArray:
+def _check_crop_size(n_values: int) -> None:
+    if n_values > MAX_CROP_VOXELS:
+        raise MedsslError(f"the image has {n_values:,} values; the limit is {MAX_CROP_VOXELS:,}")
+
+
+def axis_order(affine: NDArray) -> NDArray:
     """The image axis that runs most nearly along each of L, P and S."""
-    return np.asarray(linear_sum_assignment(-np.abs(affine[:3, :3]) / np.linalg.norm(affine[:3, :3], axis=0))[1])
+    cosines = np.abs(affine[:3, :3]) / np.linalg.norm(affine[:3, :3], axis=0)
+    return np.array(_AXIS_ORDERS[cosines[range(3), _AXIS_ORDERS].sum(axis=1).argmax()])

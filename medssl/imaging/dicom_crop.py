@@ -1,86 +1,174 @@
-"""Cuts a crop from a DICOM series, placing each slice by its own position and orientation."""
+"""Cuts crops from a DICOM series, placing each slice by its own position and orientation."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from itertools import groupby
+from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import AIR_HU, CROP_SIZE_MM, CUBE, Crop, box_around, check_spacing, to_hounsfield
-from medssl.imaging.dicom_index import Slice
+from medssl.imaging.dicom_header import BURNT_IN, Layout, Slice
+from medssl.imaging.dicom_pixels import hounsfield, stored_values
+from medssl.imaging.files import Entry
+from medssl.imaging.whole_image import WholeImage
 
 # Positions are rounded in the header. Within this fraction of a voxel, a slice is where the grid wants it.
 SNAP = 0.03
 MISSING_SLICE_GAP = 1.5
+SAME_PLACE_MM = 0.01
+CACHED_BYTES = 128 * 2**20
+
+Opener = Callable[[Entry], AbstractContextManager[IO[bytes]]]
 
 
-def cut_crop(slices: Sequence[Slice], point_mm: NDArray, extent_mm: Sequence[float] = CUBE) -> Crop:
-    """The scanner's own voxels around the point. Only tilted or unevenly spaced slices are interpolated."""
-    stack = _main_stack(slices)
-    normal = np.cross(*stack[0].axes)
-    stack.sort(key=lambda each: float(each.position_mm @ normal))
-    depths = np.array([each.position_mm @ normal for each in stack])
-    nearest = int(np.abs(depths - point_mm @ normal).argmin())
-    anchor, step = stack[nearest], _slice_step(stack, depths, nearest)
-    spacing = np.array([*anchor.spacing_mm, step])
-    check_spacing(spacing)
+class Series(WholeImage):
+    """The slices are ordered along their normal, whatever their names and numbers. Only those needed are decoded."""
 
-    # A regular grid through the nearest slice, reaching as far as the series does.
-    below, above = (np.abs(depths[[0, -1]] - depths[nearest]) / step + SNAP).astype(int)
-    affine = np.eye(4)
-    affine[:3, :3] = np.column_stack([*anchor.axes, normal]) * spacing
-    affine[:3, 3] = anchor.position_mm - below * step * normal
-    centre = np.linalg.solve(affine, [*point_mm, 1])[:3]
-    start, stop = box_around(centre, np.array([*anchor.size, below + 1 + above]), affine, extent_mm)
-    pixels = np.mgrid[start[1] : stop[1], start[0] : stop[0]]
+    def __init__(self, slices: Sequence[Slice], opener: Opener) -> None:
+        self._open, self._decoded = opener, dict[tuple[Entry, int], NDArray]()
+        stack = _main_stack(slices)
+        layout = stack[0].layout
+        if any(each.layout.burnt_in for each in stack):
+            raise MedsslError(BURNT_IN)
+        if len({each.layout.patient_id for each in stack}) > 1:
+            raise MedsslError("the series' files name different patients")
+        self._axes, self._pixel_mm = np.reshape(layout.axes, (2, 3)), np.array(layout.spacing_mm)
+        self._normal = np.cross(*self._axes)
+        depths = np.array([each.position_mm for each in stack]) @ self._normal
+        order = depths.argsort(kind="stable")
+        # At each position: a slice, and any others that claim to be there.
+        self._claims = [
+            [stack[number] for number in group]
+            for group in np.split(order, np.flatnonzero(np.diff(depths[order]) >= SAME_PLACE_MM) + 1)
+        ]
+        self.slices = [claims[0] for claims in self._claims]
+        self._positions = np.array([each.position_mm for each in self.slices])
+        self._depths = self._positions @ self._normal
+        self.size, self.patient_id = np.array([*layout.size, len(self.slices)]), layout.patient_id
+        self.affine = self._grid(0, self._step(len(self.slices) // 2), 0)
 
-    @cache
-    def plane(number: int) -> NDArray:
+    @property
+    def fingerprint(self) -> str:
+        return self.slices[0].layout.series_uid
+
+    def point_at(self, voxel: NDArray) -> NDArray:
+        self.check_voxel(voxel)
+        corner = [np.interp(voxel[2], range(len(self.slices)), along) for along in self._positions.T]
+        return np.asarray(corner + voxel[:2] * self._pixel_mm @ self._axes)
+
+    def facts_at(self, point_mm: NDArray) -> dict[str, str | float]:
+        layout = self.slices[self._nearest(point_mm)].layout
+        return {**layout.facts, **({"slice_thickness_mm": layout.thickness_mm} if layout.thickness_mm else {})}
+
+    def crop(self, point_mm: NDArray, extent_mm: Sequence[float] = CUBE) -> Crop:
+        """The scanner's own voxels around the point. Only tilted or unevenly spaced slices are interpolated."""
+        nearest, depths = self._nearest(point_mm), self._depths
+        step = self._step(nearest)
+        # A regular grid through the nearest slice, reaching as far as the series does.
+        below, above = (np.abs(depths[[0, -1]] - depths[nearest]) / step + SNAP).astype(int)
+        affine = self._grid(nearest, step, below)
+        centre = np.linalg.solve(affine, [*point_mm, 1])[:3]
+        start, stop = box_around(centre, np.array([*self.size[:2], below + 1 + above]), affine, extent_mm)
+
+        wanted = depths[nearest] + (np.arange(start[2], stop[2]) - below) * step
+        places = _snapped(np.interp(wanted, depths, np.arange(len(depths))))
+        self._check_unbroken(int(places[0]), int(np.ceil(places[-1])))
+        needed = sorted({int(each) for each in (*np.floor(places), *np.ceil(places))})
+        self._decode([each for number in needed for each in self._claims[number]])
+        windows = {number: self._window(number, nearest, start[:2], stop[:2]) for number in needed}
+        planes = [
+            (1 - part) * windows[int(lower)] + part * windows[int(lower) + 1] if part else windows[int(lower)]
+            for lower, part in zip(*np.divmod(places, 1), strict=True)
+        ]
+        affine[:, 3] = affine @ [*start, 1]
+        thickness_mm = self.slices[nearest].layout.thickness_mm or None
+        voxels = to_hounsfield(np.rint(planes).astype(np.int32))[..., None]
+        return Crop(voxels, affine, centre - start, thickness_mm=thickness_mm).upright()
+
+    def _nearest(self, point_mm: NDArray) -> int:
+        return int(np.abs(self._depths - point_mm @ self._normal).argmin())
+
+    def _grid(self, through: int, step: float, n_below: int) -> NDArray:
+        spacing, affine = np.array([*self._pixel_mm, step]), np.eye(4)
+        check_spacing(spacing)
+        affine[:3, :3] = np.column_stack([*self._axes, self._normal]) * spacing
+        affine[:3, 3] = self._positions[through] - n_below * step * self._normal
+        return affine
+
+    def _step(self, nearest: int) -> float:
+        """The distance between a crop's planes, from the gaps that it will cross."""
+        depths, reach = self._depths, CROP_SIZE_MM / 2
+        if len(depths) == 1:
+            return self.slices[0].layout.thickness_mm or float(self._pixel_mm[0])
+        gaps = np.diff(depths)[(depths[1:] > depths[nearest] - reach) & (depths[:-1] < depths[nearest] + reach)]
+        # The mean of even gaps is free of the header's rounding.
+        return float(gaps.mean() if np.ptp(gaps) < 2 * SNAP * gaps.mean() else np.median(gaps))
+
+    def _check_unbroken(self, first: int, last: int) -> None:
+        if first == last:
+            return
+        gaps, crossed = np.diff(self._depths), self.slices[first : last + 1]
+        thickness = np.array([each.layout.thickness_mm for each in crossed])
+        # The lower median, or one long gap of two would set its own standard.
+        usual = np.quantile(gaps, 0.5, method="lower")
+        expected = np.maximum(np.maximum(thickness[1:], thickness[:-1]), usual)
+        if (missing := gaps[first:last][gaps[first:last] > MISSING_SLICE_GAP * expected]).size:
+            raise MedsslError(f"slices are missing near the point, leaving a gap of {missing.max():.1f} mm")
+        if all(len(claims) == 1 for claims in self._claims[first : last + 1]):
+            runs = [key for key, _ in groupby((each.acquisition, each.layout.facts.get("kernel")) for each in crossed)]
+            if len(set(runs)) < len(runs):
+                raise MedsslError("the series interleaves two acquisitions or kernels. Export one of them")
+
+    def _decode(self, slices: Sequence[Slice]) -> None:
+        if sum(each.nbytes for each in self._decoded.values()) > CACHED_BYTES:
+            self._decoded.clear()
+        missing = [each for each in slices if (each.entry, each.frame) not in self._decoded]
+        missing.sort(key=lambda each: (each.entry, each.frame))
+        for entry, group in groupby(missing, key=lambda each: each.entry):
+            frames = list(group)
+            try:
+                with self._open(entry) as file:
+                    decoded = stored_values(file, frames)
+            except MedsslError as error:
+                raise MedsslError(f"a slice near the point cannot be read: {error}") from error
+            self._decoded.update(zip([(entry, each.frame) for each in frames], decoded, strict=True))
+
+    def _window(self, number: int, anchor: int, start: NDArray, stop: NDArray) -> NDArray:
+        """A slice's values under the pixels from `start` to `stop` of the anchor slice."""
+        first, *others = (self._resampled(each, anchor, start, stop) for each in self._claims[number])
+        if not all(np.array_equal(first, other) for other in others):
+            raise MedsslError("the series has two different images at one position, as two phases or kernels have")
+        return first
+
+    def _resampled(self, one: Slice, anchor: int, start: NDArray, stop: NDArray) -> NDArray:
+        stored = self._decoded[one.entry, one.frame]
         # Under gantry tilt, each slice is displaced in its own plane.
-        offset = anchor.axes @ (anchor.position_mm - stack[number].position_mm) / anchor.spacing_mm
-        at = pixels + _snapped(offset)[::-1, None, None]
-        values = np.maximum(stack[number].hounsfield(), AIR_HU)
-        return np.asarray(ndimage.map_coordinates(values, at, order=1, cval=AIR_HU))
+        offset = _snapped(self._axes @ (self._positions[anchor] - one.position_mm) / self._pixel_mm)
+        if not offset.any():
+            return hounsfield(stored, one.layout, np.s_[start[1] : stop[1], start[0] : stop[0]])
+        from scipy import ndimage
 
-    wanted = depths[nearest] + (np.arange(start[2], stop[2]) - below) * step
-    planes = []
-    for place in _snapped(np.interp(wanted, depths, np.arange(len(stack)))):
-        lower, fraction = int(place), place % 1
-        planes.append(plane(lower) if fraction == 0 else (1 - fraction) * plane(lower) + fraction * plane(lower + 1))
-    affine[:, 3] = affine @ [*start, 1]
-    return Crop(
-        to_hounsfield(np.rint(planes))[..., None], affine, centre - start, thickness_mm=anchor.thickness_mm or None
-    ).upright()
+        at = np.mgrid[start[1] : stop[1], start[0] : stop[0]] + offset[::-1, None, None]
+        return np.asarray(ndimage.map_coordinates(hounsfield(stored, one.layout), at, order=1, cval=AIR_HU))
 
 
 def _main_stack(slices: Sequence[Slice]) -> list[Slice]:
-    """The slices that share the commonest orientation and size, which leaves out localisers."""
-    stacks: dict[tuple[float, ...], list[Slice]] = defaultdict(list)
+    """The slices that share the commonest orientation, spacing and size, which leaves out unmarked localisers."""
+    stacks: dict[Layout, list[Slice]] = {}
+    like: dict[tuple, Layout] = {}
     for each in slices:
-        stacks[(*each.axes.round(3).flat, *each.spacing_mm.round(3), *each.size)].append(each)
-    stack = max(stacks.values(), key=len)
-    if len(stack) < 2:
-        raise MedsslError("the series has only one slice")
-    return stack
-
-
-def _slice_step(stack: Sequence[Slice], depths: NDArray, nearest: int) -> float:
-    """The distance between the crop's planes, from the gaps that the crop will cross."""
-    gaps = np.diff(depths)
-    reach = CROP_SIZE_MM / 2
-    crossed = (depths[1:] > depths[nearest] - reach) & (depths[:-1] < depths[nearest] + reach)
-    if gaps[crossed].min() < 0.01:
-        raise MedsslError("the series has two different images at one position, as two phases or kernels have")
-    thickness = np.array([each.thickness_mm for each in stack])
-    expected = np.maximum(np.maximum(thickness[1:], thickness[:-1]), np.median(gaps))
-    if (missing := gaps[crossed & (gaps > MISSING_SLICE_GAP * expected)]).size:
-        raise MedsslError(f"slices are missing near the point, leaving a gap of {missing.max():.1f} mm")
-    # The mean of even gaps is free of the header's rounding.
-    even = np.ptp(gaps[crossed]) < 2 * SNAP * gaps[crossed].mean()
-    return float(gaps[crossed].mean() if even else np.median(gaps[crossed]))
+        if (shape := (*each.layout.axes, *each.layout.spacing_mm, *each.layout.size)) not in like:
+            # Headers round the same orientation differently from one slice to the next.
+            close = (layout for other, layout in like.items() if np.allclose(other, shape, rtol=0, atol=2e-4))
+            like[shape] = next(close, each.layout)
+        stacks.setdefault(like[shape], []).append(each)
+    largest, *others = sorted(stacks.values(), key=len, reverse=True)
+    if others and len(others[0]) == len(largest):
+        raise MedsslError("the series mixes slices of different orientations or sizes, and none is the main one")
+    return largest
 
 
 def _snapped(values: NDArray) -> NDArray:

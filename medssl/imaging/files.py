@@ -55,12 +55,14 @@ class Entry(NamedTuple):
 
     def __truediv__(self, relative: str) -> "Entry":
         # A table written on Windows has backslashes; a forward slash works everywhere.
-        relative = relative.replace("\\", "/")
+        into, *rest = re.split(r"(?i)(?<=\.zip)/", relative.replace("\\", "/"), maxsplit=1)
         if self.is_zip and (self.members or Path(self.path).is_file()):
-            return Entry(self.path, (*self.members, _member_name(relative)))
-        if self.members:
-            return Entry(self.path, (*self.members[:-1], _member_name(f"{self.members[-1]}/{relative}")))
-        return Entry(os.path.normpath(os.path.join(self.path, relative)))  # noqa: PTH118 (pathlib keeps "..")
+            entry = Entry(self.path, (*self.members, _member_name(into)))
+        elif self.members:
+            entry = Entry(self.path, (*self.members[:-1], _member_name(f"{self.members[-1]}/{into}")))
+        else:
+            entry = Entry(os.path.normpath(os.path.join(self.path, into)))  # noqa: PTH118 (pathlib keeps "..")
+        return entry / rest[0] if any(rest) else entry
 
 
 OnRefusal = Callable[[Entry, str], None]
@@ -85,6 +87,15 @@ class Files:
             self._close_oldest()
         if scratch := vars(self).pop("_scratch", None):
             shutil.rmtree(scratch, ignore_errors=True)
+
+    @property
+    def confined(self) -> bool:
+        return self._roots is not None
+
+    def check_zip(self, entry: Entry) -> None:
+        """Refuse a zip that is past the limits now, and not once for each file in it."""
+        if entry.is_zip and not Path(entry.path).is_dir():
+            self._zip(entry)
 
     def check(self, entry: Entry) -> None:
         """Called before anything else is said of a path, so that a refusal does not tell whether it exists."""
@@ -185,6 +196,7 @@ class Files:
 
     def _zip(self, entry: Entry) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
         if entry not in self._zips:
+            self.check(entry)
             if len(entry.members) >= MAX_NESTING:
                 raise MedsslError(f"zips are nested over {MAX_NESTING} deep")
             path = self.unpacked(entry, self._scratch, secrets.token_hex(8)) if entry.members else entry.path

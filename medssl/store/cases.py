@@ -22,6 +22,7 @@ class NewCase:
     kept: dict[str, Any]
     scan: str | None
     synthetic_truth: str | None
+    aliases: Sequence[str] = ()
 
 
 def add(connection: sa.Connection, kind: str, new: Sequence[NewCase]) -> None:
@@ -43,6 +44,33 @@ def get(connection: sa.Connection, number: int) -> sa.Row:
 def kind(connection: sa.Connection) -> str | None:
     """The kind of image that every case is, or None before the first import."""
     return connection.scalar(sa.select(imports.c.kind).limit(1))
+
+
+def picture_white(connection: sa.Connection) -> int | None:
+    return connection.scalar(sa.select(sa.func.max(imports.c.picture_white)))
+
+
+def set_picture_white(connection: sa.Connection, white: int) -> None:
+    connection.execute(imports.update().values(picture_white=white))
+
+
+def set_patients(connection: sa.Connection, patients: dict[int, str]) -> None:
+    update = cases.update().where(cases.c.id == sa.bindparam("number"))
+    connection.execute(update, [{"number": number, "patient": patient} for number, patient in patients.items()])
+
+
+def identities(connection: sa.Connection) -> dict[str, sa.Row]:
+    """What an import compares its cases with, by case id."""
+    query = sa.select(*cases.c["id", "case_id", "patient", "crop_digest", "withdrawn_at"])
+    return {row.case_id: row for row in connection.execute(query)}
+
+
+def withdrawn(connection: sa.Connection) -> Sequence[sa.Row]:
+    return connection.execute(cases.select().where(cases.c.withdrawn_at.is_not(None))).all()
+
+
+def crop_files(connection: sa.Connection) -> set[str]:
+    return set(connection.scalars(sa.select(cases.c.crop_file).distinct()))
 
 
 def by_case_id(connection: sa.Connection, column: str) -> dict[str, Any]:

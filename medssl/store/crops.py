@@ -4,15 +4,18 @@ import hashlib
 import json
 import secrets
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from types import TracebackType
 from typing import Any
 
+from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from medssl.errors import MedsslError
+from medssl.store import cases
 from medssl.store.files import write_whole
 from medssl.store.project import Project
 
@@ -25,11 +28,15 @@ def digest(voxels: NDArray, geometry: dict[str, Any]) -> str:
 
 
 class CropWriter:
-    """Writes the crops of one import. If the block fails, it takes its files away again."""
+    """Writes the crops of one import. Name them in the database before the block ends.
+
+    If the block fails, it takes away the files that no case names. If its process is killed, the next writer does.
+    """
 
     def __init__(self, project: Project) -> None:
-        self.folder = project.folder / "crops"
+        self.project, self.folder, self.batch = project, project.folder / "crops", secrets.token_hex(8)
         self.folder.mkdir(exist_ok=True)
+        self.lock = FileLock(self.folder / f"{self.batch}.lock")
         self.names: list[str] = []
         self.waiting: dict[str, NDArray] = {}
         self.n_bytes = 0
@@ -39,7 +46,7 @@ class CropWriter:
         if len(self.waiting) == CROPS_PER_FILE or self.n_bytes > BYTES_PER_FILE:
             self.flush()
         if not self.waiting:
-            self.names.append(f"{secrets.token_hex(8)}.safetensors")
+            self.names.append(f"{self.batch}-{len(self.names)}.safetensors")
         # safetensors writes an array's memory as it lies, so that must be in C order.
         self.waiting[key] = voxels.copy(order="C")
         self.n_bytes += voxels.nbytes
@@ -51,12 +58,29 @@ class CropWriter:
         self.waiting, self.n_bytes = {}, 0
 
     def __enter__(self) -> "CropWriter":
+        sweep(self.project)
+        self.lock.acquire()
+        (self.folder / f"{self.batch}.pending").touch()
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
-        if error:
-            for name in self.names:
-                (self.folder / name).unlink(missing_ok=True)
+        self.lock.release()
+        sweep(self.project)
+
+
+def sweep(project: Project) -> None:
+    """Erase the images that an import wrote but did not live to name."""
+    for marker in (project.folder / "crops").glob("*.pending"):
+        with suppress(Timeout), FileLock(marker.with_suffix(".lock"), timeout=0):
+            with project.database.reading() as connection:
+                named = cases.crop_files(connection)
+            for path in marker.parent.glob(f"{marker.stem}-*"):
+                if path.name not in named:
+                    path.unlink(missing_ok=True)
+            marker.unlink(missing_ok=True)
+        if not marker.exists():
+            with suppress(OSError):
+                marker.with_suffix(".lock").unlink()
 
 
 def read_voxels(project: Project, places: Iterable[tuple[str, str]]) -> Iterator[NDArray]:

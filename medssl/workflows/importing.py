@@ -1,54 +1,52 @@
 """Bringing cases and labels into a project. Each import is one transaction."""
 
-import json
-import re
+import time
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import islice
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
-from medssl.imaging.files import Entry, Files
-from medssl.store import cases, log
+from medssl.store import activity, cases, log, runs
 from medssl.store.crops import CropWriter, digest
 from medssl.store.project import Project
+from medssl.workflows.admitting import NEVER_KEPT, Admission, Incoming, name_alias, patient_pseudonym
 from medssl.workflows.crops import geometry_of
-from medssl.workflows.sources import LeftOut, Scan, Source
-from medssl.workflows.tables import Table, column_name, read_table, to_number
+from medssl.workflows.sources import LeftOut, Source
+from medssl.workflows.tables import KEY, read_table
 
 UNNAMED_READER = "imported"
-
-
-@dataclass(frozen=True)
-class Incoming:
-    case_id: str
-    patient_id: str | None
-    crop: Crop
-    label: str | None = None
-    kept: dict[str, Any] = field(default_factory=dict)
-    scan: Scan | None = None
-    synthetic_truth: str | None = None
+PROGRESS_EVERY_S = 0.25
 
 
 @dataclass(frozen=True)
 class Imported:
-    """`n_present` counts what the project already had, and so was not added again."""
+    """What an import did.
+
+    Attributes:
+        n_present: What the project already had, and so was not added again.
+        n_corrected: Cases that were moved to another patient.
+        n_withdrawn: Labels that were passed over, because their cases have been withdrawn.
+        made_ids: Where the source has no ids: each image's name there, and its id. For the importer alone.
+    """
 
     n_added: int
     n_present: int
     n_labels: int
     n_without_patient: int = 0
     left_out: Sequence[LeftOut] = ()
+    n_corrected: int = 0
+    n_withdrawn: int = 0
+    made_ids: Sequence[tuple[str, str]] = ()
 
 
 @dataclass(frozen=True)
 class Previewed:
-    """`name` is the table's case id or the file's path, and so is for the importer alone. The point is `crop.centre`."""
+    """`name` is the table's case id or the file's path, so it is for the importer alone. The point is `crop.centre`."""
 
     line: int | None
     name: str
@@ -67,125 +65,164 @@ class Preview:
 
 
 def preview(
-    project: Project, source: Path, *, images: Path | None = None, roots: Sequence[Path] | None = None, limit: int = 12
+    project: Project,
+    source: Path | str,
+    *,
+    images: Path | str | None = None,
+    roots: Sequence[Path] | None = None,
+    limit: int = 12,
 ) -> Preview:
-    """Cut the first `limit` cases as `import_cases` would, and store nothing.
+    """Cut the first `limit` cases as `import_cases` would, and store nothing. It gives up after as many failures.
 
-    It reads the header of every DICOM file under `images`, about 2,000 a second.
+    It reads the header of every DICOM file under `images`.
     """
     project.require("researcher")
-    for each in filter(None, (source, images)):
-        Files(roots).check(Entry(str(each)))
-    table = read_table(source)
-    with project.database.reading() as connection:
-        found = Source(table, source.parent, images, cases.kind(connection))
-    first = [
-        Previewed(row.line, row.text("case_id"), row.label(project.answers), each.crop)
-        for row, each in islice(found, limit)
-    ]
-    return Preview(len(table.rows), first, found.left_out, table.columns)
+    first: list[Previewed] = []
+
+    class EnoughError(Exception):
+        pass
+
+    def stop_in_time(opened: Source) -> None:
+        if len(first) >= limit or opened.n_done - len(first) >= limit:
+            raise EnoughError
+
+    with Source.open(project, source, images, roots=roots, on_step=stop_in_time) as opened:
+        table = opened.table
+        try:
+            for row, case in Admission(project, opened):
+                first.append(Previewed(None if table.listed else row.line, row.cells[KEY], case.label, case.crop))
+        except EnoughError:
+            pass
+    columns = () if table.listed else tuple(each for each in table.columns if each not in (KEY, *NEVER_KEPT))
+    return Preview(len(table.rows), first, opened.left_out, columns)
 
 
 def import_cases(
     project: Project,
-    path: Path,
+    source: Path | str,
     *,
-    images: Path | None = None,
+    images: Path | str | None = None,
     keep: Sequence[str] = (),
     roots: Sequence[Path] | None = None,
+    use_file_names: bool = False,
+    correct_patients: bool = False,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> Imported:
     """A fault in the table refuses it whole. A fault in an image leaves out that case alone.
 
     Args:
-        path: A CSV or xlsx table; or a folder, zip or file with one case to each image.
-        images: Where a table's images are: an array file, a folder or a zip.
+        source: A CSV or xlsx table; or, with one case to each image, a folder, zip, file, array or PACS's address.
+        images: Where a table's images are: an array file, a folder, a zip or a PACS's address.
         keep: Further columns of the table to store.
         roots: The folders that everything read must lie in, once links are followed: the source, `images` and the
-            table's paths. None permits any path.
+            table's paths. None permits any path, and a PACS.
+        use_file_names: Where the source has no ids, take its names as they are, in place of keyed hashes.
+        correct_patients: Move stored cases to the patient that the table now gives.
         on_progress: Called with (cases done, cases in all), a few times a second at most and outside any
             transaction. If it raises, the import stops and adds nothing.
     """
     project.require("researcher")
-    for each in filter(None, (path, images)):
-        Files(roots).check(Entry(str(each)))
-    table = read_table(path)
-    on_progress(0, len(table.rows))
-    labels = {row.line: row.label(project.answers) for row in table.rows}
-    kept = _kept_columns(table, [column_name(name) for name in keep])
+    due = 0.0
+
+    def report(opened: Source) -> None:
+        nonlocal due
+        if time.monotonic() >= due:
+            on_progress(opened.n_done, max(len(opened.table.rows), 1))
+            due = time.monotonic() + PROGRESS_EVERY_S
+
+    with Source.open(project, source, images, roots=roots, on_step=report) as opened:
+        admission = Admission(project, opened, keep, use_file_names=use_file_names, correct_patients=correct_patients)
+
+        def finish(connection: sa.Connection) -> None:
+            if len(cases.withdrawn(connection)) != admission.n_withdrawn:
+                raise MedsslError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
+            if opened.white:
+                cases.set_picture_white(connection, opened.white)
+            if admission.corrections:
+                _correct_patients(project, connection, admission.corrections)
+
+        done = add_cases(project, (case for _, case in admission), finish)
+    return replace(done, left_out=opened.left_out, n_corrected=len(admission.corrections), made_ids=admission.made_ids)
+
+
+def add_cases(
+    project: Project, incoming: Iterable[Incoming], finish: Callable[[sa.Connection], None] = lambda connection: None
+) -> Imported:
+    """Store cases of one kind, with their labels. A case id that the project has is not added again.
+
+    Args:
+        finish: More to do in the same transaction.
+    """
     with project.database.reading() as connection:
-        source = Source(table, path.parent, images, cases.kind(connection))
-        present = cases.by_case_id(connection, "crop_digest")
-        patients = cases.by_case_id(connection, "patient")
-
-    def incoming() -> Iterator[Incoming]:
-        for row, found in source:
-            case_id, crop = row.text("case_id"), found.crop
-            patient_id = row.optional("patient_id") or found.patient_id
-            case = Incoming(case_id, patient_id, crop, labels[row.line], kept[row.line], found.scan)
-            if case_id in present and present[case_id] != digest(crop.voxels, geometry_of(crop)):
-                source.leave_out(row, "the project has another image under this case_id")
-            elif case_id in present and case.patient_id and patients[case_id] != _pseudonym(project, case):
-                source.leave_out(
-                    row, "the project has this case under another patient, which only a new project can change"
-                )
-            else:
-                yield case
-
-    return replace(add_cases(project, incoming()), left_out=source.left_out)
-
-
-def add_cases(project: Project, incoming: Iterable[Incoming]) -> Imported:
-    """Store cases of one kind, with their labels. A case id that the project has is not added again."""
-    with project.database.reading() as connection:
-        present = cases.by_case_id(connection, "id")
-    new, labels, kind, n_present, n_without_patient = [], {}, "", 0, 0
+        present, n_before = set(cases.by_case_id(connection, "id")), cases.last_number(connection)
+    new, labels, kind, n_present, n_without_patient = [], dict[tuple[str, str], str](), "", 0, 0
     with CropWriter(project) as writer:
         for case in incoming:
-            if case.label:
-                labels[case.case_id, UNNAMED_READER] = case.label
+            if case.label and labels.setdefault((case.case_id, UNNAMED_READER), case.label) != case.label:
+                raise MedsslError("The source has one image twice, with two different labels. Nothing was added.")
             if case.case_id in present:
                 n_present += 1
                 continue
+            present.add(case.case_id)
             kind, geometry = case.crop.kind, geometry_of(case.crop)
-            key = digest(case.crop.voxels, geometry)
-            patient = _pseudonym(project, case)
+            key, patient = digest(case.crop.voxels, geometry), patient_pseudonym(project, case.patient_id, case.case_id)
             n_without_patient += not case.patient_id
-            file = writer.add(key, case.crop.voxels)
-            scan = project.seal(json.dumps(vars(case.scan))) if case.scan else None
-            new.append(cases.NewCase(case.case_id, patient, file, key, geometry, case.kept, scan, case.synthetic_truth))
+            file, scan = writer.add(key, case.crop.voxels), project.seal(case.scan.to_json()) if case.scan else None
+            new.append(
+                cases.NewCase(
+                    case.case_id, patient, file, key, geometry, case.kept, scan, case.synthetic_truth, case.aliases
+                )
+            )
         writer.flush()
         with project.database.writing() as connection:
-            if cases.last_number(connection) != len(present):
+            if cases.last_number(connection) != n_before:
                 raise MedsslError("Another import finished while this one ran. Nothing was added: run it again.")
             if new:
                 cases.add(connection, kind, new)
+            finish(connection)
             # An old table of cases must not undo a correction that was imported since.
             n_labels = _log_labels(connection, labels, revise=False)
     return Imported(len(new), n_present, n_labels, n_without_patient)
 
 
-def _pseudonym(project: Project, case: Incoming) -> str:
-    """A case with no patient is its own, and the prefixes keep it from joining someone else's."""
-    return project.pseudonym(f"patient {case.patient_id}" if case.patient_id else f"case {case.case_id}")
+def _correct_patients(project: Project, connection: sa.Connection, corrections: dict[int, str]) -> None:
+    # A run's folds are by patient, and one that is resumed reads its cases again.
+    if runs.under_way(connection):
+        raise MedsslError("Patients cannot be corrected while a run is queued or running. Nothing was changed.")
+    cases.set_patients(connection, corrections)
+    activity.record(connection, project.actor, "corrected patients", f"{len(corrections):,} cases")
 
 
 def import_labels(project: Project, path: Path) -> Imported:
-    """Every label goes in, or none does. Rows with an empty label are passed over."""
+    """Every label goes in, or none does. Rows with an empty label are passed over.
+
+    A case that was imported with no id may be named by its file, or by its row of a LUNA16 table.
+    """
+    project.require("researcher")
     table = read_table(path)
     table.require("label")
-    labels: dict[tuple[str, str], str] = {}
+    labels, n_withdrawn = dict[tuple[str, str], str](), 0
     with project.database.writing() as connection:
-        present = cases.by_case_id(connection, "id")
+        present, known_as = cases.identities(connection), defaultdict(list)
+        if any(row.cells[KEY] not in present for row in table.rows):
+            for case_id, aliases in cases.by_case_id(connection, "aliases").items():
+                for alias in aliases or ():
+                    known_as[alias].append(case_id)
         for row in table.rows:
             if not (label := row.label(project.answers)):
                 continue
-            if row.text("case_id") not in present:
+            name = row.text(KEY)
+            matches = [name] if name in present else known_as[name_alias(project, name)]
+            if not matches:
                 raise row.error("the project has no case with this case_id. Import the cases first")
-            if labels.setdefault((row.text("case_id"), row.optional("reader") or UNNAMED_READER), label) != label:
+            if len(matches) > 1:
+                raise row.error(f"{len(matches)} cases came from files of this name. Give the file's path, or its id")
+            if present[matches[0]].withdrawn_at:
+                n_withdrawn += 1
+            elif labels.setdefault((matches[0], row.optional("reader") or UNNAMED_READER), label) != label:
                 raise row.error("an earlier line gives this case another label. Name each reader in a reader column")
         n_labels = _log_labels(connection, labels, revise=True)
-    return Imported(0, len(labels) - n_labels, n_labels)
+    return Imported(0, len(labels) - n_labels, n_labels, n_withdrawn=n_withdrawn)
 
 
 def _log_labels(connection: sa.Connection, labels: dict[tuple[str, str], str], *, revise: bool) -> int:
@@ -206,17 +243,3 @@ def _log_labels(connection: sa.Connection, labels: dict[tuple[str, str], str], *
     ]
     log.append(connection, events)
     return len(events)
-
-
-def _kept_columns(table: Table, columns: Sequence[str]) -> dict[int, dict[str, Any]]:
-    """Each line's values. A column of numbers is kept as numbers, unless leading zeros show it to be codes."""
-    table.require(*columns)
-    if "patient_id" in columns:
-        raise MedsslError("patient_id cannot be kept: a project stores only a pseudonym of it.")
-    kept: dict[int, dict[str, Any]] = {row.line: {} for row in table.rows}
-    for column in columns:
-        values = {row.line: value for row in table.rows if (value := row.optional(column))}
-        numeric = all(to_number(text) is not None and not re.match(r"0\d", text) for text in values.values())
-        for line, text in values.items():
-            kept[line][column] = to_number(text) if numeric else text
-    return kept

@@ -1,166 +1,184 @@
-"""From a table of cases to their crops. Import, prediction and the benchmark all read through here."""
+"""From a table, or a folder of images, to crops. Import, prediction and the benchmark all read through here."""
 
-import json
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging import arrays
-from medssl.imaging.crop import Crop, check_has_air
-from medssl.workflows.tables import Row, Table
+from medssl.imaging.catalogue import Catalogue
+from medssl.imaging.files import Entry, Files
+from medssl.store import cases
+from medssl.store.project import Project
+from medssl.workflows import listing
+from medssl.workflows.locating import FileLocator, Found, Scan, StackLocator, entry_at, is_address, open_scans
+from medssl.workflows.tables import KEY, Row, Table, is_table, read_table
 
-POINT = ("x_mm", "y_mm", "z_mm")
+if TYPE_CHECKING:
+    from medssl.imaging.dicomweb import Pacs
 
-
-@dataclass(frozen=True)
-class Scan:
-    """A NIfTI file, or a DICOM series in a folder or zip."""
-
-    path: str
-    series_uid: str | None = None
-
-    def to_json(self) -> str:
-        return json.dumps(vars(self))
-
-    @classmethod
-    def from_json(cls, text: str) -> "Scan":
-        return cls(**json.loads(text))
-
-
-@dataclass(frozen=True)
-class Found:
-    """A row's image, the patient that its file names, and the whole scan that it was cut from, if any."""
-
-    crop: Crop
-    patient_id: str | None = None
-    scan: Scan | None = None
+__all__ = ["Found", "LeftOut", "Scan", "Source", "about"]
 
 
 @dataclass(frozen=True)
 class LeftOut:
-    """`line` is the table's, and None where there is no table. `path` may hold a name: it is for the importer alone."""
+    """`line` is the table's, and None where there is none. `path` may hold a name: it is for the importer alone."""
 
     line: int | None
     cause: str
     path: str | None = None
 
 
-# Each way of locating images first checks the whole table, and then gives one of these for row i.
-Loader = Callable[[int], Found]
-
-
 @dataclass
 class Source:
     """The usable cases of a table. One bad image fails only its own case, which goes into `left_out`.
 
+    It can be gone through once.
+
     Attributes:
+        images: An array file, a folder, a zip, or as text the address of a PACS.
         kind: Of image that every case must be. If None, the first case decides.
+        white: As in `FileLocator`.
+        on_step: Called for each file that is searched and each row that is read.
+        n_done: The rows read so far.
     """
 
     table: Table
     table_folder: Path
-    images: Path | None
+    images: Path | str | None
     kind: str | None
+    white: int | None = None
+    files: Files = field(default_factory=Files)
+    on_step: Callable[["Source"], None] = lambda source: None
     left_out: list[LeftOut] = field(default_factory=list)
+    n_done: int = 0
+    _resources: ExitStack = field(default_factory=ExitStack)
+    _scans: "Catalogue | Pacs | None" = None
+    _stack: NDArray | None = None
 
     def __post_init__(self) -> None:
         lines: dict[str, int] = {}
-        for row in self.table.rows:
-            if (first := lines.setdefault(row.text("case_id"), row.line)) != row.line:
+        for row in self.table.rows if self.table.has_ids else ():
+            if (first := lines.setdefault(row.text(KEY), row.line)) != row.line:
                 raise row.error(f"its case_id is on line {first} too")
-        if self.images and not self.images.exists():
-            raise MedsslError(f"--images names '{self.images.name}', which does not exist.")
+        self._resources.enter_context(self.files)
+        if self.images and not is_address(self.images):
+            with about("--images"):
+                self.files.check(entry_at(self.images))
+                if not Path(self.images).exists():
+                    raise MedsslError("it does not exist")
+
+    @classmethod
+    @contextmanager
+    def open(
+        cls,
+        project: Project,
+        source: Path | str,
+        images: Path | str | None = None,
+        *,
+        roots: Sequence[Path] | None = None,
+        with_labels: bool = True,
+        on_step: Callable[["Source"], None] = lambda source: None,
+    ) -> Iterator["Source"]:
+        """Cases for this project from a table; or one to each image of a folder, zip, file, array or PACS."""
+        files = Files(roots)
+        with project.database.reading() as connection:
+            kind, white = cases.kind(connection), cases.picture_white(connection)
+        if not is_address(source):
+            with about("The source"):
+                files.check(entry_at(source))
+                if not Path(source).exists():
+                    raise MedsslError("there is no file or folder at the path given")
+        tabled = not is_address(source) and is_table(Path(source))
+        if images and not tabled:
+            raise MedsslError("--images goes with a table that has a case_id column, and the source is not one.")
+        table = read_table(Path(source)) if tabled else Table((KEY,), [])
+        opened = cls(table, Path(source).parent, images if tabled else source, kind, white, files, on_step)
+        with opened._resources:
+            if not tabled:
+                opened._list_images(project.classes if with_labels else ())
+            yield opened
 
     def __iter__(self) -> Iterator[tuple[Row, Found]]:
-        with self._loader() as load:
+        with self._resources:
+            locator = self._locator()
             for number, row in enumerate(self.table.rows):
+                self.on_step(self)
+                self.n_done = number + 1
                 try:
-                    found = load(number)
+                    found = locator.load(number, self.kind)
                     self.kind = self.kind or found.crop.kind
                     if found.crop.kind != self.kind:
                         raise MedsslError(f"it is a {found.crop.kind}, but each case here must be a {self.kind}")
                 except MedsslError as error:
                     self.leave_out(row, str(error))
                 else:
+                    self.white = locator.white
                     yield row, found
 
     def leave_out(self, row: Row, cause: str) -> None:
-        self.left_out.append(LeftOut(row.line, cause, row.cells.get("path")))
-
-    @contextmanager
-    def _loader(self) -> Iterator[Loader]:
-        if self.images and self.images.suffix.lower() in arrays.SUFFIXES:
-            yield _from_stack(self.table, self.images)
-        elif "path" in self.table.columns:
-            yield _from_files(self.table, self.images or self.table_folder)
-        elif "series_uid" in self.table.columns and self.images:
-            with _from_scans(self.table, self.images) as load:
-                yield load
+        if self.table.listed:
+            self.left_out.append(LeftOut(None, cause, row.cells[KEY]))
         else:
+            self.left_out.append(LeftOut(row.line, cause, listing.printable(row.cells.get("path", "")) or None))
+
+    def _list_images(self, classes: Sequence[str]) -> None:
+        if self._has_arrays:
+            content = arrays.load_arrays(Path(str(self.images)))
+            self._stack = arrays.image_stack(content)
+            self.table = listing.table_of_arrays(content, len(self._stack), classes)
+            return
+        self._scans = scans = self._search(None, "The source")
+        if isinstance(scans, Catalogue):
+            base = self._base()
+            self.table, refused = listing.table_of_files(scans, base, classes)
+            for entry, cause in refused:
+                self.left_out.append(LeftOut(None, cause, listing.printable(listing.relative_name(entry, base))))
+        else:
+            with about("The source"):
+                self.table = listing.table_of_series(scans.series_uids())
+        if not (self.table.rows or self.left_out):
+            raise MedsslError("The source holds no DICOM, NIfTI, NRRD, MetaImage, PNG, JPEG or TIFF images.")
+
+    def _locator(self) -> StackLocator | FileLocator:
+        if self._has_arrays:
+            if self._stack is None:
+                self._stack = arrays.image_stack(arrays.load_arrays(Path(str(self.images))))
+            return StackLocator(self.table, self._stack)
+        if "path" not in self.table.columns and not ("series_uid" in self.table.columns and self.images):
             raise MedsslError(
                 "The table does not say where its images are. Give it a path column; or pass an .npz with "
-                "--images; or give it series_uid, x_mm, y_mm and z_mm and pass the DICOM scans with --images."
+                "--images; or give it series_uid, x_mm, y_mm and z_mm and pass the scans with --images."
             )
+        with about("--images"):
+            self.files.check_zip(base := self._base())
+        return FileLocator(self.table, self.files, base, lambda uids: self._scans or self._search(uids), self.white)
 
+    @property
+    def _has_arrays(self) -> bool:
+        return str(self.images).lower().endswith(arrays.SUFFIXES) and not is_address(self.images)
 
-def _from_stack(table: Table, path: Path) -> Loader:
-    images = arrays.image_stack(arrays.load_arrays(path))
-    if len(images) != len(table.rows):
-        raise MedsslError(
-            f"The table has {len(table.rows):,} rows but the file has {len(images):,} images. Row i must be image i."
-        )
-    if "pixel_spacing_mm" not in table.columns or images.dtype == np.uint8:
-        scale = arrays.picture_scale(images)
-        return lambda i: Found(arrays.picture_crop(images[i], scale))
-    check_has_air(images)
-    pixel_mm = [row.number("pixel_spacing_mm") for row in table.rows]
-    between_mm, thickness_mm = (
-        [row.number(column) if row.optional(column) else None for row in table.rows]
-        for column in ("slice_spacing_mm", "slice_thickness_mm")
-    )
+    def _base(self) -> Entry:
+        """Where the rows' paths start."""
+        if not self.images or is_address(self.images):
+            return entry_at(self.table_folder)
+        entry = entry_at(self.images)
+        return entry if self.files.is_folder(entry) else entry.parent
 
-    def load(i: int) -> Found:
-        crop = arrays.ct_crop(images[i], pixel_mm[i], between_mm[i] or thickness_mm[i])
-        return Found(replace(crop, thickness_mm=thickness_mm[i]))
-
-    return load
-
-
-def _from_files(table: Table, folder: Path) -> Loader:
-    # The decoders are slow to import, and most imports need only one of them.
-    from medssl.imaging.volumes import read_volume
-
-    if not folder.is_dir():
-        raise MedsslError("With a path column, --images must be the folder that the paths start from.")
-    # A table written on Windows has backslashes; a forward slash works everywhere.
-    paths = [folder / row.text("path").replace("\\", "/") for row in table.rows]
-    points = [_point(table, row) if any(map(row.optional, POINT)) else None for row in table.rows]
-    scans = [None if point is None else Scan(str(path.absolute())) for path, point in zip(paths, points, strict=True)]
-    return lambda i: Found(read_volume(paths[i], points[i]), scan=scans[i])
+    def _search(self, wanted: set[str] | None, subject: str = "--images") -> "Catalogue | Pacs":
+        place = str(self.images) if is_address(self.images) else entry_at(self.images or self.table_folder)
+        with about(subject):
+            return open_scans(place, self.files, self._resources, wanted, lambda: self.on_step(self))
 
 
 @contextmanager
-def _from_scans(table: Table, scans: Path) -> Iterator[Loader]:
-    from medssl.imaging.dicom_crop import cut_crop
-    from medssl.imaging.dicom_index import index_scans
-
-    uids, points = [row.text("series_uid") for row in table.rows], [_point(table, row) for row in table.rows]
-    with index_scans(scans, set(uids)) as index:
-
-        def load(i: int) -> Found:
-            slices = index.slices(uids[i])
-            home = os.path.commonpath([each.home.absolute() for each in slices])
-            return Found(cut_crop(slices, points[i]), slices[0].patient_id or uids[i], Scan(home, uids[i]))
-
-        yield load
-
-
-def _point(table: Table, row: Row) -> NDArray:
-    table.require(*POINT)
-    return np.array([row.number(axis) for axis in POINT])
+def about(subject: str) -> Iterator[None]:
+    """Makes a sentence of a cause that concerns more than one case."""
+    try:
+        yield
+    except MedsslError as error:
+        raise MedsslError(f"{subject} cannot be used: {str(error).rstrip('.')}.") from error

@@ -4,7 +4,8 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,11 +30,20 @@ _BY_LETTERS = {
         "pixel_spacing_mm",
         "slice_spacing_mm",
         "slice_thickness_mm",
+        "rescale_intercept",
     )
 } | {"patient": "patient_id", "subjectid": "patient_id", "seriesinstanceuid": "series_uid"}
+# LUNA16's points, which are LPS millimetres. Its tables have no ids.
+_LUNA_POINT = {f"coord{axis}": f"{axis}_mm" for axis in "xyz"}
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
 NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NO_HEADER = f"The table has no {KEY} column in its first {MAX_TITLE_LINES} lines."
+
+# From the header on: each row's line and cells.
+Records = Iterator[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -57,6 +67,8 @@ class Row:
             return value
         if len(value) > MAX_TEXT:
             raise self.error(f"{column} has over {MAX_TEXT} characters")
+        if column in (KEY, "patient_id") and _ROUNDED.fullmatch(value):
+            raise self.error(f"a spreadsheet has rounded {column}, as in 1.23E+15. Format that column as text")
         # macOS and Windows spell one accented letter differently.
         return unicodedata.normalize("NFC", value)
 
@@ -78,8 +90,19 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
+    """Rows under a header.
+
+    Attributes:
+        title: Whatever stands above the header.
+        has_ids: If not, `case_id` holds a name that medssl made from paths or UIDs, which must not be stored.
+        listed: Whether medssl made the whole table, by listing images.
+    """
+
     columns: tuple[str, ...]
     rows: list[Row]
+    title: str = ""
+    has_ids: bool = True
+    listed: bool = False
 
     def require(self, *columns: str) -> None:
         if missing := [column for column in columns if column not in self.columns]:
@@ -103,44 +126,52 @@ def column_name(text: str) -> str:
     ['case_id', 'patient_id', 'series_uid', 'x_mm', 'kernel_name']
     """
     name = re.sub(r"[\s_-]+", "_", text.strip().strip("\ufeff#").strip().casefold())
-    return _BY_LETTERS.get(re.sub(r"[\W_]", "", name), name)
+    return _BY_LETTERS.get(_letters(name), name)
+
+
+def is_table(path: Path) -> bool:
+    """By its name or, failing that, by its header."""
+    if not path.is_file() or path.name.lower().endswith(TABLE_SUFFIXES):
+        return path.is_file()
+    with path.open("rb") as file:
+        return bool(_find_header(_lines(file.read(2**16))))
 
 
 def read_table(path: Path) -> Table:
-    """The rows under the first line that has a `case_id` column."""
+    """The rows of a CSV file or workbook, under the first line that has `case_id` or LUNA16's columns."""
     if not path.is_file():
-        raise MedsslError(f"There is no file '{path.name}' at the path given. A CSV table is needed.")
+        raise MedsslError("There is no file at the path given for the table. A CSV or xlsx table is needed.")
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise MedsslError(f"The table is over {MAX_TABLE_BYTES >> 20} MB. Split it.")
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup
-    lines = io.StringIO(text, newline="").readlines()
-    start, separator = _find_header(lines)
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
-    rows = []
-    try:
-        header = [column_name(cell) for cell in next(reader)]
-        while not header[-1]:
-            header.pop()
-        columns = tuple(filter(None, header))
-        if twice := {name for name in columns if columns.count(name) > 1}:
-            raise MedsslError(f"The table has two columns named {twice.pop()}.")
-        for raw in reader:
-            cells = [_unescaped(cell.strip()) for cell in raw]
-            row = Row(start + reader.line_num, dict(zip(header, cells + [""] * len(header), strict=False)))
-            if any(cells[len(header) :]):
-                raise row.error(
-                    f"it has {len(cells)} cells under {len(header)} headings. Quote cells with '{separator}'"
-                )
-            # Tables that were joined end to end repeat their header.
-            if any(cells) and column_name(row.cells[KEY]) != KEY:
-                rows.append(row)
-            if len(rows) > MAX_ROWS:
-                raise MedsslError(f"The table has over {MAX_ROWS:,} rows. Split it.")
-    except csv.Error as error:
-        raise Row(start + reader.line_num, {}).error(f"its quotes do not pair up ({error})") from error
+    content = path.read_bytes()
+    if content.startswith(b"\xd0\xcf\x11\xe0"):
+        raise MedsslError("The workbook is in Excel's old format, or has a password. Save it as .xlsx or CSV.")
+    title, records = _workbook_records(path) if content.startswith(b"PK\x03\x04") else _csv_records(content)
+    header = [column_name(cell) for cell in next(records)[1]]
+    header = [_LUNA_POINT.get(_letters(name), name) if "x_mm" not in header else name for name in header]
+    while not header[-1]:
+        header.pop()
+    columns, rows = tuple(filter(None, header)), []
+    if twice := [name for name, count in Counter(columns).items() if count > 1]:
+        raise MedsslError(f"The table has two columns named {twice[0]}.")
+    has_ids, blanks = KEY in columns, [""] * len(header)
+    key = KEY if has_ids else "series_uid"
+    for line, raw in records:
+        cells = [_unescaped(cell.strip()) for cell in raw]
+        row = Row(line, dict(zip(header, cells + blanks, strict=False)))
+        if any(cells[len(header) :]):
+            raise row.error(f"it has {len(cells)} cells under {len(header)} headings. Quote cells that hold separators")
+        # Tables that were joined end to end repeat their header.
+        if any(cells) and column_name(row.cells[key]) != key:
+            if not has_ids:
+                point = (f"{row.number(axis):.3f}" for axis in _LUNA_POINT.values())
+                row.cells[KEY] = "_".join([row.text("series_uid"), *point])
+            rows.append(row)
+        if len(rows) > MAX_ROWS:
+            raise MedsslError(f"The table has over {MAX_ROWS:,} rows. Split it.")
     if not rows:
         raise MedsslError("The table has a header but no rows.")
-    return Table(columns, rows)
+    return Table(columns if has_ids else (KEY, *columns), rows, title, has_ids)
 
 
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -162,15 +193,52 @@ def check_writable(path: Path, *inputs: Path | None) -> None:
         raise MedsslError(f"Cannot write '{path}': name a file in a folder that exists.")
 
 
-def _find_header(lines: Sequence[str]) -> tuple[int, str]:
+def _csv_records(content: bytes) -> tuple[str, Records]:
+    lines = _lines(content)
+    if not (found := _find_header(lines)):
+        raise MedsslError(f"{_NO_HEADER} It must be xlsx, or CSV with commas, semicolons or tabs between the columns.")
+    start, separator = found
+
+    def records() -> Records:
+        reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
+        try:
+            yield from ((start + reader.line_num, cells) for cells in reader)
+        except csv.Error as error:
+            raise Row(start + reader.line_num, {}).error(f"its quotes do not pair up ({error})") from error
+
+    return "".join(lines[:start]), records()
+
+
+def _workbook_records(path: Path) -> tuple[str, Records]:
+    # openpyxl is slow to import.
+    from medssl.workflows.workbooks import read_sheet
+
+    if not (rows := read_sheet(path, _is_header, MAX_TITLE_LINES)):
+        raise MedsslError(_NO_HEADER)
+    start = next(number for number, cells in enumerate(rows) if _is_header(cells))
+    return " ".join(cell for cells in rows[:start] for cell in cells), enumerate(rows[start:], start + 1)
+
+
+def _lines(content: bytes) -> list[str]:
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    return io.StringIO(text, newline="").readlines()
+
+
+def _find_header(lines: Sequence[str]) -> tuple[int, str] | None:
     for number, line in enumerate(lines[:MAX_TITLE_LINES]):
         for separator in SEPARATORS:
-            if KEY in (column_name(cell.strip().strip('"')) for cell in line.split(separator)):
+            if _is_header([cell.strip().strip('"') for cell in line.split(separator)]):
                 return number, separator
-    raise MedsslError(
-        f"The table has no {KEY} column in its first {MAX_TITLE_LINES} lines. It must be saved as CSV, "
-        "with commas, semicolons or tabs between the columns."
-    )
+    return None
+
+
+def _is_header(cells: Sequence[str]) -> bool:
+    names = set(map(column_name, cells))
+    return KEY in names or {"seriesuid", *_LUNA_POINT} <= set(map(_letters, names))
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name)
 
 
 def _escaped(cell: object) -> object:

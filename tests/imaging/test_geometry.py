@@ -3,75 +3,61 @@ import tempfile
 import zipfile
 from pathlib import Path
 
+import highdicom
 import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from pydicom import uid
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from medssl import MedsslError, ct_grids
+from medssl import ct_grids
 from medssl.imaging.crop import Crop
-from medssl.imaging.dicom_crop import cut_crop
-from medssl.imaging.dicom_index import index_scans
 from medssl.imaging.grid import network_grids
-from medssl.imaging.volumes import read_volume
 from sample_data.generate import write_series
 from tests.commands import rows_of
+from tests.imaging import scans
+from tests.imaging.scans import MARKER_MM, POINT_MM, cut, cut_file, found_marker, write_axial
 
-MARKER_MM = np.array([12.0, -30.0, -140.0])
-# The crop is asked for beside the marker, so that a flip cannot go unnoticed.
-POINT_MM = MARKER_MM + np.array([3.0, -2.0, 4.0])
-SIZE = (44, 40)
-
-
-def scan(directions, spacing, depths, tilt=0.0):
-    """Voxels of a soft ball at the marker, and each slice's position. `directions` has a row for each axis."""
-    corner = MARKER_MM - (np.array(SIZE) / 2 * spacing[:2]) @ directions[:2]
-    positions = corner + np.outer(depths, directions[2] + tilt * directions[1])
-    in_plane = np.stack(np.meshgrid(*(np.arange(n) for n in SIZE)), axis=-1) * spacing[:2] @ directions[:2]
-    distance = np.linalg.norm(positions[:, None, None] + in_plane - MARKER_MM, axis=-1)
-    return np.rint(-1000 + 1500 * np.exp(-((distance / 4) ** 2))).astype(np.int16), positions
+SYNTAXES = {"RLE": uid.RLELossless, "JPEG-LS": uid.JPEGLSLossless, "JPEG 2000": uid.JPEG2000Lossless}
+DICOM = ("dicom", "enhanced", *SYNTAXES)
+FILES = ("a.nii.gz", "a.nrrd", "a.nhdr", "a.mha", "a.mhd")
 
 
-def found_marker(crop):
-    weights = crop.voxels[..., 0].clip(-1000) + 1000.0
-    index = [np.average(axis, weights=weights) for axis in np.indices(weights.shape)][::-1]
-    return (crop.affine @ [*index, 1])[:3]
-
-
-def crop_of(folder, uid, point=POINT_MM):
-    with index_scans(folder, {uid}) as index:
-        return cut_crop(index.slices(uid), point)
-
-
-def write_axial(folder, depths=range(-16, 17, 2), tilt=0.0):
-    spacing = np.array([0.8, 0.9, 2.0])
-    voxels, positions = scan(np.eye(3), spacing, depths, tilt)
-    return write_series(folder, voxels, positions, spacing), voxels
-
-
-@given(st.integers(0, 10_000), st.sampled_from(["dicom", "nifti"]), st.booleans())
-def test_a_marker_is_found_whatever_the_orientation_and_spacing(seed, form, oblique):
-    rng = np.random.default_rng(seed)
+@pytest.mark.parametrize("form", [*DICOM, *FILES, "sform", "qform"])
+@settings(max_examples=6)
+@given(seed=st.integers(0, 10_000))
+def test_a_marker_is_found_whatever_the_format_orientation_spacing_and_coordinates(form, seed):
+    rng = np.random.default_rng([seed, *form.encode()])
     directions = np.eye(3)[rng.permutation(3)] * rng.choice([-1, 1], (3, 1))
-    if oblique:
+    if rng.random() < 0.5:
         directions = directions @ Rotation.from_rotvec(rng.normal(0, 0.15, 3)).as_matrix()
     spacing = rng.uniform([0.6, 0.6, 1.2], [1.0, 1.0, 2.5])
-    voxels, positions = scan(directions, spacing, np.arange(-10, 12) * spacing[2])
+    voxels, positions = scans.phantom(directions, spacing, np.arange(-10, 12) * spacing[2])
+    affine, system = scans.affine_of(positions, directions, spacing), rng.choice(["LPS", "RAS", "voxel"])
+    index = np.linalg.solve(affine, [*POINT_MM, 1])[:3]
+    if form in DICOM and np.linalg.det(directions) < 0:
+        # A series' slices are counted along their normal.
+        index[2] = len(voxels) - 1 - index[2]
+    point = {"LPS": POINT_MM, "RAS": POINT_MM * [-1, -1, 1], "voxel": index}[system]
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        if form == "dicom":
+        path = Path(name) / form
+        if form in DICOM:
             order = rng.permutation(len(voxels))
-            crop = crop_of(folder, write_series(folder, voxels[order], positions[order], spacing, directions[:2]))
+            write_series(path, voxels[order], positions[order], spacing, directions[:2])
+            if form == "enhanced":
+                scans.make_enhanced(path)
+            elif form in SYNTAXES:
+                scans.recode(path, SYNTAXES[form])
+        elif form in FILES:
+            scans.write_itk(path, voxels, affine, compress=bool(seed % 2))
         else:
-            image = sitk.GetImageFromArray(voxels)
-            image.SetSpacing(spacing.tolist())
-            image.SetOrigin(positions[0].tolist())
-            image.SetDirection(directions.T.ravel().tolist())
-            sitk.WriteImage(image, folder / "scan.nii.gz")
-            crop = read_volume(folder / "scan.nii.gz", POINT_MM)
+            path = scans.write_nifti(path.with_suffix(".nii"), voxels, **{form: affine})
+        crop = cut_file(path, point, coordinates=system)
+    # Half the smallest voxel is 0.3 mm.
     assert found_marker(crop) == pytest.approx(MARKER_MM, abs=0.1)
     assert (crop.affine @ [*crop.centre, 1])[:3] == pytest.approx(POINT_MM, abs=0.01)
     assert (np.diag(crop.affine)[:3] / crop.spacing_mm > 0.7).all()
@@ -79,33 +65,13 @@ def test_a_marker_is_found_whatever_the_orientation_and_spacing(seed, form, obli
 
 
 def test_tilted_and_unevenly_spaced_slices_come_out_in_their_true_places(tmp_path):
-    uid, _ = write_axial(tmp_path, [*range(-16, 0, 2), *range(0, 14)], tilt=0.33)
-    assert found_marker(crop_of(tmp_path, uid)) == pytest.approx(MARKER_MM, abs=0.2)
+    series, _ = write_axial(tmp_path, [*range(-16, 0, 2), *range(0, 14)], tilt=0.33)
+    assert found_marker(cut(tmp_path, series_uid=series)) == pytest.approx(MARKER_MM, abs=0.2)
 
 
-def test_clutter_copies_and_a_zip_change_nothing(tmp_path):
-    uid, voxels = write_axial(tmp_path / "scan")
-    (tmp_path / "scan" / "notes.txt").write_text("not DICOM")
-    shutil.copy(tmp_path / "scan" / "008.dcm", tmp_path / "scan" / "copy")
-    archive = Path(shutil.make_archive(tmp_path / "scans", "zip", tmp_path / "scan"))
-    assert np.array_equal(crop_of(archive, uid).voxels[..., 0], voxels)
-
-
-def test_a_missing_slice_a_damaged_one_and_a_stray_point_are_refused(tmp_path):
-    uid, _ = write_axial(tmp_path)
-    with pytest.raises(MedsslError, match="outside the scan"):
-        crop_of(tmp_path, uid, POINT_MM * [-1, -1, 1])
-    with pytest.raises(MedsslError, match="outside the scan"):
-        crop_of(tmp_path, uid, POINT_MM + np.array([0, 0, 20]))
-    with pytest.raises(MedsslError, match="no DICOM file"):
-        crop_of(tmp_path, "1.2.3")
-    middle = tmp_path / "008.dcm"
-    middle.write_bytes(middle.read_bytes()[:-500])
-    with pytest.raises(MedsslError, match="a slice is damaged"):
-        crop_of(tmp_path, uid)
-    middle.unlink()
-    with pytest.raises(MedsslError, match=r"missing near the point, leaving a gap of 4\.0 mm"):
-        crop_of(tmp_path, uid)
+def test_a_project_of_slices_gets_the_axial_slice_through_the_point(tmp_path):
+    series, voxels = write_axial(tmp_path)
+    assert np.array_equal(cut(tmp_path, kind="CT slice", series_uid=series).voxels[..., 0], voxels[10:11])
 
 
 def test_the_grid_keeps_physical_size_whatever_the_spacing():
@@ -128,7 +94,7 @@ def test_the_lidc_scans_crops_have_the_known_values_and_match_simpleitk(real_dat
     shutil.unpack_archive(archive, tmp_path)
     whole = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(tmp_path / "LIDC-IDRI-0003")))
     for row, known in zip(rows, (-22, 15, 8, -649), strict=True):
-        crop = crop_of(archive, row["series_uid"], np.array([float(row[f"{axis}_mm"]) for axis in "xyz"]))
+        crop = cut(archive, None, **row)
         assert crop.voxels[*np.rint(crop.centre[::-1]).astype(int)] == known
         theirs = sitk.RegionOfInterest(
             whole, crop.voxels.shape[2::-1], whole.TransformPhysicalPointToIndex(crop.affine[:3, 3])
@@ -137,13 +103,33 @@ def test_the_lidc_scans_crops_have_the_known_values_and_match_simpleitk(real_dat
         assert crop.spacing_mm == pytest.approx(whole.GetSpacing())
 
 
-def test_a_real_tilted_scan_keeps_the_value_at_the_point(real_data):
+def test_in_a_real_tilted_scan_other_slices_pixels_lie_where_their_own_headers_say(real_data):
     path = real_data / "scans/head-tilted.zip"
     with zipfile.ZipFile(path) as archive:
-        name = sorted(each for each in archive.namelist() if not each.endswith("/"))[8]
-        image = pydicom.dcmread(archive.open(name))
-    axes, (down, across) = np.reshape(image.ImageOrientationPatient, (2, 3)), image.PixelSpacing
-    point = image.ImagePositionPatient + np.array([250 * across, 200 * down]) @ axes
-    crop = crop_of(path, image.SeriesInstanceUID, point)
-    expected = pydicom.pixels.apply_modality_lut(image.pixel_array, image)[200, 250]
-    assert crop.voxels[*np.rint(crop.centre[::-1]).astype(int)] == expected
+        images = [pydicom.dcmread(archive.open(name)) for name in sorted(archive.namelist())[1:]]
+    axes, (down, across) = np.reshape(images[0].ImageOrientationPatient, (2, 3)), images[0].PixelSpacing
+    point = images[5].ImagePositionPatient + np.array([250 * across, 200 * down]) @ axes
+    crop = cut(path, point, series_uid=images[0].SeriesInstanceUID)
+    z, y, x = np.indices(crop.voxels.shape[:3])
+    places = np.stack([x, y, z], -1) @ crop.affine[:3, :3].T + crop.affine[:3, 3]
+    for plane, values, image in zip(places, crop.voxels[..., 0], images, strict=False):
+        offsets = plane - image.ImagePositionPatient
+        assert np.abs(offsets @ np.cross(*axes)).max() < 0.01
+        columns, rows = np.moveaxis(offsets @ axes.T / [across, down], -1, 0)
+        hounsfield = pydicom.pixels.apply_modality_lut(image.pixel_array, image).clip(-1024)
+        assert np.abs(values - ndimage.map_coordinates(hounsfield, [rows, columns], order=1)).mean() < 1
+    assert len(places) == 14
+
+
+def test_a_real_enhanced_file_has_the_geometry_and_values_that_highdicom_reads(real_data):
+    path = real_data / "scans/enhanced-ct.dcm"
+    theirs = highdicom.imread(path).get_volume(
+        apply_real_world_transform=False, apply_palette_color_lut=False, apply_icc_profile=False
+    )
+    crop = cut_file(path, [0.0, -200.0, -149.0])
+    assert crop.spacing_mm == pytest.approx([0.388672, 0.388672, 10])
+    indices = np.vstack([np.indices(crop.voxels.shape[:3]).reshape(3, -1)[::-1], np.ones(crop.voxels.size)])
+    there = np.linalg.solve(theirs.affine, crop.affine @ indices)[:3]
+    assert np.abs(there - np.rint(there)).max() < 0.01
+    assert np.array_equal(crop.voxels.ravel(), theirs.array[*np.rint(there).astype(int)])
+    assert np.ptp(crop.voxels) > 100

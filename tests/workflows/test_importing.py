@@ -1,20 +1,31 @@
 import shutil
+import subprocess
+import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from medssl import MedsslError
-from medssl.store import cases
+from medssl.store import cases, runs
+from medssl.store.actors import Actor
+from medssl.store.database import now
+from medssl.store.schema.cases import cases as cases_table
 from medssl.workflows import importing, reading
 from medssl.workflows.crops import load_crops
 from medssl.workflows.importing import import_cases, import_labels
 from sample_data.generate import generate
 from tests.commands import ARRAYS, SAMPLES, exported, medssl, table
+from tests.imaging import scans
 
 
 def stored(project):
     with project.database.reading() as connection:
         return cases.up_to(connection, 10**6)
+
+
+def everything_in(project):
+    return b"".join(path.read_bytes() for path in project.folder.rglob("*") if path.is_file())
 
 
 def import_array(project, images, text, **options):
@@ -38,7 +49,7 @@ def test_nifti_and_dicom_samples_import_into_one_project(empty):
     assert "Imported 3 cases and 3 labels" in medssl("import", empty.folder, SAMPLES / "nifti/cases.csv").stdout
     medssl("import", empty.folder, SAMPLES / "dicom/points.csv", "--images", SAMPLES / "dicom/scan")
     assert [crop.kind for crop in load_crops(empty, stored(empty))] == ["CT volume"] * 4
-    written = b"".join(path.read_bytes() for path in empty.folder.rglob("*") if path.is_file())
+    written = everything_in(empty)
     assert b"phantom-scan" in written
     assert b"SYNTHETIC-1" not in written
     assert b"Synthetic^Phantom" not in written
@@ -59,7 +70,7 @@ def test_patients_become_pseudonyms_and_only_named_columns_are_kept(empty):
     a, b, c = stored(empty)
     assert a.patient == b.patient != c.patient
     assert [a.kept, c.kept] == [{"size": 1.5, "site": "01"}, {"site": "02"}]
-    written = b"".join(path.read_bytes() for path in empty.folder.rglob("*") if path.is_file())
+    written = everything_in(empty)
     assert b"MRN1" not in written
     assert b"Jane" not in written
 
@@ -148,3 +159,82 @@ def test_importing_the_cases_again_neither_undoes_a_correction_nor_moves_a_patie
 def test_ct_without_its_intercept_is_refused(empty):
     with pytest.raises(MedsslError, match="not CT in Hounsfield units"):
         import_array(empty, np.full((1, 8, 8), 174, np.uint16), "case_id,pixel_spacing_mm\na,0.7\n")
+
+
+def test_a_scans_identifying_tags_and_path_are_not_stored_but_its_scanner_is(empty, tmp_path):
+    series, _ = scans.write_axial(folder := tmp_path / "Doe_Jane")
+    secrets = {"PatientBirthDate": "19500704", "InstitutionName": "St Nowhere", "DeviceSerialNumber": "SN-98765"}
+    scans.edit(folder, Manufacturer="ACME", ManufacturerModelName="One", ConvolutionKernel=["Br40", "3"], **secrets)
+    path = table(tmp_path, "case_id,path,x_mm,y_mm,z_mm\na,Doe_Jane,12,-30,-140\n")
+    with pytest.raises(MedsslError, match="path cannot be kept"):
+        import_cases(empty, path, keep=["path"])
+    import_cases(empty, path)
+    facts = {"manufacturer": "ACME", "scanner_model": "One", "kernel": "Br40 3", "slice_thickness_mm": 2}
+    assert stored(empty)[0].kept == facts
+    assert not [each for each in (*secrets.values(), "Doe_Jane", series) if each.encode() in everything_in(empty)]
+
+
+def test_a_killed_import_adds_nothing_and_the_next_erases_its_images(empty):
+    script = (
+        "import os; from medssl.workflows import importing; from medssl.cli import main;"
+        "importing._log_labels = lambda *_, **__: os._exit(9); main()"
+    )
+    arguments = ["import", empty.folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz"]
+    assert subprocess.run([sys.executable, "-c", script, *arguments], check=False).returncode == 9
+    assert (len(stored(empty)), len(list(empty.folder.glob("crops/*.safetensors")))) == (0, 1)
+    assert "Imported 90 cases" in medssl(*arguments).stdout
+    assert [path.name for path in empty.folder.glob("crops/*")] == [stored(empty)[0].crop_file]
+
+
+def test_an_import_stops_when_its_progress_is_refused_and_a_reader_may_not_start_one(empty):
+    with pytest.raises(ZeroDivisionError):
+        import_cases(empty, SAMPLES / "nifti/cases.csv", on_progress=lambda done, total: total / done)
+    with pytest.raises(MedsslError, match="needs the role 'researcher'"):
+        import_cases(replace(empty, actor=Actor("Ann", "reader")), SAMPLES / "nifti/cases.csv")
+    assert not stored(empty)
+
+
+def test_a_patient_is_corrected_on_request_but_not_under_a_run(empty):
+    images = np.zeros((2, 8, 8), np.uint8)
+    import_array(empty, images, "case_id,patient_id\na,1\nb,\n")
+    with empty.database.writing() as connection:
+        run = runs.create(connection, {}, "running", 2, 0)
+    with pytest.raises(MedsslError, match="while a run is queued or running"):
+        import_array(empty, images, "case_id,patient_id\na,1\nb,1\n", correct_patients=True)
+    assert len({case.patient for case in stored(empty)}) == 2
+    with empty.database.writing() as connection:
+        runs.update_if_active(connection, run.id, status="cancelled")
+    assert import_array(empty, images, "case_id,patient_id\na,1\nb,1\n", correct_patients=True).n_corrected == 1
+    assert import_array(empty, images, "case_id\na\nb\n", correct_patients=True).n_corrected == 0
+    assert len({case.patient for case in stored(empty)}) == 1
+
+
+def test_a_withdrawn_patient_does_not_come_back_under_any_id(empty, tmp_path):
+    for number, name in enumerate(("first", "later", "other")):
+        scans.write_axial(tmp_path / name)
+        scans.edit(tmp_path / name, RescaleIntercept=-1024 + number, PatientID="MRN2" if number == 2 else "MRN1")
+
+    def causes(*lines):
+        text = "case_id,patient_id,path,x_mm,y_mm,z_mm\n" + "".join(f"{line},-30,-140\n" for line in lines)
+        return [each.cause for each in import_cases(empty, table(tmp_path, text)).left_out]
+
+    assert not causes("a,P1,first,12")
+    with empty.database.writing() as connection:
+        connection.execute(cases_table.update().values(withdrawn_at=now()))
+    again = ["a,P2,first,12", "b,P1,other,12", "c,P3,first,15", "d,P3,later,12"]
+    assert causes(*again, "e,P4,other,12") == ["this case or its patient was withdrawn"] * 4
+    assert [case.case_id for case in stored(empty)][-1:] == ["e"]
+    done = import_labels(empty, table(tmp_path, "case_id,label\na,benign\ne,benign\n"))
+    assert (done.n_labels, done.n_withdrawn) == (1, 1)
+
+
+def test_a_patient_id_that_every_anonymised_header_shares_bars_nobody_else(empty, tmp_path):
+    for number in range(3):
+        scans.write_axial(tmp_path / str(number))
+        scans.edit(tmp_path / str(number), RescaleIntercept=-1024 + number, PatientID="ANONYMOUS")
+    header = "case_id,patient_id,path,x_mm,y_mm,z_mm\n"
+    import_cases(empty, table(tmp_path, header + "a,P0,0,12,-30,-140\nb,P1,1,12,-30,-140\n"))
+    with empty.database.writing() as connection:
+        connection.execute(cases_table.update().filter_by(case_id="a").values(withdrawn_at=now()))
+    done = import_cases(empty, table(tmp_path, header + "c,P2,2,12,-30,-140\nd,P3,0,15,-30,-140\n"))
+    assert (done.n_added, [each.line for each in done.left_out]) == (1, [3])

@@ -1,6 +1,8 @@
+import openpyxl
 import pytest
 
 from medssl import MedsslError
+from medssl.workflows.points import read_points
 from medssl.workflows.tables import read_table, write_table
 from tests.commands import CLASSES, rows_of, table
 
@@ -47,3 +49,64 @@ def test_formulas_are_written_as_text_and_read_back_unchanged(tmp_path):
     write_table(tmp_path / "t.csv", ["case_id", "x"], [(each, -1.5) for each in ids])
     assert rows_of(tmp_path / "t.csv")[0] == {"case_id": "'=1+1", "x": "-1.5"}
     assert [row.text("case_id") for row in read_table(tmp_path / "t.csv").rows] == ids
+
+
+def test_a_workbook_reads_as_excel_shows_it(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on this study"])
+    sheet = book.create_sheet()
+    for row in (["March"], [], ["Case ID", "patient_id", "x_mm"], [7, "0042", -1.5], [], [12.0, None, "2,5"]):
+        sheet.append(row)
+    sheet["A4"].number_format = "000"
+    sheet.merge_cells("B4:B6")
+    book.save(path := tmp_path / "t.xlsx")
+    found = [
+        (row.line, row.text("case_id"), row.text("patient_id"), row.number("x_mm")) for row in read_table(path).rows
+    ]
+    assert found == [(4, "007", "0042", -1.5), (6, "12", "0042", 2.5)]
+    sheet["A6"] = 12345678901234567
+    book.save(path)
+    with pytest.raises(MedsslError, match="Line 6 of the table: a spreadsheet has rounded case_id"):
+        read_table(path).rows[1].text("case_id")
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(MedsslError, match="2 sheets of cases"):
+        read_table(path)
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(MedsslError, match="workbook is damaged"):
+        read_table(path)
+
+
+@pytest.mark.parametrize(
+    ("header", "more", "values", "in_voxels"),
+    [
+        ("x_mm,y_mm,z_mm", "", [1, 2, 3], False),
+        ("coordX,coordY,coordZ", "", [1, 2, 3], False),
+        ("X (RAS),Y (RAS),Z (RAS)", "", [-1, -2, 3], False),
+        ("r,a,s", "", [-1, -2, 3], False),
+        ("x_mm,y_mm,z_mm,frame", ",ras", [-1, -2, 3], False),
+        ("x,y,z,coordinates", ",Voxel", [1, 2, 3], True),
+        ("voxel_z,voxel_y,voxel_x", "", [3, 2, 1], True),
+        ("i,j,k,x_lps,y_lps,z_lps", ",4,5,6", [4, 5, 6], False),
+    ],
+)
+def test_points_are_in_the_coordinates_that_the_table_names(tmp_path, header, more, values, in_voxels):
+    (point,) = read_points(read_table(table(tmp_path, f"case_id,{header}\na,1,2,3{more}\n")))
+    assert (point.values.tolist(), point.in_voxels) == (values, in_voxels)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("case_id,x,y,z\na,1,2,3\n", "does not say what x, y, z are measured in"),
+        ("Points in RAS\ncase_id,x_mm,y_mm,z_mm\na,1,2,3\n", "the title mentions RAS"),
+        ("case_id,x_mm,y_mm,z_mm,coordinates\na,1,2,3,RAI\n", "must be LPS, RAS or voxel"),
+        ("case_id,x_mm,y_mm,z_mm,coordinates\na,1,2,3,RAS\nb,1,2,3,\n", "Line 3 of the table: it does not say"),
+        ("case_id,x_ras,y_ras,z_ras,space\na,1,2,3,LPS\n", "both LPS and RAS"),
+        ("case_id,x_cm,y_cm,z_cm\na,1,2,3\n", "in centimetres"),
+        ("case_id,x_mm,y_mm\na,1,2\n", "no column z_mm"),
+    ],
+)
+def test_points_in_doubtful_coordinates_are_refused(tmp_path, text, message):
+    with pytest.raises(MedsslError, match=message):
+        read_points(read_table(table(tmp_path, text)))

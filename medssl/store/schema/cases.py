@@ -10,6 +10,8 @@ imports = sa.Table(
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("at", sa.DateTime, nullable=False),
     sa.Column("kind", sa.Text, nullable=False),
+    # The value of 16-bit pictures that is stored as 255. It is the same throughout a project.
+    sa.Column("picture_white", sa.Integer),
 )
 
 cases = sa.Table(
@@ -27,6 +29,9 @@ cases = sa.Table(
     sa.Column("scan", sa.Text),
     # Known only for a synthetic case. No model reads it.
     sa.Column("synthetic_truth", sa.Text),
+    # Keyed hashes of the case's image, scan, header's patient and file's name. By these a withdrawn case is known
+    # when it comes again under another id, so withdrawal leaves them, and `patient`, as they are.
+    sa.Column("aliases", sa.JSON),
     # A withdrawn case keeps its number, so that the log stays whole. It has no image and no row in the queue.
     sa.Column("withdrawn_at", sa.DateTime),
 )

@@ -1,20 +1,16 @@
 """The worker's half of fetching a whole slice."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import AXIAL_SLICE, Crop
-from medssl.imaging.dicom_crop import cut_crop
-from medssl.imaging.dicom_index import index_scans
-from medssl.imaging.volumes import read_volume
 from medssl.store import cases
 from medssl.store.project import Project
 from medssl.workflows.crops import geometry_of, load_crops
 from medssl.workflows.errands import Reply
-from medssl.workflows.sources import Scan
+from medssl.workflows.scans import open_scan, scan_of
 
 
 def answer(project: Project, case: int, index: int) -> Reply:
@@ -29,16 +25,12 @@ def cut_slice(project: Project, number: int, index: int) -> Crop:
     with project.database.reading() as connection:
         case = cases.get(connection, number)
     crop = next(load_crops(project, [case]))
-    if not case.scan or index >= len(crop.voxels):
+    if not (scan := scan_of(project, case)) or index >= len(crop.voxels):
         raise MedsslError("this case was imported as a crop")
-    scan = Scan(**json.loads(project.unseal(case.scan)))
-    path, point_mm = Path(scan.path), (crop.affine @ [*crop.centre[:2], index, 1])[:3]
-    if not path.exists():
-        raise MedsslError("it is no longer where it was imported from")
+    with open_scan(scan) as image:
+        whole = image.crop((crop.affine @ [*crop.centre[:2], index, 1])[:3], AXIAL_SLICE)
     if scan.series_uid:
-        with index_scans(path, {scan.series_uid}) as found:
-            return cut_crop(found.slices(scan.series_uid), point_mm, AXIAL_SLICE)
-    whole = read_volume(path, point_mm, AXIAL_SLICE)
+        return whole
     # A file has no UID, so only its voxels can show that it is still the same scan.
     x, y = np.rint(whole.centre[:2] - crop.centre[:2]).astype(int)
     if not np.array_equal(

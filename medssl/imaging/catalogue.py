@@ -1,0 +1,179 @@
+"""Finds the images under a folder or in a zip. Of DICOM it reads only the headers."""
+
+import pickle
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Container
+from typing import TYPE_CHECKING
+
+from medssl.errors import MedsslError
+from medssl.imaging.files import Entry, Files
+
+# The decoders are slow to import, and most imports need only one of them.
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+    from medssl.imaging.dicom_crop import Series
+    from medssl.imaging.dicom_header import HeaderParser, Slice
+    from medssl.imaging.volumes import Volume
+
+NIFTI = (".nii.gz", ".nii")
+VOLUMES = (*NIFTI, ".nrrd", ".nhdr", ".mha", ".mhd")
+PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+# Other files are passed over as clutter. These would be missed.
+UNREAD = {
+    (".dcm", ".dicom", ".ima"): "the file is damaged, or is not DICOM",
+    (".npz", ".npy"): "an array file is imported by itself, or with its table",
+    (".7z", ".rar", ".tar", ".tgz", ".tar.gz"): "only zips are unpacked. Unpack it first",
+    (".bmp", ".gif", ".webp", ".heic", ".jp2", ".hdr", ".mgz", ".mnc"): "this format is not read. Convert it",
+}
+SLICES_IN_MEMORY = 2000
+
+
+def stem(name: str) -> str:
+    """Without an image's suffix. Any other dot is part of the name, as in a UID.
+
+    >>> stem("a/b.NII.gz"), stem("1.2.840")
+    ('a/b', '1.2.840')
+    """
+    lower = name.lower()
+    return next((name[: -len(end)] for end in (*VOLUMES, *PICTURES, ".dcm", ".zip") if lower.endswith(end)), name)
+
+
+def is_picture(entry: Entry) -> bool:
+    return entry.name.lower().endswith(PICTURES)
+
+
+def is_volume(entry: Entry) -> bool:
+    return entry.name.lower().endswith(VOLUMES)
+
+
+def read_volume(files: Files, entry: Entry) -> "Volume":
+    if not entry.name.lower().endswith(NIFTI):
+        from medssl.imaging.itk_volumes import read_itk_volume
+
+        return read_itk_volume(files, entry)
+    from medssl.imaging.nifti import read_nifti
+
+    with files.open(entry) as file:
+        return read_nifti(file)
+
+
+class Catalogue:
+    """What lies under `top`. The slices' headers wait in a temporary file, so that memory does not grow with them.
+
+    Args:
+        wanted: The series UIDs to remember. None stands for all.
+        on_file: Called for each file, so that a caller can show life or stop.
+
+    Attributes:
+        homes: For each series with CT slices, the smallest folder, zip or file that holds them all.
+        unusable: For each other series, its first file and why it cannot be used.
+        refused: Files and folders that could not be read, with the cause.
+    """
+
+    def __init__(
+        self, files: Files, top: Entry, wanted: Container[str] | None = None, on_file: Callable[[], None] = lambda: None
+    ) -> None:
+        self.files, self._wanted = files, wanted
+        self.volumes: list[Entry] = []
+        self.pictures: list[Entry] = []
+        self.homes: dict[str, Entry] = {}
+        self.unusable: dict[str, tuple[Entry, str]] = {}
+        self.refused: list[tuple[Entry, str]] = []
+        self._parser: HeaderParser | None = None
+        self._waiting: list[Slice] = []
+        self._spilled: dict[str, list[int]] = defaultdict(list)
+        self._spill = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115 (it lives as long as the catalogue)
+        for entry in files.walk(top, lambda entry, cause: self.refused.append((entry, cause))):
+            on_file()
+            if is_picture(entry):
+                self.pictures.append(entry)
+            elif is_volume(entry):
+                self.volumes.append(entry)
+            else:
+                try:
+                    self._add_dicom(entry, named=entry == top)
+                except MedsslError as error:
+                    self.refused.append((entry, str(error)))
+        self._set_aside()
+
+    def close(self) -> None:
+        self._spill.close()
+
+    def series(self, uid: str) -> "Series":
+        from medssl.imaging.dicom_crop import Series
+
+        if uid in self.unusable:
+            raise MedsslError(self.unusable[uid][1])
+        if uid not in self.homes:
+            raise MedsslError(self.with_refusals("no DICOM file under --images has this series_uid"))
+        slices = []
+        for offset in self._spilled[uid]:
+            self._spill.seek(offset)
+            slices += pickle.load(self._spill)
+        return Series(slices, self.files.open)
+
+    def only_series(self) -> str:
+        """The UID of the one series that a path can mean."""
+        if len(self.homes) > 1:
+            raise MedsslError(f"the path holds {len(self.homes)} CT series. Say which in a series_uid column")
+        if not (self.homes or self.unusable):
+            raise MedsslError(self.refused[0][1] if self.refused else "the folder holds no DICOM images")
+        return next(iter(self.homes or self.unusable))
+
+    def headers(self, uid: str) -> list["Dataset"]:
+        from medssl.imaging.dicom_header import quiet, read_header
+
+        headers = []
+        for entry in dict.fromkeys(each.entry for each in self.series(uid).slices):
+            with quiet(), self.files.open(entry) as file:
+                headers.append(read_header(file, every_tag=True))
+        return [header for header in headers if header is not None]
+
+    def with_refusals(self, cause: str) -> str:
+        if not self.refused:
+            return cause
+        return f"{cause}. Of the files there, {len(self.refused):,} cannot be read; the first: {self.refused[0][1]}"
+
+    def _add_dicom(self, entry: Entry, *, named: bool) -> None:
+        from medssl.imaging.dicom_header import HeaderParser, Unusable, quiet, read_header
+        from medssl.imaging.dicom_pixels import find_plain_pixels
+
+        self._parser = self._parser or HeaderParser()
+        with quiet(), self.files.open(entry) as file:
+            if (header := read_header(file)) is None:
+                causes = [cause for ends, cause in UNREAD.items() if entry.name.lower().endswith(ends)]
+                if causes or named:
+                    raise MedsslError(causes[0] if causes else "the file is in no image format that medssl reads")
+                return
+            found = self._parser.slices(header, entry, find_plain_pixels(header, file))
+        uid = found.series_uid if isinstance(found, Unusable) else found[0].layout.series_uid
+        if isinstance(found, Unusable) and not uid:
+            raise MedsslError(found.cause)
+        if self._wanted is not None and uid not in self._wanted:
+            return
+        if not isinstance(found, Unusable):
+            self.unusable.pop(uid, None)
+            self.homes[uid] = _holding(self.homes.get(uid, entry), entry)
+            self._waiting += found
+            if len(self._waiting) >= SLICES_IN_MEMORY:
+                self._set_aside()
+        elif uid not in self.homes:
+            self.unusable.setdefault(uid, (entry, found.cause))
+
+    def _set_aside(self) -> None:
+        by_series = defaultdict(list)
+        for each in self._waiting:
+            by_series[each.layout.series_uid].append(each)
+        for uid, slices in by_series.items():
+            self._spilled[uid].append(self._spill.tell())
+            pickle.dump(slices, self._spill)
+        self._waiting = []
+
+
+def _holding(home: Entry, entry: Entry) -> Entry:
+    """The smallest folder that holds both."""
+    while home != entry and not entry.shown.startswith(f"{home.shown.rstrip('/')}/"):
+        home = home.parent
+    return home

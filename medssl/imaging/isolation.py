@@ -1,0 +1,84 @@
+"""Runs native decoders in a child process, because a damaged file can make them abort or spin.
+
+The child's output is discarded too: the decoders' complaints quote paths and tags.
+"""
+
+import atexit
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from medssl.errors import MedsslError
+
+TIME_LIMIT_S = 120.0
+DAMAGED = "the file is damaged, or compressed in a way that cannot be decoded"
+
+T = TypeVar("T")
+_lock = threading.Lock()
+_child: subprocess.Popen | None = None
+
+
+def isolated(function: Callable[..., T], *arguments: Any) -> T:
+    """`function(*arguments)`, or a `MedsslError` however it fails. The child is kept for the next call."""
+    global _child
+    with _lock:
+        if _child is None or _child.poll() is not None:
+            # -P keeps the current folder off the child's import path.
+            command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
+            _child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+        assert _child.stdin
+        assert _child.stdout
+        timer = threading.Timer(TIME_LIMIT_S, _child.kill)
+        timer.start()
+        try:
+            pickle.dump((function, arguments), _child.stdin, pickle.HIGHEST_PROTOCOL)
+            _child.stdin.flush()
+            result: T | MedsslError = pickle.load(_child.stdout)
+        except BaseException as error:
+            # After an interruption too, or the next call would get this one's answer.
+            _end_child()
+            if not isinstance(error, OSError | EOFError | pickle.UnpicklingError):
+                raise
+            result = MedsslError("the file is damaged: its decoder crashed or did not finish")
+        finally:
+            timer.cancel()
+    if isinstance(result, MedsslError):
+        raise result
+    return result
+
+
+@atexit.register
+def _end_child() -> None:
+    global _child
+    if _child:
+        with suppress(OSError), _child:
+            _child.kill()
+    _child = None
+
+
+def _serve() -> None:
+    """Ends when its input closes, which it does however the parent dies."""
+    with os.fdopen(os.dup(1), "wb") as answers:
+        os.dup2(2, 1)
+        while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+            pickle.dump(_outcome(*pickle.load(sys.stdin.buffer)), answers, pickle.HIGHEST_PROTOCOL)
+            answers.flush()
+
+
+def _outcome(function: Callable, arguments: tuple) -> object:
+    try:
+        return function(*arguments)
+    except MedsslError as error:
+        return error
+    # Decoders raise whatever they like at damaged data.
+    except Exception:
+        return MedsslError(DAMAGED)
+
+
+if __name__ == "__main__":
+    _serve()

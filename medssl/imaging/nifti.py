@@ -1,0 +1,76 @@
+"""NIfTI, through nibabel's header.
+
+ITK is not used for it: without a word, it takes the spacing from pixdim where the sform has another, picks one of two
+transforms that disagree, and makes up the rest of a file that was cut short.
+"""
+
+import gzip
+import itertools
+import math
+from typing import IO
+
+import nibabel
+import numpy as np
+from nibabel.spatialimages import HeaderDataError
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.imaging.crop import check_scan_size
+from medssl.imaging.volumes import Volume
+
+RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
+# By the low three bits of xyzt_units. No unit means millimetres.
+MM_PER_UNIT = {1: 1000.0, 3: 0.001}
+MAX_HEADER_BYTES = 2**26
+DAMAGED = "the file is damaged, or is not NIfTI"
+
+
+def read_nifti(file: IO[bytes]) -> Volume:
+    packed = file.read(2) == b"\x1f\x8b"
+    file.seek(0)
+    stream = gzip.GzipFile(fileobj=file) if packed else file
+    try:
+        header = _header(stream.read(nibabel.Nifti2Header.sizeof_hdr))
+        shape, dtype = header.get_data_shape(), header.get_data_dtype()
+        if len(shape) < 3 or math.prod(shape[3:]) != 1 or dtype.kind not in "iuf":
+            raise MedsslError("the file is not a single 3D volume")
+        check_scan_size(shape[:3], dtype.itemsize)
+        affine, (slope, intercept) = _affine(header, shape[:3]), header.get_slope_inter()
+        if (offset := header.get_data_offset()) > MAX_HEADER_BYTES:
+            raise MedsslError(DAMAGED)
+        stream.seek(max(offset, header.single_vox_offset))
+        stored = np.frombuffer(stream.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape[2::-1])
+        # Reaching the end checks the checksum.
+        stream.read(1)
+    except MedsslError:
+        raise
+    except (HeaderDataError, KeyError, ValueError, OverflowError, EOFError, gzip.BadGzipFile) as error:
+        raise MedsslError(DAMAGED) from error
+    placed = bool(header["sform_code"] > 0 or header["qform_code"] > 0)
+    return Volume(stored, affine, placed=placed, slope=slope or 1.0, intercept=intercept or 0.0)
+
+
+def _header(start: bytes) -> nibabel.Nifti1Header:
+    for version in (nibabel.Nifti1Header, nibabel.Nifti2Header):
+        if len(start) >= version.sizeof_hdr:
+            # Unchecked, because nibabel's checks put 1 mm in place of a missing spacing.
+            header = version(start[: version.sizeof_hdr], check=False)
+            if header["magic"] == version.single_magic:
+                return header
+    raise MedsslError(DAMAGED)
+
+
+def _affine(header: nibabel.Nifti1Header, size: tuple[int, ...]) -> NDArray:
+    """To LPS millimetres. Tools differ over which transform wins, so where the two disagree neither is trusted."""
+    header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
+    forms = [header.get_sform()] if header["sform_code"] > 0 else []
+    forms += [header.get_qform()] if header["qform_code"] > 0 else []
+    affine = RAS_TO_LPS @ forms[0] if forms else np.diag([*header["pixdim"][1:4], 1.0])
+    corners = np.array(list(itertools.product(*((0, n - 1) for n in size), [1]))).T
+    half_voxel = np.linalg.norm(affine[:3, :3], axis=0).min() / 2
+    if len(forms) == 2 and not np.abs((forms[0] - forms[1]) @ corners).max() < half_voxel:
+        raise MedsslError(
+            "the file's qform and sform disagree on where it lies in the patient. Set the wrong one's code to 0"
+        )
+    affine[:3] *= MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
+    return np.asarray(affine)

@@ -1,0 +1,70 @@
+"""What a DICOM series and a volume in one file have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.imaging.crop import AXIAL_SLICE, CUBE, EVERYTHING, Crop, axis_order, check_is_crop
+
+
+class WholeImage(ABC):
+    """CT that crops are cut from.
+
+    Attributes:
+        size: Along the file's own axes (x, y, z).
+        affine: From such an index to LPS millimetres. Where slices are tilted or uneven, only `point_at` is exact.
+        placed: Whether the file says how it lies in the patient.
+    """
+
+    size: NDArray
+    affine: NDArray
+    placed: bool = True
+    patient_id: str = ""
+
+    @abstractmethod
+    def crop(self, point_mm: NDArray, extent_mm: Sequence[float] = CUBE) -> Crop:
+        """Upright, and reaching `extent_mm` along the patient's L, P and S where the image does."""
+
+    @property
+    @abstractmethod
+    def fingerprint(self) -> str:
+        """The same for this scan wherever its files are moved."""
+
+    def point_at(self, voxel: NDArray) -> NDArray:
+        self.check_voxel(voxel)
+        return np.asarray(self.affine @ [*voxel, 1])[:3]
+
+    def facts_at(self, point_mm: NDArray) -> dict[str, str | float]:
+        """How the image was made."""
+        return {}
+
+    def check_voxel(self, voxel: NDArray) -> None:
+        if ((voxel < -0.5) | (voxel > self.size - 0.5)).any():
+            size = " × ".join(map(str, self.size))
+            raise MedsslError(f"the point lies outside the scan, which has {size} voxels, counted from 0")
+
+    @property
+    def spacing_mm(self) -> NDArray:
+        return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
+
+    @property
+    def middle_mm(self) -> NDArray:
+        return self.point_at((self.size - 1) / 2)
+
+    def uncut(self) -> Crop:
+        """For an image that is a crop already, with the finding in its middle."""
+        check_is_crop(self.size, self.spacing_mm)
+        return self.crop(self.middle_mm, EVERYTHING)
+
+    @property
+    def n_axial(self) -> int:
+        return int(self.size[axis_order(self.affine)[2]])
+
+    def axial(self, number: int) -> Crop:
+        """One whole slice, counted from the feet."""
+        axis, voxel = axis_order(self.affine)[2], self.size // 2
+        voxel[axis] = number if self.affine[2, axis] > 0 else self.n_axial - 1 - number
+        return self.crop(self.point_at(voxel), AXIAL_SLICE)

@@ -1,0 +1,154 @@
+"""Which of a source's cases a project takes, and under what id and patient."""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from medssl.errors import MedsslError
+from medssl.imaging.catalogue import stem
+from medssl.imaging.crop import Crop
+from medssl.store import cases
+from medssl.store.crops import digest
+from medssl.store.project import Project
+from medssl.workflows.crops import geometry_of, load_crops
+from medssl.workflows.sources import Found, Scan, Source
+from medssl.workflows.tables import KEY, Row, Table, column_name, to_number
+
+NEVER_KEPT = ("patient_id", "path", "series_uid")
+WITHDRAWN = "this case or its patient was withdrawn"
+
+
+@dataclass(frozen=True)
+class Incoming:
+    """`aliases` are keyed hashes of what else the case is known by."""
+
+    case_id: str
+    patient_id: str | None
+    crop: Crop
+    label: str | None = None
+    kept: dict[str, Any] = field(default_factory=dict)
+    scan: Scan | None = None
+    synthetic_truth: str | None = None
+    aliases: tuple[str, ...] = ()
+
+
+class Admission:
+    """Goes through a source, and leaves out what would clash with the project or bring back a withdrawn patient.
+
+    Attributes:
+        corrections: The new pseudonym of each stored case that the table gives another patient, by its number.
+        made_ids: Where the source has no ids: each image's name there, and the id made for it.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        source: Source,
+        keep: Sequence[str] = (),
+        *,
+        use_file_names: bool = False,
+        correct_patients: bool = False,
+    ) -> None:
+        self._project, self._source = project, source
+        self._use_file_names, self._correct_patients = use_file_names, correct_patients
+        self._labels = {row.line: row.label(project.answers) for row in source.table.rows}
+        self._kept = _kept_columns(source.table, [column_name(name) for name in keep])
+        with project.database.reading() as connection:
+            self._present, withdrawn = cases.identities(connection), cases.withdrawn(connection)
+            aliases = cases.by_case_id(connection, "aliases") if withdrawn else {}
+        self.n_withdrawn = len(withdrawn)
+        # What remaining cases share marks nobody: after anonymising, every header may name the same patient.
+        shared = {key for name, keys in aliases.items() if not self._present[name].withdrawn_at for key in keys or ()}
+        self._barred = {key for case in withdrawn for key in case.aliases or ()} - shared
+        self._barred |= {case.patient for case in withdrawn}
+        self.corrections: dict[int, str] = {}
+        self.made_ids: list[tuple[str, str]] = []
+
+    def __iter__(self) -> Iterator[tuple[Row, Incoming]]:
+        taken = set()
+        for row, found in self._source:
+            case, marks = self._incoming(row, found)
+            if case.case_id in taken and self._use_file_names:
+                self._source.leave_out(row, "another file has the same name but for its suffix")
+            elif cause := self._objection(row, case, marks):
+                self._source.leave_out(row, cause)
+            else:
+                taken.add(case.case_id)
+                if not self._source.table.has_ids:
+                    self.made_ids.append((row.cells[KEY], case.case_id))
+                yield row, case
+
+    def _incoming(self, row: Row, found: Found) -> tuple[Incoming, set[str]]:
+        """The case, and the marks of its image, scan and header's patient, which would show a withdrawn one under any id."""
+        project, table, name = self._project, self._source.table, row.text(KEY)
+        image = digest(found.crop.voxels, {})
+        marks = {project.pseudonym(f"image {each}") for each in (image, found.fingerprint) if each}
+        marks |= {patient_pseudonym(project, found.patient_id, name)} if found.patient_id else set()
+        aliases = set(marks)
+        if not table.has_ids:
+            file = posixpath.basename(name)
+            aliases |= {name_alias(project, name), name_alias(project, file)}
+            # A file's name may be a patient's, so the id is a keyed hash. It is the same wherever the file is moved.
+            lasting = f"{row.cells['series_uid'] or stem(file)} {image}" if table.listed else name
+            name = stem(name) if self._use_file_names else f"case-{project.pseudonym(f'id {lasting}')[:16]}"
+        patient_id, kept = row.optional("patient_id") or found.patient_id, found.facts | self._kept.get(row.line, {})
+        label = self._labels[row.line]
+        return Incoming(name, patient_id, found.crop, label, kept, found.scan, aliases=tuple(sorted(aliases))), marks
+
+    def _objection(self, row: Row, case: Incoming, marks: set[str]) -> str | None:
+        stored = self._present.get(case.case_id)
+        patient = patient_pseudonym(self._project, case.patient_id, case.case_id)
+        if not stored:
+            return WITHDRAWN if patient in self._barred or marks & self._barred else None
+        if stored.withdrawn_at:
+            return WITHDRAWN
+        if stored.crop_digest != digest(case.crop.voxels, geometry_of(case.crop)) and self._differs(stored.id, case):
+            return "the project has another image under this case_id"
+        # Only a table moves a case: a header is often the very thing that a table corrected.
+        if row.optional("patient_id") and patient != stored.patient:
+            if patient in self._barred:
+                return "the table gives this stored case to a withdrawn patient. If that is right, withdraw it too"
+            if not self._correct_patients:
+                return "the project has this case under another patient. If the table is right, use --correct-patients"
+            self.corrections[stored.id] = patient
+        return None
+
+    def _differs(self, number: int, case: Incoming) -> bool:
+        """The same image from another format, or another reader of it, differs in the geometry's last digits."""
+        with self._project.database.reading() as connection:
+            stored = next(load_crops(self._project, [cases.get(connection, number)]))
+        return not (
+            np.array_equal(stored.voxels, case.crop.voxels)
+            and np.allclose(stored.affine, case.crop.affine, rtol=0, atol=1e-3)
+            and np.allclose(stored.centre, case.crop.centre, rtol=0, atol=1e-2)
+        )
+
+
+def patient_pseudonym(project: Project, patient_id: str | None, case_id: str) -> str:
+    """A case with no patient is its own, and the prefixes keep it from joining someone else's."""
+    return project.pseudonym(f"patient {patient_id}" if patient_id else f"case {case_id}")
+
+
+def name_alias(project: Project, name: str) -> str:
+    """Lets a table of labels name a case by its file, though the project does not hold that name."""
+    path = stem(name.replace("\\", "/"))
+    return project.pseudonym(f"name {path}")
+
+
+def _kept_columns(table: Table, columns: Sequence[str]) -> dict[int, dict[str, Any]]:
+    """Each line's values. A column of numbers is kept as numbers, unless leading zeros show it to be codes."""
+    table.require(*columns)
+    for column in columns:
+        if column in NEVER_KEPT or (column == KEY and not table.has_ids):
+            raise MedsslError(f"{column} cannot be kept: it may identify a patient, so it is never stored as it is.")
+    kept: dict[int, dict[str, Any]] = {}
+    for column in columns:
+        values = {row.line: value for row in table.rows if (value := row.optional(column))}
+        numeric = all(to_number(text) is not None and not re.match(r"0\d", text) for text in values.values())
+        for line, text in values.items():
+            kept.setdefault(line, {})[column] = to_number(text) if numeric else text
+    return kept

@@ -1,0 +1,235 @@
+"""Finds each row's image, among files, in an array or on a PACS, and makes its crop."""
+
+import json
+from collections.abc import Callable
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.imaging import arrays
+from medssl.imaging.catalogue import Catalogue, is_picture, is_volume, read_volume, stem
+from medssl.imaging.crop import CUBE, SQUARE, Crop, check_has_air
+from medssl.imaging.files import Entry, Files
+from medssl.imaging.pictures import read_picture, scaled_picture, white_for
+from medssl.imaging.whole_image import WholeImage
+from medssl.workflows.points import HOW, read_points
+from medssl.workflows.tables import Row, Table
+
+if TYPE_CHECKING:
+    from medssl.imaging.dicomweb import Pacs
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A volume's file; or a DICOM series in a folder, in a zip or at the address of a PACS. `members` as in `Entry`."""
+
+    path: str
+    series_uid: str | None = None
+    members: tuple[str, ...] = ()
+
+    @classmethod
+    def at(cls, entry: Entry, series_uid: str | None = None) -> "Scan":
+        return cls(entry.path, series_uid, entry.members)
+
+    @property
+    def entry(self) -> Entry:
+        return Entry(self.path, tuple(self.members))
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Scan":
+        values = json.loads(text)
+        return cls(values["path"], values["series_uid"], tuple(values.get("members", ())))
+
+
+@dataclass(frozen=True)
+class Found:
+    """A row's image, and what its file says: the patient, the whole scan that it was cut from, and how it was made."""
+
+    crop: Crop
+    patient_id: str | None = None
+    scan: Scan | None = None
+    facts: dict[str, str | float] = field(default_factory=dict)
+    fingerprint: str | None = None
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What a row says of a bare array or picture, which makes it CT."""
+
+    pixel_mm: float
+    between_mm: float | None
+    thickness_mm: float | None
+    intercept: float
+
+    @classmethod
+    def of(cls, row: Row) -> "Calibration":
+        columns = ("slice_spacing_mm", "slice_thickness_mm", "rescale_intercept")
+        between, thickness, intercept = (row.number(each) if row.optional(each) else None for each in columns)
+        return cls(row.number("pixel_spacing_mm"), between, thickness, intercept or 0.0)
+
+    def crop(self, values: NDArray) -> Crop:
+        values = values + self.intercept if self.intercept else values
+        crop = arrays.ct_crop(values, self.pixel_mm, self.between_mm or self.thickness_mm)
+        return replace(crop, thickness_mm=self.thickness_mm)
+
+
+class StackLocator:
+    """Row i is image i of an array."""
+
+    white = None
+
+    def __init__(self, table: Table, images: NDArray) -> None:
+        if len(images) != len(table.rows):
+            raise MedsslError(
+                f"The table has {len(table.rows):,} rows but the file has {len(images):,} images. "
+                "Row i must be image i."
+            )
+        self._images, self._calibrations = images, list[Calibration]()
+        if "pixel_spacing_mm" not in table.columns or images.dtype == np.uint8:
+            self._scale = arrays.picture_scale(images)
+        else:
+            self._calibrations = [Calibration.of(row) for row in table.rows]
+            check_has_air(images.min() + np.array([each.intercept for each in self._calibrations]))
+
+    def load(self, number: int, kind: str | None) -> Found:
+        if self._calibrations:
+            return Found(self._calibrations[number].crop(self._images[number]))
+        return Found(arrays.picture_crop(self._images[number], self._scale))
+
+
+class FileLocator:
+    """A row has a `path` from `base`, a `series_uid` among `scans`, or both. The whole table is checked first.
+
+    Attributes:
+        white: The value that stands for white in 16-bit pictures. If None, it is set by the brightest in the table.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        files: Files,
+        base: Entry,
+        scans: "Callable[[set[str]], Catalogue | Pacs]",
+        white: int | None,
+    ) -> None:
+        self._table, self._files, self._base, self.white = table, files, base, white
+        self._points = read_points(table)
+        self._paths = [row.cells.get("path", "") for row in table.rows]
+        self._uids = [row.optional("series_uid") for row in table.rows]
+        for row, path, uid, point in zip(table.rows, self._paths, self._uids, self._points, strict=True):
+            if not (path or uid):
+                raise row.error(f"{'path' if 'path' in table.columns else 'series_uid'} is empty")
+            if not (path or point or table.listed):
+                raise row.error(f"it has a series_uid but no point. Points take three columns. {HOW}")
+        self._calibrations = [Calibration.of(row) if self._is_calibrated(row) else None for row in table.rows]
+        wanted = {uid for path, uid in zip(self._paths, self._uids, strict=True) if uid and (table.listed or not path)}
+        self._scans = scans(wanted) if wanted else None
+        # The rows of one scan usually follow one another. A failure is remembered too.
+        self._last: tuple[tuple[str, str | None], tuple[WholeImage, Scan] | str] | None = None
+
+    def load(self, number: int, kind: str | None) -> Found:
+        path, uid, point = self._paths[number], self._uids[number], self._points[number]
+        if path and not uid and is_picture(entry := self._base / path):
+            if point:
+                raise MedsslError("a picture is imported whole, so it cannot have a point")
+            return Found(self._picture(entry, self._calibrations[number], kind))
+        image, scan = self._opened("" if uid and self._table.listed else path, uid)
+        patient_id = image.patient_id or scan.series_uid
+        if not point:
+            return Found(image.uncut(), patient_id, None, image.facts_at(image.middle_mm), image.fingerprint)
+        if not (point.in_voxels or image.placed):
+            raise MedsslError("the file does not say how it lies in the patient. Give its point in voxels")
+        point_mm = image.point_at(point.values) if point.in_voxels else point.values
+        crop = image.crop(point_mm, SQUARE if kind == "CT slice" else CUBE)
+        return Found(crop, patient_id, scan, image.facts_at(point_mm), image.fingerprint)
+
+    def _opened(self, path: str, uid: str | None) -> tuple[WholeImage, Scan]:
+        if not self._last or self._last[0] != (path, uid):
+            self._last = None
+            try:
+                self._last = (path, uid), self._at_path(self._base / path, uid) if path else self._with_uid(str(uid))
+            except MedsslError as error:
+                self._last = (path, uid), str(error)
+        if isinstance(self._last[1], str):
+            raise MedsslError(self._last[1])
+        return self._last[1]
+
+    def _at_path(self, entry: Entry, uid: str | None) -> tuple[WholeImage, Scan]:
+        if is_volume(entry):
+            return read_volume(self._files, entry), Scan.at(entry)
+        with closing(Catalogue(self._files, entry, {uid} if uid else None)) as found:
+            uid = uid or found.only_series()
+            return found.series(uid), Scan.at(found.homes[uid], uid)
+
+    def _with_uid(self, uid: str) -> tuple[WholeImage, Scan]:
+        assert self._scans
+        if not isinstance(self._scans, Catalogue):
+            return self._scans.series(uid), Scan(self._scans.url, uid)
+        if uid not in self._scans.homes and (named := self._volumes.get(uid)):
+            if len(named) > 1:
+                raise MedsslError(f"{len(named)} files under --images are named for this series_uid")
+            return read_volume(self._files, named[0]), Scan.at(named[0])
+        return self._scans.series(uid), Scan.at(self._scans.homes[uid], uid)
+
+    @cached_property
+    def _volumes(self) -> dict[str, list[Entry]]:
+        """LUNA16 names each scan's file for its series. Its lung masks have the same names, in a folder apart."""
+        assert isinstance(self._scans, Catalogue)
+        found: dict[str, list[Entry]] = {}
+        for entry in self._scans.volumes:
+            if "seg-lungs-luna16" not in entry.shown.lower():
+                found.setdefault(stem(entry.name), []).append(entry)
+        return found
+
+    def _picture(self, entry: Entry, calibration: Calibration | None, kind: str | None) -> Crop:
+        values = read_picture(self._files, entry)
+        if calibration and values.dtype != np.uint8:
+            check_has_air(values + calibration.intercept)
+            return calibration.crop(values)
+        if values.dtype == np.uint8 or values.dtype.kind == "f":
+            return scaled_picture(values, 1, kind)
+        self.white = self.white or self._brightest()
+        return scaled_picture(values, self.white, kind)
+
+    def _brightest(self) -> int:
+        """One scale for all, since scaling each picture by itself would erase the differences between them."""
+        highest = 0
+        for path, calibration in zip(self._paths, self._calibrations, strict=True):
+            with suppress(MedsslError):
+                if path and not calibration and is_picture(entry := self._base / path):
+                    values = read_picture(self._files, entry)
+                    highest = max(highest, int(values.max()) if values.dtype.kind != "f" else 0)
+        return white_for(highest)
+
+    def _is_calibrated(self, row: Row) -> bool:
+        return bool(row.optional("pixel_spacing_mm")) and is_picture(Entry(row.cells.get("path", "")))
+
+
+def is_address(place: Path | str | None) -> bool:
+    return isinstance(place, str) and place.lower().startswith(("http://", "https://"))
+
+
+def entry_at(place: Path | str) -> Entry:
+    return Entry(str(Path(place).absolute()))
+
+
+def open_scans(
+    place: Entry | str, files: Files, resources: ExitStack, wanted: set[str] | None, on_file: Callable[[], None]
+) -> "Catalogue | Pacs":
+    """Open until `resources` closes."""
+    if isinstance(place, Entry):
+        return resources.enter_context(closing(Catalogue(files, place, wanted, on_file)))
+    if files.confined:
+        raise MedsslError("a PACS is imported from only with the `medssl import` command")
+    from medssl.imaging.dicomweb import Pacs
+
+    return resources.enter_context(closing(Pacs(place)))
