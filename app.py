@@ -18,6 +18,7 @@ PAGES: dict[str, dict[str, Role]] = {
         "read": "reader",
         "browse": "reader",
         "history": "reader",
+        "mark": "reader",
         "agreement": "researcher",
     },
     "Model": {
@@ -26,7 +27,9 @@ PAGES: dict[str, dict[str, Role]] = {
         "predictions": "researcher",
     },
     "Project": {
-        # import, export
+        "import": "researcher",
+        "export": "researcher",
+        "withdraw": "admin",
         "team": "admin",
     },
 }

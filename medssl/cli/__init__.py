@@ -25,6 +25,7 @@ app.command()(runs.predict)
 app.command()(runs.benchmark)
 
 app.command()(exports.export)
+app.command()(exports.withdraw)
 
 app.command()(site.worker)
 app.command()(site.move)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option
+from typer import Exit, Option, confirm, prompt
 
 from medssl.cli.shared import Folder, open_project, say
 from medssl.errors import MedsslError
@@ -47,3 +47,21 @@ def export(
         if done.n_left_out:
             say(f"Left out {done.n_left_out:,} cases whose scans cannot be used. {LEFT_OUT_FILE} there says why.")
             raise Exit(1)
+
+
+def withdraw(
+    folder: Folder,
+    by: Annotated[str, Option(help="What you will give: patient (their id), case (an id) or pseudonym.")] = "patient",
+    yes: Annotated[bool, Option("--yes", help="Do not ask before erasing.")] = False,
+) -> None:
+    """Erase a patient's images. It asks for their id, or reads it from a pipe, to keep it out of shell history."""
+    from medssl.workflows import withdrawal
+
+    if by not in withdrawal.WAYS:
+        raise MedsslError("--by takes patient, case or pseudonym. The id itself is asked for afterwards.")
+    project = open_project(folder)
+    found = withdrawal.look_up(project, prompt(withdrawal.WAYS[by], err=True), by)
+    if not (yes or found.withdrawn):
+        say("\n".join(found.facts()))
+        confirm("Erase this patient's images for good?", abort=True, err=True)
+    print("The patient is withdrawn.", *withdrawal.withdraw(project, found.patient).facts(), sep="\n")

@@ -9,7 +9,6 @@ from pathlib import Path
 import streamlit as st
 
 from medssl.errors import MedsslError
-from medssl.ui.session import current_project
 from medssl.ui.text import plain
 
 # Streamlit drops a message of over 200 MB.
@@ -17,11 +16,9 @@ MAX_DOWNLOAD_BYTES = 190 * 10**6
 
 
 @st.fragment
-def offer_download(label: str, file_name: str, make_bytes: Callable[[], bytes]) -> None:
+def offer_download(label: str, file_name: str, make_bytes: Callable[[], bytes], *, key: str = "") -> None:
     """A button that saves a file. `make_bytes` runs only when it is pressed, and nothing else reruns."""
-    # A fragment goes on running after its user has signed out, unless it asks who they are.
-    current_project()
-    if not st.button(label, key=f"download_{file_name}", icon=":material/download:"):
+    if not st.button(label, key=f"download_{key or file_name}", icon=":material/download:"):
         return
     try:
         content = make_bytes()

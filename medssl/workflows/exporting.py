@@ -31,10 +31,17 @@ def write_csv(project: Project, table: str, path: Path) -> int:
 
 def download_csv(project: Project, table: str) -> bytes:
     """For the app, which knows who takes the predictions and so marks their later answers."""
+    project.require("researcher")
+    header, rows = TABLES[table](project)
+    if table == "predictions":
+        note_seen(project, project.actor.name, require_published(project).predictions().index.tolist())
+    record_export(project, f"{table}: {len(rows):,} rows")
+    return csv_bytes(header, rows)
+
+
+def csv_bytes(header: Sequence[str], rows: Sequence[Sequence[object]]) -> bytes:
     with TemporaryDirectory() as folder:
-        write_csv(project, table, path := Path(folder) / "table.csv")
-        if table == "predictions":
-            note_seen(project, project.actor.name, require_published(project).predictions().index.tolist())
+        write_table(path := Path(folder) / "table.csv", header, rows)
         return path.read_bytes()
 
 

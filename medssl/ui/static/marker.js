@@ -1,0 +1,152 @@
+// The marking screen: it fetches a scan's slices, nearest first, and sends the reader's marks.
+
+const CLICK_PX = 4;
+
+class Marker {
+  constructor(root) {
+    Object.assign(this, { root, life: new AbortController(), look: { window: null, slabMm: 0, marker: false } });
+    const { signal } = this.life;
+    this.planes = new WholeScan(this.find(".planes"), this.look, signal);
+    this.outbox = new Outbox((advice) => this.say(`Waiting: ${advice}.`, true), signal);
+    const scroll = (steps) => this.show(this.planes.at[2] + steps);
+    this.looking = {
+      l: () => (this.look.window = WINDOWS.l),
+      t: () => (this.look.window = WINDOWS.t),
+      p: () => (this.look.slabMm = SLABS_MM[(SLABS_MM.indexOf(this.look.slabMm) + 1) % SLABS_MM.length]),
+      c: () => Object.assign(this.look, { window: null, slabMm: 0 }) && this.planes.reset(),
+      "+": () => this.planes.zoomBy(1.25),
+      "-": () => this.planes.zoomBy(0.8),
+      arrowup: () => scroll(1),
+      arrowdown: () => scroll(-1),
+    };
+    const slider = this.find("input");
+    attachKeys(root, slider, { takes: (key) => this.planes.at && key in this.looking, act: (key) => this.act(key) }, signal);
+    slider.addEventListener("input", () => this.planes.at && this.show(+slider.value), { signal });
+    slider.addEventListener("pointerup", () => slider.blur(), { signal });
+    attachPointer(this.planes, { scroll, onChange: () => this.refresh() }, signal);
+    this.listenForClicks(this.find("canvas"), signal);
+  }
+
+  find(selector) {
+    return this.root.querySelector(selector);
+  }
+
+  listenForClicks(canvas, signal) {
+    let down = null;
+    const isPlain = (event) => event.button === 0 && !event.shiftKey;
+    canvas.addEventListener("pointerdown", (event) => (down = isPlain(event) && [event.clientX, event.clientY]), { signal });
+    const onClick = (event) => {
+      const dragged = !down || Math.hypot(event.clientX - down[0], event.clientY - down[1]) > CLICK_PX;
+      // The second click of a double click would take the mark away again.
+      if (dragged || event.detail > 1 || this.outbox.pending?.kind === "answer") return;
+      this.planes.toggle(event.offsetX, event.offsetY, this.limits.marks);
+      sessionStorage.setItem(this.kept, JSON.stringify(this.planes.marks));
+      this.refresh();
+    };
+    canvas.addEventListener("click", onClick, { signal });
+  }
+
+  act(key) {
+    if (key === "save") this.send("answer", { points: this.planes.marks.map(({ mm }) => mm) });
+    if (key === "skip") this.outbox.pending?.kind === "slice" ? (this.leaving = true) : this.send("skip");
+    if (this.planes.at) this.looking[key]?.();
+    this.refresh();
+  }
+
+  show(slice) {
+    this.planes.moveTo(2, slice);
+    this.refresh();
+  }
+
+  send(kind, details) {
+    if (!this.outbox.pending) this.outbox.send({ kind, operation: crypto.randomUUID(), scan: this.scan.id, ...details });
+  }
+
+  say(text, isProblem = false) {
+    this.find(".status").textContent = text;
+    this.find(".status").classList.toggle("problem", isProblem);
+  }
+
+  receive({ reader, scan, waiting, confirmed, problem, limits, refused, slices }, pixels) {
+    this.outbox.openFor(`${reader} marking`);
+    const settled = this.outbox.settle(confirmed, problem);
+    if (settled?.kind === "answer" && !problem) {
+      sessionStorage.removeItem(this.kept);
+      this.say(`Saved scan ${settled.scan}. New cases for reading: ${settled.points.length}.`);
+    } else if (problem) this.say(`${problem}${settled?.kind === "slice" ? " Reload, or skip this scan." : ""}`, true);
+    else if (settled && this.find(".status.problem")) this.say("");
+    if (this.outbox.pending) return;
+
+    if (scan?.id !== this.scan?.id) {
+      // Marks outlive a reload of their tab.
+      Object.assign(this, { kept: `medssl marks of ${reader} on ${scan?.fingerprint}`, leaving: false });
+      this.planes.start(scan?.n_slices ?? 0, JSON.parse(sessionStorage.getItem(this.kept)) ?? []);
+    }
+    Object.assign(this, { scan, waiting, limits });
+    if (settled?.kind === "slice" && settled.scan === scan?.id) {
+      let end = 0;
+      for (const slice of slices) this.planes.add(slice, pixels.subarray(end, (end += slice.size[0] * slice.size[1])));
+      Object.assign(this.planes.slices, refused);
+    }
+    this.root.classList.toggle("empty", !scan);
+    this.root.hidden = !scan && !this.find(".status").textContent;
+    if (!scan) return;
+    if (this.leaving) this.send("skip");
+    else if (!problem) this.fetchNearest();
+    this.refresh();
+  }
+
+  fetchNearest() {
+    const { slices, at } = this.planes;
+    const away = (number) => Math.abs(number - (at?.[2] ?? slices.length >> 1));
+    const [nearest] = [...slices.keys()].filter((number) => !slices[number]).sort((a, b) => away(a) - away(b));
+    if (nearest !== undefined) this.send("slice", { first: nearest - (nearest % this.limits.slices) });
+    else if (!this.planes.image) this.say(slices[0], true);
+  }
+
+  refresh() {
+    if (!this.scan) return;
+    const { slices, marks, at, image } = this.planes;
+    const nArrived = slices.filter(Boolean).length;
+    this.planes.draw();
+    this.find(".planes").classList.toggle("blank", !image);
+    this.find(".scan-name").textContent = `Scan ${this.scan.id}: ${this.scan.description}`;
+    Object.assign(this.find("input"), { max: slices.length - 1, value: at?.[2] ?? 0 });
+    const loading = nArrived < slices.length ? `Loading: ${nArrived} of ${slices.length} slices · ` : "";
+    this.find(".tally").textContent = `${loading}Scans waiting: ${this.waiting}`;
+    // "No nodules" may be said only of a scan that has been there to see.
+    Object.assign(this.find(".confirm"), {
+      disabled: Boolean(loading || !image || this.outbox.pending),
+      textContent: marks.length ? `Save ${marks.length} ${marks.length > 1 ? "nodules" : "nodule"}` : "Save: no nodules",
+    });
+    for (const button of this.find(".tools").children) {
+      const { key } = button.dataset;
+      const pressed = key === "p" ? this.look.slabMm > 0 : (this.look.window ?? WINDOWS.l) === WINDOWS[key];
+      button.setAttribute("aria-pressed", pressed);
+    }
+    const listed = JSON.stringify(marks);
+    if (listed === this.listed) return;
+    this.listed = listed;
+    const buttons = marks.map(({ index }, count) =>
+      Object.assign(document.createElement("button"), {
+        textContent: `Mark ${count + 1}, on slice ${index[2] + 1}`,
+        onclick: () => this.planes.at && this.show(index[2]),
+      }),
+    );
+    this.find(".marks").replaceChildren(...buttons);
+  }
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const bytes = new Uint8Array(data);
+  const end = bytes.indexOf("\n".charCodeAt(0));
+  const header = JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)));
+  const root = parentElement.querySelector(".marker");
+  root.marker ??= new Marker(root);
+  root.marker.outbox.transmit = (message) => setTriggerValue("message", message);
+  root.marker.receive(header, new Int16Array(bytes.slice(end + 1).buffer));
+  return () => {
+    root.marker?.life.abort();
+    root.marker = null;
+  };
+}

@@ -1,0 +1,26 @@
+"""The worker's half of showing a scan that is to be marked."""
+
+import json
+
+from medssl.errors import MedsslError
+from medssl.store.project import Project
+from medssl.workflows import scans
+from medssl.workflows.crops import geometry_of
+from medssl.workflows.errands import Reply
+from medssl.workflows.intake import marking
+from medssl.workflows.sources import Scan, about
+
+
+def answer(project: Project, scan_id: int, first: int) -> Reply:
+    if not (opened := marking.open_scan(project, scan_id, "waiting")):
+        raise MedsslError("Meanwhile this scan was marked elsewhere, or removed.")
+    reply = Reply()
+    with about("The scan"), scans.open_scan(Scan.from_json(opened.source.scan), opened.roots) as image:
+        for number in range(first, min(first + marking.SLICES_AT_A_TIME, opened.n_slices)):
+            try:
+                whole = image.axial(number)
+            except MedsslError as error:
+                reply.notes[str(number)] = f"This slice cannot be shown: {error}."
+            else:
+                reply.arrays[str(number)], reply.notes[str(number)] = whole.voxels, json.dumps(geometry_of(whole))
+    return reply

@@ -1,0 +1,152 @@
+"""Scans that came with no points. A reader clicks their nodules, and the worker cuts a case around each click."""
+
+import json
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Annotated
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from medssl.errors import MedsslError
+from medssl.imaging.crop import Crop
+from medssl.store.database import now
+from medssl.store.project import Project
+from medssl.store.schema.intake import import_jobs, scans_to_mark
+from medssl.workflows import errands
+from medssl.workflows.crops import crop_from
+from medssl.workflows.intake import records
+from medssl.workflows.intake.places import roots_for
+
+LEASE = timedelta(minutes=30)
+MAX_MARKS, MAX_SLICES, SLICES_AT_A_TIME = 100, 2000, 16
+Millimetres = Annotated[float, Field(ge=-1e5, le=1e5)]
+Points = Annotated[list[tuple[Millimetres, Millimetres, Millimetres]], Field(max_length=MAX_MARKS)]
+
+_scan = scans_to_mark.c
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """What a reader may know of a scan."""
+
+    id: int
+    fingerprint: str
+    description: str
+    n_slices: int
+
+
+class Source(BaseModel):
+    """Where a scan is: `scan` for its slices, and `images` with a table's `cells` for its cases."""
+
+    scan: str
+    images: Path
+    cells: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Opened:
+    """What the worker needs of a scan."""
+
+    source: Source
+    roots: list[Path]
+    n_slices: int
+    points_mm: list[list[float]]
+    saved_at: datetime
+
+
+def open_scan(project: Project, scan_id: int, state: str) -> Opened | None:
+    query = sa.select(scans_to_mark, import_jobs.c.upload).join(import_jobs)
+    with project.database.reading() as connection:
+        if not (row := connection.execute(query.where(_scan.id == scan_id, _scan.state == state)).first()):
+            return None
+    source = Source.model_validate_json(project.unseal(row.source))
+    return Opened(source, roots_for(project, row.upload), row.n_slices, row.points_mm, row.opened_at)
+
+
+def take_next(project: Project, *, passing_over: Collection[int] = ()) -> Waiting | None:
+    """The scan that this reader has open, or else the first that nobody else has."""
+    mine = _scan.reader == project.actor.name
+    free = mine | _scan.reader.is_(None) | (_scan.opened_at < now() - LEASE)
+    query = sa.select(*_scan["id", "fingerprint", "description", "n_slices"]).where(_scan.state == "waiting", free)
+    query = query.where(_scan.id.not_in(passing_over)).order_by(sa.case((mine, 0), else_=1), _scan.id).limit(1)
+    with project.database.writing() as connection:
+        row = connection.execute(query).first()
+        connection.execute(scans_to_mark.update().where(mine, _scan.state == "waiting").values(reader=None))
+        if row:
+            lease = scans_to_mark.update().values(reader=project.actor.name, opened_at=now())
+            connection.execute(lease.where(_scan.id == row.id))
+    return Waiting(*row) if row else None
+
+
+def slices(project: Project, scan_id: int, first: int) -> dict[int, Crop | str]:
+    """Some axial slices from `first` on, counted from the feet. One that cannot be shown gives its cause."""
+    reply = errands.ask(project, "scan_slices", scan_id, first)
+    return {
+        int(key): crop_from(reply.arrays[key], json.loads(note)) if key in reply.arrays else note
+        for key, note in reply.notes.items()
+    }
+
+
+def save(project: Project, scan_id: int, points_mm: Sequence[Sequence[float]]) -> None:
+    """No points means that the scan has no nodule. Saving the same marks again changes nothing."""
+    values = {"reader": project.actor.name, "points_mm": [list(point) for point in points_mm]}
+    with project.database.writing() as connection:
+        scan = connection.execute(scans_to_mark.select().where(_scan.id == scan_id)).first()
+        if scan and scan.state == "waiting":
+            marked = scans_to_mark.update().values(state="marked", opened_at=now(), **values)
+            connection.execute(marked.where(_scan.id == scan_id))
+        elif not scan or [scan.reader, scan.points_mm] != list(values.values()):
+            raise MedsslError("Your marks were not saved: meanwhile this scan was marked elsewhere, or removed.")
+    _queue_cut(project, scan_id)
+
+
+def queue_uncut(project: Project) -> None:
+    """For cuts that failed, or that a server died before queueing."""
+    with project.database.reading() as connection:
+        marked = connection.scalars(sa.select(_scan.id).where(_scan.state == "marked")).all()
+    for scan_id in marked:
+        _queue_cut(project, scan_id)
+
+
+def count_waiting(project: Project) -> int:
+    with project.database.reading() as connection:
+        return connection.scalar(sa.select(sa.func.count()).where(_scan.state == "waiting")) or 0
+
+
+def problems(project: Project) -> list[tuple[int, str]]:
+    """This reader's latest scans in which a mark gave no case, each with the cause."""
+    query = sa.select(_scan.id, _scan.problem).where(_scan.reader == project.actor.name, _scan.problem.is_not(None))
+    query = query.where(_scan.opened_at > now() - records.OUTCOME_LIFE).order_by(_scan.id.desc()).limit(5)
+    with project.database.reading() as connection:
+        return [(row.id, row.problem) for row in connection.execute(query)]
+
+
+def own_waiting(project: Project) -> int:
+    """How many of the waiting scans this person imported."""
+    with project.database.reading() as connection:
+        return connection.scalar(sa.select(sa.func.count()).where(_own_waiting(project))) or 0
+
+
+def remove_own_waiting(project: Project) -> None:
+    project.require("researcher")
+    with project.database.writing() as connection:
+        remove(connection, _own_waiting(project))
+    records.tidy(project)
+
+
+def remove(connection: sa.Connection, which: sa.ColumnElement[bool], *, state: str = "removed") -> None:
+    """Their rows stay, so that no later scan gets the number that an open tab still holds."""
+    emptied: dict[str, object] = {"state": state, "fingerprint": None, "source": None, "points_mm": [], "problem": None}
+    connection.execute(scans_to_mark.update().where(which).values(emptied))
+
+
+def _own_waiting(project: Project) -> sa.ColumnElement[bool]:
+    own = sa.select(import_jobs.c.id).where(import_jobs.c.owner == project.actor.name)
+    return (_scan.state == "waiting") & _scan.job.in_(own)
+
+
+def _queue_cut(project: Project, scan_id: int) -> None:
+    errands.start(project, "cut_marks", f"{scan_id}-{now():%Y%m%d%H%M}", scan_id)

@@ -1,0 +1,80 @@
+"""What someone does with an import: begin it, confirm its preview, stop it and put it away. Only they can see it."""
+
+from collections.abc import Sequence
+
+from medssl.errors import MedsslError
+from medssl.store import cases
+from medssl.store.project import Project
+from medssl.store.schema.intake import import_jobs
+from medssl.workflows import errands
+from medssl.workflows.exporting import csv_bytes
+from medssl.workflows.intake import records
+from medssl.workflows.intake.places import Place, stage
+from medssl.workflows.intake.records import Job, Outcome, Purpose, Request
+
+MAX_OPEN_JOBS = 10
+
+
+def own_jobs(project: Project) -> list[Job]:
+    project.require("researcher")
+    return records.find(project, import_jobs.c.owner == project.actor.name, import_jobs.c.status != "closed")
+
+
+def begin(project: Project, purpose: Purpose, *, table: Place | None = None, images: Place | None = None) -> int:
+    """Queue a preview. Labels, which go in all together or not at all, are imported at once."""
+    if sum(job.status not in records.ENDED for job in own_jobs(project)) >= MAX_OPEN_JOBS:
+        raise MedsslError(f"You have {MAX_OPEN_JOBS} imports under way. Finish or discard one first.")
+    if not (places := {part: place for part, place in (("table", table), ("images", images)) if place}):
+        raise MedsslError("Choose something to import first.")
+    upload, paths = stage(project, places)
+    request = Request(source=paths.get("table") or paths["images"], images=paths.get("images") if table else None)
+    status = "importing" if purpose == "labels" else "previewing"
+    values = {"owner": project.actor.name, "purpose": purpose, "status": status, "request": request, "upload": upload}
+    with project.database.writing() as connection:
+        values |= {"after_case": cases.last_number(connection), "done": 0, "total": 0, "attempts": 0}
+        insert = import_jobs.insert().values(records.sealed(project, values))
+        job_id: int = connection.execute(insert.returning(import_jobs.c.id)).scalar_one()
+    _queue(project, job_id, status)
+    return job_id
+
+
+def confirm(project: Project, job_id: int, keep: Sequence[str] = ()) -> None:
+    """A second click changes nothing."""
+    job = _own(project, job_id)
+    assert job.request
+    request = job.request.model_copy(update={"keep": tuple(keep)})
+    values = {"status": "importing", "request": request, "outcome": None, "done": 0, "total": 0, "attempts": 0}
+    if records.change(project, job_id, ("previewed",), **values):
+        _queue(project, job_id, "importing")
+
+
+def stop(project: Project, job_id: int) -> None:
+    records.change(project, _own(project, job_id).id, records.BUSY, status="stopped", outcome=Outcome())
+    records.tidy(project)
+
+
+def put_away(project: Project, job_id: int) -> None:
+    """Forget its paths and its list of what was left out. Scans that it brought for marking stay."""
+    job = _own(project, job_id)
+    with project.database.writing() as connection:
+        records.close(connection, import_jobs.c.id == job.id)
+    records.tidy(project)
+
+
+def left_out_csv(project: Project, job_id: int) -> bytes:
+    return csv_bytes(["line", "path", "cause"], _own(project, job_id).outcome.left_out)
+
+
+def made_ids_csv(project: Project, job_id: int) -> bytes:
+    return csv_bytes(["source", "case_id"], _own(project, job_id).outcome.made_ids)
+
+
+def _own(project: Project, job_id: int) -> Job:
+    for job in own_jobs(project):
+        if job.id == job_id:
+            return job
+    raise MedsslError("That import is someone else's, or has been put away. Reload the page.")
+
+
+def _queue(project: Project, job_id: int, status: str) -> None:
+    errands.start(project, "import_job", f"{job_id}-{status}", job_id, status)

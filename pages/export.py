@@ -1,0 +1,37 @@
+"""Download the labels, the log and the predictions."""
+
+from functools import partial
+
+import streamlit as st
+
+from medssl.ui.downloads import offer_download
+from medssl.ui.session import current_project
+from medssl.workflows import exporting, reporting
+
+TABLES = {
+    "labels": "One row for each labelled case, with its patient's pseudonym.",
+    "log": "Every showing, label and skip, with the reader, the time and whether the case now has a label.",
+    "predictions": "Each case's probabilities. Once you take them, your answers are logged as given with them in view.",
+}
+
+project = current_project()
+project.require("researcher")
+st.title("Export")
+st.write("These CSV files are safe to open in a spreadsheet. They leave out withdrawn patients, and each is recorded.")
+for column, (table, description) in zip(st.columns(3, border=True), TABLES.items(), strict=True):
+    with column:
+        st.subheader(table.title(), anchor=False)
+        st.write(description)
+        if table == "predictions" and not reporting.published(project, provisional=False):
+            st.page_link("pages/train.py", label="Train a model first →")
+        else:
+            offer_download(f"{table}.csv", f"{table}.csv", partial(exporting.download_csv, project, table))
+
+st.subheader("Images, DICOM reports and the model", anchor=False)
+st.write("These are written on the server, by someone who can open the project's folder.")
+st.code(
+    "medssl export DIR --crops FOLDER     # each case as NIfTI\n"
+    "medssl export DIR --sr FOLDER        # DICOM structured reports, which name the patients\n"
+    "medssl export DIR --bundle FOLDER    # the calibrated model, for MONAI",
+    "sh",
+)

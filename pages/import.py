@@ -1,0 +1,24 @@
+"""Bring in cases, whole scans or labels, and follow the imports that you began."""
+
+import streamlit as st
+
+from medssl.ui.import_form import import_form
+from medssl.ui.import_jobs import show_job
+from medssl.ui.session import current_project
+from medssl.workflows.intake import marking, steps
+
+project = current_project()
+jobs = steps.own_jobs(project)
+st.title("Import")
+for job in jobs:
+    with st.container(border=True):
+        show_job(project, job)
+if n_waiting := marking.own_waiting(project):
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.page_link("pages/mark.py", label=f"Scans of yours that wait to be marked: {n_waiting:,} →")
+        with st.popover("Remove them", type="tertiary"):
+            st.write("Their uploaded files are deleted. Cases already marked stay.")
+            st.button("Remove the waiting scans", on_click=marking.remove_own_waiting, args=(project,))
+if jobs:
+    st.subheader("Another import", anchor=False)
+import_form(project)

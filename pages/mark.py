@@ -1,0 +1,27 @@
+"""Scroll through a whole scan and click its nodules."""
+
+import streamlit as st
+
+from medssl.ui.marker import show_marker, start_marking
+from medssl.ui.session import current_project
+from medssl.ui.text import plain
+from medssl.workflows.intake import marking
+
+
+@st.fragment
+def desk() -> None:
+    project = current_project()
+    if not show_marker():
+        if n_waiting := marking.count_waiting(project):
+            st.info(
+                f"Scans that you skipped, or that others have open: {n_waiting:,}. Reload to get any that are free."
+            )
+        else:
+            st.info("No scan is waiting to be marked. A researcher adds whole scans on the Import page.")
+        st.page_link("pages/read.py", label="Read cases →")
+    for scan, problem in marking.problems(project):
+        st.warning(plain(f"Not every mark on scan {scan} became a case. {problem}"))
+
+
+start_marking()
+desk()
