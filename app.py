@@ -25,6 +25,7 @@ PAGES: dict[str, dict[str, Role]] = {
         "train": "researcher",
         "bias": "researcher",
         "predictions": "researcher",
+        "runs": "researcher",
     },
     "Project": {
         "import": "researcher",

@@ -10,7 +10,11 @@ from medssl.workflows import browsing
 picked_desk("history")
 
 st.title("Your answers")
-if not (answers := browsing.history(current_project(), current_reader())):
+search = st.text_input("Case id contains", max_chars=200, width=320).strip()
+if not (answers := browsing.history(current_project(), current_reader(), search)) and search:
+    st.info("You have answered no case with that in its id.")
+    st.stop()
+if not answers:
     st.info("You have not answered any case yet.")
     st.page_link("pages/read.py", label="Read cases →")
     st.stop()
@@ -27,6 +31,8 @@ rows = [
     for each in answers
 ]
 st.write("Select an answer to open its case. A new answer replaces it, and the log keeps both.")
+if len(answers) > browsing.MAX_HISTORY / 2:
+    st.caption(f"Only your last {browsing.MAX_HISTORY:,} answers are listed. Search for an earlier one.")
 # The table reports a row's position, so it must be read against the list that the reader was looking at.
 listed = [each.case for each in answers]
 

@@ -2,50 +2,63 @@
 
 import streamlit as st
 
-from medssl.errors import MedsslError
-from medssl.ui.results import newest_result, show_cautions
+from medssl.ui.results import newest_result, show_cautions, show_next_step
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import reading, training, verdicts
+from medssl.workflows import reading, upkeep, verdicts
 
 project = current_project()
-tally = reading.tally(project)
+tally, is_researcher = reading.tally(project), project.actor.may_act_as("researcher")
 
 st.title("medssl")
 st.write(
     "Readers do not label cases at random, so their labels misjudge how common each class is. "
     "medssl measures that bias and corrects for it."
 )
-if not tally.n_cases:
-    st.info("This project has no cases yet. Import some in a terminal, then reload this page.")
-    st.code("medssl import DIR cases.csv --images images.npz", language=None)
-    st.stop()
-
 counts = {
-    "Cases": tally.n_cases,
-    "Labelled": tally.n_labelled,
-    "Skipped": tally.n_skipped,
-    "Not yet read": tally.n_unanswered,
+    "Cases": (tally.n_cases, None),
+    "Labelled": (tally.n_labelled, None),
+    "Skipped": (tally.n_skipped, "Shown, passed over, and still without a label."),
+    "Never shown": (tally.n_unanswered, "Nobody has answered or skipped these."),
 }
-for column, (name, count) in zip(st.columns(len(counts)), counts.items(), strict=True):
-    column.metric(name, f"{count:,}", border=True)
+for column, (name, (count, meaning)) in zip(st.columns(len(counts)), counts.items(), strict=True):
+    column.metric(name, f"{count:,}", help=meaning, border=True)
 
-is_researcher = project.actor.may_act_as("researcher")
-if result := newest_result(project) if is_researcher else None:
-    show_cautions(result.report)
+# A reader who knew the result would read with it in mind.
+report = result.report if is_researcher and (result := newest_result(project)) else None
+if report:
+    show_cautions(report)
     with st.container(border=True):
-        st.subheader(plain(verdicts.verdict(result.report)), anchor=False)
-        st.write(plain(verdicts.share_sentence(result.report)))
-        st.caption(plain(verdicts.provenance(result.report)))
+        st.subheader(plain(verdicts.verdict(report)), anchor=False)
+        st.write(plain(verdicts.explanation(report)))
+        st.caption(plain(verdicts.provenance(report)) + " No label has come since." * (not report.labels_since))
         st.page_link("pages/bias.py", label="See the bias →")
 
-if tally.n_labelled < tally.n_cases:
-    st.page_link("pages/read.py", label="Read cases →")
-if is_researcher and (not result or result.report.labels_since or result.report.cases_since):
-    try:
-        training.check_ready(project)
-        st.page_link("pages/train.py", label="Train on the labels so far →")
-    except MedsslError as error:
-        st.info(plain(error))
+with st.container(border=True):
+    st.subheader("Next", anchor=False)
+    show_next_step(project, report)
+
+
+def save_retraining() -> None:
+    upkeep.set_retrain_every(current_project(), st.session_state.retrains * st.session_state.retrain_every)
+
+
+if is_researcher and tally.n_cases:
+    # Set at every showing, since another researcher may have changed it.
+    every = upkeep.retrain_every(project)
+    st.session_state.update(retrains=bool(every), retrain_every=every or 50)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.toggle("Retrain by itself after this many new labels", key="retrains", on_change=save_retraining)
+        st.number_input(
+            "New labels",
+            upkeep.MIN_RETRAIN_EVERY,
+            upkeep.MAX_RETRAIN_EVERY,
+            step=5,
+            key="retrain_every",
+            on_change=save_retraining,
+            label_visibility="collapsed",
+            disabled=not every,
+            width=140,
+        )
 
 st.caption("Research software, not a medical device.")

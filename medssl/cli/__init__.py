@@ -20,6 +20,7 @@ app.command()(imports.import_labels)
 
 app.command()(runs.train)
 app.command()(runs.report)
+app.command("round")(runs.start_round)
 app.command()(runs.agreement)
 app.command()(runs.predict)
 app.command()(runs.benchmark)

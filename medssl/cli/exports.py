@@ -19,7 +19,7 @@ def export(
     bundle: Annotated[Path | None, Option(metavar="FOLDER", help="The calibrated model, for MONAI.")] = None,
 ) -> None:
     """Write labels, crops, reports or the model for other tools."""
-    from medssl.workflows import export_folders, exporting
+    from medssl.workflows import export_folders, exporting, upkeep
 
     project = open_project(folder)
     tables = {name: path for name, path in (("labels", labels), ("log", log), ("predictions", predictions)) if path}
@@ -27,6 +27,8 @@ def export(
     if not tables and not folders:
         raise MedsslError("Give at least one of --labels, --log, --predictions, --crops, --sr and --bundle.")
     export_folders.check_outputs(project, list(tables.values()), folders, needs_run=bool(predictions or bundle))
+    if predictions:
+        upkeep.score_new_cases_here(project)
     for name, path in tables.items():
         print(f"Wrote {exporting.write_csv(project, name, path):,} rows to '{path}'.")
     if crops:

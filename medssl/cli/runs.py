@@ -47,12 +47,46 @@ def train(
     train_here(project, settings)
 
 
-def report(folder: Folder, json: Annotated[bool, Option("--json", help="Print all of it as JSON.")] = False) -> None:
-    """Print the newest result."""
+def report(
+    folder: Folder,
+    json: Annotated[bool, Option("--json", help="Print all of it as JSON.")] = False,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Write it as one self-contained page.")] = None,
+    run: Annotated[int | None, Option(min=1, max=10**9, help="A finished run. By default, the published one.")] = None,
+) -> None:
+    """Print the published result, or write it as a report."""
     from medssl.workflows import reporting, verdicts
 
-    found = reporting.require_published(open_project(folder), provisional=True).report
-    print(found.model_dump_json(indent=2) if json else verdicts.summary(found))
+    project = open_project(folder)
+    if run:
+        result = reporting.result_of(project, reporting.finished_run(project, run))
+    else:
+        result = reporting.require_published(project, provisional=True)
+    if html:
+        from medssl.ui.html_report import write_report
+
+        write_report(project, result, html)
+        say(f"Wrote the report of run {result.run.id} to '{html}'.")
+    if json or not html:
+        print(result.report.model_dump_json(indent=2) if json else verdicts.summary(result.report))
+
+
+def start_round(
+    folder: Folder,
+    reads: Annotated[int | None, Option(help="Start a round of this many cases.")] = None,
+    learning: Annotated[bool, Option("--learning", help="Favour uncertain cases. By default it is an audit.")] = False,
+    close: Annotated[bool, Option("--close", help="Stop the open round.")] = False,
+) -> None:
+    """Draw cases at random for readers to answer first, or show how the open round stands."""
+    from medssl.workflows import rounds
+
+    project = open_project(folder)
+    if close and (going := rounds.current(project)):
+        rounds.close(project, going.round.id)
+        print(f"Closed round {going.round.id}. Its answers count from the next run.")
+    going = (
+        rounds.current(project) if reads is None else rounds.start(project, "learning" if learning else "audit", reads)
+    )
+    print(rounds.describe(going) if going else "No round is open. Start one with --reads N.")
 
 
 def agreement(folder: Folder) -> None:
@@ -121,4 +155,4 @@ def train_here(project: "Project", settings: "RunSettings") -> None:
     from medssl.workflows.runner import execute
 
     execute(project, run.id, lambda found: say(f"Provisional: {verdicts.share_sentence(found)}"))
-    print(verdicts.summary(reporting.require_published(project).report))
+    print(verdicts.summary(reporting.result_of(project, reporting.finished_run(project, run.id)).report))

@@ -97,16 +97,17 @@ class Evidence:
         return first.spanning(*others)
 
 
-def labelled_share_interval(pool: Pool) -> NDArray:
+def labelled_share_interval(pool: Pool, *, finite: bool = True) -> NDArray:
     """Where the pool's shares would lie if the labelled cases were a random sample of it, shape (K, 2).
 
     A Jeffreys interval, on counts scaled for clustering by patient and for how much of the pool is labelled.
+    Unless `finite`, it is for the population that the pool was drawn from.
     """
     shares = pool.counts / pool.counts.sum()
     effect = design_effect((pool.one_hot - shares) * pool.labelled[:, None], pool.patients)
-    scale = pool.n_cases / max(pool.n_unlabelled, 1e-6) / effect
+    scale = (pool.n_cases / max(pool.n_unlabelled, 1e-6) if finite else 1) / effect
     ends = stats.beta.interval(0.95, pool.counts * scale + 0.5, (pool.counts.sum() - pool.counts) * scale + 0.5)
-    return np.column_stack(ends)
+    return np.column_stack([np.minimum(ends[0], shares), np.maximum(ends[1], shares)])
 
 
 def interval(draws: NDArray, point: NDArray) -> NDArray:

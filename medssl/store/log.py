@@ -10,10 +10,11 @@ import sqlalchemy as sa
 from medssl.store.database import insert_if_new, now
 from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events, predictions_seen, queue
+from medssl.store.schema.rounds import second_reads
 from medssl.store.standing import ANSWERS, EXCLUSIONS, Standing, settle
 
 Action = Literal["shown", "labelled", "excluded", "skipped", "retracted", "adjudicated"]
-Route = Literal["queue", "browse", "history", "adjudication", "import"]
+Route = Literal["queue", "round", "second-read", "browse", "history", "adjudication", "import"]
 
 _retractions = events.alias()
 NOT_RETRACTED = ~sa.exists().where(_retractions.c.undoes == events.c.id)
@@ -34,7 +35,7 @@ _BY_OPERATION = events.select().where(events.c.operation == sa.bindparam("operat
 _OWN = sa.select(events, cases.c.case_id).join(cases).where(events.c.reader == sa.bindparam("reader"), NOT_RETRACTED)
 _UNDOABLE = (
     _OWN.where((events.c.route == "adjudication") == sa.bindparam("adjudicating"), events.c.route != "import")
-    .where(events.c.action != "shown", events.c.action != "retracted")
+    .where(events.c.action != "shown", events.c.action != "retracted", cases.c.withdrawn_at.is_(None))
     .order_by(events.c.id.desc())
     .limit(1)
 )
@@ -79,7 +80,10 @@ def append(connection: sa.Connection, new: Sequence[Event]) -> None:
     connection.execute(_INSERT, [{**vars(event), "at": at} for event in new])
     if any(event.action != "shown" for event in new):
         changed = _settled(connection.execute(_OF_CHANGED_CASES, {"after": before}))
-        rows = [{"number": case, "n_answers": len(each.answers), "state": each.state} for case, each in changed.items()]
+        rows = [
+            {"number": case, "n_answers": len(each.answers), "state": each.state, "label": each.label}
+            for case, each in changed.items()
+        ]
         if rows:
             connection.execute(_SETTLE, rows)
 
@@ -96,12 +100,18 @@ def standings(connection: sa.Connection, last_event: int | None = None) -> dict[
 
 
 def blind_standings(connection: sa.Connection) -> dict[int, Standing]:
-    """Each case as it stood before anyone was shown its answers to adjudicate."""
-    earlier = events.alias()
+    """The cases with two answers, as they stood before anyone was shown those to adjudicate.
+
+    Cases that were sent for a second read because their label was in doubt are no fair sample, and are left out.
+    """
+    twice = sa.select(queue.c.case).where(queue.c.n_answers > 1)
+    doubted, earlier = sa.select(second_reads.c.case), events.alias()
     opened = sa.exists().where(
         earlier.c.case == events.c.case, earlier.c.route == "adjudication", earlier.c.id <= events.c.id
     )
-    return _settled(connection.execute(_DECIDING.where(~opened)))
+    return _settled(
+        connection.execute(_DECIDING.where(~opened, events.c.case.in_(twice), events.c.case.not_in(doubted)))
+    )
 
 
 def is_adjudicated(connection: sa.Connection, case: int) -> bool:
@@ -129,12 +139,26 @@ def last_undoable(connection: sa.Connection, reader: str, *, adjudicating: bool)
     return connection.execute(_UNDOABLE, {"reader": reader, "adjudicating": adjudicating}).first()
 
 
-def standing_answers(connection: sa.Connection, *, reader: str | None = None, case: int | None = None) -> list[sa.Row]:
-    """The event behind each reader's present answer to each case, newest first."""
+def standing_answers(
+    connection: sa.Connection,
+    *,
+    reader: str | None = None,
+    case: int | None = None,
+    search: str = "",
+    limit: int | None = None,
+) -> list[sa.Row]:
+    """The event behind each reader's present answer to each case, newest first.
+
+    Args:
+        search: Part of a case's id.
+        limit: Look only at this many of the newest answers.
+    """
     query = sa.select(events, cases.c.case_id).join(cases).where(events.c.action.in_(ANSWERS), NOT_RETRACTED)
     query = query.where(events.c.reader == reader) if reader else query
     query = query.where(events.c.case == case) if case else query
-    latest = {(row.reader, row.case): row for row in connection.execute(query.order_by(events.c.id))}
+    query = query.where(cases.c.case_id.icontains(search, autoescape=True)) if search else query
+    newest = connection.execute(query.where(cases.c.withdrawn_at.is_(None)).order_by(events.c.id.desc()).limit(limit))
+    latest = {(row.reader, row.case): row for row in reversed(newest.all())}
     return sorted(latest.values(), key=lambda row: -row.id)
 
 
@@ -146,6 +170,12 @@ def note_predictions_seen(connection: sa.Connection, reader: str, numbers: Seque
 
 def has_seen_prediction(connection: sa.Connection, reader: str, case: int) -> bool:
     return connection.execute(_SEEN, {"reader": reader, "case": case}).first() is not None
+
+
+def timeline(connection: sa.Connection, last_event: int) -> Sequence[sa.Row]:
+    """Who did what by which route, in order, up to an event."""
+    query = sa.select(*events.c["id", "case", "action", "reader", "route", "reason", "at", "undoes"])
+    return connection.execute(query.where(events.c.id <= last_event).order_by(events.c.id)).all()
 
 
 def everything(connection: sa.Connection) -> Sequence[sa.Row]:

@@ -1,15 +1,16 @@
 """Which case a reader gets next, and the leases that keep two readers off one case."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import timedelta
 
 import sqlalchemy as sa
 
-from medssl.store.database import now
-from medssl.store.log import NOT_RETRACTED
+from medssl.store.database import insert_if_new, now
+from medssl.store.log import NOT_RETRACTED, Route
 from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events, queue
+from medssl.store.schema.rounds import round_draws, rounds, second_reads
 from medssl.store.standing import ANSWERS
 
 LEASE = timedelta(minutes=15)
@@ -18,11 +19,20 @@ _FREE = queue.c.lease_until.is_(None) | (queue.c.lease_until < sa.bindparam("now
 _MINE = sa.exists().where(events.c.case == queue.c.case, events.c.reader == sa.bindparam("reader"), NOT_RETRACTED)
 _SKIPPED = (events.c.action == "skipped") & (events.c.id > sa.bindparam("skips_after"))
 _FIRST_FREE = sa.select(queue.c.case).where(_FREE).order_by(queue.c.place).limit(1)
-_WANTS_MY_READ = sa.and_(
-    queue.c.n_answers < sa.case((queue.c.second_read_draw < sa.bindparam("double_read"), 2), else_=1),
-    ~_MINE.where(sa.or_(*(events.c.action == action for action in ANSWERS), _SKIPPED)),
-)
-_NEXT_TO_READ = _FIRST_FREE.where(_WANTS_MY_READ)
+_NEW_TO_ME = ~_MINE.where(sa.or_(*(events.c.action == action for action in ANSWERS), _SKIPPED))
+_WANTS_A_READ = queue.c.n_answers < sa.case((queue.c.second_read_draw < sa.bindparam("double_read"), 2), else_=1)
+_IN_DOUBT = queue.c.case.in_(sa.select(second_reads.c.case)) & (queue.c.n_answers == 1)
+_OPEN_ROUND = sa.select(rounds.c.id).where(rounds.c.closed_at.is_(None)).scalar_subquery()
+# In the order of who comes first.
+_NEXT_TO_READ: dict[Route, sa.Select] = {
+    "round": sa.select(queue.c.case)
+    .join_from(round_draws, queue, round_draws.c.case == queue.c.case)
+    .where(round_draws.c.round == _OPEN_ROUND, queue.c.n_answers == 0, _FREE, _NEW_TO_ME)
+    .order_by(round_draws.c.position)
+    .limit(1),
+    "second-read": sa.select(queue.c.case).where(_IN_DOUBT, _FREE, _NEW_TO_ME).limit(1),
+    "queue": _FIRST_FREE.where(_WANTS_A_READ, _NEW_TO_ME),
+}
 _NEXT_TO_ADJUDICATE = _FIRST_FREE.where(
     queue.c.state == "disputed", ~_MINE.where(_SKIPPED, events.c.route == "adjudication")
 )
@@ -35,16 +45,59 @@ _RELEASE = (
 _STATES = sa.select(queue.c.state, sa.func.count()).group_by(queue.c.state)
 
 
-def next_to_read(connection: sa.Connection, reader: str, *, skips_after: int, double_read: float) -> int | None:
+def next_to_read(
+    connection: sa.Connection, reader: str, *, skips_after: int, double_read: float
+) -> tuple[int | None, Route]:
     """The first free case that wants a read, and that `reader` has not answered, nor skipped since an event."""
     values = {"reader": reader, "skips_after": skips_after, "double_read": double_read, "now": now()}
-    return connection.scalar(_NEXT_TO_READ, values)
+    for route, query in _NEXT_TO_READ.items():
+        if case := connection.scalar(query, values):
+            return case, route
+    return None, "queue"
 
 
-def wanting_read(connection: sa.Connection, reader: str, *, double_read: float) -> set[int]:
+def wanting_read(
+    connection: sa.Connection, reader: str, *, double_read: float, among: Sequence[int] | None = None
+) -> set[int]:
     """Every case that `reader` could yet be given, skipped or leased ones too."""
     values = {"reader": reader, "skips_after": 2**31 - 1, "double_read": double_read}
-    return set(connection.scalars(sa.select(queue.c.case).where(_WANTS_MY_READ), values))
+    query = sa.select(queue.c.case).where(_WANTS_A_READ | _IN_DOUBT, _NEW_TO_ME)
+    return set(connection.scalars(query if among is None else query.where(queue.c.case.in_(among)), values))
+
+
+def ask_for_second_reads(connection: sa.Connection, numbers: Sequence[int], asked_by: str) -> None:
+    if numbers:
+        ask = insert_if_new(second_reads).values(asked_by=asked_by, at=now())
+        connection.execute(ask, [{"case": number} for number in numbers])
+
+
+def read_once(connection: sa.Connection) -> sa.Result:
+    """(case, label) of the cases with one answer, for which no second read has been asked."""
+    asked = queue.c.case.in_(sa.select(second_reads.c.case))
+    return connection.execute(sa.select(queue.c.case, queue.c.label).where(queue.c.n_answers == 1, ~asked))
+
+
+def count_second_reads(connection: sa.Connection) -> int:
+    """Those that were asked for and are still to come."""
+    return connection.scalar(sa.select(sa.func.count()).where(_IN_DOUBT)) or 0
+
+
+def labels(connection: sa.Connection) -> dict[int, str]:
+    """Every labelled case's present label."""
+    return dict(connection.execute(sa.select(queue.c.case, queue.c.label).where(queue.c.n_answers > 0)).tuples().all())
+
+
+def unlabelled(connection: sa.Connection) -> Sequence[int]:
+    return connection.scalars(sa.select(queue.c.case).where(queue.c.n_answers == 0)).all()
+
+
+def places(connection: sa.Connection) -> dict[int, float]:
+    return dict(connection.execute(sa.select(queue.c.case, queue.c.place)).tuples().all())
+
+
+def labels_with_patients(connection: sa.Connection) -> Sequence[sa.Row]:
+    query = sa.select(queue.c.label, cases.c.patient).join_from(queue, cases).where(queue.c.n_answers > 0)
+    return connection.execute(query).all()
 
 
 def next_to_adjudicate(connection: sa.Connection, reader: str, *, skips_after: int) -> int | None:

@@ -1,14 +1,13 @@
 """A run's results on disk. Each is written once, to a folder of its own, and published by naming it in `runs`."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from numpy.typing import NDArray
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
-from medssl.errors import MedsslError
+from medssl.store.arrays import read_arrays, write_arrays
 from medssl.store.files import write_whole
 from medssl.store.project import Project
 
@@ -35,14 +34,10 @@ class ResultFolder:
         return (self.path / "report.json").read_text("utf-8")
 
     def write_arrays(self, name: str, arrays: dict[str, NDArray], notes: dict[str, str] | None = None) -> None:
-        in_order = {key: array.copy(order="C") for key, array in arrays.items()}
-        write_whole(self.path / f"{name}.safetensors", save(in_order, notes))
+        write_arrays(self.project.folder, f"runs/{self.name}/{name}.safetensors", arrays, notes)
 
-    def read_arrays(self, name: str) -> tuple[dict[str, NDArray], dict[str, str]]:
-        try:
-            with safe_open(self.path / f"{name}.safetensors", "numpy") as file:
-                return {key: file.get_tensor(key) for key in file.keys()}, file.metadata()  # noqa: SIM118
-        except (OSError, SafetensorError) as error:
-            raise MedsslError(
-                f"The file runs/{self.name}/{name}.safetensors is missing or damaged. Retrain."
-            ) from error
+    def read_arrays(self, name: str, keys: Sequence[str] = ()) -> tuple[dict[str, NDArray], dict[str, str]]:
+        return read_arrays(self.project.folder, f"runs/{self.name}/{name}.safetensors", keys)
+
+    def has_arrays(self, name: str) -> bool:
+        return (self.path / f"{name}.safetensors").exists()

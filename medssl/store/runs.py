@@ -80,6 +80,11 @@ def update_if_active(connection: sa.Connection, run_id: int, **values: Any) -> b
     return _update(connection, run_id, runs.c.status.in_(ACTIVE), values)
 
 
+def last_event_used(connection: sa.Connection) -> int:
+    """The furthest that any run has read the log, however it ended."""
+    return connection.scalar(sa.select(sa.func.max(runs.c.last_event))) or 0
+
+
 def claim(connection: sa.Connection, run_id: int, worker: str) -> bool:
     """Of several workers that were handed one run, this is true for one."""
     return _update(connection, run_id, runs.c.status == "queued", {"status": "running", "worker": worker})

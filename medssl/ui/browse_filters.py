@@ -22,9 +22,12 @@ def choose_filter(project: Project) -> browsing.Filter:
     columns, kept = st.columns(4), {}
     status = columns[0].selectbox("Show", browsing.STATUSES, key="browse_status", on_change=first_page)
     search = columns[1].text_input("Case id contains", max_chars=200, key="browse_search", on_change=first_page)
-    values = {name: found for name, found in browsing.kept_values(project).items() if len(found) > 1}
-    if values and (name := columns[2].selectbox("Filter by", values, None, key="browse_by", on_change=first_page)):
-        found, options = values[name], {"key": f"browse_value_{name}", "on_change": first_page}
+    names = browsing.kept_names(project)
+    name = columns[2].selectbox("Filter by", names, None, key="browse_by", on_change=first_page) if names else None
+    if name and len(found := browsing.kept_values(project, name)) < 2:
+        columns[3].caption("Every case that has this column has the same value.")
+    elif name:
+        options = {"key": f"browse_value_{name}", "on_change": first_page}
         if isinstance(found[0], str):
             kept[name] = columns[3].selectbox(plain(name), found[:MAX_CHOICES], **options)  # type: ignore[call-overload]
         else:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 BLUE, ORANGE, VERMILION = "#0072B2", "#E69F00", "#D55E00"
 OTHERS = ("#009E73", "#CC79A7", "#56B4E9", "#999933", "#882255", "#44AA99", "#AA4499", "#CC6677", "#DDCC77")
 NAMED = {"benign": BLUE, "indeterminate": ORANGE, "malignant": VERMILION}
-GREY = "#8a929c"
+GREY, NEUTRAL = "#8a929c", "#5f8ea3"
 
 
 def class_colours(classes: Sequence[str]) -> dict[str, str]:

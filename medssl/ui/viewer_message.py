@@ -38,6 +38,7 @@ def pack(
             "id": showing.id,
             "case": showing.case.id,
             "caseId": showing.case.case_id,
+            "inRound": showing.route == "round",
             "hasScan": bool(showing.case.scan),
             "adjudicated": showing.adjudicated,
             "own": showing.own and _answer(showing.own),

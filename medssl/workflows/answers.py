@@ -1,6 +1,6 @@
 """What the viewer may send. Each message names what it is about, so none can land on the wrong case."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -8,7 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from medssl.imaging.crop import Crop
 
 SKIP_REASONS = ("No reason given", "Not sure", "Needs the whole scan", "Needs earlier scans", "No time")
-CONFIDENCES = ("low", "medium", "high")
+Confidence = Literal["low", "medium", "high"]
+CONFIDENCES = get_args(Confidence)
 MAX_NOTE = 500
 
 Number = Annotated[int, Field(ge=1, lt=2**62)]
@@ -41,7 +42,7 @@ class Answer(Message):
     label: str | None = None
     reason: str | None = None
     seconds: float = Field(ge=0)
-    confidence: Literal["low", "medium", "high"] | None = None
+    confidence: Confidence | None = None
     note: str = Field(default="", max_length=MAX_NOTE)
     callipers: list[Calliper] = Field(default=[], max_length=2)
 

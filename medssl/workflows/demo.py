@@ -1,4 +1,4 @@
-"""A ready project of phantom nodules, read by a simulated reader who favours the malignant ones."""
+"""A ready project of phantom nodules, read by two simulated readers, of whom one favours the malignant ones."""
 
 import shutil
 import uuid
@@ -18,9 +18,12 @@ from medssl.workflows.importing import Incoming, add_cases
 
 N_CASES = 480
 SHARES = (0.55, 0.25, 0.2)
-# The simulated reader opens this fraction of the cases, and answers each class with these chances.
-SHOWN, ANSWERED = 0.8, (0.2, 0.45, 0.9)
-READER = "simulated reader"
+# The simulated readers open this fraction of the cases. Each takes a part of those, and answers each class with
+# these chances.
+SHOWN = 0.8
+READERS = {"simulated reader A": (0.7, (0.08, 0.35, 0.97)), "simulated reader B": (0.3, (0.6, 0.6, 0.6))}
+SKIP_SHARES = (0.35, 0.3, 0.05, 0.1, 0.2)
+SCANNERS = ("synthetic scanner 1", "synthetic scanner 2")
 SEED = 0
 
 
@@ -51,24 +54,27 @@ def _fill(project: Project) -> None:
         voxels = make_phantom(truth[number], stream).voxels[..., None]
         crop = replace(Crop.plain(voxels, SPACING_MM[::-1]), placed=True, thickness_mm=SPACING_MM[0])
         name = f"phantom-{number + 1:03}"
-        return Incoming(name, f"synthetic-{patients[number]}", crop, synthetic_truth=CLASSES[truth[number]])
+        kept = {"scanner": SCANNERS[patients[number] % len(SCANNERS)]}
+        return Incoming(name, f"synthetic-{patients[number]}", crop, kept=kept, synthetic_truth=CLASSES[truth[number]])
 
     with ThreadPoolExecutor(2) as threads:
         add_cases(project, threads.map(case, range(N_CASES), rng.spawn(N_CASES)))
 
     events = []
     for number in rng.permutation(N_CASES)[: round(SHOWN * N_CASES)].tolist():
-        showing = uuid.uuid4().hex
+        showing, reader = uuid.uuid4().hex, str(rng.choice(list(READERS), p=[part for part, _ in READERS.values()]))
         shown = log.Event(
             operation=showing,
             case=number + 1,
             action="shown",
-            reader=READER,
+            reader=reader,
             route="queue",
             prediction_visible=False,
         )
-        skipped = replace(shown, operation=f"{showing}-answer", action="skipped", reason=SKIP_REASONS[0])
+        skipped = replace(
+            shown, operation=f"{showing}-answer", action="skipped", reason=str(rng.choice(SKIP_REASONS, p=SKIP_SHARES))
+        )
         labelled = replace(skipped, action="labelled", label=CLASSES[truth[number]], reason=None)
-        events += [shown, labelled if rng.random() < ANSWERED[truth[number]] else skipped]
+        events += [shown, labelled if rng.random() < READERS[reader][1][truth[number]] else skipped]
     with project.database.writing() as connection:
         log.append(connection, events)

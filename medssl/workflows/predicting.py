@@ -5,19 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import torch
-
-from medssl.imaging.grid import network_grids
-from medssl.learning.ensemble import Ensemble
-from medssl.learning.loop import choose_device
-from medssl.stats.calibration import Calibration
 from medssl.store.project import Project
 from medssl.store.standing import EXCLUDED
+from medssl.workflows.models import CASES_AT_A_TIME, Model
 from medssl.workflows.reporting import require_published
 from medssl.workflows.sources import LeftOut, Source
 from medssl.workflows.tables import check_writable, write_table
-
-CASES_AT_A_TIME = 256
 
 
 @dataclass(frozen=True)
@@ -28,21 +21,21 @@ class Predicted:
 
 def predict(project: Project, path: Path | str, out: Path, *, images: Path | str | None = None) -> Predicted:
     """Write `case_id` and a calibrated `p_<class>` for each usable case at `path`, as an import reads it."""
+    project.require("researcher")
     check_writable(out, Path(path))
     result = require_published(project)
-    weights, notes = result.folder.read_arrays("model")
-    calibration = Calibration(weights.pop("slope").item(), weights.pop("offsets"))
-    model = Ensemble.from_arrays(weights, notes, choose_device("auto"))
+    model = Model.load(result.folder)
     with Source.open(project, path, images, with_labels=False) as source:
         rows, remaining, classes = [], iter(source), result.report.classes
         while batch := list(islice(remaining, CASES_AT_A_TIME)):
-            grids = network_grids((found.crop for _, found in batch), len(batch), model.blueprint.image_shape[-1])
-            probabilities = calibration.probabilities(model.logits(torch.from_numpy(grids)))
+            probabilities = model.calibration.probabilities(model.logits([found.crop for _, found in batch]))
             # The classes' chances are given that the case is a nodule. Any further column is the chance that it isn't.
             probabilities[:, : len(classes)] /= probabilities[:, : len(classes)].sum(axis=1, keepdims=True)
             rows += [[row.text("case_id"), *p] for (row, _), p in zip(batch, probabilities.tolist(), strict=True)]
     if rows:
         write_table(
-            out, ["case_id", *(f"p_{name}" for name in [*classes, EXCLUDED][: model.blueprint.n_classes])], rows
+            out,
+            ["case_id", *(f"p_{name}" for name in [*classes, EXCLUDED][: model.ensemble.blueprint.n_classes])],
+            rows,
         )
     return Predicted(len(rows), source.left_out)

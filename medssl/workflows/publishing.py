@@ -9,44 +9,56 @@ from importlib.metadata import version
 import numpy as np
 from numpy.typing import NDArray
 
+from medssl.imaging.grid import FIELD_MM
 from medssl.learning.crossfit import Fit
 from medssl.stats import quality
+from medssl.stats.appearance import apparent_diameter_mm
 from medssl.stats.calibration import if_unlabelled
-from medssl.stats.estimate import Estimate, labelled_share_interval
+from medssl.stats.estimate import Estimate, Evidence, labelled_share_interval
 from medssl.stats.pool import Pool, moment_propensity
 from medssl.store.results import ResultFolder
-from medssl.store.runs import Run
-from medssl.workflows.report import Answer, ByClass, Figure, Judged, Report, Truth
-from medssl.workflows.snapshot import Snapshot
+from medssl.workflows.material import Material
+from medssl.workflows.patterns import clearest_pair, describe_pattern
+from medssl.workflows.report import Answer, ByClass, Figure, Judged, Report, Response, Truth
 
 PACKAGES = ("medssl", "torch", "monai", "numpy", "scipy")
 
 
-def write_result(
-    folder: ResultFolder, run: Run, snapshot: Snapshot, fit: Fit, *, seconds: float, provisional: bool
-) -> Report:
+def write_result(folder: ResultFolder, material: Material, fit: Fit, *, seconds: float, provisional: bool) -> Report:
     """Nobody reads `folder` until the run's record names it."""
+    run, snapshot, timeline = material.run, material.snapshot, material.timeline
     classes, pool, findings = folder.project.classes, snapshot.pool, fit.findings
     mechanism, lead, logits, real = findings.mechanism, findings.lead, fit.published.logits, pool.real()
-    corrected, uncorrected = (each.probabilities(logits) for each in (lead.calibration, mechanism.uncorrected))
+    corrected, uncorrected = (each.probabilities(logits) for each in (lead.calibration, findings.uncorrected))
     probabilities = {"corrected": pool.among_real(corrected), "uncorrected": pool.among_real(uncorrected)}
-    estimates = dict(findings.estimates)
+    estimates, fraction = dict(findings.estimates), findings.labelled_fraction()
     if mechanism.self_masked and mechanism.by_appearance:
         estimates |= {"self-masked": mechanism.self_masked, "by-appearance": mechanism.by_appearance}
+    weights = quality.label_weights(pool, fraction, lead.shares, timeline.design.round_chances)
+    real_weights, n_cases = weights[pool.maybe_real], pool.n_cases + pool.n_set_aside
+    pattern = describe_pattern(
+        snapshot,
+        timeline,
+        mechanism,
+        pair=clearest_pair(lead.ratio_interval[: len(classes), : len(classes)]),
+        sizes_mm=apparent_diameter_mm(material.grids, FIELD_MM) if material.hounsfield else None,
+        seed=run.settings["seed"],
+    )
 
     def named(values: NDArray) -> dict:
         return dict(zip(classes, values[: len(classes)].tolist(), strict=True))
 
     truth = None
     if (shares := snapshot.synthetic_shares(classes)) is not None:
-        truth = Truth(prevalence=named(shares), phi=named(moment_propensity(real.counts, shares, n_cases=pool.n_cases)))
+        chosen = mechanism.evidence.pool.real().counts
+        truth = Truth(prevalence=named(shares), phi=named(moment_propensity(chosen, shares, n_cases=pool.n_cases)))
     report = Report(
         **dict(_answer(classes, lead)),
         classes=list(classes),
-        n_cases=run.last_case,
+        n_cases=n_cases,
         n_labelled=int(real.counts.sum()),
-        n_excluded=run.last_case - real.n_cases,
-        excluded_share=_figure(lead.shares[-1], lead.shares_interval[-1]) if pool.has_extra_class else None,
+        n_excluded=n_cases - real.n_cases,
+        excluded_share=Figure.of(lead.shares[-1], lead.shares_interval[-1]) if pool.has_extra_class else None,
         n_patients=int(pool.patients.max()) + 1,
         labelled=named(real.counts),
         labelled_share=_by_class(classes, pool.among_real(pool.counts), labelled_share_interval(real)),
@@ -55,10 +67,16 @@ def write_result(
         basis=mechanism.basis,
         converged=mechanism.converged,
         leader=findings.leader,
+        best=findings.best,
         conflicts=list(findings.conflicts),
         estimates={name: _answer(classes, estimate) for name, estimate in estimates.items()},
-        quality={name: _judged(classes, p[pool.maybe_real], real, lead) for name, p in probabilities.items()},
+        quality={name: _judged(classes, p[pool.maybe_real], real, real_weights) for name, p in probabilities.items()},
         truth=truth,
+        readers_chose=bool(mechanism.evidence.chances.unit),
+        effective_size=quality.effective_size(real_weights),
+        pattern=pattern,
+        rounds=timeline.rounds,
+        phi_response=_responses(classes, mechanism.evidence),
         run=run.id,
         provisional=provisional,
         stage=fit.published.name,
@@ -70,23 +88,27 @@ def write_result(
         finished_at=datetime.now(UTC),
     )
     folder.write_report(report.model_dump_json(indent=2))
-    numbers = np.array([case.id for case in snapshot.cases])
-    per_case = {"numbers": numbers, "labels": pool.labels, "folds": fit.folds, "logits": logits}
-    per_case |= {"if_unlabelled": if_unlabelled(corrected, lead.phi), "excluded": corrected[:, len(classes) :]}
+    per_case = {"numbers": snapshot.numbers, "labels": pool.labels, "folds": fit.folds, "logits": logits}
+    per_case |= {"if_unlabelled": if_unlabelled(corrected, fraction), "excluded": corrected[:, len(classes) :]}
+    per_case |= {"weights": weights, "patients": pool.patients}
     folder.write_arrays("cases", per_case | probabilities)
     if not provisional:
-        weights, notes = fit.published.ensemble.to_arrays()
+        model, notes = fit.published.ensemble.to_arrays()
         calibration = {"slope": np.array([lead.calibration.slope]), "offsets": lead.calibration.offsets}
-        folder.write_arrays("model", weights | calibration, notes)
+        folder.write_arrays("model", model | calibration, notes)
     return report
 
 
-def _figure(estimate: float, interval: NDArray) -> Figure:
-    return Figure(estimate=estimate, low=interval[0], high=interval[1])
+def _responses(classes: Sequence[str], evidence: Evidence) -> dict[str, Response]:
+    pool, chances = evidence.pool, evidence.chances
+    none, whole = (
+        chances.n_expected(count - pool.counts) / chances.rate / chances.n_labels for count in (0, pool.n_cases)
+    )
+    return {name: Response(base=none[k], slope=whole[k] - none[k]) for k, name in enumerate(classes)}
 
 
 def _by_class(classes: Sequence[str], estimates: NDArray, intervals: NDArray) -> ByClass:
-    return {name: _figure(estimates[k], intervals[k]) for k, name in enumerate(classes)}
+    return {name: Figure.of(estimates[k], intervals[k]) for k, name in enumerate(classes)}
 
 
 def _answer(classes: Sequence[str], found: Estimate) -> Answer:
@@ -98,11 +120,11 @@ def _answer(classes: Sequence[str], found: Estimate) -> Answer:
     )
 
 
-def _judged(classes: Sequence[str], probabilities: NDArray, pool: Pool, lead: Estimate) -> Judged:
-    figures = quality.pool_quality(probabilities, pool, lead.prevalence)
+def _judged(classes: Sequence[str], probabilities: NDArray, pool: Pool, weights: NDArray) -> Judged:
+    figures = quality.pool_quality(probabilities, pool, weights)
     return Judged(
-        figures={name: _figure(values[0], values[1:]) for name, values in figures.items()},
+        figures={name: Figure.of(values[0], values[1:]) for name, values in figures.items()},
         reliability={
-            name: quality.reliability(probabilities[:, k], k, pool, lead.phi) for k, name in enumerate(classes)
+            name: quality.reliability(probabilities[:, k], k, pool, weights) for k, name in enumerate(classes)
         },
     )

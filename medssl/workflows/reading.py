@@ -1,7 +1,7 @@
 """Reading: a case is shown and leased, and the reader's answer names that showing."""
 
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -43,10 +43,12 @@ class Showing:
         own: The reader's own earlier answer, where this showing is to revise it.
         others: Every reader's answer. Only an adjudicator gets these.
         prediction: Only where the project shows predictions.
+        route: How the case came to the desk. A queue also serves rounds and second reads.
         adjudicated: A ruling overrides the answer that is being revised.
     """
 
     id: str
+    route: log.Route
     case: sa.Row
     crop: Crop
     own: sa.Row | None
@@ -104,7 +106,9 @@ def submit(project: Project, desk: Desk, answer: Answer) -> Turn:
         shown = log.by_operation(connection, answer.operation)
         if not shown or (shown.action, shown.case, shown.reader) != ("shown", answer.case, desk.reader):
             raise MedsslError("This answer is for a case that you were not shown. Reload the page.")
-        log.append(connection, [_answered(connection, project, shown, answer)])
+        # A case that was withdrawn while it was open takes no answer, and the reader moves on.
+        if not cases.get(connection, shown.case).withdrawn_at:
+            log.append(connection, [_answered(connection, project, shown, answer)])
         return _turn(connection, project, desk, answer.operation)
 
 
@@ -132,9 +136,9 @@ class Awaiting:
     open_elsewhere: set[int]
 
 
-def awaiting(project: Project, reader: str) -> Awaiting:
+def awaiting(project: Project, reader: str, among: Sequence[int] | None = None) -> Awaiting:
     with project.database.reading() as connection:
-        wanted = queue.wanting_read(connection, reader, double_read=project.settings.double_read)
+        wanted = queue.wanting_read(connection, reader, double_read=project.settings.double_read, among=among)
         leased = queue.leased(connection)
     return Awaiting(wanted - leased, wanted & leased)
 
@@ -154,29 +158,34 @@ def _turn(
     own: sa.Row | None = None,
 ) -> Turn:
     """Move the desk's lease to case `number`, or else to the next in its queue, and log the showing."""
-    reader, showing = desk.reader, None
+    # An undone answer is given again by its own route, or one picked in Browse would pass for a random draw.
+    reader, showing, route = desk.reader, None, own.route if own else desk.route
     queue.release(connection, reader, desk.tab)
     if not number and desk.route == "queue":
         share = project.settings.double_read
-        number = queue.next_to_read(connection, reader, skips_after=desk.skips_after, double_read=share)
+        number, route = queue.next_to_read(connection, reader, skips_after=desk.skips_after, double_read=share)
     elif not number and desk.route == "adjudication":
         number = queue.next_to_adjudicate(connection, reader, skips_after=desk.skips_after)
     if number:
+        if (case := cases.get(connection, number)).withdrawn_at:
+            raise MedsslError("This case has been withdrawn from the project.")
         # An undo can bring back a case that a second reader has open by now, and that one keeps the lease.
         if not (own and queue.is_held_by_another(connection, number, reader)):
             queue.lease(connection, number, reader, desk.tab)
-        prediction = reporting.prediction_of(project, number) if project.settings.show_predictions else None
+        # A round or a second read checks the model, so the model must not prompt it.
+        prompts = project.settings.show_predictions and route not in ("round", "second-read")
+        prediction = reporting.prediction_of(project, number) if prompts else None
         log.note_predictions_seen(connection, reader, [number] if prediction else [])
         # A resent message leads to the same id, so that one showing is not logged as two.
         operation = uuid.uuid5(uuid.NAMESPACE_OID, f"{cause} {number}").hex
         seen = log.has_seen_prediction(connection, reader, number)
-        whose: dict[str, Any] = {"case": number, "reader": reader, "route": desk.route}
+        whose: dict[str, Any] = {"case": number, "reader": reader, "route": route}
         log.append(connection, [log.Event(operation=operation, action="shown", prediction_visible=seen, **whose)])
         if not desk.is_queue:
             own = next(iter(log.standing_answers(connection, reader=reader, case=number)), None)
         others = log.standing_answers(connection, case=number)[::-1] if desk.route == "adjudication" else []
-        case, ruled = cases.get(connection, number), bool(own) and log.is_adjudicated(connection, number)
-        showing = Showing(operation, case, next(load_crops(project, [case])), own, others, prediction, ruled)
+        ruled = bool(own) and log.is_adjudicated(connection, number)
+        showing = Showing(operation, route, case, next(load_crops(project, [case])), own, others, prediction, ruled)
     last = log.last_undoable(connection, reader, adjudicating=desk.route == "adjudication") if desk.is_queue else None
     return Turn(showing, last, _tally(connection))
 

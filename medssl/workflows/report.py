@@ -3,10 +3,14 @@
 from datetime import datetime
 from typing import Any
 
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from medssl.stats.mechanism import Basis
+from medssl.stats.mechanism import SIGNIFICANCE, Basis
 from medssl.stats.quality import ReliabilityBin
+
+# The properties that every project has among its labelling rates.
+SIZE, IMPORT = "Size in the image (mm)", "Import"
 
 
 class Figure(BaseModel):
@@ -15,6 +19,10 @@ class Figure(BaseModel):
     estimate: float
     low: float
     high: float
+
+    @classmethod
+    def of(cls, estimate: float, interval: NDArray) -> "Figure":
+        return cls(estimate=estimate, low=interval[0], high=interval[1])
 
 
 ByClass = dict[str, Figure]
@@ -42,11 +50,74 @@ class Truth(BaseModel):
     phi: dict[str, float]
 
 
+class Habit(BaseModel):
+    """The choices of one reader, or of one period.
+
+    Attributes:
+        n_picked: The answers that came from Browse or from a table, and not from the queue.
+        ratio: How many times as likely a case of class `more` was to be labelled as one of class `less`.
+        p: Tests that no class was favoured, adjusted for the number of readers or periods.
+    """
+
+    name: str
+    n_answered: int
+    n_skipped: int
+    n_picked: int
+    first_at: datetime
+    last_at: datetime
+    more: str | None = None
+    less: str | None = None
+    ratio: Figure | None = None
+    p: float | None = None
+
+    @property
+    def is_biased(self) -> bool:
+        return bool(self.ratio and self.p is not None and self.p < SIGNIFICANCE and self.ratio.low > 1)
+
+
+class Level(BaseModel):
+    """The cases with one value of some property, and the fraction of them that has a label."""
+
+    name: str
+    n_cases: int
+    rate: Figure
+
+
+class Pattern(BaseModel):
+    """`routes` counts the labels by how their case was reached. `n_skipped` counts cases that still have none."""
+
+    n_skipped: int
+    n_never_shown: int
+    routes: dict[str, int]
+    skip_reasons: dict[str, int]
+    readers: list[Habit]
+    periods: list[Habit]
+    labelling_rates: dict[str, list[Level]]
+
+
+class RoundRead(BaseModel):
+    """How far a round had come. Its unanswered draws are those that were reached and have no label."""
+
+    id: int
+    kind: str
+    n_drawn: int
+    n_answered: int
+    n_unanswered: int
+
+
+class Response(BaseModel):
+    """How one class's φ follows from its share of all cases: 1 / φ = base + slope × share."""
+
+    base: float
+    slope: float
+
+
 class Report(Answer):
     """The leading estimator's figures at the top level, and everything else that the run found.
 
     `n_labelled` and every share of a class leave out the cases that are not a nodule or are unreadable.
     `excluded_share` is their share of all cases, where there were enough of them to model.
+    A field with a default may be absent from a saved report.
     """
 
     classes: list[str]
@@ -62,10 +133,16 @@ class Report(Answer):
     basis: Basis
     converged: bool
     leader: str
+    best: str = "mm"
     conflicts: list[str]
     estimates: dict[str, Answer]
     quality: dict[str, Judged]
     truth: Truth | None
+    readers_chose: bool = True
+    effective_size: float | None = None
+    pattern: Pattern | None = None
+    rounds: list[RoundRead] = []
+    phi_response: dict[str, Response] = {}
 
     run: int
     provisional: bool
@@ -78,3 +155,15 @@ class Report(Answer):
     finished_at: datetime
     labels_since: int = 0
     cases_since: int = 0
+    withdrawn_since: int = 0
+    newer_run: int | None = None
+
+    @property
+    def focus(self) -> str:
+        """`malignant`, or else the class whose share the labels get most wrong."""
+
+        def gap(name: str) -> tuple[bool, float]:
+            error = self.prevalence[name].estimate - self.labelled_share[name].estimate
+            return name.casefold() == "malignant", round(abs(error), 9)
+
+        return max(reversed(self.classes), key=gap)

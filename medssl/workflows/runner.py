@@ -12,19 +12,16 @@ from typing import Any
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.imaging.grid import network_grids
-from medssl.learning.crossfit import Fit, Observer, cross_fit
-from medssl.learning.settings import RunSettings
+from medssl.learning.crossfit import Fit, Observer
 from medssl.store import runs
 from medssl.store.database import DatabaseUnavailableError
 from medssl.store.project import Project
 from medssl.store.results import ResultFolder
 from medssl.store.workers import Worker
-from medssl.workflows.crops import load_crops
+from medssl.workflows.material import Material
 from medssl.workflows.publishing import write_result
 from medssl.workflows.report import Report
 from medssl.workflows.run_faults import explain, reserve_space
-from medssl.workflows.snapshot import Snapshot
 
 HEARTBEAT_S, PATIENCE_S = 0.4, 120
 CURVE_POINTS = 200
@@ -86,20 +83,8 @@ class _Record(Observer):
         self.published: list[str] = []
 
     def train(self) -> None:
-        project, run = self.project, self.run
-        with project.database.reading() as connection:
-            self.snapshot = Snapshot.take(connection, project.classes, run.last_case, run.last_event)
-        cases = self.snapshot.cases
-        fit = cross_fit(
-            network_grids(load_crops(project, cases), len(cases)),
-            self.snapshot.pool,
-            RunSettings.from_json(run.settings),
-            classes=self.snapshot.classes,
-            hounsfield=next(load_crops(project, cases[:1])).hounsfield,
-            metadata=self.snapshot.metadata(),
-            observer=self,
-        )
-        self._publish(fit, provisional=False)
+        self.material = Material.gather(self.project, self.run)
+        self._publish(self.material.fit(self), provisional=False)
 
     def progress(self, stage: str, losses: NDArray, fraction: float) -> None:
         if self.over.is_set():
@@ -155,6 +140,6 @@ class _Record(Observer):
     def _publish(self, fit: Fit, *, provisional: bool) -> Report:
         folder = ResultFolder.create(self.project, self.run.id, "provisional" if provisional else "final")
         seconds = time.perf_counter() - self.started
-        report = write_result(folder, self.run, self.snapshot, fit, seconds=seconds, provisional=provisional)
+        report = write_result(folder, self.material, fit, seconds=seconds, provisional=provisional)
         self.update(status="running" if provisional else "finished", result=folder.name)
         return report

@@ -11,9 +11,10 @@ from medssl.learning.settings import RunSettings
 from medssl.store import cases, log, runs, workers
 from medssl.store.project import Project
 from medssl.store.runs import Run
+from medssl.store.standing import EXCLUDED
 from medssl.store.workers import Worker
 from medssl.workflows import jobs
-from medssl.workflows.snapshot import Snapshot
+from medssl.workflows.snapshot import Snapshot, present_pool
 
 ABANDONED = "The run stopped before it finished, because its process ended. Start it again."
 DOUBLE_CLICK_S = 5
@@ -114,6 +115,9 @@ def _checked_position(project: Project, settings: RunSettings, like: Run | None 
     with project.database.reading() as connection:
         last_case = like.last_case if like else cases.last_number(connection)
         last_event = like.last_event if like else log.last_number(connection)
-        snapshot = Snapshot.take(connection, project.classes, last_case, last_event)
-    check_trainable(snapshot.pool, snapshot.classes, settings)
+        if like:
+            pool = Snapshot.take(connection, project.classes, last_case, last_event).pool
+        else:
+            pool = present_pool(connection, project.classes)
+    check_trainable(pool, (*project.classes, EXCLUDED)[: pool.n_classes], settings)
     return last_case, last_event

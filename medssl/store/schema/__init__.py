@@ -9,5 +9,5 @@ REVISION = "6"
 metadata = sa.MetaData()
 
 # Tables refer to one another by name, so all are defined before any is used.
-for _part in ("cases", "reading", "runs", "accounts", "intake", "site"):
+for _part in ("cases", "reading", "runs", "rounds", "accounts", "intake", "site"):
     import_module(f"{__name__}.{_part}")

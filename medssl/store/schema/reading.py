@@ -36,6 +36,7 @@ queue = sa.Table(
     sa.Column("second_read_draw", sa.Double, nullable=False),
     sa.Column("n_answers", sa.Integer, nullable=False),
     sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("label", sa.Text),
     sa.Column("lease_reader", sa.Text, index=True),
     sa.Column("lease_tab", sa.Text),
     sa.Column("lease_until", sa.DateTime),

@@ -133,7 +133,7 @@ class Viewer {
   }
 
   open(image) {
-    const { caseId, own, others, prediction, adjudicated } = this.showing;
+    const { caseId, own, others, prediction, adjudicated, inRound } = this.showing;
     this.form.start(own);
     this.form.skip.hidden = this.root.dataset.route === "history";
     this.form.buttons.get("not a nodule").hidden = !image.hounsfield;
@@ -148,6 +148,7 @@ class Viewer {
       return `${who}: ${label ?? "skipped"}${details && ` (${details})`}`;
     };
     const lines = others.map((other) => described(other.reader, other));
+    if (inRound) lines.push("Drawn at random for a round: please give your best answer, even if unsure.");
     if (own) lines.push(described("Your earlier answer", { label: own.label }));
     if (adjudicated) lines.push("This case has been adjudicated, and that ruling stands.");
     if (prediction) lines.push(`Model: ${prediction.map(([name, p]) => `${name} ${Math.round(100 * p)}%`).join(", ")}`);

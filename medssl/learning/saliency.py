@@ -1,0 +1,42 @@
+"""Which parts of an image a prediction is most sensitive to."""
+
+import torch
+from monai.transforms import GaussianSmooth
+from monai.visualize import VanillaGrad
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from medssl.learning.ensemble import Ensemble
+from medssl.learning.views import fixed_turns, sample
+
+# The ray network touches few pixels in any one rotation, so a map needs more of them than a prediction does.
+N_VIEWS = {"rays": 24}
+N_OTHER_VIEWS = 4
+BLUR_PIXELS = 1.0
+
+
+class _Contrast(nn.Module):
+    """Each class's logit less the mean of all, averaged over the networks and rotations, for one image."""
+
+    def __init__(self, ensemble: Ensemble) -> None:
+        super().__init__()
+        self.blueprint, self.networks = ensemble.blueprint, nn.ModuleList(ensemble.networks).eval()
+        self.turns = fixed_turns(self.blueprint.dims, N_VIEWS.get(self.blueprint.network, N_OTHER_VIEWS))
+
+    def forward(self, image: Tensor) -> Tensor:
+        copies = image.expand(len(self.turns), *image.shape[1:])
+        views = self.blueprint.scaled(sample(copies, self.blueprint.points(), self.turns))
+        logits = torch.cat([network(views) for network in self.networks]).mean(dim=0, keepdim=True)
+        return logits - logits.mean()
+
+
+def saliency(ensemble: Ensemble, image: Tensor, k: int) -> NDArray:
+    """The size of the gradient of class `k`'s evidence, smoothed, from 0 to 1.
+
+    Args:
+        ensemble: On the CPU.
+        image: Shape (channels, *space). The result has shape `space`.
+    """
+    gradient = VanillaGrad(_Contrast(ensemble))(image[None].float(), index=k)[0]
+    size = GaussianSmooth(BLUR_PIXELS)(gradient.abs().sum(dim=0, keepdim=True))[0]
+    return (size / size.max().clamp(min=1e-30)).numpy()

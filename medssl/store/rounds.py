@@ -1,0 +1,96 @@
+"""Rounds: the cases that each one drew, and what it froze."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from medssl.stats.rounds import Kind
+from medssl.store.arrays import read_arrays, write_arrays
+from medssl.store.database import now
+from medssl.store.project import Project
+from medssl.store.schema.reading import events, queue
+from medssl.store.schema.rounds import round_draws, rounds
+
+
+@dataclass(frozen=True)
+class Round:
+    id: int
+    kind: Kind
+    started_by: str
+    started_at: datetime
+    closed_at: datetime | None
+    last_case: int
+    last_event: int
+    file: str
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """Row i is case i + 1. The last column of `predictions` is for "not a nodule" and "unreadable"."""
+
+    frozen: NDArray
+    chances: NDArray
+    predictions: NDArray
+
+
+@dataclass(frozen=True)
+class Progress:
+    """A draw counts as skipped only while it has no label."""
+
+    round: Round
+    n_drawn: int
+    n_answered: int
+    n_skipped: int
+
+
+def create(
+    connection: sa.Connection, project: Project, kind: Kind, frozen: Frozen, drawn: Sequence[int], last_event: int
+) -> Round:
+    file = f"rounds/{secrets.token_hex(8)}.safetensors"
+    write_arrays(project.folder, file, vars(frozen))
+    values = {"kind": kind, "started_by": project.actor.name, "last_case": len(frozen.frozen), "file": file}
+    insert = rounds.insert().values(**values, started_at=now(), last_event=last_event)
+    made = Round(**connection.execute(insert.returning(rounds)).one()._asdict())
+    draws = [{"round": made.id, "position": position, "case": case} for position, case in enumerate(drawn)]
+    connection.execute(round_draws.insert(), draws)
+    return made
+
+
+def every(connection: sa.Connection) -> list[Round]:
+    """Oldest first. Only the last can be open."""
+    return [Round(**row._asdict()) for row in connection.execute(rounds.select().order_by(rounds.c.id))]
+
+
+def draws(connection: sa.Connection, round_id: int) -> Sequence[int]:
+    query = sa.select(round_draws.c.case).where(round_draws.c.round == round_id).order_by(round_draws.c.position)
+    return connection.scalars(query).all()
+
+
+def read_frozen(project: Project, which: Round) -> Frozen:
+    return Frozen(**read_arrays(project.folder, which.file)[0])
+
+
+def progress(connection: sa.Connection, which: Round) -> Progress:
+    skipped = sa.exists().where(
+        events.c.case == queue.c.case, events.c.action == "skipped", events.c.id > which.last_event
+    )
+    query = sa.select(
+        sa.func.count(), sa.func.count(queue.c.label), sa.func.count().filter(queue.c.state == "skipped", skipped)
+    )
+    own = query.join_from(round_draws, queue, round_draws.c.case == queue.c.case).where(round_draws.c.round == which.id)
+    return Progress(which, *connection.execute(own).one())
+
+
+def open_round(connection: sa.Connection) -> Progress | None:
+    row = connection.execute(rounds.select().where(rounds.c.closed_at.is_(None))).first()
+    return progress(connection, Round(**row._asdict())) if row else None
+
+
+def close(connection: sa.Connection, round_id: int) -> bool:
+    """Returns whether it was open."""
+    change = rounds.update().where(rounds.c.id == round_id, rounds.c.closed_at.is_(None))
+    return bool(connection.execute(change.values(closed_at=now())).rowcount)

@@ -1,0 +1,98 @@
+"""Audit and learning rounds: planning one, starting it, and closing it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.stats import rounds as drawing
+from medssl.stats.findings import ROUNDS
+from medssl.stats.samples import MIN_ANSWERS
+from medssl.store import activity, cases, log, queue, rounds
+from medssl.store.project import Project
+from medssl.workflows.reporting import Published, require_published
+
+MAX_READS = 10_000
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`widths[n]` is how wide the widest share's interval should be after an audit of n reads."""
+
+    widths: NDArray
+
+    @property
+    def n_unlabelled(self) -> int:
+        return len(self.widths) - 1
+
+    def reads_for(self, width: float) -> int:
+        return drawing.reads_needed(self.widths, width)
+
+
+def plan(project: Project, result: Published) -> Plan | None:
+    """None where every case has a label."""
+    with project.database.reading() as connection:
+        waiting, last_case = np.array(queue.unlabelled(connection), int), cases.last_number(connection)
+    if not len(waiting):
+        return None
+    report, predictions = result.report, _predictions(result, last_case)[waiting - 1]
+    earlier = report.estimates.get(ROUNDS) if not report.cases_since else None
+    width = earlier and max(each.high - each.low for each in earlier.prevalence.values())
+    n_real = (report.n_cases + report.cases_since) * (
+        1 - (report.excluded_share.estimate if report.excluded_share else 0)
+    )
+    return Plan(drawing.expected_widths(predictions, n_real, len(report.classes), width))
+
+
+def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | None = None) -> rounds.Progress:
+    """Freeze the unlabelled cases with the published predictions, and draw `n_reads` of them for the queue."""
+    project.require("researcher")
+    result = require_published(project, provisional=True)
+    with project.database.writing() as connection:
+        if going := rounds.open_round(connection):
+            if going.n_answered < going.n_drawn:
+                raise MedsslError(f"Round {going.round.id} is still open. Finish it or close it first.")
+            rounds.close(connection, going.round.id)
+        frozen = np.isin(np.arange(1, cases.last_number(connection) + 1), queue.unlabelled(connection))
+        if not frozen.any():
+            raise MedsslError("Every case has a label, so there is nothing to draw.")
+        least, most = min(MIN_ANSWERS, frozen.sum()), min(MAX_READS, frozen.sum())
+        if not least <= n_reads <= most:
+            raise MedsslError(f"A round here can have {least:,} to {most:,} reads, not {n_reads:,}.")
+        predictions = _predictions(result, len(frozen))
+        chances = drawing.draw_chances(kind, predictions, frozen, n_reads)
+        drawn = (drawing.draw(chances, predictions, frozen, np.random.default_rng(seed)) + 1).tolist()
+        saved = rounds.Frozen(frozen, chances, predictions)
+        made = rounds.create(connection, project, kind, saved, drawn, log.last_number(connection))
+        activity.record(connection, project.actor, "started a round", f"{kind} round {made.id}, {n_reads:,} reads")
+        return rounds.progress(connection, made)
+
+
+def current(project: Project) -> rounds.Progress | None:
+    with project.database.reading() as connection:
+        return rounds.open_round(connection)
+
+
+def describe(going: rounds.Progress) -> str:
+    skipped = f", and {going.n_skipped:,} skipped" if going.n_skipped else ""
+    return (
+        f"{going.round.kind.title()} round {going.round.id}: {going.n_answered:,} of {going.n_drawn:,} cases "
+        f"answered{skipped}."
+    )
+
+
+def close(project: Project, round_id: int) -> bool:
+    """Stop serving a round's cases. The draws that it reached still count. Returns whether it was open."""
+    project.require("researcher")
+    with project.database.writing() as connection:
+        return rounds.close(connection, round_id)
+
+
+def _predictions(result: Published, last_case: int) -> NDArray:
+    """A row for every case, with a last column for "not a nodule". A case with no score yet gets the mean."""
+    own, n_classes = result.scores["if_unlabelled"], len(result.report.classes)
+    own = np.pad(own, [(0, 0), (0, n_classes + 1 - own.shape[1])]).astype(np.float32)
+    predictions = np.tile(own.mean(axis=0), (last_case, 1))
+    predictions[result.scores["numbers"] - 1] = own
+    return predictions

@@ -1,0 +1,73 @@
+"""Every run, two side by side, and the choice of which is published."""
+
+from functools import partial
+
+import pandas as pd
+import streamlit as st
+
+from medssl.ui import html_report
+from medssl.ui.downloads import offer_download
+from medssl.ui.results import follow_training, show_next_step, show_table
+from medssl.ui.session import current_project
+from medssl.ui.text import plain
+from medssl.workflows import report_tables, reporting, run_history, verdicts
+from medssl.workflows.numbers import percent
+
+project = current_project()
+st.title("Runs")
+follow_training(project)
+found = run_history.history(project)
+if not found.runs:
+    st.info("No run has been started. Each will be listed here, to compare, repeat or publish.")
+    show_next_step(project, None)
+    st.stop()
+
+focus = found.reports[found.published].focus if found.published else project.classes[-1]
+rows = [
+    {
+        "Run": run.id,
+        "Started (UTC)": f"{run.created_at:%Y-%m-%d %H:%M}",
+        "State": "published" if run.id == found.published else run.status,
+        "Method": f"{run.settings['method']}, {run.settings['phi']}, seed {run.settings['seed']}",
+        "Labels": f"{report.n_labelled:,}" if (report := found.reports.get(run.id)) else "",
+        f"Share of {focus}": percent(report.prevalence[focus]) if report and focus in report.classes else "",
+        "AUC": f"{report.quality['corrected'].figures['auc'].estimate:.3f}" if report else "",
+        "Problem": run.error or "",
+    }
+    for run in found.runs
+]
+table = pd.DataFrame(rows)
+st.dataframe(table if table.Problem.any() else table.drop(columns="Problem"), hide_index=True)
+if not found.reports:
+    st.info("No run has finished yet.")
+    st.stop()
+
+with st.container(horizontal=True, vertical_alignment="center"):
+    rule = "stays published, whatever is trained later" if found.pinned else "is published, as it has the newest labels"
+    st.write(f"Run {found.published} {rule}. The dashboards, exports and `medssl predict` use it.")
+    if found.pinned:
+        st.button("Follow the newest run again", on_click=reporting.publish, args=(project, None))
+
+finished = sorted(found.reports, key=lambda run_id: run_id != found.published)
+results = []
+for place, column in enumerate(st.columns(min(len(finished), 2), border=True)):
+    with column:
+        run_id = st.selectbox(("This run", "Beside")[place], finished, place, format_func="Run {}".format)
+        result = reporting.result_of(project, reporting.finished_run(project, run_id))
+        results.append(result.report)
+        st.write(plain(verdicts.verdict(result.report)))
+        st.caption(plain(verdicts.out_of_date(result.report) or "This result is up to date."))
+        with st.container(horizontal=True):
+            is_kept = found.pinned and run_id == found.published
+            label = "Keep published" if run_id == found.published else "Publish"
+            st.button(label, f"publish_{place}", on_click=reporting.publish, args=(project, run_id), disabled=is_kept)
+            with st.popover("Rerun"):
+                st.write("Trains on this run's own cases and labels, with its settings.")
+                seed = st.number_input("Seed", 0, 2**32 - 1, result.run.settings["seed"], key=f"seed_{place}_{run_id}")
+                if st.button("Start the rerun", f"rerun_{place}"):
+                    run_history.rerun(project, result.run, seed=seed)
+                    st.rerun()
+            if run_id not in [each.run for each in results[:-1]]:
+                with st.container(width="content"):
+                    offer_download("Report", f"medssl-run-{run_id}.html", partial(html_report.render, project, result))
+show_table(report_tables.side_by_side(results))
