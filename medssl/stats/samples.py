@@ -137,7 +137,8 @@ def _errors(sample: Sample, share: NDArray, membership: NDArray, rng: np.random.
         np.zeros(len(covariance)), covariance, N_DRAWS, method="eigh", check_valid="ignore"
     )
     # Jeffreys's half a case of each class, which the predictions missed. For a rare class the error is that skewed.
-    surprises = rng.gamma(0.5, size=normal.shape) * (scale * unseen).mean()
+    # It hides best where the chance of a draw is lowest.
+    surprises = rng.gamma(0.5, size=normal.shape) * (share[frozen] * (1 / sample.chances[frozen] - 1)).max()
     surprises -= surprises.sum(axis=1, keepdims=True) * sample.predictions[frozen].mean(axis=0)
     return np.asarray(normal * np.sqrt(freedom / rng.chisquare(freedom, (N_DRAWS, 1))) + surprises)
 

@@ -71,10 +71,11 @@ def ask_for_second_reads(connection: sa.Connection, numbers: Sequence[int], aske
         connection.execute(ask, [{"case": number} for number in numbers])
 
 
-def read_once(connection: sa.Connection) -> sa.Result:
-    """(case, label) of the cases with one answer, for which no second read has been asked."""
+def read_once(connection: sa.Connection) -> dict[int, str]:
+    """The labels of the cases with one answer, for which no second read has been asked."""
     asked = queue.c.case.in_(sa.select(second_reads.c.case))
-    return connection.execute(sa.select(queue.c.case, queue.c.label).where(queue.c.n_answers == 1, ~asked))
+    query = sa.select(queue.c.case, queue.c.label).where(queue.c.n_answers == 1, ~asked)
+    return {row[0]: row[1] for row in connection.execute(query)}
 
 
 def count_second_reads(connection: sa.Connection) -> int:
@@ -82,17 +83,12 @@ def count_second_reads(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(_IN_DOUBT)) or 0
 
 
-def labels(connection: sa.Connection) -> dict[int, str]:
-    """Every labelled case's present label."""
-    return dict(connection.execute(sa.select(queue.c.case, queue.c.label).where(queue.c.n_answers > 0)).tuples().all())
-
-
 def unlabelled(connection: sa.Connection) -> Sequence[int]:
     return connection.scalars(sa.select(queue.c.case).where(queue.c.n_answers == 0)).all()
 
 
 def places(connection: sa.Connection) -> dict[int, float]:
-    return dict(connection.execute(sa.select(queue.c.case, queue.c.place)).tuples().all())
+    return {row[0]: row[1] for row in connection.execute(sa.select(queue.c.case, queue.c.place))}
 
 
 def labels_with_patients(connection: sa.Connection) -> Sequence[sa.Row]:

@@ -91,7 +91,7 @@ def doubted(project: Project, result: Published) -> NDArray:
     odds = p.max(axis=1) / (p[np.arange(len(rows)), labels] + 1e-12)
     order = np.argsort(-odds)[: (odds >= DOUBT_ODDS).sum()]
     with project.database.reading() as connection:
-        standing = dict(queue.read_once(connection).tuples().all())
+        standing = queue.read_once(connection)
     found = zip(scores["numbers"][rows[order]].tolist(), labels[order].tolist(), strict=True)
     return np.array([number for number, label in found if standing.get(number) == classes[label]], int)
 

@@ -148,7 +148,8 @@ def test_browse_filters_by_kept_columns_and_takes_a_search_literally(empty):
     def found(**wanted):
         return {card.case_id for card in browsing.cards(empty, "ann", browsing.Filter(**wanted), start=0, limit=9)}
 
-    assert browsing.kept_values(empty) == {"site": ["north", "south"], "size": [4, 9]}
+    values = {name: browsing.kept_values(empty, name) for name in browsing.kept_names(empty)}
+    assert values == {"site": ["north", "south"], "size": [4, 9]}
     assert (found(search="a%"), found(kept={"site": "south"}), found(kept={"size": (5, 9)})) == ({"a%"}, {"c"}, {"ab"})
 
 

@@ -1,0 +1,129 @@
+"""What is done with a finished run: publishing it, listing its cases, and writing it up."""
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+
+from medssl.errors import MedsslError
+from medssl.learning.settings import RunSettings
+from medssl.store import runs
+from medssl.workflows import errands, importing, reporting, run_history, training, verdicts, worklist
+from medssl.workflows.agreement import team_agreement
+from medssl.workflows.runner import execute
+from tests.commands import ARRAYS, exported, medssl, report_of, rows_of, table
+from tests.workflows.simulated import ANSWERS, Simulated
+
+
+@pytest.fixture
+def world(tmp_path):
+    world = Simulated.create(tmp_path)
+    world.add(400, (0.68, 0.32))
+    world.label("<b>ann</b>", (0.2, 0.6))
+    return world
+
+
+def test_a_chosen_run_stays_published_and_says_that_it_is_out_of_date(world):
+    first, project = world.publish(), world.project
+    assert not verdicts.out_of_date(first.report)
+    world.read("bo", 3)
+    reporting.publish(project, 1)
+    world.publish()
+    assert verdicts.out_of_date(reporting.published(project).report) == (
+        "This result is out of date: 3 answers have been added since. Run 2 is newer."
+    )
+    assert report_of(project.folder)["run"] == 1
+    reporting.publish(project, None)
+    assert report_of(project.folder)["run"] == 2
+    with pytest.raises(MedsslError, match="no finished run 7"):
+        reporting.publish(project, 7)
+
+
+def test_a_rerun_repeats_its_snapshot_and_does_not_displace_a_run_on_later_labels(labelled, tmp_path):
+    def train():
+        run = training.begin_here(labelled, RunSettings(steps=20, device="cpu"))
+        execute(labelled, run.id)
+        return reporting.result_of(labelled, reporting.finished_run(labelled, run.id))
+
+    first = train()
+    unlabelled = first.predictions().query("r == 0").case_id.iloc[0]
+    importing.import_labels(labelled, table(tmp_path, f"case_id,label\n{unlabelled},benign\n"))
+    second = train()
+    again = run_history.rerun(labelled, first.run)
+    with labelled.database.writing() as connection:
+        runs.claim(connection, again.id, None)
+    execute(labelled, again.id)
+    found = run_history.history(labelled)
+    assert found.published == second.run.id
+    assert found.reports[again.id].prevalence == first.report.prevalence != second.report.prevalence
+
+
+def test_cases_imported_after_a_run_get_the_probabilities_that_predict_gives(trained, tmp_path):
+    lines = (ARRAYS / "cases.csv").read_text().splitlines()
+    images = np.load(ARRAYS / "images.npz")["images"]
+    for part in (0, 1):
+        new = table(tmp_path, "\n".join([lines[0], *(f"new{part}-{line}" for line in lines[1:4])]))
+        np.savez(tmp_path / "new.npz", images[:3] + part)
+        medssl("import", trained.folder, new, "--images", tmp_path / "new.npz")
+        rows = exported(trained, "predictions")
+    medssl("predict", trained.folder, new, "--images", tmp_path / "new.npz", "--out", tmp_path / "p.csv")
+    assert len(rows) == 96
+    expected = {row["case_id"]: float(row["p_malignant"]) for row in rows_of(tmp_path / "p.csv")}
+    assert {row["case_id"]: float(row["p_malignant"]) for row in rows[-3:]} == pytest.approx(expected, abs=1e-5)
+    assert reporting.prediction_of(trained, 96)["malignant"] == pytest.approx(float(rows[-1]["p_malignant"]))
+    later = worklist.matching(
+        trained, reporting.published(trained), worklist.Wanted("malignant", show=worklist.SHOWS[3])
+    )
+    assert sorted(later) == list(range(91, 97))
+
+
+def test_the_held_out_fold_gives_a_cases_figure_and_the_saliency_lies_on_the_nodule(trained):
+    result = reporting.published(trained)
+    reply = errands.run(trained, "explain", result.run.id, 5, 2).arrays
+    assert reply["by_fold"][result.own["folds"][4]] == pytest.approx(result.own["corrected"][4], abs=1e-4)
+    assert reply["saliency"][16:48, 16:48].mean() > 3 * reply["saliency"][:8].mean()
+
+
+def test_the_worklist_sorts_and_filters(world):
+    result = world.publish()
+
+    def listed(**wanted):
+        return worklist.matching(world.project, result, worklist.Wanted("malignant", **wanted)) - 1
+
+    p = result.own["corrected"][:, 1]
+    assert (np.diff(p[listed()]) <= 0).all()
+    assert (np.diff(abs(p[listed(order="Most uncertain first")] - 0.5)) >= -1e-12).all()
+    assert set(listed(show="Without a label", between=(0.5, 1))) == set(
+        np.flatnonzero((result.own["labels"] < 0) & (p >= 0.5))
+    )
+    assert set(listed(search="C39")) == {39, *range(390, 400)}
+
+
+def test_a_doubted_label_goes_to_another_reader_first_and_stays_out_of_the_agreement(world):
+    wrong = int(np.argmax((world.logits[:, 0] - world.logits[:, 1]) * (world.truth == 0)))
+    world.truth[wrong] = 1
+    importing.import_labels(
+        world.project, table(world.project.folder, f"case_id,label,reader\nc{wrong},{ANSWERS[1]},<b>ann</b>\n")
+    )
+    result = world.publish()
+    assert worklist.doubted(world.project, result)[0] == wrong + 1
+    worklist.send_for_second_read(world.project, [wrong + 1])
+    assert wrong + 1 not in worklist.doubted(world.project, result)
+    assert worklist.entries(world.project, result, [wrong + 1])[0].label == worklist.BLIND
+    assert world.read("<b>ann</b>", 1)[0].route == "queue"
+    shown = world.read("bo", 2)
+    assert [(each.route, each.case.id == wrong + 1) for each in shown] == [("second-read", True), ("queue", False)]
+    assert team_agreement(world.project) is None
+
+
+def test_the_html_report_is_whole_in_itself_and_keeps_text_as_text(world, tmp_path):
+    report = world.publish().report
+    medssl("report", world.project.folder, "--html", tmp_path / "report.html")
+    page = BeautifulSoup((tmp_path / "report.html").read_text("utf-8"), "html.parser")
+    assert not page.select("[src], [href]")
+    for script in page.select("script"):
+        script.decompose()
+    sections = ["Data", "Labelling pattern", "Results", "Method", "Assumptions", "Limits", "Settings and versions"]
+    assert [each.text for each in page.select("h2")] == sections
+    for text in (verdicts.verdict(report), "not a medical device", "<b>ann</b>", f"torch {report.versions['torch']}"):
+        assert text in page.text
+    assert "c399" not in page.text
