@@ -1,5 +1,6 @@
 """Commands that bring cases and labels in."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -29,6 +30,8 @@ def import_cases(
     from medssl.workflows import importing
     from medssl.workflows.tables import check_writable, write_table
 
+    # An import keeps a few objects for each case, and the collector would go through them all again and again.
+    gc.set_threshold(100_000)
     if ids:
         check_writable(ids, Path(source))
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:

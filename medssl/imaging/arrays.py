@@ -61,8 +61,8 @@ def ct_crop(image: NDArray, pixel_mm: float, slice_mm: float | None) -> Crop:
     if slice_mm is None and len(image) > 1:
         raise MedsslError("a CT volume needs slice_spacing_mm, the distance between its slices")
     spacing = (pixel_mm, pixel_mm, slice_mm or pixel_mm)
-    check_spacing(np.array(spacing))
-    check_is_crop(np.array(image.shape[2::-1]), np.array(spacing))
+    check_spacing(spacing)
+    check_is_crop(image.shape[2::-1], spacing)
     return Crop.plain(to_hounsfield(image), spacing)
 
 

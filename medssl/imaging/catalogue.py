@@ -1,6 +1,7 @@
 """Finds the images under a folder or in a zip. Of DICOM it reads only the headers."""
 
 import pickle
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Container
@@ -28,6 +29,7 @@ UNREAD = {
     (".bmp", ".gif", ".webp", ".heic", ".jp2", ".hdr", ".mgz", ".mnc"): "this format is not read. Convert it",
 }
 SLICES_IN_MEMORY = 2000
+_SUFFIX = re.compile(f"({'|'.join(map(re.escape, (*VOLUMES, *PICTURES, '.dcm', '.zip')))})$", re.IGNORECASE)
 
 
 def stem(name: str) -> str:
@@ -36,8 +38,7 @@ def stem(name: str) -> str:
     >>> stem("a/b.NII.gz"), stem("1.2.840")
     ('a/b', '1.2.840')
     """
-    lower = name.lower()
-    return next((name[: -len(end)] for end in (*VOLUMES, *PICTURES, ".dcm", ".zip") if lower.endswith(end)), name)
+    return _SUFFIX.sub("", name)
 
 
 def is_picture(entry: Entry) -> bool:

@@ -1,7 +1,7 @@
 """One case's image, with where it lies in the patient."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import permutations
 
@@ -50,8 +50,9 @@ class Crop:
     @classmethod
     def plain(cls, voxels: NDArray, spacing_mm: tuple[float, float, float] = (1, 1, 1)) -> "Crop":
         """An image with the finding in its middle and no place in a patient. `spacing_mm` is (x, y, z)."""
-        affine = np.diag([*spacing_mm, 1.0])
-        return cls(voxels, affine, (np.array(voxels.shape[2::-1]) - 1) / 2, placed=False)
+        affine = np.zeros((4, 4))
+        affine.flat[::5] = (*spacing_mm, 1)
+        return cls(voxels, affine, np.array([(count - 1) / 2 for count in voxels.shape[2::-1]]), placed=False)
 
     @property
     def hounsfield(self) -> bool:
@@ -105,9 +106,9 @@ def check_has_air(values: NDArray) -> None:
         raise MedsslError("no value is below 0, so this is not CT in Hounsfield units. Apply the rescale intercept")
 
 
-def check_spacing(spacing_mm: NDArray) -> None:
+def check_spacing(spacing_mm: Iterable[float]) -> None:
     low, high = SPACING_RANGE_MM
-    if not ((low <= spacing_mm) & (spacing_mm <= high)).all():
+    if not all(low <= step <= high for step in spacing_mm):
         found = " × ".join(f"{step:g}" for step in spacing_mm)
         raise MedsslError(f"the spacing is {found} mm; it must be from {low} to {high:g} mm")
 
@@ -120,8 +121,8 @@ def check_scan_size(size: Sequence[int], bytes_each: int) -> None:
         raise MedsslError(f"the volume has over {MAX_SCAN_VOXELS:,} voxels, or over {MAX_SCAN_BYTES >> 30} GB")
 
 
-def check_is_crop(size: NDArray, spacing_mm: NDArray) -> None:
-    if (width := (size * spacing_mm).max()) > MAX_UNMARKED_MM:
+def check_is_crop(size: Iterable[int], spacing_mm: Iterable[float]) -> None:
+    if (width := max(count * step for count, step in zip(size, spacing_mm, strict=True))) > MAX_UNMARKED_MM:
         raise MedsslError(
             f"the image is {width:.0f} mm across, so it is not a crop of one finding. Crop it to at most "
             f"{MAX_UNMARKED_MM:.0f} mm, or mark the finding: give x_mm, y_mm and z_mm in a table"

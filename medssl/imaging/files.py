@@ -24,6 +24,7 @@ MAX_MEMBER_BYTES, MAX_UNPACKED_BYTES = 4 * 2**30, 2**40
 MAX_PACKING, PACKING_MATTERS_BYTES = 200, 256 * 2**20
 MAX_NESTING, OPEN_ZIPS = 3, 4
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, UnicodeError)
+_INTO_ZIP = re.compile(r"(?<=\.zip)/", re.IGNORECASE)
 _CLUTTER = re.compile(r"\..*|__MACOSX|DICOMDIR|Thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
@@ -40,7 +41,7 @@ class Entry(NamedTuple):
 
     @property
     def name(self) -> str:
-        return posixpath.basename(self.shown)
+        return (self.members[-1] if self.members else self.path.replace(os.sep, "/")).rpartition("/")[2]
 
     @property
     def is_zip(self) -> bool:
@@ -55,7 +56,7 @@ class Entry(NamedTuple):
 
     def __truediv__(self, relative: str) -> "Entry":
         # A table written on Windows has backslashes; a forward slash works everywhere.
-        into, *rest = re.split(r"(?i)(?<=\.zip)/", relative.replace("\\", "/"), maxsplit=1)
+        into, *rest = _INTO_ZIP.split(relative.replace("\\", "/"), maxsplit=1)
         if self.is_zip and (self.members or Path(self.path).is_file()):
             entry = Entry(self.path, (*self.members, _member_name(into)))
         elif self.members:

@@ -80,8 +80,11 @@ def _flattened(image: Image.Image) -> Image.Image:
         raise MedsslError("the file holds several pictures. Save a volume as NIfTI, which has its spacing")
     if deep and image.format == "TIFF" and image.getexif().get(ExifTags.Base.PhotometricInterpretation) == 0:
         raise MedsslError("the 16-bit TIFF is stored as a negative. Save it with black as 0")
-    ImageOps.exif_transpose(image, in_place=True)
-    if deep:
+    image.load()
+    # Looking for an orientation takes as long as decoding a small picture, and most PNGs have no metadata.
+    if image.info or image.format != "PNG":
+        ImageOps.exif_transpose(image, in_place=True)
+    if deep or (image.mode in ("L", "RGB") and not image.has_transparency_data):
         return image
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "black"), image.convert("RGBA"))

@@ -11,6 +11,8 @@ from medssl.store.database import now
 from medssl.store.schema.cases import cases, imports
 from medssl.store.schema.reading import queue
 
+ROWS_AT_A_TIME = 5000
+
 
 @dataclass(frozen=True)
 class NewCase:
@@ -29,9 +31,10 @@ def add(connection: sa.Connection, kind: str, new: Sequence[NewCase]) -> None:
     """Add one import's cases, each at a random place in the reading queue."""
     batch = connection.scalar(imports.insert().values(at=now(), kind=kind).returning(imports.c.id))
     numbers = range(last_number(connection) + 1, last_number(connection) + 1 + len(new))
-    connection.execute(
-        cases.insert(), [{**vars(case), "id": n, "import_id": batch} for n, case in zip(numbers, new, strict=True)]
-    )
+    # In parts, since the rows take several times their size on the way to the database.
+    for start in range(0, len(new), ROWS_AT_A_TIME):
+        part = zip(numbers[start:], new[start : start + ROWS_AT_A_TIME], strict=False)
+        connection.execute(cases.insert(), [{**vars(case), "id": n, "import_id": batch} for n, case in part])
     draws = zip(numbers, np.random.default_rng().random((len(new), 2)).tolist(), strict=True)
     places = [{"case": number, "place": place, "second_read_draw": draw} for number, (place, draw) in draws]
     connection.execute(queue.insert().values(n_answers=0, state="unread"), places)

@@ -19,7 +19,7 @@ from medssl.store import cases
 from medssl.store.files import write_whole
 from medssl.store.project import Project
 
-CROPS_PER_FILE, BYTES_PER_FILE = 256, 64 * 2**20
+CROPS_PER_FILE, BYTES_PER_FILE = 256, 16 * 2**20
 
 
 def digest(voxels: NDArray, geometry: dict[str, Any]) -> str:

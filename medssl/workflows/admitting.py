@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,14 @@ class Incoming:
     synthetic_truth: str | None = None
     aliases: tuple[str, ...] = ()
 
+    @cached_property
+    def geometry(self) -> dict[str, Any]:
+        return geometry_of(self.crop)
+
+    @cached_property
+    def crop_digest(self) -> str:
+        return digest(self.crop.voxels, self.geometry)
+
 
 class Admission:
     """Goes through a source, and leaves out what would clash with the project or bring back a withdrawn patient.
@@ -61,10 +70,13 @@ class Admission:
             self._present, withdrawn = cases.identities(connection), cases.withdrawn(connection)
             aliases = cases.by_case_id(connection, "aliases") if withdrawn else {}
         self.n_withdrawn = len(withdrawn)
+        barred, shared = set[str](), set[str]()
+        for name, keys in aliases.items():
+            (barred if self._present[name].withdrawn_at else shared).update(
+                keys or (), [self._present[name].crop_digest]
+            )
         # What remaining cases share marks nobody: after anonymising, every header may name the same patient.
-        shared = {key for name, keys in aliases.items() if not self._present[name].withdrawn_at for key in keys or ()}
-        self._barred = {key for case in withdrawn for key in case.aliases or ()} - shared
-        self._barred |= {case.patient for case in withdrawn}
+        self._barred = barred - shared | {case.patient for case in withdrawn}
         self.corrections: dict[int, str] = {}
         self.made_ids: list[tuple[str, str]] = []
 
@@ -83,17 +95,18 @@ class Admission:
                 yield row, case
 
     def _incoming(self, row: Row, found: Found) -> tuple[Incoming, set[str]]:
-        """The case, and the marks of its image, scan and header's patient, which would show a withdrawn one under any id."""
-        project, table, name = self._project, self._source.table, row.text(KEY)
-        image = digest(found.crop.voxels, {})
-        marks = {project.pseudonym(f"image {each}") for each in (image, found.fingerprint) if each}
+        """The case, and the marks of its scan and its header's patient, which would show a withdrawn one under any id."""
+        project, table = self._project, self._source.table
+        name = lasting = row.text(KEY)
+        marks = {project.pseudonym(f"scan {found.fingerprint}")} if found.fingerprint else set()
         marks |= {patient_pseudonym(project, found.patient_id, name)} if found.patient_id else set()
         aliases = set(marks)
         if not table.has_ids:
             file = posixpath.basename(name)
-            aliases |= {name_alias(project, name), name_alias(project, file)}
+            aliases |= {name_alias(project, each) for each in {name, file}}
             # A file's name may be a patient's, so the id is a keyed hash. It is the same wherever the file is moved.
-            lasting = f"{row.cells['series_uid'] or stem(file)} {image}" if table.listed else name
+            if table.listed:
+                lasting = f"{row.cells['series_uid'] or stem(file)} {digest(found.crop.voxels, {})}"
             name = stem(name) if self._use_file_names else f"case-{project.pseudonym(f'id {lasting}')[:16]}"
         patient_id, kept = row.optional("patient_id") or found.patient_id, found.facts | self._kept.get(row.line, {})
         label = self._labels[row.line]
@@ -101,12 +114,14 @@ class Admission:
 
     def _objection(self, row: Row, case: Incoming, marks: set[str]) -> str | None:
         stored = self._present.get(case.case_id)
+        if not (stored or self._barred):
+            return None
         patient = patient_pseudonym(self._project, case.patient_id, case.case_id)
         if not stored:
-            return WITHDRAWN if patient in self._barred or marks & self._barred else None
+            return WITHDRAWN if self._barred & {patient, case.crop_digest, *marks} else None
         if stored.withdrawn_at:
             return WITHDRAWN
-        if stored.crop_digest != digest(case.crop.voxels, geometry_of(case.crop)) and self._differs(stored.id, case):
+        if stored.crop_digest != case.crop_digest and self._differs(stored.id, case):
             return "the project has another image under this case_id"
         # Only a table moves a case: a header is often the very thing that a table corrected.
         if row.optional("patient_id") and patient != stored.patient:

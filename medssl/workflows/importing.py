@@ -12,10 +12,9 @@ import sqlalchemy as sa
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.store import activity, cases, log, runs
-from medssl.store.crops import CropWriter, digest
+from medssl.store.crops import CropWriter
 from medssl.store.project import Project
 from medssl.workflows.admitting import NEVER_KEPT, Admission, Incoming, name_alias, patient_pseudonym
-from medssl.workflows.crops import geometry_of
 from medssl.workflows.sources import LeftOut, Source
 from medssl.workflows.tables import KEY, read_table
 
@@ -164,13 +163,18 @@ def add_cases(
                 n_present += 1
                 continue
             present.add(case.case_id)
-            kind, geometry = case.crop.kind, geometry_of(case.crop)
-            key, patient = digest(case.crop.voxels, geometry), patient_pseudonym(project, case.patient_id, case.case_id)
-            n_without_patient += not case.patient_id
-            file, scan = writer.add(key, case.crop.voxels), project.seal(case.scan.to_json()) if case.scan else None
+            kind, n_without_patient = case.crop.kind, n_without_patient + (not case.patient_id)
             new.append(
                 cases.NewCase(
-                    case.case_id, patient, file, key, geometry, case.kept, scan, case.synthetic_truth, case.aliases
+                    case_id=case.case_id,
+                    patient=patient_pseudonym(project, case.patient_id, case.case_id),
+                    crop_file=writer.add(case.crop_digest, case.crop.voxels),
+                    crop_digest=case.crop_digest,
+                    geometry=case.geometry,
+                    kept=case.kept,
+                    scan=project.seal(case.scan.to_json()) if case.scan else None,
+                    synthetic_truth=case.synthetic_truth,
+                    aliases=case.aliases,
                 )
             )
         writer.flush()
@@ -227,6 +231,8 @@ def import_labels(project: Project, path: Path) -> Imported:
 
 def _log_labels(connection: sa.Connection, labels: dict[tuple[str, str], str], *, revise: bool) -> int:
     """Log each (case id, reader)'s label where that reader has none or, if `revise`, another. Returns how many."""
+    if not labels:
+        return 0
     numbers, batch = cases.by_case_id(connection, "id"), uuid.uuid4().hex
     answers = {case: standing.answers for case, standing in log.standings(connection).items()}
     events = [

@@ -79,7 +79,7 @@ class Calibration:
     def crop(self, values: NDArray) -> Crop:
         values = values + self.intercept if self.intercept else values
         crop = arrays.ct_crop(values, self.pixel_mm, self.between_mm or self.thickness_mm)
-        return replace(crop, thickness_mm=self.thickness_mm)
+        return replace(crop, thickness_mm=self.thickness_mm) if self.thickness_mm else crop
 
 
 class StackLocator:

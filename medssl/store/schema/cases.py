@@ -29,8 +29,8 @@ cases = sa.Table(
     sa.Column("scan", sa.Text),
     # Known only for a synthetic case. No model reads it.
     sa.Column("synthetic_truth", sa.Text),
-    # Keyed hashes of the case's image, scan, header's patient and file's name. By these a withdrawn case is known
-    # when it comes again under another id, so withdrawal leaves them, and `patient`, as they are.
+    # Keyed hashes of the case's scan, header's patient and file's name. By these a withdrawn case is known
+    # when it comes again under another id, so withdrawal leaves them, `patient` and `crop_digest` as they are.
     sa.Column("aliases", sa.JSON),
     # A withdrawn case keeps its number, so that the log stays whole. It has no image and no row in the queue.
     sa.Column("withdrawn_at", sa.DateTime),
