@@ -4,12 +4,12 @@ from medssl.store import schema
 from tests.commands import ARRAYS, medssl
 
 
-def write_outputs(folder, out):
-    """The three exports, the report, and predictions for the sample cases."""
+def write_outputs(folder, out, cases=ARRAYS / "cases.csv", images=ARRAYS / "images.npz"):
+    """The three exports, the report, and predictions for some cases."""
     out.mkdir()
     tables = [word for name in ("labels", "log", "predictions") for word in (f"--{name}", out / f"{name}.csv")]
     medssl("export", folder, *tables)
-    medssl("predict", folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz", "--out", out / "new.csv")
+    medssl("predict", folder, cases, "--images", images, "--out", out / "new.csv")
     (out / "report.json").write_text(medssl("report", folder, "--json").stdout, "utf-8")
     return {path.name: path.read_bytes() for path in out.iterdir()}
 

@@ -1,0 +1,80 @@
+"""Two workers on PostgreSQL: how soon a killed one's run is training on the other, and how soon an errand answers."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.discs import make_project
+from benchmarks.postgres import running_postgres
+from medssl.errors import MedsslError
+from medssl.learning.settings import MAX_STEPS, RunSettings
+from medssl.store.project import Project
+from medssl.workflows import errands, training
+
+N_KILLS, N_ERRANDS = 3, 30
+
+
+def wait_for(condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + 120
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        time.sleep(0.05)
+
+
+def errand_ms(project: Project) -> str:
+    """The round trip of an errand that loads a crop and finds that it has no whole scan."""
+    times = []
+    for pause in np.random.default_rng(0).uniform(0, 0.1, N_ERRANDS + 1):
+        time.sleep(pause)
+        started = time.perf_counter()
+        with suppress(MedsslError):
+            errands.ask(project, "whole_slice", 1, 0)
+        times.append(1000 * (time.perf_counter() - started))
+    return f"median {np.median(times[1:]):.0f} ms, slowest of {N_ERRANDS} {max(times[1:]):.0f} ms"
+
+
+def main() -> None:
+    with running_postgres() as server, tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        project = make_project(Path(scratch), server.new_database())
+        processes: dict[str, subprocess.Popen] = {}
+
+        def add_worker() -> None:
+            command = [sys.executable, "-m", "medssl", "worker", str(project.folder), "--device", "cpu"]
+            process = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
+            stack.callback(process.kill)
+            assert process.stdout
+            process.stdout.readline()
+            (new,) = {worker.id for worker in training.workload(project).workers} - set(processes)
+            processes[new] = process
+
+        def trainer() -> str | None:
+            """The worker that has taken steps of the run."""
+            run = training.latest_run(project)
+            return run.worker if run and run.progress.get("fraction") else None
+
+        add_worker()
+        print(f"An errand, with the worker idle: {errand_ms(project)}")
+        for kill in range(N_KILLS):
+            run = training.launch(project, RunSettings(steps=MAX_STEPS, seed=kill))
+            wait_for(trainer)
+            if not kill:
+                print(f"An errand, with the worker training: {errand_ms(project)}")
+            add_worker()
+            processes[doomed := str(trainer())].kill()
+            started = time.perf_counter()
+            wait_for(lambda: trainer() not in (None, doomed))  # noqa: B023
+            print(
+                f"Kill {kill + 1}: the run was training on the other worker {time.perf_counter() - started:.1f} s later"
+            )
+            training.cancel(project, run.id)
+
+
+if __name__ == "__main__":
+    main()

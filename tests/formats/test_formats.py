@@ -1,0 +1,70 @@
+"""Each released format's project, as that version wrote it, still opens whole."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from medssl import MedsslError
+from medssl.store import schema
+from medssl.store.project import Project
+from medssl.store.schema.reading import events
+from medssl.workflows import moving, reporting
+from tests.commands import medssl, rows_of
+from tests.workflows.outputs import write_outputs
+
+
+def tables_in(path):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.row_factory = sqlite3.Row
+        names = {row["name"] for row in connection.execute("SELECT name FROM sqlite_master")}
+        return {
+            name: [dict(row) for row in connection.execute(f'SELECT * FROM "{name}" ORDER BY rowid')]
+            for name in names & set(schema.metadata.tables)
+        }
+
+
+def assert_kept(old, new, place):
+    """A later version may add keys and columns, but changes none."""
+    if isinstance(old, dict):
+        for key, value in old.items():
+            assert key in new, f"{place} has lost {key}"
+            assert_kept(value, new[key], f"{place}.{key}")
+    elif isinstance(old, list):
+        for number, (before, after) in enumerate(zip(old, new, strict=True)):
+            assert_kept(before, after, f"{place}[{number}]")
+    else:
+        assert old == new, place
+
+
+@pytest.mark.parametrize("fixture", sorted(Path(__file__).parent.glob("format-*.zip")), ids=lambda path: path.stem)
+def test_an_old_project_gives_the_same_exports_report_and_predictions_and_goes_on(fixture, database, tmp_path):
+    shutil.unpack_archive(fixture, tmp_path)
+    folder, old, new = tmp_path / "project", tmp_path / "outputs", tmp_path / "now"
+    if database:
+        project = moving.move(folder, database)
+    else:
+        rows, project = tables_in(folder / "medssl.db"), Project.open(folder)
+        assert_kept(rows, tables_in(folder / "medssl.db"), "database")
+    with project.database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+    with pytest.raises(MedsslError, match="append-only"), project.database.writing() as connection:
+        connection.execute(events.delete())
+
+    write_outputs(folder, new, tmp_path / "new.csv", tmp_path / "new.npy")
+    for name in ("labels.csv", "log.csv", "predictions.csv"):
+        assert_kept(rows_of(old / name), rows_of(new / name), name)
+    assert_kept(*(json.loads((each / "report.json").read_bytes()) for each in (old, new)), "report")
+    # Scored afresh, so the last digits depend on the processor.
+    before, after = ([float(row["p_malignant"]) for row in rows_of(each / "new.csv")] for each in (old, new))
+    assert after == pytest.approx(before, abs=1e-4)
+
+    last = reporting.published(project).report.run
+    medssl("import", folder, tmp_path / "new.csv", "--images", tmp_path / "new.npy")
+    medssl("train", folder, "--steps", 5)
+    assert reporting.published(project).report.run == last + 1
