@@ -4,6 +4,7 @@ After every kill the project is opened afresh and checked. `python -m benchmarks
 """
 
 import argparse
+import logging
 import random
 import re
 import shutil
@@ -162,6 +163,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("n_kills", type=int, nargs="?", default=50)
     parser.add_argument("--postgres", action="store_true")
+    # DBOS would take Playwright's event loop for one that it blocks.
+    logging.getLogger("dbos").setLevel(logging.ERROR)
     options, started = parser.parse_args(), time.perf_counter()
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright, ExitStack() as stack:
         database = stack.enter_context(running_postgres()).new_database() if options.postgres else ""

@@ -15,13 +15,11 @@ was_busy = bool(training.workload(project).runs)
 
 @st.fragment(run_every=0.5 if was_busy else 2)
 def watch() -> None:
-    # Asked afresh, since a fragment goes on running after its user's role has changed.
-    project = current_project()
     workload = training.workload(project)
     if bool(workload.runs) != was_busy:
         st.rerun()
-    run_status.show_runs(project, workload)
     run_status.show_workers(workload)
+    run_status.show_runs(project, workload)
 
 
 st.title("Train")

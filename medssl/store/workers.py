@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from medssl.store.database import Clock
 from medssl.store.schema.site import workers
 
-SILENCE_LIMIT = timedelta(seconds=12)
+SILENCE_LIMIT = timedelta(seconds=10)
 
 
 @dataclass(frozen=True)

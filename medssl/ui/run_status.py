@@ -57,9 +57,7 @@ def show_workers(workload: Workload) -> None:
 def _under_way(project: Project, run: Run, workload: Workload) -> None:
     bar, button = st.columns([4, 1], vertical_alignment="bottom")
     bar.progress(run.progress.get("fraction", 0.0), _stage(run, workload))
-    if button.button("Cancel", key=f"cancel-{run.id}"):
-        training.cancel(project, run.id)
-        st.rerun()
+    button.button("Cancel", key=f"cancel-{run.id}", on_click=training.cancel, args=(project, run.id), width="stretch")
     if run.n_workers_lost:
         st.caption("Its last worker stopped, so it starts again from the same labels.")
 

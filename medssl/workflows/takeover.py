@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import sqlalchemy as sa
-from dbos import DBOS
+from dbos import DBOS, WorkflowStatus
 
 from medssl.store import runs, workers
 from medssl.store.project import Project
@@ -57,25 +57,36 @@ def mend_queues(project: Project, me: Worker) -> None:
         DBOS.recover_workflows(list(dead))
 
     # A run lacks a job if the server died between the two, or if its kind of worker has come or gone since.
-    queued = {(job.queue_name, *jobs.arguments_of(job)) for job in unfinished if job.name == jobs.TRAIN}
-    for run in under_way:
-        if run.status == "queued" and (queue := jobs.queue_for(run, alive), run.id) not in queued:
+    queued = {(job.queue_name, *jobs.arguments_of(job)): job for job in unfinished if job.name == jobs.TRAIN}
+    for run in (run for run in under_way if run.status == "queued"):
+        queue = jobs.queue_for(run, alive)
+        if not (job := queued.get((queue, run.id))):
             jobs.enqueue_run(project, run, queue)
+        elif job.status == "PENDING" and job.executor_id in entered and _is_stuck(job, run):
+            with jobs.client(project) as queues:
+                queues.cancel_workflow(job.workflow_id)
 
     served = {jobs.errand_queue(workflow, each.host) for workflow in (jobs.ASK, jobs.START) for each in alive}
     if any(job.name != jobs.TRAIN and job.queue_name not in served for job in unfinished):
         # Under the lock and read afresh, because resuming a job that has just been taken would run it twice.
-        with project.database.writing():
+        with project.database.writing(), jobs.client(project) as queues:
             for job in jobs.unfinished(project, jobs.ASK, jobs.START):
                 if job.status == "ENQUEUED" and job.queue_name not in served:
-                    DBOS.resume_workflow(job.workflow_id, queue_name=jobs.errand_queue(job.name, me.host))
+                    queues.resume_workflow(job.workflow_id, queue_name=jobs.errand_queue(job.name, me.host))
+
+
+def _is_stuck(job: WorkflowStatus, run: runs.Run) -> bool:
+    """Taken long ago, yet the run waits: a full disk kept both its claim and the job's failure from being written."""
+    taken_at = datetime.fromtimestamp((job.dequeued_at or 0) / 1000, UTC)
+    return run.read_at.replace(tzinfo=UTC) - taken_at > runs.SILENCE_LIMIT
 
 
 def tidy(project: Project) -> None:
     """Forget old jobs, and the replies that nobody waited for. A long errand's record stays, as it runs only once."""
     before = (datetime.now(UTC) - KEEP_FINISHED).isoformat()
-    old = DBOS.list_workflows(name=[jobs.TRAIN, jobs.ASK], completed_before=before, load_input=False, limit=1000)
-    DBOS.delete_workflows([job.workflow_id for job in old])
+    with jobs.client(project) as queues:
+        old = queues.list_workflows(name=[jobs.TRAIN, jobs.ASK], completed_before=before, load_input=False, limit=5000)
+        queues.delete_workflows([job.workflow_id for job in old])
     for path in (project.folder / errands.REPLIES).glob("*"):
         with suppress(FileNotFoundError):
             if time.time() - path.stat().st_mtime > 10 * errands.WAIT_S:

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
+import psutil
 from dbos import DBOS, DBOSPortableJSONSerializer
 
 from medssl.errors import MedsslError
@@ -103,6 +104,10 @@ class _Process:
             leaving = threading.Thread(target=_surviving, args=(lambda: takeover.leave(self.project, me),), daemon=True)
             leaving.start()
             leaving.join(LEAVE_S)
+        # A decoder that is busy would not notice that its parent had gone.
+        for child in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                child.kill()
         os._exit(status)
 
 

@@ -1,7 +1,8 @@
+import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import timedelta
 from types import SimpleNamespace
@@ -105,7 +106,8 @@ def test_two_machines_share_the_runs_and_one_takes_over_the_others_work(
         assert process.wait() == 0
         workload = training.workload(project)
         assert (workload.workers, [(run.status, run.n_workers_lost) for run in workload.runs]) == ([], [("queued", 1)])
-    assert postgres.password not in "".join(path.read_text() for path in tmp_path.glob("*.log"))
+    printed = "".join(path.read_text() for path in tmp_path.glob("*.log"))
+    assert [text in printed for text in ("trains on cpu", "will try again", postgres.password)] == [True, False, False]
 
 
 def test_a_worker_that_wakes_after_its_run_has_passed_on_publishes_nothing(labelled):
@@ -136,6 +138,26 @@ def test_a_run_that_keeps_killing_its_worker_ends_and_says_so(labelled):
         worker = restart(labelled, worker)
     assert row_of(labelled, run).status == "failed"
     assert "worker died 3 times" in row_of(labelled, run).error
+
+
+@pytest.mark.sqlite
+def test_a_job_that_was_taken_but_never_begun_is_replaced_and_later_forgotten(labelled, monkeypatch):
+    enter(labelled, CPU)
+    training.launch(labelled, QUICK)
+    with closing(sqlite3.connect(labelled.folder / jobs.QUEUE_FILE)) as connection, connection:
+        connection.execute("UPDATE workflow_status SET status = 'PENDING', executor_id = 'a', started_at_epoch_ms = 1")
+    for _ in range(3):
+        takeover.mend_queues(labelled, CPU)
+
+    def statuses():
+        with jobs.client(labelled) as queues:
+            return sorted(job.status for job in queues.list_workflows())
+
+    takeover.tidy(labelled)
+    assert statuses() == ["CANCELLED", "ENQUEUED"]
+    monkeypatch.setattr(takeover, "KEEP_FINISHED", timedelta(seconds=-5))
+    takeover.tidy(labelled)
+    assert statuses() == ["ENQUEUED"]
 
 
 def test_silence_strikes_a_worker_off_only_when_it_proves_something(labelled, monkeypatch):
