@@ -26,7 +26,12 @@ _BEGIN_READING = {"sqlite": "BEGIN", "postgresql": "SET TRANSACTION ISOLATION LE
 # order, and each later statement of the next writer sees them.
 _BEGIN_WRITING = {
     "sqlite": "BEGIN IMMEDIATE",
-    "postgresql": f"SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_WRITE_LOCK})",
+    "postgresql": (
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
+        # A frozen process on some other machine must not keep the lock for ever.
+        "SET LOCAL idle_in_transaction_session_timeout = '60s'; "
+        f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+    ),
 }
 
 

@@ -8,7 +8,7 @@ import pytest
 from medssl import MedsslError
 from medssl.store.actors import Actor
 from medssl.store.project import Project
-from medssl.workflows import backups, errands, jobs, reading
+from medssl.workflows import backups, errands, jobs, reading, team
 from medssl.workflows.answers import Answer
 from tests.commands import medssl
 from tests.workflows.outputs import rows_by_table, write_outputs
@@ -31,6 +31,13 @@ def test_a_restored_backup_gives_the_same_exports_and_predictions(trained, tmp_p
         tops = {name.partition("/")[0] for name in archive.namelist()}
         assert b"postgresql" not in archive.read("medssl.toml")
     assert tops == {"medssl-backup.json", "medssl.toml", "medssl.db", "pseudonym.key", "crops", "runs", "weights"}
+
+
+def test_accounts_come_back_but_no_sign_in_or_invitation_does(empty, tmp_path):
+    team.add(empty, "ann", "admin")
+    backups.back_up(empty, tmp_path / "b.zip")
+    before, after = rows_by_table(empty), rows_by_table(backups.restore(tmp_path / "b.zip", tmp_path / "restored"))
+    assert (len(before["tokens"]), after["tokens"], after["users"]) == (1, [], before["users"])
 
 
 def test_a_backup_made_while_people_read_is_of_one_moment(unread, tmp_path):
