@@ -124,7 +124,7 @@ def _lengths(finding: Finding) -> list[sr.Measurement]:
 
 
 def _probabilities(finding: Finding) -> list[sr.Measurement]:
-    algorithm = sr.AlgorithmIdentification("medssl", version("medssl"), [f"run {finding.run}", "out of fold"])
+    algorithm = sr.AlgorithmIdentification("medssl", version("medssl"), [f"run {finding.run}"])
     return [
         sr.Measurement(_code(f"Probability of {name}"), float(p), codes.UCUM.NoUnits, algorithm_id=algorithm)
         for name, p in finding.probabilities.items()

@@ -179,7 +179,7 @@ def test_marks_become_cases_of_one_patient_and_a_scan_is_marked_once(ann, tmp_pa
     assert marking.take_next(bob) == taken["bob"] != taken["cy"]
 
     whole, other = sorted(taken.values(), key=lambda scan: scan.n_slices != 20)
-    slices = [*marking.slices(bob, whole.id, 0).values(), *marking.slices(bob, whole.id, 16).values()]
+    slices = marking.slices(bob, whole.id, 0).values()
     points = [
         (each.affine @ [x, y, 0, 1])[:3].tolist() for each in slices for _, y, x, _ in np.argwhere(each.voxels > 0)
     ]

@@ -21,7 +21,7 @@ from medssl.workflows.intake import records
 from medssl.workflows.intake.places import roots_for
 
 LEASE = timedelta(minutes=30)
-MAX_MARKS, MAX_SLICES, SLICES_AT_A_TIME = 100, 2000, 16
+MAX_MARKS, MAX_SLICES, SLICES_AT_A_TIME = 100, 2000, 32
 Millimetres = Annotated[float, Field(ge=-1e5, le=1e5)]
 Points = Annotated[list[tuple[Millimetres, Millimetres, Millimetres]], Field(max_length=MAX_MARKS)]
 
