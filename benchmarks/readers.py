@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
@@ -19,6 +19,7 @@ import numpy as np
 import psutil
 import sqlalchemy as sa
 
+from benchmarks.postgres import running_postgres
 from benchmarks.tab import Tab, cookie_from
 from medssl.imaging.crop import Crop
 from medssl.imaging.phantoms import CLASSES, SPACING_MM, make_phantom
@@ -92,7 +93,7 @@ def measure(project: Project, n_readers: int, every_s: float, seconds: float) ->
         time.sleep(max(0, server.create_time() + WORKER_START_S - time.time()))
         trials = {
             f"each every {every_s:g} s": (rng.uniform(0, every_s, n_readers).tolist(), round(seconds / every_s)),
-            "all in the same instant": ([0.0] * n_readers, 2),
+            "all in the same instant": ([0.0] * n_readers, 1),
         }
         for title, (starts_s, count) in trials.items():
             cpu_s = sum(server.cpu_times()[:2])
@@ -112,12 +113,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--readers", type=int, default=50)
     parser.add_argument("--every", type=float, default=5, help="Seconds between one reader's answers.")
-    parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--seconds", type=float, default=45)
     parser.add_argument("--cases", type=int, default=5000)
-    parser.add_argument("--database", default="", help="An empty PostgreSQL database's address; by default SQLite.")
+    parser.add_argument(
+        "--postgres", action="store_true", help="Start a PostgreSQL server, and use it instead of SQLite."
+    )
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        project = make_project(Path(folder) / "project", options.cases, options.database)
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as started:
+        database = started.enter_context(running_postgres(durable=True)).new_database() if options.postgres else ""
+        project = make_project(Path(folder) / "project", options.cases, database)
         sys.exit(bool(measure(project, options.readers, options.every, options.seconds)))
 
 

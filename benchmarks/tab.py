@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from streamlit.proto.BackMsg_pb2 import BackMsg
 from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.sync.client import connect
+from websockets.typing import Subprotocol
 
 # As in the viewer's outbox.
 RESEND_S = 0.4
@@ -38,7 +39,7 @@ class Tab:
         self.socket = connect(
             f"ws://127.0.0.1:{port}/_stcore/stream",
             additional_headers={"Cookie": cookie, **(headers or {})},
-            subprotocols=["streamlit", "none", *filter(None, [session])],  # type: ignore[list-item]
+            subprotocols=[Subprotocol(word) for word in ("streamlit", "no-xsrf-token", session) if word],
             proxy=None,
             legacy=True,
             max_size=None,

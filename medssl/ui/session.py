@@ -7,6 +7,7 @@ from typing import Any, cast
 from urllib.parse import unquote
 
 import streamlit as st
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from medssl.errors import MedsslError
 from medssl.store.actors import Actor, Role
@@ -32,7 +33,10 @@ def served_project() -> Project:
 
 def current_project() -> Project:
     """The project, open for whoever is signed in on this socket. The gate closes the socket if that changes."""
-    actor = Actor(unquote(str(st.user["name"])), cast(Role, st.user["role"]))
+    # This is `st.user`, which would search the disk for a secrets file at every use.
+    context = get_script_run_ctx()
+    assert context is not None
+    actor = Actor(unquote(str(context.user_info["name"])), cast(Role, context.user_info["role"]))
     return replace(served_project(), actor=actor)
 
 

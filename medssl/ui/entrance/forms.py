@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from functools import partial
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -43,26 +44,26 @@ def sign_out(request: Request, _fields: Fields) -> Response:
 
 def invitation(request: Request, fields: Fields) -> Response:
     guest, token = visitor(request), fields["token"]
-    values = {"person": guest.invited(token), "token": token}
+    form = partial(page, "invitation", person=guest.invited(token), token=token)
     if request.method != "POST":
-        return page("invitation", **values)
+        return form()
     try:
         return admitted(request, guest.accept_with_password(token, _new_password(fields)))
     except MedsslError as error:
-        return page("invitation", status=400, problem=error, **values)
+        return form(status=400, problem=error)
 
 
 def account(request: Request, fields: Fields) -> Response:
     if not (person := who_is(request)):
         return sign_in_page(request.url.path, status=401)
     guest = visitor(request)
-    values = {"person": person, "has_password": guest.has_password(person)}
+    form = partial(page, "account", person=person, has_password=guest.has_password(person))
     if request.method != "POST":
-        return page("account", **values)
+        return form()
     try:
         return admitted(request, guest.change_password(person, fields["current"], _new_password(fields)))
     except MedsslError as error:
-        return page("account", status=400, problem=error, **values)
+        return form(status=400, problem=error)
 
 
 def _new_password(fields: Fields) -> str:
