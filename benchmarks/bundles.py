@@ -28,6 +28,7 @@ from medssl.store.project import Project
 from medssl.workflows.bundle import save_bundle
 from medssl.workflows.export_crops import write_crops
 from medssl.workflows.importing import Incoming, add_cases
+from medssl.workflows.models import Model
 from medssl.workflows.report import Report
 
 SHAPES = {
@@ -82,7 +83,7 @@ def prepare(folder: Path, kind: str, network: str) -> NDArray:
     slope = float(1 / logits.std(axis=0).mean())
     calibration = Calibration(slope, -slope * logits.mean(axis=0))
     facts = {"classes": project.classes, "run": 1, "n_labelled": 0, "prevalence": {}, "finished_at": datetime.now(UTC)}
-    save_bundle(folder / "bundle", ensemble, calibration, Report.model_construct(None, **facts), kind)
+    save_bundle(folder / "bundle", Model(ensemble, calibration), Report.model_construct(None, **facts), kind)
     probabilities = calibration.probabilities(logits)
     probabilities[:, :2] /= probabilities[:, :2].sum(axis=1, keepdims=True)
     return probabilities

@@ -69,7 +69,7 @@ def main() -> None:
             add_worker()
             processes[doomed := str(trainer())].kill()
             started = time.perf_counter()
-            wait_for(lambda: trainer() not in (None, doomed))  # noqa: B023
+            wait_for(lambda: trainer() not in (None, doomed))
             print(
                 f"Kill {kill + 1}: the run was training on the other worker {time.perf_counter() - started:.1f} s later"
             )

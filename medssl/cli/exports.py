@@ -27,7 +27,7 @@ def export(
     if not tables and not folders:
         raise MedsslError("Give at least one of --labels, --log, --predictions, --crops, --sr and --bundle.")
     export_folders.check_outputs(project, list(tables.values()), folders, needs_run=bool(predictions or bundle))
-    if predictions:
+    if predictions or sr:
         upkeep.score_new_cases_here(project)
     for name, path in tables.items():
         print(f"Wrote {exporting.write_csv(project, name, path):,} rows to '{path}'.")

@@ -77,8 +77,6 @@ def _log_row(event: sa.Row, labelled: bool) -> list[object]:
 
 def _predictions(project: Project) -> Rows:
     frame = require_published(project).predictions()
-    with project.database.reading() as connection:
-        frame = frame[frame.index.isin(list(exportable(connection)))]
     return list(frame.columns), frame.to_numpy().tolist()
 
 

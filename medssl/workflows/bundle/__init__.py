@@ -22,6 +22,7 @@ from medssl.workflows.bundle.description import metadata, readme
 from medssl.workflows.bundle.network import traced
 from medssl.workflows.export_folders import filling
 from medssl.workflows.exporting import record_export
+from medssl.workflows.models import Model
 from medssl.workflows.report import Report
 from medssl.workflows.reporting import require_published
 
@@ -32,18 +33,17 @@ def write_bundle(project: Project, folder: Path) -> int:
     """Returns the number of the run whose model it is."""
     with filling(project, folder):
         result = require_published(project)
-        weights, notes = result.folder.read_arrays("model")
-        calibration = Calibration(weights.pop("slope").item(), weights.pop("offsets"))
         with project.database.reading() as connection:
             kind = str(cases.kind(connection))
-        save_bundle(folder, Ensemble.from_arrays(weights, notes, torch.device("cpu")), calibration, result.report, kind)
+        save_bundle(folder, Model.load(result.folder, "cpu"), result.report, kind)
         record_export(project, f"bundle: run {result.report.run}")
     return result.report.run
 
 
-def save_bundle(folder: Path, ensemble: Ensemble, calibration: Calibration, report: Report, kind: str) -> None:
-    network = traced(ensemble, calibration, len(report.classes))
-    described = metadata(report, ensemble.blueprint, kind)
+def save_bundle(folder: Path, model: Model, report: Report, kind: str) -> None:
+    network = traced(model, len(report.classes))
+    blueprint = model.ensemble.blueprint
+    described = metadata(report, blueprint, kind)
     for name in ("configs", "docs", "models", "scripts"):
         (folder / name).mkdir(parents=True)
     with (folder / "models" / "model.ts").open("wb") as file, warnings.catch_warnings(action="ignore"):
@@ -53,7 +53,7 @@ def save_bundle(folder: Path, ensemble: Ensemble, calibration: Calibration, repo
     (folder / "scripts" / "__init__.py").touch()
     _copy_module(f"{__name__}.inference", folder / "scripts")
     (folder / "docs" / "README.md").write_text(readme(described, kind), "utf-8")
-    for name, content in (("metadata", described), ("inference", _config(kind, ensemble.blueprint.image_shape[-1]))):
+    for name, content in (("metadata", described), ("inference", _config(kind, blueprint.image_shape[-1]))):
         (folder / "configs" / f"{name}.json").write_text(json.dumps(content, indent=2), "utf-8")
 
 

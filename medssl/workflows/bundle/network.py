@@ -10,6 +10,7 @@ from medssl.errors import MedsslError
 from medssl.learning.ensemble import N_VIEWS, Ensemble
 from medssl.learning.views import fixed_turns, sample
 from medssl.stats.calibration import Calibration
+from medssl.workflows.models import Model
 
 TOLERANCE = 1e-4
 
@@ -47,9 +48,9 @@ class Calibrated(nn.Module):
         return torch.cat([scores[:, : self.n_classes].softmax(1), scores.softmax(1)[:, self.n_classes :]], dim=1)
 
 
-def traced(ensemble: Ensemble, calibration: Calibration, n_classes: int) -> nn.Module:
+def traced(model: Model, n_classes: int) -> nn.Module:
     """A trace keeps only the branches that its example took, so it is checked on other images before it is trusted."""
-    blueprint = ensemble.blueprint
+    ensemble, calibration, blueprint = model.ensemble, model.calibration, model.ensemble.blueprint
     noise = torch.rand(3, *blueprint.image_shape, generator=torch.Generator().manual_seed(0))
     images = blueprint.origin + blueprint.unit * (2 * noise - 1 if blueprint.hounsfield else noise)
     # The tracer warns of each shape that it fixes, and torch that TorchScript is old. MONAI loads nothing newer.
