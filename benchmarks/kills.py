@@ -121,6 +121,8 @@ class Trial:
                 self.kill("worker", worker)
                 self.pause(0.3)
             self.kill("server", server)
+        # Or the tab would reload itself once the server is back. It keeps its unconfirmed answer, and sends it again.
+        self.page.goto("about:blank")
 
     def kill(self, name: str, process: psutil.Process) -> None:
         is_training = any(run.status == "running" for run in training.workload(self.project).runs)

@@ -24,6 +24,7 @@ from medssl.store.location import DATABASE_FILE, KEY_FILE, SETTINGS_FILE, databa
 from medssl.store.project import Project, check_vacant
 from medssl.store.schema.cases import cases
 from medssl.workflows import errands, jobs
+from medssl.workflows.intake.places import UPLOADS
 
 MANIFEST = "medssl-backup.json"
 # A restore must not bring back a sign-in or an invitation that has since been revoked or used.
@@ -31,8 +32,8 @@ TABLES_LEFT_OUT = ("tokens", "workers", "ownership")
 # At the top of the folder: what is written afresh or belongs to running processes, and what is in transit.
 # An editor's copy of the settings would hold the database's password.
 FILES_LEFT_OUT = (
-    *(f"*{SETTINGS_FILE}*", f"{DATABASE_FILE}*", MANIFEST, f"{jobs.QUEUE_FILE}*", "*.lock", "workers", ".*"),
-    *(errands.REPLIES, "slices", "uploads"),
+    *(f"*{SETTINGS_FILE}*", f"{DATABASE_FILE}*", MANIFEST, f"{jobs.QUEUE_FILE}*", "workers", ".*"),
+    *(errands.REPLIES, "slices", UPLOADS),
 )
 MAX_ATTEMPTS = 3
 
@@ -106,7 +107,7 @@ def _files(folder: Path) -> Iterator[Path]:
 
     # Links are followed, since a site may keep `crops` on a larger disk.
     for parent, folders, files in os.walk(folder, onerror=complain, followlinks=True):
-        patterns = (f"*{DRAFT_SUFFIX}", *(FILES_LEFT_OUT if Path(parent) == folder else ()))
+        patterns = (f"*{DRAFT_SUFFIX}", "*.lock", *(FILES_LEFT_OUT if Path(parent) == folder else ()))
         for names in (folders, files):
             names[:] = sorted(name for name in names if not any(fnmatch(name, each) for each in patterns))
         yield from (Path(parent, name) for name in files)

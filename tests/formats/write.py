@@ -11,7 +11,7 @@ import numpy as np
 
 from medssl.store.project import Project
 from medssl.store.schema import REVISION
-from medssl.workflows import reading
+from medssl.workflows import reading, rounds, team, withdrawal
 from medssl.workflows.answers import Answer, Calliper, Undo
 from tests.commands import medssl
 from tests.workflows.outputs import write_outputs
@@ -61,6 +61,9 @@ def write_fixture(target):
         medssl("import", folder, *write_discs(inputs, "cases", range(N_CASES), rng), "--keep", "age")
         read(project)
         medssl("train", folder, "--steps", 30)
+        team.add(project, "simulated 1", "researcher")
+        rounds.start(project, "audit", 20, seed=0)
+        withdrawal.withdraw(project, withdrawal.look_up(project, "p23").patient)
         write_discs(kept, "new", range(N_CASES, N_CASES + N_NEW), rng)
         write_outputs(folder, kept / "outputs", kept / "new.csv", kept / "new.npy")
         # A copy of the file alone is whole only if nothing waits in its write-ahead log.

@@ -8,7 +8,7 @@ import pytest
 from medssl import MedsslError
 from medssl.store.actors import Actor
 from medssl.store.project import Project
-from medssl.workflows import backups, errands, jobs, reading, team
+from medssl.workflows import backups, errands, jobs, reading, team, withdrawal
 from medssl.workflows.answers import Answer
 from tests.commands import medssl
 from tests.workflows.outputs import rows_by_table, write_outputs
@@ -67,6 +67,19 @@ def test_a_backup_made_while_people_read_is_of_one_moment(unread, tmp_path):
     assert before <= {event.operation for event in rows["events"]}
     answered = {event.case for event in rows["events"] if event.action == "labelled"}
     assert answered == {row.case for row in rows["queue"] if row.n_answers}
+
+
+def test_a_backup_that_a_withdrawal_overtakes_begins_again(labelled, tmp_path, monkeypatch):
+    files, patient = backups._files, rows_by_table(labelled)["cases"][0].patient
+
+    def files_after_a_withdrawal(folder):
+        withdrawal.withdraw(labelled, patient)
+        return files(folder)
+
+    monkeypatch.setattr(backups, "_files", files_after_a_withdrawal)
+    backups.back_up(labelled, tmp_path / "b.zip")
+    restored = backups.restore(tmp_path / "b.zip", tmp_path / "restored")
+    assert rows_by_table(restored)["cases"] == rows_by_table(labelled)["cases"]
 
 
 def test_a_backup_replaces_only_a_backup_and_says_what_the_project_has_lost(labelled, tmp_path):

@@ -15,6 +15,7 @@ from tests.commands import ARRAYS, CLASSES, SAMPLES, medssl, rows_of
 
 
 @pytest.mark.filterwarnings("ignore:`torch.jit:DeprecationWarning")
+@pytest.mark.heavy
 def test_monai_alone_gives_the_probabilities_of_medssl(trained, tmp_path):
     medssl("export", trained.folder, "--bundle", tmp_path / "bundle", "--crops", tmp_path / "crops")
     medssl(

@@ -17,6 +17,7 @@ from medssl.workflows.importing import import_cases, import_labels
 from sample_data.generate import generate
 from tests.commands import ARRAYS, SAMPLES, exported, medssl, table
 from tests.imaging import scans
+from tests.workflows.outputs import rows_by_table
 
 
 def stored(project):
@@ -25,7 +26,8 @@ def stored(project):
 
 
 def everything_in(project):
-    return b"".join(path.read_bytes() for path in project.folder.rglob("*") if path.is_file())
+    files = b"".join(path.read_bytes() for path in project.folder.rglob("*") if path.is_file())
+    return files + repr([list(map(tuple, rows)) for rows in rows_by_table(project).values()]).encode()
 
 
 def import_array(project, images, text, **options):

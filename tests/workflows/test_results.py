@@ -38,6 +38,7 @@ def test_a_chosen_run_stays_published_and_says_that_it_is_out_of_date(world):
         reporting.publish(project, 7)
 
 
+@pytest.mark.heavy
 def test_a_rerun_repeats_its_snapshot_and_does_not_displace_a_run_on_later_labels(labelled, tmp_path):
     def train():
         run = training.begin_here(labelled, RunSettings(steps=20, device="cpu"))

@@ -80,6 +80,7 @@ def test_a_double_click_launches_one_run_but_a_dead_run_blocks_nothing(labelled,
     assert training.launch(labelled, QUICK).id == 2
 
 
+@pytest.mark.heavy
 def test_conflicting_rates_are_said_first(trained):
     # All but three cases labelled, so that the data are sure of themselves.
     lines = (ARRAYS / "truth.csv").read_text().splitlines(keepends=True)
@@ -140,6 +141,7 @@ def test_an_output_never_replaces_an_input_or_a_file_of_the_project(trained, tmp
 
 
 @pytest.mark.parametrize("n_junk", [2, 8])
+@pytest.mark.heavy
 def test_excluded_cases_are_modelled_once_there_are_enough(labelled, tmp_path, n_junk):
     images = np.random.default_rng(0).normal(-850, 30, (12, 49, 49))
     np.save(tmp_path / "junk.npy", images)
