@@ -32,12 +32,13 @@ def import_cases(
 
     # An import keeps a few objects for each case, and the collector would go through them all again and again.
     gc.set_threshold(100_000)
+    project = open_project(folder)
     if ids:
         check_writable(ids, Path(source))
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
         bar = progress.add_task("Importing", total=None)
         done = importing.import_cases(
-            open_project(folder),
+            project,
             source,
             images=images,
             keep=[name for names in keep or [] for name in names.split(",")],
@@ -46,6 +47,8 @@ def import_cases(
             on_progress=lambda count, total: progress.update(bar, completed=count, total=total),
         )
     print(f"Imported {done.n_added:,} cases and {done.n_labels:,} labels.{_already(done.n_present, 'cases')}")
+    if done.n_labels and source.lower().endswith(".npz") and not all(map(str.isdecimal, project.classes)):
+        print(f"The file's labels were read as {', '.join(f'{k} = {name}' for k, name in enumerate(project.classes))}.")
     if done.n_without_patient:
         print(f"{done.n_without_patient:,} of them have no patient_id, so each counts as a patient of its own.")
     if done.n_corrected:

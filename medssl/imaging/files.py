@@ -66,6 +66,15 @@ class Entry(NamedTuple):
         return entry / rest[0] if any(rest) else entry
 
 
+class _Zip(NamedTuple):
+    """`packed` is the size of the outermost zip, and `unpacked` what it would come to if all of it were like this."""
+
+    archive: zipfile.ZipFile
+    members: dict[str, zipfile.ZipInfo]
+    packed: int
+    unpacked: float
+
+
 OnRefusal = Callable[[Entry, str], None]
 
 
@@ -78,7 +87,7 @@ class Files:
 
     def __init__(self, roots: Sequence[Path] | None = None) -> None:
         self._roots = None if roots is None else [root.resolve() for root in roots]
-        self._zips: dict[Entry, tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]] = {}
+        self._zips: dict[Entry, _Zip] = {}
 
     def __enter__(self) -> "Files":
         return self
@@ -112,7 +121,7 @@ class Files:
         self.check(entry)
         if not entry.members:
             return os.path.isdir(entry.path) or (entry.is_zip and os.path.isfile(entry.path))  # noqa: PTH112, PTH113
-        names = self._zip(Entry(entry.path, entry.members[:-1]))[1]
+        names = self._zip(Entry(entry.path, entry.members[:-1])).members
         if entry.members[-1] in names:
             return entry.is_zip
         return any(name.startswith(f"{entry.members[-1]}/") for name in names)
@@ -122,7 +131,7 @@ class Files:
         self.check(entry)
         try:
             if entry.members:
-                archive, names = self._zip(Entry(entry.path, entry.members[:-1]))
+                archive, names, *_ = self._zip(Entry(entry.path, entry.members[:-1]))
                 if entry.members[-1] not in names:
                     raise FileNotFoundError
                 file = archive.open(names[entry.members[-1]])
@@ -190,12 +199,12 @@ class Files:
             start = "" if folder.is_zip else f"{folder.members[-1]}/"
             found = [
                 (Entry(archive.path, (*archive.members, name)), False)
-                for name in self._zip(archive)[1]
+                for name in self._zip(archive).members
                 if name.startswith(start) and not any(map(_CLUTTER.fullmatch, name.split("/")))
             ]
         return sorted((entry, is_folder or entry.is_zip) for entry, is_folder in found)
 
-    def _zip(self, entry: Entry) -> tuple[zipfile.ZipFile, dict[str, zipfile.ZipInfo]]:
+    def _zip(self, entry: Entry) -> _Zip:
         if entry not in self._zips:
             self.check(entry)
             if len(entry.members) >= MAX_NESTING:
@@ -206,19 +215,19 @@ class Files:
             except (OSError, ValueError, *ZIP_FAULTS) as error:
                 raise MedsslError("the zip is missing or damaged, or was not copied whole") from error
             try:
-                names = _checked_members(archive)
+                opened = _checked(archive, self._zip(Entry(entry.path, entry.members[:-1])) if entry.members else None)
             except MedsslError:
                 archive.close()
                 raise
             if len(self._zips) == OPEN_ZIPS:
                 self._close_oldest()
-            self._zips[entry] = archive, names
+            self._zips[entry] = opened
         self._zips[entry] = self._zips.pop(entry)
         return self._zips[entry]
 
     def _close_oldest(self) -> None:
         entry = next(iter(self._zips))
-        archive = self._zips.pop(entry)[0]
+        archive = self._zips.pop(entry).archive
         archive.close()
         if entry.members:
             Path(str(archive.filename)).unlink()
@@ -228,7 +237,7 @@ class Files:
         return Path(tempfile.mkdtemp(prefix="medssl-"))
 
 
-def _checked_members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
+def _checked(archive: zipfile.ZipFile, outer: _Zip | None) -> _Zip:
     """Judged from the zip's directory, before anything is unpacked. zipfile holds each member to its stated size."""
     members = [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
     total, packed = sum(each.file_size for each in members), Path(str(archive.filename)).stat().st_size
@@ -236,6 +245,8 @@ def _checked_members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
         raise MedsslError(f"the zip holds over {MAX_FILES:,} files")
     if total > MAX_UNPACKED_BYTES or any(each.file_size > MAX_MEMBER_BYTES for each in members):
         raise MedsslError(f"the zip unpacks to over {MAX_MEMBER_BYTES >> 30} GB in one file, or over 1 TB in all")
+    if outer:
+        total, packed = round(total / packed * outer.unpacked), outer.packed
     if total > max(PACKING_MATTERS_BYTES, MAX_PACKING * packed):
         raise MedsslError(f"the zip unpacks to over {MAX_PACKING} times its size, which images do not")
     if any(each.flag_bits & 1 for each in members):
@@ -243,7 +254,7 @@ def _checked_members(archive: zipfile.ZipFile) -> dict[str, zipfile.ZipInfo]:
     names = {_member_name(each.filename.replace("\\", "/")): each for each in members}
     if any(re.match(r"/|\.\.(/|$)|[A-Za-z]:", name) for name in names):
         raise MedsslError("the zip holds a path that leaves its folder")
-    return names
+    return _Zip(archive, names, packed, total)
 
 
 def _member_name(name: str) -> str:

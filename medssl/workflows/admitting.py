@@ -95,7 +95,7 @@ class Admission:
                 yield row, case
 
     def _incoming(self, row: Row, found: Found) -> tuple[Incoming, set[str]]:
-        """The case, and the marks of its scan and its header's patient, which would show a withdrawn one under any id."""
+        """The case, and the marks of its scan and its header's patient, which show a withdrawn one under any id."""
         project, table = self._project, self._source.table
         name = lasting = row.text(KEY)
         marks = {project.pseudonym(f"scan {found.fingerprint}")} if found.fingerprint else set()

@@ -4,6 +4,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -87,11 +88,9 @@ def preview(
 
     with Source.open(project, source, images, roots=roots, on_step=stop_in_time) as opened:
         table = opened.table
-        try:
+        with suppress(EnoughError):
             for row, case in Admission(project, opened):
                 first.append(Previewed(None if table.listed else row.line, row.cells[KEY], case.label, case.crop))
-        except EnoughError:
-            pass
     columns = () if table.listed else tuple(each for each in table.columns if each not in (KEY, *NEVER_KEPT))
     return Preview(len(table.rows), first, opened.left_out, columns)
 

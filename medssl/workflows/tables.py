@@ -36,6 +36,7 @@ _BY_LETTERS = {
 # LUNA16's points, which are LPS millimetres. Its tables have no ids.
 _LUNA_POINT = {f"coord{axis}": f"{axis}_mm" for axis in "xyz"}
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\x7f]")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
 NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
@@ -69,8 +70,9 @@ class Row:
             raise self.error(f"{column} has over {MAX_TEXT} characters")
         if column in (KEY, "patient_id") and _ROUNDED.fullmatch(value):
             raise self.error(f"a spreadsheet has rounded {column}, as in 1.23E+15. Format that column as text")
-        # macOS and Windows spell one accented letter differently.
-        return unicodedata.normalize("NFC", value)
+        if _CONTROL.search(value):
+            raise self.error(f"{column} holds a control character")
+        return _one_spelling(value)
 
     def number(self, column: str) -> float:
         if (value := to_number(self.text(column))) is None:
@@ -79,9 +81,9 @@ class Row:
 
     def label(self, classes: Sequence[str]) -> str | None:
         """The class that the row names, in any letter case, or None where it is left empty."""
-        given = unicodedata.normalize("NFC", self.cells.get("label", ""))
+        given = _one_spelling(self.cells.get("label", ""))
         for name in classes:
-            if name.casefold() == given.casefold() or (name.isdigit() and to_number(given) == int(name)):
+            if _one_spelling(name).casefold() == given.casefold() or (name.isdigit() and to_number(given) == int(name)):
                 return name
         if self.optional("label") is None:
             return None
@@ -157,7 +159,7 @@ def read_table(path: Path) -> Table:
     has_ids, blanks = KEY in columns, [""] * len(header)
     key = KEY if has_ids else "series_uid"
     for line, raw in records:
-        cells = [_unescaped(cell.strip()) for cell in raw]
+        cells = [_unescaped(cell.strip().rstrip("\0")) for cell in raw]
         row = Row(line, dict(zip(header, cells + blanks, strict=False)))
         if any(cells[len(header) :]):
             raise row.error(f"it has {len(cells)} cells under {len(header)} headings. Quote cells that hold separators")
@@ -220,7 +222,7 @@ def _workbook_records(path: Path) -> tuple[str, Records]:
 
 
 def _lines(content: bytes) -> list[str]:
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"]).unicode_markup if content else ""
     return io.StringIO(text, newline="").readlines()
 
 
@@ -235,6 +237,11 @@ def _find_header(lines: Sequence[str]) -> tuple[int, str] | None:
 def _is_header(cells: Sequence[str]) -> bool:
     names = set(map(column_name, cells))
     return KEY in names or {"seriesuid", *_LUNA_POINT} <= set(map(_letters, names))
+
+
+def _one_spelling(text: str) -> str:
+    """macOS and Windows spell one accented letter differently, and pasted text has spaces that do not break."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")
 
 
 def _letters(name: str) -> str:

@@ -91,3 +91,9 @@ def test_nothing_outside_the_roots_is_read_by_any_route(empty, tmp_path):
     for source, images in ((root / "t.csv", None), (outside, None), (root / "table.csv", outside)):
         with pytest.raises(MedsslError, match="leads outside"):
             import_cases(empty, source, images=images, roots=[root])
+
+
+def test_zips_that_are_each_small_do_not_multiply_past_the_limit(empty, tmp_path):
+    inner = zipped(tmp_path / "inner.zip", {"a.dcm": bytes(4 * 2**20)}).read_bytes()
+    done = import_cases(empty, zipped(tmp_path / "outer.zip", {f"{n}.zip": inner for n in range(100)}))
+    assert ["200 times its size" in each.cause for each in done.left_out] == [True] * 100

@@ -110,3 +110,10 @@ def test_points_are_in_the_coordinates_that_the_table_names(tmp_path, header, mo
 def test_points_in_doubtful_coordinates_are_refused(tmp_path, text, message):
     with pytest.raises(MedsslError, match=message):
         read_points(read_table(table(tmp_path, text)))
+
+
+def test_an_id_is_the_same_with_invisible_padding_and_is_refused_with_control_codes(tmp_path):
+    padded, coloured = read_table(table(tmp_path, "case_id\nleft\xa0lobe\0\0\n\x1b[32mright\n")).rows
+    assert padded.text("case_id") == "left lobe"
+    with pytest.raises(MedsslError, match="Line 3 of the table: case_id holds a control character"):
+        coloured.text("case_id")
