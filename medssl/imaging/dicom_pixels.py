@@ -15,12 +15,12 @@ from medssl.imaging.dicom_header import Layout, Slice
 from medssl.imaging.isolation import DAMAGED, isolated
 
 _PIXEL_DATA = b"\xe0\x7f\x10\x00"
-_BEFORE_PIXELS = {uid.ImplicitVRLittleEndian: 8, uid.ExplicitVRLittleEndian: 12}
+_BEFORE_PIXELS: dict[str, int] = {uid.ImplicitVRLittleEndian: 8, uid.ExplicitVRLittleEndian: 12}
 
 
 def find_plain_pixels(header: Dataset, file: IO[bytes]) -> int | None:
     """Where the length of uncompressed pixel data is written, in a file that `read_header` has just read."""
-    if not (count := _BEFORE_PIXELS.get(header.file_meta.get("TransferSyntaxUID", ""))):
+    if not (count := _BEFORE_PIXELS.get(str(header.file_meta.get("TransferSyntaxUID")))):
         return None
     return file.tell() - 4 if file.read(count).startswith(_PIXEL_DATA) else None
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from medssl.store.database import now
 from medssl.store.schema.cases import cases, imports
+from medssl.store.schema.intake import scans_to_mark
 from medssl.store.schema.reading import queue
 
 ROWS_AT_A_TIME = 5000
@@ -68,8 +69,10 @@ def identities(connection: sa.Connection) -> dict[str, sa.Row]:
     return {row.case_id: row for row in connection.execute(query)}
 
 
-def withdrawn(connection: sa.Connection) -> Sequence[sa.Row]:
-    return connection.execute(cases.select().where(cases.c.withdrawn_at.is_not(None))).all()
+def withdrawn_patients(connection: sa.Connection) -> set[str]:
+    """Their pseudonyms. A patient can be withdrawn while their scan waits to be marked, before they have a case."""
+    with_cases = sa.select(cases.c.patient).where(cases.c.withdrawn_at.is_not(None))
+    return set(connection.scalars(with_cases.union(sa.select(scans_to_mark.c.patient).filter_by(state="withdrawn"))))
 
 
 def crop_files(connection: sa.Connection) -> set[str]:

@@ -49,6 +49,7 @@ class Admission:
     """Goes through a source, and leaves out what would clash with the project or bring back a withdrawn patient.
 
     Attributes:
+        withdrawn: The patients who were withdrawn when the import began.
         corrections: The new pseudonym of each stored case that the table gives another patient, by its number.
         made_ids: Where the source has no ids: each image's name there, and the id made for it.
     """
@@ -67,16 +68,15 @@ class Admission:
         self._labels = {row.line: row.label(project.answers) for row in source.table.rows}
         self._kept = _kept_columns(source.table, [column_name(name) for name in keep])
         with project.database.reading() as connection:
-            self._present, withdrawn = cases.identities(connection), cases.withdrawn(connection)
-            aliases = cases.by_case_id(connection, "aliases") if withdrawn else {}
-        self.n_withdrawn = len(withdrawn)
+            self._present, self.withdrawn = cases.identities(connection), cases.withdrawn_patients(connection)
+            aliases = cases.by_case_id(connection, "aliases") if self.withdrawn else {}
         barred, shared = set[str](), set[str]()
         for name, keys in aliases.items():
             (barred if self._present[name].withdrawn_at else shared).update(
                 keys or (), [self._present[name].crop_digest]
             )
         # What remaining cases share marks nobody: after anonymising, every header may name the same patient.
-        self._barred = barred - shared | {case.patient for case in withdrawn}
+        self._barred = barred - shared | self.withdrawn
         self.corrections: dict[int, str] = {}
         self.made_ids: list[tuple[str, str]] = []
 

@@ -132,7 +132,7 @@ def import_cases(
         admission = Admission(project, opened, keep, use_file_names=use_file_names, correct_patients=correct_patients)
 
         def finish(connection: sa.Connection) -> None:
-            if len(cases.withdrawn(connection)) != admission.n_withdrawn:
+            if cases.withdrawn_patients(connection) != admission.withdrawn:
                 raise MedsslError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
             if opened.white:
                 cases.set_picture_white(connection, opened.white)

@@ -109,6 +109,7 @@ def test_points_are_cut_from_the_few_slices_they_touch_and_the_token_stays_secre
     assert sum("/instances/" in path for path in pacs.asked) == 12
     assert cut_slice(empty, case.id, 7).voxels.max() == 500
     assert len(source_headers(scan_of(empty, case))) == 50
+    assert "Wrote 1 reports" in medssl("export", empty.folder, "--sr", tmp_path / "sr").stdout
     logged = " ".join(record.getMessage() for record in caplog.records if not record.name.startswith("http"))
     for secret in (TOKEN, pacs.series["whole"]):
         assert secret not in logged + result.output

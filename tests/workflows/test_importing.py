@@ -11,7 +11,7 @@ from medssl.store import cases, runs
 from medssl.store.actors import Actor
 from medssl.store.database import now
 from medssl.store.schema.cases import cases as cases_table
-from medssl.workflows import importing, reading
+from medssl.workflows import importing, reading, withdrawal
 from medssl.workflows.crops import load_crops
 from medssl.workflows.importing import import_cases, import_labels
 from sample_data.generate import generate
@@ -240,3 +240,16 @@ def test_a_patient_id_that_every_anonymised_header_shares_bars_nobody_else(empty
         connection.execute(cases_table.update().filter_by(case_id="a").values(withdrawn_at=now()))
     done = import_cases(empty, table(tmp_path, header + "c,P2,2,12,-30,-140\nd,P3,0,15,-30,-140\n"))
     assert (done.n_added, [each.line for each in done.left_out]) == (1, [3])
+
+
+def test_an_import_adds_nothing_if_a_patient_is_withdrawn_while_it_runs(empty):
+    images = np.arange(128, dtype=np.uint8).reshape(2, 8, 8)
+    import_array(empty, images[:1], "case_id,patient_id\na,P1\n")
+
+    def withdraw(*_):
+        withdrawal.withdraw(empty, stored(empty)[0].patient)
+
+    with pytest.raises(MedsslError, match="withdrawn while this import ran"):
+        import_array(empty, images[1:], "case_id,patient_id\nb,P1\n", on_progress=withdraw)
+    assert not list(empty.folder.glob("crops/*"))
+    assert "was withdrawn" in import_array(empty, images[:1], "case_id\nrenamed\n").left_out[0].cause
