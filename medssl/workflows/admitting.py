@@ -98,7 +98,7 @@ class Admission:
         """The case, and the marks of its scan and its header's patient, which show a withdrawn one under any id."""
         project, table = self._project, self._source.table
         name = lasting = row.text(KEY)
-        marks = {project.pseudonym(f"scan {found.fingerprint}")} if found.fingerprint else set()
+        marks = {project.pseudonym(f"image {found.fingerprint}")} if found.fingerprint else set()
         marks |= {patient_pseudonym(project, found.patient_id, name)} if found.patient_id else set()
         aliases = set(marks)
         if not table.has_ids:
