@@ -23,9 +23,11 @@ class _Contrast(nn.Module):
         self.blueprint, self.networks = ensemble.blueprint, nn.ModuleList(ensemble.networks).eval()
         self.turns = fixed_turns(self.blueprint.dims, N_VIEWS.get(self.blueprint.network, N_OTHER_VIEWS))
 
+    def sampled(self, image: Tensor) -> Tensor:
+        return sample(image.expand(len(self.turns), *image.shape[1:]), self.blueprint.points(), self.turns)
+
     def forward(self, image: Tensor) -> Tensor:
-        copies = image.expand(len(self.turns), *image.shape[1:])
-        views = self.blueprint.scaled(sample(copies, self.blueprint.points(), self.turns))
+        views = self.blueprint.scaled(self.sampled(image))
         logits = torch.cat([network(views) for network in self.networks]).mean(dim=0, keepdim=True)
         return logits - logits.mean()
 
@@ -37,6 +39,10 @@ def saliency(ensemble: Ensemble, image: Tensor, k: int) -> NDArray:
         ensemble: On the CPU.
         image: Shape (channels, *space). The result has shape `space`.
     """
-    gradient = VanillaGrad(_Contrast(ensemble))(image[None].float(), index=k)[0]
-    size = GaussianSmooth(BLUR_PIXELS)(gradient.abs().sum(dim=0, keepdim=True))[0]
+    model, batch = _Contrast(ensemble), image[None].float()
+    gradient = VanillaGrad(model)(batch.clone(), index=k)
+    # Every ray starts at the centre, which would otherwise outshine the rest just by being sampled most often.
+    (density,) = torch.autograd.grad(model.sampled(batch.requires_grad_()).sum(), batch)
+    size, density = (GaussianSmooth(BLUR_PIXELS)(each.abs().sum(dim=1))[0] for each in (gradient, density))
+    size = size / density.clamp(min=density.mean())
     return (size / size.max().clamp(min=1e-30)).numpy()

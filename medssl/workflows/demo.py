@@ -21,7 +21,7 @@ SHARES = (0.55, 0.25, 0.2)
 # The simulated readers open this fraction of the cases. Each takes a part of those, and answers each class with
 # these chances.
 SHOWN = 0.8
-READERS = {"simulated reader A": (0.7, (0.08, 0.35, 0.97)), "simulated reader B": (0.3, (0.6, 0.6, 0.6))}
+READERS = {"Simulated reader A": (0.7, (0.08, 0.35, 0.97)), "Simulated reader B": (0.3, (0.6, 0.6, 0.6))}
 SKIP_SHARES = (0.35, 0.3, 0.05, 0.1, 0.2)
 SCANNERS = ("synthetic scanner 1", "synthetic scanner 2")
 SEED = 0

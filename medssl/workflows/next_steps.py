@@ -51,8 +51,8 @@ def _for_researcher(project: Project, report: Report | None, tally: reading.Tall
         return Step("The project has changed since the last run.", "Train again", "train")
     if tally.n_disputed:
         return Step(f"Readers disagree on {tally.n_disputed:,} cases.", "Adjudicate them", "agreement")
-    share = report.prevalence[report.focus]
+    name, share = max(report.prevalence.items(), key=lambda item: item[1].high - item[1].low)
     if tally.n_labelled < tally.n_cases and share.high - share.low > WIDE:
-        why = f"The share of {report.focus} is known to within {50 * (share.high - share.low):.0f} points either way."
+        why = f"The share of {name} is known to within {50 * (share.high - share.low):.0f} points either way."
         return Step(f"{why} An audit round would narrow it.", "Plan a round", "bias")
     return None
