@@ -83,6 +83,11 @@ def look_up(project: Project, identifier: str, by: str = "patient") -> Withdrawa
             patient = patient_pseudonym(project, identifier, "") if by == "patient" else identifier
             # A table may have given its own id to the patient that a DICOM header names.
             known = {case.patient for case in _known_as(connection, {patient})}
+            if len(known) > 1 and patient not in known:
+                raise MedsslError(
+                    f"The DICOM headers of {len(known):,} of the project's patients have this id. "
+                    "Find the patient by the table's id, or by one of their cases."
+                )
             patient = known.pop() if len(known) == 1 else patient
         return _survey(project, connection, patient)
 

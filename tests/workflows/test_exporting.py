@@ -110,9 +110,9 @@ def answer(project, reader="ann", **fields):
 
 def test_no_text_reaches_a_spreadsheet_as_a_formula(empty):
     importing.add_cases(empty, [Incoming("=1+1", None, oblique_crop(0))])
-    answer(empty, "@ann", label="benign", note="+cmd|x")
+    answer(empty, "@ann", label="benign", note="+cmd|x; =2;3")
     row = exported(empty, "log")[-1]
-    assert (row["case_id"], row["reader"], row["note"]) == ("'=1+1", "'@ann", "'+cmd|x")
+    assert (row["case_id"], row["reader"], row["note"]) == ("'=1+1", "'@ann", "'+cmd|x;' =2;3")
 
 
 def region_of(path):

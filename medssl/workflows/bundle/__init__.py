@@ -14,8 +14,6 @@ from typing import Any
 import torch
 from monai.data import save_net_with_metadata
 
-from medssl.learning.ensemble import Ensemble
-from medssl.stats.calibration import Calibration
 from medssl.store import cases
 from medssl.store.project import Project
 from medssl.workflows.bundle.description import metadata, readme

@@ -146,7 +146,7 @@ def _scan_row(project: Project, found: scans.Markable, source: Path, roots: Sequ
     # From the series' own folder, a cut need not read every other scan's headers.
     located = marking.Source(scan=scan.to_json(), images=Path(scan.path) if scan.series_uid else source, cells=cells)
     return {
-        "fingerprint": project.pseudonym(f"image {fingerprint}"),
+        "fingerprint": project.pseudonym(f"scan {fingerprint}"),
         "patient": patient_pseudonym(project, patient_id, ""),
         "source": project.seal(located.model_dump_json()),
         "description": found.description,
