@@ -49,6 +49,7 @@ class TeamAgreement:
 
 
 def team_agreement(project: Project) -> TeamAgreement | None:
+    project.require("researcher")
     with project.database.reading() as connection:
         given = {case: each.answers for case, each in log.blind_standings(connection).items() if len(each.answers) > 1}
         patients = [case.patient for case in cases.up_to(connection, cases.last_number(connection)) if case.id in given]

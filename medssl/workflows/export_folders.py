@@ -39,6 +39,7 @@ def file_stems(cases: Iterable[sa.Row]) -> dict[int, str]:
 
 def check_outputs(project: Project, files: Sequence[Path], folders: Sequence[Path], *, needs_run: bool) -> None:
     """Whatever can be refused before the first of several exports is written."""
+    project.require("researcher")
     if any(one.resolve().is_relative_to(other.resolve()) for one, other in permutations([*files, *folders], 2)):
         raise MedsslError("Give each export a file or folder of its own, and none inside another.")
     for path in files:

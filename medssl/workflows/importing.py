@@ -151,6 +151,7 @@ def add_cases(
     Args:
         finish: More to do in the same transaction.
     """
+    project.require("researcher")
     with project.database.reading() as connection:
         present, n_before = set(cases.by_case_id(connection, "id")), cases.last_number(connection)
     new, labels, kind, n_present, n_without_patient = [], dict[tuple[str, str], str](), "", 0, 0

@@ -160,6 +160,7 @@ def _turn(
     """Move the desk's lease to case `number`, or else to the next in its queue, and log the showing."""
     # An undone answer is given again by its own route, or one picked in Browse would pass for a random draw.
     reader, showing, route = desk.reader, None, own.route if own else desk.route
+    project.require("researcher" if "adjudication" in (route, desk.route) else "reader")
     queue.release(connection, reader, desk.tab)
     if not number and desk.route == "queue":
         share = project.settings.double_read
@@ -191,6 +192,7 @@ def _turn(
 
 
 def _answered(connection: sa.Connection, project: Project, shown: sa.Row, answer: Answer) -> log.Event:
+    project.require("researcher" if shown.route == "adjudication" else "reader")
     action: log.Action = "skipped"
     if answer.label:
         action = "adjudicated" if shown.route == "adjudication" else log.action_for(answer.label)

@@ -80,6 +80,7 @@ def published_run(connection: sa.Connection) -> runs.Run | None:
 
 def published(project: Project, *, provisional: bool = True) -> Published | None:
     """The published run's result or, if `provisional`, that of a run which is about to replace it."""
+    project.require("researcher")
     with project.database.reading() as connection:
         run, going = published_run(connection), runs.newest(connection, "running")
         replaces = going and going.active and going.result and (not run or _age(going) > _age(run))
@@ -90,6 +91,7 @@ def published(project: Project, *, provisional: bool = True) -> Published | None
 
 def result_of(project: Project, run: runs.Run) -> Published:
     """Of a run that has one, with what has changed since."""
+    project.require("researcher")
     folder = ResultFolder(project, str(run.result))
     report = Report.model_validate_json(folder.read_report())
     with project.database.reading() as connection:
@@ -111,6 +113,7 @@ def require_published(project: Project, *, provisional: bool = False) -> Publish
 
 
 def finished_run(project: Project, run_id: int) -> runs.Run:
+    project.require("researcher")
     with project.database.reading() as connection:
         if not connection.scalar(sa.select(run_table.c.id).filter_by(id=run_id, status="finished")):
             raise MedsslError(f"There is no finished run {run_id}.")

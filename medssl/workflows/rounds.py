@@ -32,6 +32,7 @@ class Plan:
 
 def plan(project: Project, result: Published) -> Plan | None:
     """None where every case has a label."""
+    project.require("researcher")
     with project.database.reading() as connection:
         waiting, last_case = np.array(queue.unlabelled(connection), int), cases.last_number(connection)
     if not len(waiting):

@@ -39,5 +39,6 @@ def history(project: Project) -> RunHistory:
 
 def rerun(project: Project, run: runs.Run, *, seed: int | None = None) -> runs.Run:
     """Queue a run on the same cases and labels, with the same settings apart from `seed`."""
+    project.require("researcher")
     settings = run.settings if seed is None else run.settings | {"seed": seed}
     return training.launch(project, RunSettings.from_json(settings), like=run)

@@ -23,6 +23,7 @@ MAX_UNDER_WAY = 50
 
 def check_ready(project: Project) -> None:
     """Raise the reason why a default run cannot start, if there is one."""
+    project.require("researcher")
     _checked_position(project, RunSettings())
 
 
@@ -72,12 +73,14 @@ def cancel(project: Project, run_id: int) -> None:
 
 
 def latest_run(project: Project) -> Run | None:
+    project.require("researcher")
     with project.database.reading() as connection:
         return runs.newest(connection)
 
 
 def last_ended(project: Project) -> Run | None:
     """With several workers, that need not be the last to have started."""
+    project.require("researcher")
     with project.database.reading() as connection:
         ended = [run for run in runs.recent(connection, 2 * MAX_UNDER_WAY) if not run.active]
     return max(ended, key=lambda run: run.alive_at, default=None)
@@ -101,12 +104,14 @@ class Workload:
 
 
 def workload(project: Project) -> Workload:
+    project.require("researcher")
     with project.database.reading() as connection:
         return Workload(runs.under_way(connection), workers.alive(connection))
 
 
 def weight_files(project: Project) -> list[Path]:
     """The pages offer only files that are in the project, so a visitor cannot name a path on the server."""
+    project.require("researcher")
     return sorted((project.folder / "weights").glob("*.safetensors"))
 
 

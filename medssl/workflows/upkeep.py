@@ -47,6 +47,7 @@ def retrain(project: Project) -> runs.Run:
 
 def retrain_every(project: Project) -> int:
     """Zero is never."""
+    project.require("researcher")
     with project.database.reading() as connection:
         return run_choices.get(connection, "retrain_every")
 

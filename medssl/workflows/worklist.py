@@ -104,6 +104,7 @@ def send_for_second_read(project: Project, numbers: Sequence[int]) -> None:
 
 
 def n_second_reads(project: Project) -> int:
+    project.require("researcher")
     with project.database.reading() as connection:
         return queue.count_second_reads(connection)
 

@@ -126,6 +126,7 @@ def problems(project: Project) -> list[tuple[int, str]]:
 
 def own_waiting(project: Project) -> int:
     """How many of the waiting scans this person imported."""
+    project.require("researcher")
     with project.database.reading() as connection:
         return connection.scalar(sa.select(sa.func.count()).where(_own_waiting(project))) or 0
 

@@ -55,6 +55,7 @@ def list_folder(project: Project, folder: Path) -> list[str]:
 
 def stage(project: Project, places: dict[str, Place]) -> tuple[str | None, dict[str, Path]]:
     """Write any uploads to a new folder. Returns its name, and a path for each of `places`."""
+    project.require("researcher")
     uploads = {part: place for part, place in places.items() if not isinstance(place, Path)}
     paths = {part: _check_permitted(project, place) for part, place in places.items() if isinstance(place, Path)}
     files = [file for place in uploads.values() for file in place]
