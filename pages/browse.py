@@ -17,7 +17,7 @@ picked_desk("browse")
 st.title("Browse")
 wanted = choose_filter(project)
 if not (n_found := browsing.count(project, reader, wanted)):
-    st.info("No case matches. Change the filters, or add cases with `medssl import`.")
+    st.info("No case matches. Change the filters, or import some cases.")
     st.stop()
 
 n_pages = -(-n_found // PER_PAGE)

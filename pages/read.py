@@ -9,7 +9,7 @@ from medssl.workflows import reading
 
 def when_empty(tally: reading.Tally) -> None:
     if not tally.n_cases:
-        st.info("This project has no cases yet. Add some with `medssl import`, then reload this page.")
+        st.info("This project has no cases yet. A researcher can add some on the Import page.")
         return
     st.success(
         f"The queue is empty, and your answers are saved. {tally.n_labelled:,} of {tally.n_cases:,} have a label."

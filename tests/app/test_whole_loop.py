@@ -11,8 +11,8 @@ from playwright.sync_api import expect
 
 from medssl.learning.settings import RunSettings
 from medssl.workflows import training
+from medssl.workflows.numbers import percent
 from medssl.workflows.report import Figure
-from medssl.workflows.verdicts import percent
 from tests.app.conftest import started
 from tests.app.screens import answer, case_shown, go, open_page
 from tests.commands import ARRAYS, CLASSES, ROOT, exported, report_of, rows_of
@@ -56,9 +56,10 @@ def test_label_by_keyboard_launch_a_run_and_read_the_bias(unread, serve, page):
     expect(tab.get_by_role("heading", name="times as likely to be labelled as benign")).to_be_visible()
     expect(tab.get_by_text("the share is about")).to_contain_text(percent(Figure(**share)))
     expect(tab.get_by_text("Yes. The classes differ")).to_be_visible()
-    expect(tab.locator(".js-plotly-plot")).to_have_count(2)
+    expect(tab.locator(".js-plotly-plot")).to_have_count(3)
     go(tab, "Predictions")
     expect(tab.get_by_test_id("stDataFrame")).to_be_visible()
+    tab.get_by_role("tab", name="Reliability").click()
     expect(tab.get_by_text("Predicted chance of malignant")).to_be_visible()
 
 
@@ -109,11 +110,14 @@ def test_a_killed_worker_is_replaced_and_its_run_finishes_and_none_outlives_the_
 def test_every_page_of_an_empty_project_says_what_to_do(empty, serve, page):
     page.goto(serve(empty).link)
     no_cases, no_result = "no cases yet", "no result yet"
-    expected = {"Bias": no_result, "Overview": no_cases, "Predictions": no_result, "Read": no_cases}
+    expected = {"Bias": no_result, "Runs": "No run has been started", "Predictions": no_result, "Read": no_cases}
     expected |= {"Browse": "No case matches", "History": "not answered any", "Agreement": "by two readers yet"}
     for name, text in expected.items():
         go(page, name)
         expect(page.get_by_test_id("stAlert").filter(has_text=text)).to_be_visible()
+    go(page, "Overview")
+    page.get_by_role("link", name="Import cases").click()
+    expect(page.get_by_role("heading", name="Import", exact=True)).to_be_visible()
 
 
 def test_a_wheel_installed_outside_the_checkout_runs_the_demo(tmp_path, page):
