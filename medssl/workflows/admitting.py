@@ -16,6 +16,7 @@ from medssl.store import cases
 from medssl.store.crops import digest
 from medssl.store.project import Project
 from medssl.workflows.crops import geometry_of, load_crops
+from medssl.workflows.pseudonyms import patient_pseudonym, scan_alias
 from medssl.workflows.sources import Found, Scan, Source
 from medssl.workflows.tables import KEY, Row, Table, column_name, to_number
 
@@ -98,7 +99,7 @@ class Admission:
         """The case, and the marks of its scan and its header's patient, which show a withdrawn one under any id."""
         project, table = self._project, self._source.table
         name = lasting = row.text(KEY)
-        marks = {project.pseudonym(f"image {found.fingerprint}")} if found.fingerprint else set()
+        marks = {scan_alias(project, found.fingerprint)} if found.fingerprint else set()
         marks |= {patient_pseudonym(project, found.patient_id, name)} if found.patient_id else set()
         aliases = set(marks)
         if not table.has_ids:
@@ -141,11 +142,6 @@ class Admission:
             and np.allclose(stored.affine, case.crop.affine, rtol=0, atol=1e-3)
             and np.allclose(stored.centre, case.crop.centre, rtol=0, atol=1e-2)
         )
-
-
-def patient_pseudonym(project: Project, patient_id: str | None, case_id: str) -> str:
-    """A case with no patient is its own, and the prefixes keep it from joining someone else's."""
-    return project.pseudonym(f"patient {patient_id}" if patient_id else f"case {case_id}")
 
 
 def name_alias(project: Project, name: str) -> str:

@@ -15,7 +15,8 @@ from medssl.imaging.crop import Crop
 from medssl.store import activity, cases, log, runs
 from medssl.store.crops import CropWriter
 from medssl.store.project import Project
-from medssl.workflows.admitting import NEVER_KEPT, Admission, Incoming, name_alias, patient_pseudonym
+from medssl.workflows.admitting import NEVER_KEPT, Admission, Incoming, name_alias
+from medssl.workflows.pseudonyms import patient_pseudonym
 from medssl.workflows.sources import LeftOut, Source
 from medssl.workflows.tables import KEY, read_table
 

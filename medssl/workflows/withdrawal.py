@@ -23,8 +23,8 @@ from medssl.store.schema.intake import import_jobs, scans_to_mark
 from medssl.store.schema.reading import events, queue
 from medssl.store.schema.runs import runs as runs_table
 from medssl.workflows import errands
-from medssl.workflows.admitting import patient_pseudonym
 from medssl.workflows.intake import marking, places, records
+from medssl.workflows.pseudonyms import patient_pseudonym
 
 WAYS = {"patient": "Patient id", "case": "Case id", "pseudonym": "Pseudonym"}
 # A reply that is still wanted is collected at once.
@@ -80,7 +80,7 @@ def look_up(project: Project, identifier: str, by: str = "patient") -> Withdrawa
         if by == "case":
             patient = connection.scalar(sa.select(cases.c.patient).where(cases.c.case_id == identifier)) or ""
         else:
-            patient = patient_pseudonym(project, identifier, "") if by == "patient" else identifier
+            patient = patient_pseudonym(project, identifier) if by == "patient" else identifier
             # A table may have given its own id to the patient that a DICOM header names.
             known = {case.patient for case in _known_as(connection, {patient})}
             if len(known) > 1 and patient not in known:

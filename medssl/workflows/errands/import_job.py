@@ -17,12 +17,12 @@ from medssl.store.project import Project
 from medssl.store.schema.cases import cases
 from medssl.store.schema.intake import import_jobs, scans_to_mark
 from medssl.workflows import importing, scans
-from medssl.workflows.admitting import patient_pseudonym
 from medssl.workflows.errands import Reply
 from medssl.workflows.intake import marking, records
 from medssl.workflows.intake.places import as_uploaded, roots_for
 from medssl.workflows.intake.records import Job, Outcome, Request, Tile
 from medssl.workflows.intake.tiles import pictures
+from medssl.workflows.pseudonyms import patient_pseudonym, scan_alias
 from medssl.workflows.sources import LeftOut
 
 # Fewer than the queue allows, which would give up silently and leave the job looking busy.
@@ -146,8 +146,8 @@ def _scan_row(project: Project, found: scans.Markable, source: Path, roots: Sequ
     # From the series' own folder, a cut need not read every other scan's headers.
     located = marking.Source(scan=scan.to_json(), images=Path(scan.path) if scan.series_uid else source, cells=cells)
     return {
-        "fingerprint": project.pseudonym(f"scan {fingerprint}"),
-        "patient": patient_pseudonym(project, patient_id, ""),
+        "fingerprint": scan_alias(project, fingerprint),
+        "patient": patient_pseudonym(project, patient_id),
         "source": project.seal(located.model_dump_json()),
         "description": found.description,
         "n_slices": found.n_slices,

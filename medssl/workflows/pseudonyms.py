@@ -1,0 +1,12 @@
+"""The keyed hashes by which importing, marking and withdrawal all know a patient or a scan."""
+
+from medssl.store.project import Project
+
+
+def patient_pseudonym(project: Project, patient_id: str | None, case_id: str = "") -> str:
+    """A case with no patient is its own, and the prefixes keep it from joining someone else's."""
+    return project.pseudonym(f"patient {patient_id}" if patient_id else f"case {case_id}")
+
+
+def scan_alias(project: Project, fingerprint: str) -> str:
+    return project.pseudonym(f"image {fingerprint}")
