@@ -33,7 +33,19 @@ N_PHANTOMS, VOLUME_SHAPE = 60, (20, 48, 48)
 # Simulated readers are shown this fraction of the pool, and answer each class with these chances.
 SHOWN, ANSWERED, READ_TWICE = 0.4, np.array([0.3, 0.5, 0.9]), 0.1
 READERS = (getpass.getuser(), "second reader", "third reader")
-PAGES = ("Read", "Browse", "History", "Agreement", "Train", "Bias", "Predictions", "Runs", "Import", "Export", "Overview")
+PAGES = (
+    "Read",
+    "Browse",
+    "History",
+    "Agreement",
+    "Train",
+    "Bias",
+    "Predictions",
+    "Runs",
+    "Import",
+    "Export",
+    "Overview",
+)
 # From the next click on a link until the script has ended and its charts, tables and viewer are drawn.
 TIME_NEXT_PAGE = """() => {
   const app = document.querySelector("[data-testid=stApp]"), frame = () => new Promise(requestAnimationFrame);

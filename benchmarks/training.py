@@ -1,18 +1,22 @@
 """Training speed beside MONAI's transforms in a DataLoader, and a warm default run. It uses a GPU if there is one.
 
-It needs only torch, MONAI, NumPy, SciPy and scikit-learn. The CT is random, which does not change the work.
+It needs only torch, MONAI, NumPy, SciPy and scikit-learn. Without a file, the CT is made up.
 """
 
 import argparse
 import os
 import time
+from functools import partial
 from itertools import chain, islice, repeat
+from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
 from monai import transforms
 from monai.data import DataLoader, Dataset
 from numpy.typing import NDArray
+from scipy.special import softmax
 
 from medssl.learning.crossfit import cross_fit
 from medssl.learning.loop import choose_device, train_folds
@@ -21,6 +25,7 @@ from medssl.learning.objectives import Risk
 from medssl.learning.settings import RunSettings
 from medssl.learning.stages import StageTrainer
 from medssl.stats.pool import Pool
+from medssl.stats.quality import scores
 
 N_CASES, BATCH = 900, 48
 
@@ -29,7 +34,7 @@ def ours(images: NDArray, pool: Pool, network: str, steps: int) -> float:
     """Images a second over five folds' supervised steps, after the first report, by when graphs are captured."""
     settings = RunSettings(method="supervised", network=network, steps=steps)
     stage = StageTrainer(images, pool, settings, hounsfield=True, on_progress=lambda *_: None)
-    trainers, marks = stage.fold_trainers(Risk(settings, np.ones(2))), []
+    trainers, marks = stage.fold_trainers(Risk(settings, np.ones(pool.n_classes))), []
     train_folds(trainers, lambda losses: marks.append((len(losses), time.perf_counter())))
     return (marks[-1][0] - marks[0][0]) * len(trainers) * BATCH / (marks[-1][1] - marks[0][1])
 
@@ -68,20 +73,50 @@ def peer(images: NDArray, steps: int, n_workers: int) -> float:
     return steps * BATCH / (time.perf_counter() - started)
 
 
-def main() -> None:
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    rng, on_gpu = np.random.default_rng(0), torch.cuda.is_available()
-    pool = Pool.of(rng.choice([-1, 0, 1], N_CASES, p=[0.77, 0.07, 0.16]), None, 2)
-    print(torch.cuda.get_device_name() if on_gpu else f"{os.cpu_count()} CPU cores", "torch", torch.__version__)
+def load(path: Path | None, rng: np.random.Generator) -> list[tuple[NDArray, NDArray]]:
+    """(images, y) in 2D and 3D, or else those of the file. The made-up classes differ in their central density."""
+    if path:
+        with np.load(path) as file:
+            return [(file["images"][:, None].astype(np.int16), file["y"])]
+    truth, pools = rng.random(N_CASES) < 0.32, []
+    y = np.where(rng.random(N_CASES) < np.where(truth, 0.5, 0.1), truth, -1)
     for shape in ((64, 64), (40, 40, 40)):
-        images = rng.integers(-1000, 200, (N_CASES, 1, *shape), np.int16)
-        speeds = {name: ours(images, pool, name, 1000 if on_gpu else 40) for name in ("rays", "cnn")}
+        images = rng.integers(-1000, -400, (N_CASES, 1, *shape), np.int16)
+        middle = (slice(None), 0, *[slice(side * 3 // 8, side * 5 // 8) for side in shape])
+        images[middle] += rng.normal(300 + 200 * truth, 100).astype(np.int16).reshape(-1, *[1] * len(shape))
+        pools.append((images, y))
+    return pools
+
+
+def default_run(images: NDArray, pool: Pool) -> tuple[float, NDArray]:
+    started = time.perf_counter()
+    fit = cross_fit(images, pool, RunSettings(), classes=range(pool.n_classes), hounsfield=True)
+    return time.perf_counter() - started, fit.published.logits
+
+
+def auc(logits: NDArray, pool: Pool) -> float:
+    seen = pool.labelled
+    return float(scores(softmax(logits[seen], axis=1), pool.labels[seen], np.ones((1, seen.sum())))["auc"][0])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("arrays", type=Path, nargs="?", help="An .npz with `images` from medssl.ct_grids, and `y`.")
+    on_gpu = torch.cuda.is_available()
+    print(torch.cuda.get_device_name() if on_gpu else f"{os.cpu_count()} CPU cores", "torch", torch.__version__)
+    for images, y in load(parser.parse_args().arrays, np.random.default_rng(0)):
+        pool, name = Pool.of(y, None, y.max() + 1), f"{images.ndim - 2}D"
+        cold, first = default_run(images, pool)
+        speeds = {network: ours(images, pool, network, 1000 if on_gpu else 40) for network in ("rays", "cnn")}
         speeds["MONAI DataLoader, cnn"] = max(peer(images, 40, n) for n in (0, min(os.cpu_count() or 1, 8)))
-        print(f"{len(shape)}D images/s:", *(f"{name} {speed:,.0f};" for name, speed in speeds.items()), flush=True)
-        for warmth in ("first", "warm"):
-            started = time.perf_counter()
-            cross_fit(images, pool, RunSettings(), classes=range(2), hounsfield=True)
-            print(f"{len(shape)}D default run, {warmth}: {time.perf_counter() - started:.1f} s", flush=True)
+        print(f"{name} images/s:", *(f"{network} {speed:,.0f};" for network, speed in speeds.items()))
+        warm, second = default_run(images, pool)
+        print(f"{name} default run: first {cold:.1f} s, warm {warm:.1f} s, AUC {auc(second, pool):.3f}")
+        print(f"{name} largest change in a logit between the two runs: {np.abs(second - first).max():.2g}")
+        if on_gpu:
+            with patch("medssl.learning.stages.train_folds", partial(train_folds, graphs=False)):
+                seconds, eager = default_run(images, pool)
+            print(f"{name} without graphs: {seconds:.1f} s, AUC {auc(eager, pool):.3f}")
 
 
 if __name__ == "__main__":

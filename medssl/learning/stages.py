@@ -9,6 +9,7 @@ import torch
 from numpy.typing import NDArray
 from torch import nn
 
+from medssl.learning.device_data import DeviceData
 from medssl.learning.ensemble import GLOBAL_GENERATOR, Ensemble
 from medssl.learning.folds import N_FOLDS, assign_folds
 from medssl.learning.loop import choose_device, train_folds
@@ -16,7 +17,7 @@ from medssl.learning.networks import Blueprint
 from medssl.learning.objectives import Objective
 from medssl.learning.schedule import plan
 from medssl.learning.settings import RunSettings
-from medssl.learning.step import DeviceData, FoldTrainer
+from medssl.learning.step import FoldTrainer
 from medssl.stats.pool import Pool
 
 
@@ -47,10 +48,11 @@ class StageTrainer:
         self.device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
         self.settings, self.on_progress = settings, on_progress
         self.blueprint = Blueprint.of(images, settings.network, n_classes=pool.n_classes, hounsfield=hounsfield)
-        drawn = torch.tensor(np.broadcast_to(round_chances, pool.n_cases), dtype=torch.float32, device=device)
-        self.data = DeviceData(torch.from_numpy(images).to(device), pool.labels, self.blueprint, drawn)
         self.rng = np.random.default_rng(settings.seed)
-        self.folds = assign_folds(pool, self.rng)
+        self.folds, self.images = assign_folds(pool, self.rng), torch.from_numpy(images)
+        self.data = DeviceData.load(images, pool.labels, self.blueprint, device, self.rng, round_chances)
+        if len(self.data.cases) == pool.n_cases:
+            self.images = self.data.images
         self.plan = plan(self.blueprint, settings, n_labels=pool.counts.sum(), on_gpu=device.type == "cuda")
         self.steps_done = 0
         self.steps_in_all = self.plan.supervised.steps + self.plan.corrected.steps * (1 + (settings.phi == "mle"))
@@ -61,7 +63,7 @@ class StageTrainer:
         trainers = []
         for fold, seed in enumerate(self.rng.integers(2**62, size=N_FOLDS).tolist()):
             network = deepcopy(start.ensemble.networks[fold]) if start else self._new_network(seed)
-            cases = np.flatnonzero(self.folds != fold)
+            cases = np.flatnonzero(self.folds[self.data.cases] != fold)
             trainers.append(FoldTrainer(network, deepcopy(objective), self.data, cases, schedule, seed))
         return trainers
 
@@ -77,7 +79,7 @@ class StageTrainer:
             # Gradients made inside a CUDA graph would keep its memory alive.
             trainer.optimiser.zero_grad()
             held_out = np.flatnonzero(self.folds == fold)
-            logits[held_out] = Ensemble(self.blueprint, [trainer.network]).logits(self.data.images, held_out)
+            logits[held_out] = Ensemble(self.blueprint, [trainer.network]).logits(self.images, held_out)
         phi = torch.stack([trainer.objective.phi() for trainer in trainers]).mean(dim=0)
         ensemble = Ensemble(self.blueprint, [trainer.network for trainer in trainers])
         return Stage(name, ensemble, logits, phi.detach().cpu().double().numpy())

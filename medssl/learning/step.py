@@ -1,14 +1,13 @@
 """The one training step. A CPU calls it, and a GPU records it once as a CUDA graph and replays that."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from medssl.learning.networks import Blueprint
+from medssl.learning.device_data import DeviceData
 from medssl.learning.objectives import Objective, Scored
 from medssl.learning.schedule import Schedule
 from medssl.learning.views import STRONG, WEAK, Strength, random_intensity, random_sample
@@ -18,16 +17,6 @@ WEIGHT_DECAY = 0.05
 WARM_UP_FRACTION = 0.1
 # φ has few parameters and far to go, so it learns faster than the network.
 PHI_RATE_FACTOR = 20
-
-
-@dataclass(frozen=True)
-class DeviceData:
-    """The whole pool, on the device and in its stored type."""
-
-    images: Tensor
-    labels: NDArray
-    blueprint: Blueprint
-    round_chances: Tensor
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
@@ -43,7 +32,9 @@ class Sampler:
     this steadies the gradient without changing its mean.
     """
 
-    def __init__(self, labels: NDArray, cases: NDArray, sizes: tuple[int, int], device: torch.device) -> None:
+    def __init__(
+        self, labels: NDArray, stands_for: NDArray, cases: NDArray, sizes: tuple[int, int], device: torch.device
+    ) -> None:
         seen = labels[cases] != UNLABELLED
         self.n_labelled, n_unlabelled = sizes[0], 0 if seen.all() else sizes[1]
         cases = np.r_[cases[seen], cases[~seen]]
@@ -56,7 +47,7 @@ class Sampler:
             return torch.tensor(values, dtype=dtype, device=device)
 
         self.cases, self.labels = on_device(cases, torch.int64), on_device(labels[cases], torch.int64)
-        self.weights = on_device(1 / (len(cases) * chance * rows), torch.float32)
+        self.weights = on_device(stands_for[cases] / (stands_for[cases].sum() * chance * rows), torch.float32)
         # Labelled cases fill the line from 0 to 1 and the others from 1 to 2, so one search draws both.
         self.edges = on_device(chance.cumsum()[:-1], torch.float64)
         self.starts = on_device(np.repeat([0, 1], [self.n_labelled, n_unlabelled]), torch.float64)
@@ -83,7 +74,7 @@ class FoldTrainer:
         device = self.device = data.images.device
         self.network, self.objective, self.data = network.to(device).train(), objective.to(device), data
         sizes = (schedule.n_labelled, schedule.n_unlabelled * objective.uses_unlabelled)
-        self.sampler = Sampler(data.labels, cases, sizes, device)
+        self.sampler = Sampler(data.labels, data.stands_for, cases, sizes, device)
         self.generator = torch.Generator(device).manual_seed(seed)
         self.points = data.blueprint.points().to(device)
         progress = (torch.arange(schedule.steps, device=device) + 0.5) / schedule.steps

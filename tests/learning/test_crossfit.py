@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from medssl import MedsslError
-from medssl.learning import step
+from medssl.learning import device_data, step
 from medssl.learning.crossfit import Observer, cross_fit
 from medssl.learning.ensemble import Ensemble
 from medssl.learning.folds import N_FOLDS, assign_folds
@@ -180,6 +180,19 @@ def test_the_step_never_waits_for_a_value_or_copies_from_the_host(network, estim
         trainer.step()
     assert "_fused_adamw_" in called
     assert not called & {"_local_scalar_dense", "item", "nonzero", "masked_select", "lift_fresh", "equal"}
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_a_pool_larger_than_the_devices_memory_trains_on_a_weighted_part_and_is_scored_whole(device, monkeypatch):
+    n_held = POOL.counts.sum() + 15
+    monkeypatch.setattr(device_data, "capacity", lambda *_: n_held)
+    trainer = stage_trainer(device=device)
+    assert len(trainer.data.images) == n_held < POOL.n_cases
+    assert np.bincount(trainer.data.labels + 1, trainer.data.stands_for) == pytest.approx(np.bincount(POOL.labels + 1))
+    sampler = trainer.fold_trainers(Risk(RunSettings(), np.ones(2)))[0].sampler
+    weights = sampler.draw(torch.Generator(device).manual_seed(0))[2]
+    assert weights.sum().item() == pytest.approx(POOL.labelled.mean(), abs=0.08)
+    assert (fit(device=device, steps=40).published.logits.argmax(1) == TRUTH).mean() > 0.9
 
 
 @needs_gpu

@@ -4,12 +4,13 @@ import torch
 from safetensors.torch import save_file
 
 from medssl import MedsslError
+from medssl.learning.device_data import DeviceData
 from medssl.learning.ensemble import Ensemble
 from medssl.learning.networks import Blueprint
 from medssl.learning.objectives import Risk
 from medssl.learning.schedule import Schedule, plan
 from medssl.learning.settings import RunSettings
-from medssl.learning.step import DeviceData, FoldTrainer
+from medssl.learning.step import FoldTrainer
 from medssl.learning.views import fixed_turns, orthogonal, sample
 from tests.learning.pools import discs
 
@@ -27,7 +28,8 @@ def test_each_network_takes_a_step_and_survives_saving(network, dims):
         pytest.importorskip("timm")
     images, pool, _ = discs(12, dims=dims)
     blueprint = blueprint_for(network, dims)
-    data, objective = DeviceData(torch.from_numpy(images), pool.labels, blueprint), Risk(RunSettings(), np.ones(2))
+    data = DeviceData.load(images, pool.labels, blueprint, torch.device("cpu"), np.random.default_rng(0))
+    objective = Risk(RunSettings(), np.ones(2))
     trainer = FoldTrainer(blueprint.build(), objective, data, np.arange(12), Schedule(2, 2, 1, 1e-3), seed=0)
     stem = next(trainer.network.parameters())
     before = stem.clone()

@@ -83,7 +83,10 @@ def test_the_public_risk_refuses_a_bad_phi(phi, message):
 
 def test_batches_weigh_every_case_of_the_fold_equally_and_no_other():
     labels = np.array([0] * 3 + [1] * 12 + [-1] * 10 + [0, -1])
-    sampler, totals = Sampler(labels, np.arange(25), (100_000, 50_000), torch.device("cpu")), torch.zeros(27)
+    sampler, totals = (
+        Sampler(labels, np.ones(len(labels)), np.arange(25), (100_000, 50_000), torch.device("cpu")),
+        torch.zeros(27),
+    )
     cases, drawn, weights = sampler.draw(torch.Generator().manual_seed(0))
     assert totals.index_add(0, cases, weights).tolist() == pytest.approx([1 / 25] * 25 + [0, 0], rel=0.05)
     assert drawn.tolist() == labels[cases].tolist()
