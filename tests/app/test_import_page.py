@@ -89,6 +89,12 @@ def test_import_export_mark_and_withdraw_in_the_browser(tmp_path, serve, page):
     press(page, "Save 1 nodule")
     expect(page.get_by_text("No scan is waiting to be marked")).to_be_visible()
 
+    for _ in range(600):
+        with project.database.reading() as connection:
+            if len(exportable(connection)) == 2:
+                break
+        page.wait_for_timeout(100)
+
     go(page, "Export")
     assert [row["case_id"] for row in downloaded(page, "labels.csv")] == ["<b>one</b>"]
     go(page, "Withdraw")
