@@ -1,7 +1,6 @@
 """Importing: crops beside SimpleITK's series reader, memory against the number of scans, size, and refusals."""
 
 import argparse
-import io
 import os
 import shutil
 import subprocess
@@ -56,15 +55,17 @@ def cutting(data: Path, folder: Path) -> None:
 
 
 def command(title: str, n_cases: int, scratch: Path, *arguments: object) -> None:
-    """`medssl import` into a new project, in a process of its own."""
+    """`medssl import` into a new project, in a process of its own. Time and memory include its decoder."""
     project = Project.create(Path(tempfile.mkdtemp(dir=scratch)), ["benign", "malignant"])
     started, peak, cpu = time.perf_counter(), 0, 0.0
     line = [sys.executable, "-m", "medssl", "import", str(project.folder), *map(str, arguments)]
     with psutil.Popen(line, stdout=subprocess.PIPE, text=True) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak, cpu = max(peak, process.memory_info().rss), sum(process.cpu_times()[:2])
-            time.sleep(0.02)
+                family = [process, *process.children()]
+                peak = max(peak, sum(each.memory_info().rss for each in family))
+                cpu = max(cpu, sum(sum(each.cpu_times()[:4]) for each in family))
+            time.sleep(0.05)
         assert f"Imported {n_cases:,} cases" in process.stdout.read()
     print(f"{title:28}{time.perf_counter() - started:6.1f} s{cpu:6.1f} s of CPU{peak / 2**20:6.0f} MB", flush=True)
     project.database.engine.dispose()
@@ -79,7 +80,7 @@ def memory(data: Path, folder: Path, scratch: Path) -> None:
         near = np.abs(depths - pydicom.dcmread(path).ImagePositionPatient[2]).min() < CROP_SIZE_MM / 2 + 5
         slices.append(path.read_bytes()[: None if near else -(512 * 512 * 2)])
     top, lines = scratch / "scans", []
-    for copy in range(1, 81):
+    for copy in range(1, 41):
         (top / str(copy)).mkdir(parents=True)
         new_uid = f"{uid[:-3]}{copy:03}"
         for number, content in enumerate(slices):
@@ -88,7 +89,7 @@ def memory(data: Path, folder: Path, scratch: Path) -> None:
         for row in rows:
             point = [float(row["x_mm"]) + copy / 100, float(row["y_mm"]), float(row["z_mm"])]
             lines.append([f"{row['case_id']}-{copy}", new_uid, *point])
-        if copy in (5, 20, 80):
+        if copy in (10, 40):
             write_table(table := scratch / "points.csv", ["case_id", "series_uid", "x_mm", "y_mm", "z_mm"], lines)
             command(f"{copy} scans", len(lines), scratch, table, "--images", top)
     shutil.rmtree(top)
@@ -104,11 +105,10 @@ def many(data: Path, scratch: Path) -> None:
     command(f"{N_CASES:,} CT slices, .npy", N_CASES, scratch, table, "--images", scratch / "images.npy")
     (scratch / "images.npy").unlink()
     (scratch / "pictures").mkdir()
-    files = [io.BytesIO() for _ in range(1000)]
-    for file, image in zip(files, np.load(data.parent / "blood/images.npz")["images"], strict=False):
-        Image.fromarray(image).save(file, "PNG")
-    for number in range(N_CASES):
-        (scratch / f"pictures/{number}.png").write_bytes(files[number % len(files)].getvalue())
+    for number, image in enumerate(np.load(data.parent / "blood/images.npz")["images"][:1000]):
+        Image.fromarray(image).save(first := scratch / f"pictures/{number}.png")
+        for copy in range(number + 1000, N_CASES, 1000):
+            first.with_stem(str(copy)).hardlink_to(first)
     command(f"{N_CASES:,} PNG files", N_CASES, scratch, scratch / "pictures")
 
 

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
+from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
 
 from medssl.imaging.phantoms import CLASSES, SPACING_MM, make_phantom
@@ -49,7 +51,7 @@ def write_csv(path: Path, header: str, rows: Iterable[Sequence[object]]) -> None
 def generate(folder: Path) -> None:
     rng = np.random.default_rng(0)
     spacing = SPACING_MM[::-1]
-    for name in ("arrays", "nifti", "dicom"):
+    for name in ("arrays", "nifti", "dicom", "volumes"):
         (folder / name).mkdir(parents=True, exist_ok=True)
 
     truth = rng.choice(len(CLASSES), N_SLICES, p=(0.5, 0.25, 0.25)).tolist()
@@ -78,6 +80,21 @@ def generate(folder: Path) -> None:
     series = write_series(folder / "dicom/scan", scan, corner + np.outer(range(len(scan)), (0, 0, spacing[2])), spacing)
     point = corner + np.array(scan.shape[::-1]) // 2 * spacing
     write_csv(folder / "dicom/points.csv", "case_id,series_uid,x_mm,y_mm,z_mm", [("phantom-scan", series, *point)])
+    write_csv(folder / "dicom/luna16.csv", "seriesuid,coordX,coordY,coordZ", [(series, *point + 1)])
+
+    book = openpyxl.Workbook()
+    book.active.append(["case_id", "path", "x", "y", "z", "coordinates"])
+    for name, *marked in (("a.nrrd", -12, -12, 10, "RAS"), ("b.mha", 16, 16, 8, "voxel")):
+        image = sitk.GetImageFromArray(make_phantom(2, rng).voxels[8:-8, 16:-16, 16:-16])
+        image.SetSpacing(spacing)
+        sitk.WriteImage(image, folder / "volumes" / name, useCompression=True)
+        book.active.append([f"phantom-{name[0]}", name, *marked])
+    book.save(folder / "volumes/cases.xlsx")
+
+    for number, values in enumerate(slices[:4]):
+        path = folder / f"pictures/{CLASSES[truth[number]] if number else 'unlabelled'}/{number}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray((values.clip(-1024) + 1024).astype(np.uint16)).save(path)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """PNG, JPEG and TIFF."""
 
 import io
-import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,20 +15,26 @@ from medssl.imaging.files import Entry, Files
 from medssl.imaging.isolation import isolated
 
 MAX_PICTURE_BYTES = 256 * 2**20
+BATCH_FILES, BATCH_BYTES = 256, 4 * 2**20
 # Detectors fill 10 to 16 bits of a 16-bit file, which does not say how many.
 WHITES = (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)
 TOO_LARGE = f"the picture has over {MAX_CROP_VOXELS:,} values, or its file over {MAX_PICTURE_BYTES >> 20} MB"
 
+# On its way: the file's bytes, its values, or why it has none.
+Picture = bytes | NDArray | MedsslError
 
-def read_picture(files: Files, entry: Entry) -> NDArray:
-    """The file's own values, turned as a viewer shows them, with shape (1, y, x, channels)."""
-    with files.open(entry) as file:
-        content = file.read(2**16)
-        content += file.read(MAX_PICTURE_BYTES) if len(content) == 2**16 else b""
-    if len(content) > MAX_PICTURE_BYTES:
-        raise MedsslError(TOO_LARGE)
-    # libtiff writes to the terminal, and is the least robust of the three.
-    return isolated(_decode, content) if content.startswith((b"II", b"MM")) else _decode(content)
+
+def read_pictures(files: Files, entries: Iterable[Entry]) -> Iterator[NDArray | MedsslError]:
+    """Each file's own values, turned as a viewer shows them and with shape (1, y, x, channels), or why not.
+
+    They are decoded apart and one batch ahead, which puts a second core to work.
+    """
+    with ThreadPoolExecutor(1) as thread:
+        ahead: Future[Sequence[Picture]] = thread.submit(list)
+        for batch in _batches(files, entries):
+            current, ahead = ahead, thread.submit(_decode_apart, batch)
+            yield from map(_finished, current.result())
+        yield from map(_finished, ahead.result())
 
 
 def white_for(highest: int) -> int:
@@ -54,12 +62,53 @@ def scaled_picture(values: NDArray, white: float, kind: str | None) -> Crop:
     return Crop.plain(values)
 
 
+def _batches(files: Files, entries: Iterable[Entry]) -> Iterator[list[Picture]]:
+    batch, size = list[Picture](), 0
+    for entry in entries:
+        try:
+            with files.open(entry) as file:
+                # Asking for the limit at once would set that much memory aside for every file.
+                content = file.read(2**16)
+                content += file.read(MAX_PICTURE_BYTES) if len(content) == 2**16 else b""
+            batch.append(content if len(content) <= MAX_PICTURE_BYTES else MedsslError(TOO_LARGE))
+            size += len(content)
+        except MedsslError as error:
+            batch.append(error)
+        if len(batch) == BATCH_FILES or size > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    yield batch
+
+
+def _decode_apart(batch: list[Picture]) -> list[Picture]:
+    try:
+        return isolated(_decode_some, batch) if batch else batch
+    except MedsslError:
+        return batch
+
+
+def _decode_some(batch: list[Picture]) -> list[Picture]:
+    """Small files can hold large pictures, so it stops once the batch has grown large."""
+    size = 0
+    for number, content in enumerate(batch):
+        if isinstance(content, bytes) and size < 8 * BATCH_BYTES:
+            with suppress(MedsslError):
+                batch[number] = values = _decode(content)
+                size += values.nbytes
+    return batch
+
+
+def _finished(picture: Picture) -> NDArray | MedsslError:
+    """What its batch did not decode is tried alone, so that a crash costs only the file that caused it."""
+    try:
+        return isolated(_decode, picture) if isinstance(picture, bytes) else picture
+    except MedsslError as error:
+        return error
+
+
 def _decode(content: bytes) -> NDArray:
     try:
-        with (
-            warnings.catch_warnings(action="ignore"),
-            Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "TIFF")) as image,
-        ):
+        with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "TIFF")) as image:
             values = np.asarray(_flattened(image))
     except MedsslError:
         raise

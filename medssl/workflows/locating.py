@@ -1,10 +1,11 @@
 """Finds each row's image, among files, in an array or on a PACS, and makes its crop."""
 
 import json
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from medssl.imaging import arrays
 from medssl.imaging.catalogue import Catalogue, is_picture, is_volume, read_volume, stem
 from medssl.imaging.crop import CUBE, SQUARE, Crop, check_has_air
 from medssl.imaging.files import Entry, Files
-from medssl.imaging.pictures import read_picture, scaled_picture, white_for
+from medssl.imaging.pictures import read_pictures, scaled_picture, white_for
 from medssl.imaging.whole_image import WholeImage
 from medssl.workflows.points import HOW, read_points
 from medssl.workflows.tables import Row, Table
@@ -130,18 +131,26 @@ class FileLocator:
                 raise row.error(f"{'path' if 'path' in table.columns else 'series_uid'} is empty")
             if not (path or point or table.listed):
                 raise row.error(f"it has a series_uid but no point. Points take three columns. {HOW}")
-        self._calibrations = [Calibration.of(row) if self._is_calibrated(row) else None for row in table.rows]
+        self._is_picture = [is_picture(Entry(path)) for path in self._paths]
+        self._pictures = self._read_pictures(self._is_picture)
+        self._calibrations = [
+            Calibration.of(row) if picture and row.optional("pixel_spacing_mm") else None
+            for row, picture in zip(table.rows, self._is_picture, strict=True)
+        ]
         wanted = {uid for path, uid in zip(self._paths, self._uids, strict=True) if uid and (table.listed or not path)}
         self._scans = scans(wanted) if wanted else None
         # The rows of one scan usually follow one another. A failure is remembered too.
         self._last: tuple[tuple[str, str | None], tuple[WholeImage, Scan] | str] | None = None
 
     def load(self, number: int, kind: str | None) -> Found:
+        """Call it for each row in turn."""
         path, uid, point = self._paths[number], self._uids[number], self._points[number]
-        if path and not uid and is_picture(entry := self._base / path):
+        if self._is_picture[number]:
+            if isinstance(values := next(self._pictures), MedsslError):
+                raise values
             if point:
                 raise MedsslError("a picture is imported whole, so it cannot have a point")
-            return Found(self._picture(entry, self._calibrations[number], kind))
+            return Found(self._picture(values, self._calibrations[number], kind))
         image, scan = self._opened("" if uid and self._table.listed else path, uid)
         patient_id = image.patient_id or scan.series_uid
         if not point:
@@ -190,8 +199,7 @@ class FileLocator:
                 found.setdefault(stem(entry.name), []).append(entry)
         return found
 
-    def _picture(self, entry: Entry, calibration: Calibration | None, kind: str | None) -> Crop:
-        values = read_picture(self._files, entry)
+    def _picture(self, values: NDArray, calibration: Calibration | None, kind: str | None) -> Crop:
         if calibration and values.dtype != np.uint8:
             check_has_air(values + calibration.intercept)
             return calibration.crop(values)
@@ -202,16 +210,12 @@ class FileLocator:
 
     def _brightest(self) -> int:
         """One scale for all, since scaling each picture by itself would erase the differences between them."""
-        highest = 0
-        for path, calibration in zip(self._paths, self._calibrations, strict=True):
-            with suppress(MedsslError):
-                if path and not calibration and is_picture(entry := self._base / path):
-                    values = read_picture(self._files, entry)
-                    highest = max(highest, int(values.max()) if values.dtype.kind != "f" else 0)
-        return white_for(highest)
+        plain = (picture and not ct for picture, ct in zip(self._is_picture, self._calibrations, strict=True))
+        decoded = (each for each in self._read_pictures(plain) if not isinstance(each, MedsslError))
+        return white_for(max((int(each.max()) for each in decoded if each.dtype.kind != "f"), default=0))
 
-    def _is_calibrated(self, row: Row) -> bool:
-        return bool(row.optional("pixel_spacing_mm")) and is_picture(Entry(row.cells.get("path", "")))
+    def _read_pictures(self, chosen: Iterable[bool]) -> Iterator[NDArray | MedsslError]:
+        return read_pictures(self._files, (self._base / path for path in compress(self._paths, chosen)))
 
 
 def is_address(place: Path | str | None) -> bool:

@@ -1,5 +1,7 @@
 """Sources that come with no table, or with no ids."""
 
+import itertools
+import os
 import shutil
 
 import numpy as np
@@ -7,6 +9,7 @@ import pytest
 from PIL import Image
 
 from medssl import MedsslError
+from medssl.imaging import pictures
 from medssl.store.project import Project
 from medssl.workflows import scans as whole_scans
 from medssl.workflows.crops import load_crops
@@ -190,3 +193,14 @@ def test_a_preview_cuts_the_first_cases_and_stores_nothing(empty):
     assert (seen.n_cases, [case.line for case in seen.cases], seen.columns) == (90, [2, 3, 4], ("pixel_spacing_mm",))
     assert not stored(empty)
     assert not list(empty.folder.glob("crops/*"))
+
+
+def test_pictures_keep_their_rows_across_batches_and_a_batch_that_crashed(empty, tmp_path, monkeypatch):
+    real, calls = pictures.isolated, itertools.count()
+    monkeypatch.setattr(pictures, "BATCH_FILES", 3)
+    monkeypatch.setattr(pictures, "isolated", lambda *call: real(*call) if next(calls) else real(os._exit, 1))
+    for number in (0, 1, 2, 3, 5, 6, 7):
+        save(tmp_path / f"{number}.png", PICTURE * 0 + number)
+    done = import_cases(empty, table(tmp_path, "case_id,path\n" + "".join(f"{n},{n}.png\n" for n in range(8))))
+    assert [int(case.case_id) for case in stored(empty)] == [each.max() for each in voxels_of(empty)]
+    assert (done.n_added, done.left_out[0].path) == (7, "4.png")
