@@ -7,7 +7,6 @@ import re
 import secrets
 import shutil
 import tempfile
-import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -17,11 +16,8 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from medssl.errors import MedsslError
+from medssl.imaging.zips import MAX_FILES, CheckedZip, checked_zip, member_name
 
-MAX_FILES = 1_000_000
-MAX_MEMBER_BYTES, MAX_UNPACKED_BYTES = 4 * 2**30, 2**40
-# CT packs about 3 to 1 and a mask 100 to 1. A zip of nothing but zeros reaches 1,000.
-MAX_PACKING, PACKING_MATTERS_BYTES = 200, 256 * 2**20
 MAX_NESTING, OPEN_ZIPS = 3, 4
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, UnicodeError)
 _INTO_ZIP = re.compile(r"(?<=\.zip)/", re.IGNORECASE)
@@ -58,21 +54,12 @@ class Entry(NamedTuple):
         # A table written on Windows has backslashes; a forward slash works everywhere.
         into, *rest = _INTO_ZIP.split(relative.replace("\\", "/"), maxsplit=1)
         if self.is_zip and (self.members or Path(self.path).is_file()):
-            entry = Entry(self.path, (*self.members, _member_name(into)))
+            entry = Entry(self.path, (*self.members, member_name(into)))
         elif self.members:
-            entry = Entry(self.path, (*self.members[:-1], _member_name(f"{self.members[-1]}/{into}")))
+            entry = Entry(self.path, (*self.members[:-1], member_name(f"{self.members[-1]}/{into}")))
         else:
             entry = Entry(os.path.normpath(os.path.join(self.path, into)))  # noqa: PTH118 (pathlib keeps "..")
         return entry / rest[0] if any(rest) else entry
-
-
-class _Zip(NamedTuple):
-    """`packed` is the size of the outermost zip, and `unpacked` what it would come to if all of it were like this."""
-
-    archive: zipfile.ZipFile
-    members: dict[str, zipfile.ZipInfo]
-    packed: int
-    unpacked: float
 
 
 OnRefusal = Callable[[Entry, str], None]
@@ -87,7 +74,7 @@ class Files:
 
     def __init__(self, roots: Sequence[Path] | None = None) -> None:
         self._roots = None if roots is None else [root.resolve() for root in roots]
-        self._zips: dict[Entry, _Zip] = {}
+        self._zips: dict[Entry, CheckedZip] = {}
 
     def __enter__(self) -> "Files":
         return self
@@ -204,7 +191,7 @@ class Files:
             ]
         return sorted((entry, is_folder or entry.is_zip) for entry, is_folder in found)
 
-    def _zip(self, entry: Entry) -> _Zip:
+    def _zip(self, entry: Entry) -> CheckedZip:
         if entry not in self._zips:
             self.check(entry)
             if len(entry.members) >= MAX_NESTING:
@@ -215,7 +202,9 @@ class Files:
             except (OSError, ValueError, *ZIP_FAULTS) as error:
                 raise MedsslError("the zip is missing or damaged, or was not copied whole") from error
             try:
-                opened = _checked(archive, self._zip(Entry(entry.path, entry.members[:-1])) if entry.members else None)
+                opened = checked_zip(
+                    archive, self._zip(Entry(entry.path, entry.members[:-1])) if entry.members else None
+                )
             except MedsslError:
                 archive.close()
                 raise
@@ -235,30 +224,6 @@ class Files:
     @cached_property
     def _scratch(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="medssl-"))
-
-
-def _checked(archive: zipfile.ZipFile, outer: _Zip | None) -> _Zip:
-    """Judged from the zip's directory, before anything is unpacked. zipfile holds each member to its stated size."""
-    members = [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
-    total, packed = sum(each.file_size for each in members), Path(str(archive.filename)).stat().st_size
-    if len(members) > MAX_FILES:
-        raise MedsslError(f"the zip holds over {MAX_FILES:,} files")
-    if total > MAX_UNPACKED_BYTES or any(each.file_size > MAX_MEMBER_BYTES for each in members):
-        raise MedsslError(f"the zip unpacks to over {MAX_MEMBER_BYTES >> 30} GB in one file, or over 1 TB in all")
-    if outer:
-        total, packed = round(total / packed * outer.unpacked), outer.packed
-    if total > max(PACKING_MATTERS_BYTES, MAX_PACKING * packed):
-        raise MedsslError(f"the zip unpacks to over {MAX_PACKING} times its size, which images do not")
-    if any(each.flag_bits & 1 for each in members):
-        raise MedsslError("the zip has a password. Unpack it first")
-    names = {_member_name(each.filename.replace("\\", "/")): each for each in members}
-    if any(re.match(r"/|\.\.(/|$)|[A-Za-z]:", name) for name in names):
-        raise MedsslError("the zip holds a path that leaves its folder")
-    return _Zip(archive, names, packed, total)
-
-
-def _member_name(name: str) -> str:
-    return unicodedata.normalize("NFC", posixpath.normpath(name))
 
 
 def _on_disk(path: str) -> str:
