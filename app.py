@@ -20,10 +20,10 @@ PAGES: dict[str, dict[str, Role]] = {
         "history": "reader",
         "mark": "reader",
         "agreement": "researcher",
+        "bias": "researcher",
     },
     "Model": {
         "train": "researcher",
-        "bias": "researcher",
         "predictions": "researcher",
         "runs": "researcher",
     },

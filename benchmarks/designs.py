@@ -144,7 +144,7 @@ BIASED: dict[str, Story] = {
 
 def measure(story: Story, n_simulations: int, seed: int = 0) -> dict[str, float]:
     """Of the figure that leads, and the error of the images' own estimate and the plain share of the labels."""
-    rng, rows = np.random.default_rng(seed), []
+    rng, rows = np.random.default_rng(seed), list[dict[str, float]]()
     while len(rows) < n_simulations:
         reading = story(rng)
         if reading.pool.counts.min() < MIN_LABELS_PER_CLASS:

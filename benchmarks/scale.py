@@ -11,6 +11,7 @@ import tracemalloc
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -118,8 +119,9 @@ def read_by_simulation(project: Project, truth: NDArray, rng: np.random.Generato
         for case in order[: round(SHOWN * len(order))]:
             for reader in rng.permutation(READERS)[: 1 + (rng.random() < READ_TWICE)].tolist():
                 label = CLASSES[truth[case - 1] if rng.random() < 0.95 else rng.integers(len(CLASSES))]
-                whose, name = {"case": case, "reader": reader, "route": "queue"}, f"{case} {reader}"
-                skip = {"action": "skipped", "reason": "Not sure"}
+                name = f"{case} {reader}"
+                whose: dict[str, Any] = {"case": case, "reader": reader, "route": "queue"}
+                skip: dict[str, Any] = {"action": "skipped", "reason": "Not sure"}
                 decision = {"action": "labelled", "label": label} if rng.random() < ANSWERED[truth[case - 1]] else skip
                 events += [
                     log.Event(operation=name, action="shown", **whose),

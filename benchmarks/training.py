@@ -82,7 +82,7 @@ def load(path: Path | None, rng: np.random.Generator) -> list[tuple[NDArray, NDA
     y = np.where(rng.random(N_CASES) < np.where(truth, 0.5, 0.1), truth, -1)
     for shape in ((64, 64), (40, 40, 40)):
         images = rng.integers(-1000, -400, (N_CASES, 1, *shape), np.int16)
-        middle = (slice(None), 0, *[slice(side * 3 // 8, side * 5 // 8) for side in shape])
+        middle: tuple = (slice(None), 0, *[slice(side * 3 // 8, side * 5 // 8) for side in shape])
         images[middle] += rng.normal(300 + 200 * truth, 100).astype(np.int16).reshape(-1, *[1] * len(shape))
         pools.append((images, y))
     return pools

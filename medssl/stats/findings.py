@@ -1,5 +1,6 @@
 """Which figure leads: the images' estimate, a random sample's, or an assumption that the data agree with."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -65,7 +66,7 @@ def weigh_evidence(
     mechanism = mechanism_of(logits, by_choice, features, seed=seed, strata=design.strata)
     uncorrected = mechanism.uncorrected if by_choice is pool else fit_shared_phi(logits, pool).calibration
     estimates: dict[str, Estimate] = {MOMENTS: mechanism}
-    best, conflicts = MOMENTS, []
+    best, conflicts = MOMENTS, list[str]()
     queue = [_with_predictions(design.queue, mechanism, pool)] if design.queue else []
     for name, samples in ((QUEUE, queue), (ROUNDS, design.rounds)):
         if found := _from_samples(samples, mechanism, pool, uncorrected, rng, is_queue=name == QUEUE):
@@ -128,8 +129,8 @@ def _from_samples(
         counts, draws, bounded = counts + hidden.estimate, draws + hidden.draws, bounded - imputed
         if is_queue:
             # Both errors come from the same labels. They are added as if fully correlated, which bounds their sum.
-            spreads = [np.linalg.norm(each.std(axis=0)) for each in (counted.errors, hidden.draws)]
-            draws = counts + (draws - counts) * sum(spreads) / (np.hypot(*spreads) + 1e-12)
+            spreads = [float(np.linalg.norm(each.std(axis=0))) for each in (counted.errors, hidden.draws)]
+            draws = counts + (draws - counts) * sum(spreads) / (math.hypot(*spreads) + 1e-12)
     worst = np.unique(bounded.sum() * np.eye(pool.n_classes), axis=0)[:, None]
     counts, draws = (
         _possible(each, pool) - evidence.pool.counts for each in (counts + bounded @ membership, draws + worst)

@@ -43,7 +43,7 @@ def render(project: Project, result: Published) -> bytes:
 
 
 def write_report(project: Project, result: Published, path: Path) -> None:
-    check_writable(path)
+    check_writable(path, kinds=("html", "htm"))
     write_whole(path, render(project, result))
 
 

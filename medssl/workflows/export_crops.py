@@ -10,7 +10,8 @@ from medssl.store import log
 from medssl.store.project import Project
 from medssl.workflows.crops import load_crops
 from medssl.workflows.export_folders import file_stems, filling
-from medssl.workflows.exporting import exportable, record_export, write_safely
+from medssl.workflows.exporting import exportable, record_export
+from medssl.workflows.tables import write_table
 
 COLUMNS = ("case_id", "path", "patient", "label", "x_mm", "y_mm", "z_mm")
 
@@ -28,7 +29,7 @@ def write_crops(project: Project, folder: Path) -> int:
             # The finding is off the middle of a crop that reaches the edge of its scan.
             point_mm = (crop.affine @ [*crop.centre, 1])[:3].round(7).tolist() if crop.hounsfield else [None] * 3
             rows.append([case.case_id, name, case.patient, labels.get(case.id), *point_mm])
-        write_safely(folder / "cases.csv", COLUMNS, rows)
+        write_table(folder / "cases.csv", COLUMNS, rows)
         record_export(project, f"crops: {len(rows):,} files")
     return len(rows)
 

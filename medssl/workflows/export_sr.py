@@ -13,10 +13,11 @@ from medssl.errors import MedsslError
 from medssl.store import log
 from medssl.store.project import Project
 from medssl.workflows.export_folders import file_stems, filling
-from medssl.workflows.exporting import exportable, record_export, write_safely
+from medssl.workflows.exporting import exportable, record_export
 from medssl.workflows.reporting import published
 from medssl.workflows.scans import scan_of, source_headers
 from medssl.workflows.structured_report import Finding, Reporter
+from medssl.workflows.tables import write_table
 
 LEFT_OUT_FILE = "left_out.csv"
 
@@ -57,7 +58,7 @@ def write_reports(project: Project, folder: Path) -> Reports:
         if len(left_out) == n_dicom:
             raise MedsslError(f"No scan could be read again from where it was imported: {left_out[0][1]}.")
         if left_out:
-            write_safely(folder / LEFT_OUT_FILE, ["case_id", "cause"], left_out)
+            write_table(folder / LEFT_OUT_FILE, ["case_id", "cause"], left_out)
         record_export(project, f"DICOM SR: {n_dicom - len(left_out):,} files")
     return Reports(n_dicom - len(left_out), len(left_out), len(cases) - n_dicom)
 

@@ -1,6 +1,5 @@
 """Labels, the reading log and predictions as CSV. No export holds anything of a withdrawn case."""
 
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,8 +17,6 @@ LOG_COLUMNS = (
     *("confidence", "note", "long_axis_mm", "short_axis_mm", "undoes", "r"),
 )
 
-_INNER_FORMULA = re.compile(r'([;\t\r\n]|^(?=\s))(?=[ "]*[=+@-])')
-
 Rows = tuple[Sequence[str], Sequence[Sequence[object]]]
 
 
@@ -27,7 +24,7 @@ def write_csv(project: Project, table: str, path: Path) -> int:
     """Write one of `TABLES`. Returns its number of rows."""
     project.require("researcher")
     header, rows = TABLES[table](project)
-    write_safely(path, header, rows)
+    write_table(path, header, rows)
     record_export(project, f"{table}: {len(rows):,} rows")
     return len(rows)
 
@@ -44,17 +41,8 @@ def download_csv(project: Project, table: str) -> bytes:
 
 def csv_bytes(header: Sequence[str], rows: Sequence[Sequence[object]]) -> bytes:
     with TemporaryDirectory() as folder:
-        write_safely(path := Path(folder) / "table.csv", header, rows)
+        write_table(path := Path(folder) / "table.csv", header, rows)
         return path.read_bytes()
-
-
-def write_safely(path: Path, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """`write_table` guards the start of each cell. A spreadsheet that splits at semicolons finds other starts."""
-
-    def guarded(row: Sequence[object]) -> list:
-        return [_INNER_FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell for cell in row]
-
-    write_table(path, guarded(header), map(guarded, rows))
 
 
 def record_export(project: Project, what: str) -> None:

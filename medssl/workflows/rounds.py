@@ -39,7 +39,7 @@ def plan(project: Project, result: Published) -> Plan | None:
         return None
     report, predictions = result.report, _predictions(result, last_case)[waiting - 1]
     earlier = report.estimates.get(ROUNDS) if not report.cases_since else None
-    width = earlier and max(each.high - each.low for each in earlier.prevalence.values())
+    width = max(each.high - each.low for each in earlier.prevalence.values()) if earlier else None
     n_real = (report.n_cases + report.cases_since) * (
         1 - (report.excluded_share.estimate if report.excluded_share else 0)
     )

@@ -40,7 +40,9 @@ _CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\x7f]")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
 NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+# A spreadsheet that splits at semicolons or tabs finds the starts of cells inside ours too.
+_CELL_START, _FORMULA_START = r"(^|[;\t\r\n])", r'(?=[\s"]*[=+@-])'
+_FORMULA, _GUARDED_FORMULA = (re.compile(_CELL_START + guard + _FORMULA_START) for guard in ("", "'"))
 _NO_HEADER = f"The table has no {KEY} column in its first {MAX_TITLE_LINES} lines."
 
 # From the header on: each row's line and cells.
@@ -179,18 +181,19 @@ def read_table(path: Path) -> Table:
 def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(header)
+    writer.writerow(map(_escaped, header))
     writer.writerows([_escaped(cell) for cell in row] for row in rows)
     write_whole(path, text.getvalue().encode())
 
 
-def check_writable(path: Path, *inputs: Path | None) -> None:
-    """An output may replace an earlier one, but never one of `inputs` or a file that is not a table."""
+def check_writable(path: Path, *inputs: Path | None, kinds: Sequence[str] = ("csv", "tsv", "txt")) -> None:
+    """An output may replace an earlier one, but never one of `inputs` or a file of another kind."""
     if path.is_file() and (
-        path.suffix.lower() not in (".csv", ".tsv", ".txt")
-        or any(each and each.exists() and path.samefile(each) for each in inputs)
+        path.suffix.lower()[1:] not in kinds or any(each and each.exists() and path.samefile(each) for each in inputs)
     ):
-        raise MedsslError(f"Will not write over '{path}', which is an input or not a CSV file. Choose another name.")
+        raise MedsslError(
+            f"Will not write over '{path}', which is an input or no {kinds[0].upper()} file. Choose another name."
+        )
     if path.is_dir() or not path.parent.is_dir():
         raise MedsslError(f"Cannot write '{path}': name a file in a folder that exists.")
 
@@ -249,8 +252,8 @@ def _letters(name: str) -> str:
 
 
 def _escaped(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+    return _FORMULA.sub(r"\1'", cell) if isinstance(cell, str) else cell
 
 
 def _unescaped(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and cell.startswith(FORMULA_STARTS, 1) else cell
+    return _GUARDED_FORMULA.sub(r"\1", cell) if "'" in cell else cell

@@ -45,7 +45,7 @@ def test_a_table_that_cannot_be_read_says_why(text, message, tmp_path):
 
 
 def test_formulas_are_written_as_text_and_read_back_unchanged(tmp_path):
-    ids = ["=1+1", "@sum", "-a", 'say "hi", twice']
+    ids = ["=1+1", "@sum", "-a", "a;=b", 'say "hi", twice']
     write_table(tmp_path / "t.csv", ["case_id", "x"], [(each, -1.5) for each in ids])
     assert rows_of(tmp_path / "t.csv")[0] == {"case_id": "'=1+1", "x": "-1.5"}
     assert [row.text("case_id") for row in read_table(tmp_path / "t.csv").rows] == ids
