@@ -109,6 +109,8 @@ class Trial:
             self.page.locator(".case-id:not(:empty)").wait_for(timeout=120_000)
             self.wait_for(lambda: {worker.id for worker in training.workload(self.project).workers} - earlier)
             self.wait_for(lambda: not self.imports("previewing"))
+            # A worker's first run spends seconds on imports, where a kill would prove little.
+            self.wait_for(lambda: any(run.progress.get("fraction") for run in self.keep_runs_coming()))
             n_before = len(self.confirmed)
             self.page.locator(".viewer").evaluate(READ)
             self.wait_for(lambda: len(self.confirmed) > n_before + 1)
@@ -125,8 +127,11 @@ class Trial:
         self.page.goto("about:blank")
 
     def kill(self, name: str, process: psutil.Process) -> None:
-        is_training = any(run.status == "running" for run in training.workload(self.project).runs)
-        self.tally.update({name: 1, "during a run": is_training, "during an import": bool(self.imports("importing"))})
+        running = [run for run in training.workload(self.project).runs if run.status == "running"]
+        self.tally[name] += 1
+        self.tally["with a run unfinished"] += bool(running)
+        self.tally["after its provisional result"] += any(run.result for run in running)
+        self.tally["with an import unfinished"] += bool(self.imports("importing"))
         process.kill()
         # Lets the tab report what it saw last.
         self.page.wait_for_timeout(100)
@@ -148,10 +153,13 @@ class Trial:
     def imports(self, *statuses: str) -> list[int]:
         return [job.id for job in steps.own_jobs(self.project) if job.status in statuses]
 
-    def pause(self, longest_s: float) -> None:
-        """For a random time, with a run always waiting."""
-        if len(training.workload(self.project).runs) < 2:
+    def keep_runs_coming(self) -> list[runs.Run]:
+        if len(under_way := training.workload(self.project).runs) < 2:
             training.launch(self.project, RunSettings(steps=20, seed=self.rng.randrange(2**32)), like=self.first_run)
+        return under_way
+
+    def pause(self, longest_s: float) -> None:
+        self.keep_runs_coming()
         self.page.wait_for_timeout(1000 * self.rng.uniform(0, longest_s))
 
     def wait_for(self, condition: Callable[[], object]) -> None:

@@ -115,7 +115,7 @@ def _listen(process: _Process, me: Worker) -> None:
     # Imported before the queues open, so that the first run finds it loaded.
     from medssl.workflows import run_faults, runner
 
-    project, recoveries = process.project, takeover.MAX_WORKERS_LOST
+    project = process.project
 
     @DBOS.step()
     def train_step(run_id: int) -> None:
@@ -129,7 +129,8 @@ def _listen(process: _Process, me: Worker) -> None:
                 print(f"Error: {me.device} no longer answers this process, so it ends.", file=sys.stderr, flush=True)
                 process.stop(1)
 
-    @DBOS.workflow(name=jobs.TRAIN, max_recovery_attempts=recoveries)
+    # DBOS counts orderly stops too. The run's own row counts the deaths, and ends it long before this.
+    @DBOS.workflow(name=jobs.TRAIN, max_recovery_attempts=10 * takeover.MAX_WORKERS_LOST)
     def train(run_id: int) -> None:
         train_step(run_id)
 
@@ -137,7 +138,7 @@ def _listen(process: _Process, me: Worker) -> None:
     def ask(request: str, errand: str, *arguments: int | str) -> None:
         errands.reply_to(project, request, errand, *arguments)
 
-    @DBOS.workflow(name=jobs.START, max_recovery_attempts=recoveries)
+    @DBOS.workflow(name=jobs.START, max_recovery_attempts=takeover.MAX_WORKERS_LOST)
     def start(errand: str, *arguments: int | str) -> None:
         errands.run(project, errand, *arguments)
 
