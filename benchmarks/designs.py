@@ -33,7 +33,7 @@ class Reading:
     def __post_init__(self) -> None:
         n = len(self.truth)
         never = [np.full(n, np.inf) for _ in range(3)]
-        self.history = History(np.zeros(n), self.rng.random(n), never[0], never[1], never[2], np.zeros(n, bool))
+        self.history = History(np.zeros(n), self.rng.random(n), never[0], never[1], never[2], *np.zeros((2, n), bool))
 
     @property
     def open(self) -> NDArray:
@@ -158,7 +158,7 @@ def measure(story: Story, n_simulations: int, seed: int = 0) -> dict[str, float]
                 "mm error": (found.mechanism.prevalence[1] - share) ** 2,
                 "labels' error": (reading.pool.among_real(reading.pool.counts)[1] - share) ** 2,
                 "sample leads": found.leader != "mm",
-                "informative": found.mechanism.informative_p < SIGNIFICANCE,
+                "informative": found.informative_p < SIGNIFICANCE,
                 "not self-masked": found.mechanism.self_masked_p < SIGNIFICANCE,
                 "ratio holds 1": found.lead.ratio_interval[1, 0, 0]
                 <= 1 + 1e-9
@@ -171,7 +171,7 @@ def measure(story: Story, n_simulations: int, seed: int = 0) -> dict[str, float]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--simulations", type=int, default=1000)
+    parser.add_argument("--simulations", type=int, default=500)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     for name, story in (UNBIASED | BIASED).items():

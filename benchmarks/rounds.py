@@ -131,7 +131,7 @@ def main() -> None:
     parser.add_argument("what", choices=("audit", "learning"))
     parser.add_argument("folder", type=Path, help="The lidc2d folder.")
     parser.add_argument("--scenario", action="append", default=[])
-    parser.add_argument("--repeats", type=int, default=30, help="Audits of each draw.")
+    parser.add_argument("--repeats", type=int, default=50, help="Audits of each draw.")
     options = parser.parse_args()
     data = load_dataset(options.folder)
     draws = read_draws(options.folder / "draws.csv", data, options.scenario, None)

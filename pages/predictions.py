@@ -22,7 +22,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     corrected, uncorrected = (result.own[kind][:, classes.index(name)].mean() for kind in ("corrected", "uncorrected"))
     st.write(
         plain(
-            f"On average the corrected model gives {corrected:.0%} {name}; taking the labels at face value gives "
+            f"On average the corrected model gives {corrected:.0%} {name}; the uncorrected one gives "
             f"{uncorrected:.0%}. Each case is scored by networks that never saw its patient."
         )
     )

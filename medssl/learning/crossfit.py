@@ -36,6 +36,7 @@ class Fit:
     findings: Findings
     folds: NDArray
     device: str
+    network: str
 
     def predict(self, images: NDArray) -> NDArray:
         """Calibrated probabilities of new cases."""
@@ -89,7 +90,7 @@ def cross_fit(
         findings = weigh_evidence(
             published.logits, pool, features, design=design, rates=rates, chosen=chosen, seed=settings.seed
         )
-        return Fit(published, trained, findings, trainer.folds, trainer.device_name)
+        return Fit(published, trained, findings, trainer.folds, trainer.device_name, trainer.blueprint.network)
 
     at_random = np.full(pool.n_classes, pool.labelled.mean())
     first = trainer.train("supervised", Risk(replace(settings, method="supervised"), at_random))

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from medssl.stats.moments import N_DRAWS, Moments
 from medssl.stats.pool import Pool, design_effect, sum_by
+from medssl.stats.samples import Design
 
 # Strata whose labelling rates lie this close together are resampled as one.
 RATE_STEP = 0.125
@@ -26,9 +27,9 @@ class Offers:
     taken: NDArray
 
     @classmethod
-    def of(cls, pool: Pool, strata: NDArray | None = None) -> "Offers":
+    def of(cls, pool: Pool, design: Design) -> "Offers":
         """One for each case."""
-        return cls(np.arange(pool.n_cases), np.zeros(pool.n_cases, int) if strata is None else strata, pool.labelled)
+        return cls(np.arange(pool.n_cases), design.strata, pool.labelled & ~design.from_round)
 
     @cached_property
     def rates(self) -> NDArray:

@@ -42,6 +42,14 @@ class Estimate:
         """Of the widest share's interval."""
         return float(np.ptp(self.prevalence_interval, axis=1).max())
 
+    @property
+    def equal_phi_p(self) -> float:
+        """From the ratios' lower limits, taken as normal on the log scale, and adjusted for the number of pairs."""
+        k = len(self.prevalence)
+        ratio, low = (np.log(each[:k, :k] + 1e-300) for each in (self.ratio, self.ratio_interval[..., 0]))
+        z = stats.norm.ppf(0.975) * ratio / (ratio - low + 1e-6)
+        return min(float(stats.norm.sf(z.max()) * k * (k - 1)), 1.0)
+
     def contradicts(self, other: "Estimate") -> bool:
         """Whether some class's shares differ by more than the two intervals, as independent errors, explain."""
         gap = other.prevalence - self.prevalence

@@ -39,6 +39,15 @@ class Findings:
     def lead(self) -> Estimate:
         return self.estimates[self.leader]
 
+    @property
+    def informative_p(self) -> float:
+        """The test on the images and, once rounds lead, theirs too, by Bonferroni's rule. NaN if there is none."""
+        tests = [self.mechanism.informative_p]
+        if self.best == ROUNDS:
+            tests.append(self.estimates[ROUNDS].equal_phi_p)
+        tests = [p for p in tests if not math.isnan(p)]
+        return min(min(tests) * len(tests), 1.0) if tests else math.nan
+
     def labelled_fraction(self, estimator: str | None = None) -> NDArray:
         """Of each class, by readers' choice. Weights need this: unlike φ, it includes the imports' head starts."""
         pool = self.mechanism.evidence.pool
@@ -61,9 +70,10 @@ def weigh_evidence(
     Args:
         chosen: The name of an estimator other than `mm` and `rates`, and the real classes' shares by it.
     """
-    rng, design = np.random.default_rng(seed), design or Design.unknown(pool)
+    # Once every case has a label, it no longer matters how each came by it.
+    rng, design = np.random.default_rng(seed), design if design and pool.n_unlabelled else Design.unknown(pool)
     by_choice = design.chosen(pool, keep_below=MIN_LABELS_PER_CLASS)
-    mechanism = mechanism_of(logits, by_choice, features, seed=seed, strata=design.strata)
+    mechanism = mechanism_of(logits, by_choice, features, seed=seed, design=design)
     uncorrected = mechanism.uncorrected if by_choice is pool else fit_shared_phi(logits, pool).calibration
     estimates: dict[str, Estimate] = {MOMENTS: mechanism}
     best, conflicts = MOMENTS, list[str]()

@@ -18,6 +18,7 @@ class History:
         queued_at: When the queue showed the case, if that was the first that anyone saw of it.
         labelled_at: When it got the first of its answers that still stand.
         decided_at: When a reader first answered or skipped it in the queue or in Browse.
+        from_round, skipped_in_round: Whether a round got it its label, and whether it was passed over in one.
     """
 
     imported_at: NDArray
@@ -26,6 +27,7 @@ class History:
     labelled_at: NDArray
     decided_at: NDArray
     from_round: NDArray
+    skipped_in_round: NDArray
 
     def design(self, rounds: Sequence[Sample] = ()) -> Design:
         """The queue works through the places in order. So the cases up to the furthest place that it has shown
@@ -35,10 +37,10 @@ class History:
         frontier = np.r_[np.maximum.accumulate(self.places[order][::-1])[::-1], -1][since]
         frozen = self.labelled_at >= np.r_[self.queued_at[order], np.inf][since]
         # A case that is open on someone's screen has not been passed over.
-        reached = (self.places <= frontier) & np.isfinite(np.minimum(self.labelled_at, self.decided_at))
-        # Imports with no reading between them are one: to split a table into labelled and unlabelled is a choice.
-        imports = np.searchsorted(np.sort(self.decided_at), self.imported_at)
-        strata = 2 * imports + (reached & (~self.from_round | np.isfinite(self.decided_at)))
+        acted_at, within = np.minimum(self.labelled_at, self.decided_at), self.places <= frontier
+        reached = within & (np.isfinite(acted_at) | self.skipped_in_round)
+        by_choice = np.isfinite(np.where(self.from_round, self.decided_at, acted_at))
+        strata = 2 * self._import_groups(acted_at) + (within & by_choice)
 
         groups = np.unique(frontier, return_inverse=True)[1]
         n_frozen, n_drawn = (np.bincount(groups, each)[groups] for each in (frozen, frozen & reached))
@@ -46,6 +48,14 @@ class History:
         frozen &= covered
         queue = Sample(covered, frozen, n_drawn / np.maximum(n_frozen, 1), frozen & reached, np.empty(0))
         return Design(strata, self.from_round, queue if queue.drawn.any() else None, tuple(rounds))
+
+    def _import_groups(self, acted_at: NDArray) -> NDArray:
+        """Imports with no labelling between them are one. So is an import that came with every label and the
+        next, because to split cases into a labelled and an unlabelled table is itself a choice."""
+        imports = np.unique(self.imported_at, return_inverse=True)[1]
+        came_labelled = (self.labelled_at < self.decided_at) & ~self.from_round
+        is_partial = np.bincount(imports, ~came_labelled)[imports] > 0
+        return np.asarray(np.searchsorted(np.sort(acted_at[is_partial]), self.imported_at))
 
 
 def reached_part(order: NDArray, shown: NDArray, answered: NDArray) -> NDArray:

@@ -21,6 +21,7 @@ from medssl.stats.choices import Chances, Offers
 from medssl.stats.estimate import Estimate, Evidence
 from medssl.stats.moments import N_DRAWS, HiddenCounts, feasible, set_up_moments
 from medssl.stats.pool import Pool
+from medssl.stats.samples import Design
 
 SIGNIFICANCE = 0.05
 # φ is estimated only from a classifier that beats chance at this level.
@@ -85,14 +86,18 @@ def estimate_mechanism(
 
 
 def mechanism_of(
-    scores: NDArray, pool: Pool, described: NDArray, *, seed: int, strata: NDArray | None = None
+    scores: NDArray, pool: Pool, described: NDArray, *, seed: int, design: Design | None = None
 ) -> Mechanism:
     """`estimate_mechanism`, on logits and features that have been checked.
 
     Args:
-        strata: Cases with the same number had the same opportunity to be labelled. By default all had.
+        design: What the log knows. By default, every case had the same opportunity to be labelled.
     """
-    rng, scores, offers = np.random.default_rng(seed), scores.astype(float), Offers.of(pool, strata)
+    rng, scores, offers = (
+        np.random.default_rng(seed),
+        scores.astype(float),
+        Offers.of(pool, design or Design.unknown(pool)),
+    )
     shared = fit_shared_phi(scores, pool)
     if pool.n_unlabelled == 0 or not _beats_chance(scores, pool, shared.calibration):
         return _without_correction(scores, pool, offers, shared, rng)
@@ -118,7 +123,8 @@ def mechanism_of(
         by_appearance = estimate(seen, shared.calibration, shift=seen - moments.estimate)
         lead = estimate((hidden + seen) / 2, shared.calibration).spanning(self_masked, by_appearance)
     unbiased = fit_unbiased(scores, pool, shared)
-    ratio = None if np.ptp(offers.strata) else 2 * (free.log_likelihood - unbiased.log_likelihood)
+    is_plain = not np.ptp(offers.strata) and np.array_equal(offers.taken, pool.labelled)
+    ratio = 2 * (free.log_likelihood - unbiased.log_likelihood) if is_plain else None
     return Mechanism(
         **vars(lead),
         basis="span" if by_appearance else "self-masked",

@@ -86,7 +86,7 @@ def set_up_moments(g: NDArray, probabilities: NDArray, pool: Pool, rng: np.rando
 
     drawn_means = np.empty((N_DRAWS, pool.n_classes, pool.n_classes))
     for k, count in enumerate(pool.counts):
-        freedom = _degrees_of_freedom(residuals[pool.labels == k])
+        freedom = degrees_of_freedom(residuals[pool.labels == k])
         error = noise(spreads[k] / count) * np.sqrt(freedom / rng.chisquare(freedom, (N_DRAWS, 1)))
         # Most cases of a class score near one end, and a few look like another class. A sample that misses
         # those few shows too little spread as well, so no symmetric error would reach the truth.
@@ -103,7 +103,7 @@ def feasible(hidden: NDArray, total: float) -> NDArray:
     return np.asarray(positive * total / positive.sum(axis=-1, keepdims=True))
 
 
-def _degrees_of_freedom(residuals: NDArray) -> float:
+def degrees_of_freedom(residuals: NDArray) -> float:
     """Satterthwaite's, for a spread that a few large residuals dominate."""
     squares = (residuals**2).sum(axis=1)
     return MODEL_SPREAD_WEIGHT + min(len(squares) - 1, 2 * squares.sum() ** 2 / (squares @ squares + 1e-300))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from medssl.stats.moments import N_DRAWS
+from medssl.stats.moments import N_DRAWS, degrees_of_freedom
 from medssl.stats.pool import UNLABELLED, Pool
 
 # Fewer answers than this say too little about their own spread.
@@ -131,8 +131,8 @@ def _errors(sample: Sample, share: NDArray, membership: NDArray, rng: np.random.
     seen = (residuals.T * unseen) @ residuals + _coin_variance(answers, unseen * scale**2)
     frozen = sample.frozen
     foreseen = _coin_variance(sample.predictions[frozen], share[frozen] ** 2 * (1 / sample.chances[frozen] - 1))
-    freedom = n_drawn - 1 + FORESEEN_WEIGHT
-    covariance = (n_drawn * seen + FORESEEN_WEIGHT * foreseen) / freedom
+    covariance = (n_drawn * seen + FORESEEN_WEIGHT * foreseen) / (n_drawn - 1 + FORESEEN_WEIGHT)
+    freedom = degrees_of_freedom(residuals)
     normal = rng.multivariate_normal(
         np.zeros(len(covariance)), covariance, N_DRAWS, method="eigh", check_valid="ignore"
     )

@@ -30,7 +30,7 @@ def ratios(report: Report) -> go.Figure:
     base = min(report.classes, key=lambda name: report.phi[name].estimate)
     others = {name: report.phi_ratio[name][base] for name in report.classes if name != base}
     figure = _dots(list(others), list(others.values()), [class_colours(report.classes)[name] for name in others], ".2f")
-    return _ratio_axis(figure, list(others.values()), f"Times as likely to be labelled as {escape(base)}")
+    return _ratio_axis(figure, list(others.values()), f"Chance of a label, as a multiple of that for {escape(base)}")
 
 
 def estimators(report: Report, name: str) -> go.Figure:
@@ -54,7 +54,7 @@ def over_time(periods: Sequence[Habit], classes: Sequence[str]) -> go.Figure:
     found = {f"{each.name} ({dates(each)})": each.ratio for each in periods if each.ratio}
     more, less = next((str(each.more), str(each.less)) for each in periods if each.ratio)
     figure = _dots(list(found), list(found.values()), [class_colours(classes)[more]] * len(found), ".2f")
-    title = f"Times as likely to be labelled: {escape(more)} against {escape(less)}"
+    title = f"Chance of a label for {escape(more)}, as a multiple of that for {escape(less)}"
     return _ratio_axis(figure, list(found.values()), title).update_yaxes(title="Answers and skips, in order")
 
 

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.ui import figures, model_figures
-from medssl.ui.palette import GREY, class_colours
+from medssl.ui.palette import GREY, NEUTRAL, class_colours
 from medssl.ui.session import current_project
 from medssl.ui.text import plain, png_url
 from medssl.workflows import worklist
@@ -15,9 +15,9 @@ from medssl.workflows.reporting import Published
 ROWS_PER_PAGE, ROW_HEIGHT = 8, 60
 
 
-def case_list(result: Published, numbers: NDArray, name: str, key: str) -> list[worklist.Entry]:
-    """Returns the cases on the page. `name` is the class whose probability is listed."""
-    classes, k = result.report.classes, result.report.classes.index(name)
+def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -> list[worklist.Entry]:
+    """Returns the cases on the page. `name` is the class whose chance is listed, or None for each label's rival."""
+    classes = result.report.classes
     left, right = st.columns([3, 2], gap="medium")
     table = left.container()
     # A new list starts on its first page, with nothing selected.
@@ -26,24 +26,28 @@ def case_list(result: Published, numbers: NDArray, name: str, key: str) -> list[
     entries = worklist.entries(
         current_project(), result, numbers[(page - 1) * ROWS_PER_PAGE :][:ROWS_PER_PAGE].tolist()
     )
-    rows = [
-        (
-            png_url(each.thumbnail),
-            each.case_id,
-            each.label,
-            classes[each.corrected.argmax()],
-            100 * each.corrected[k],
-            100 * each.uncorrected[k],
-        )
-        for each in entries
-    ]
-    bars = {
-        title: st.column_config.ProgressColumn(format="%.0f%%", min_value=0, max_value=100, color=colour)
-        for title, colour in (("Corrected", class_colours(classes)[name]), ("Uncorrected", GREY))
+    columns: dict[str, list] = {
+        "Image": [png_url(each.thumbnail) for each in entries],
+        "Case": [each.case_id for each in entries],
+        "Label": [each.label for each in entries],
     }
+    if name:
+        k = classes.index(name)
+        columns["Most likely"] = [classes[each.corrected.argmax()] for each in entries]
+        bars = {
+            f"Chance of {name}": ([each.corrected[k] for each in entries], class_colours(classes)[name]),
+            "Uncorrected": ([each.uncorrected[k] for each in entries], GREY),
+        }
+    else:
+        columns["The model says"] = [classes[each.uncorrected.argmax()] for each in entries]
+        bars = {"With a chance of": ([each.uncorrected.max() for each in entries], NEUTRAL)}
+    config = {"Image": st.column_config.ImageColumn(width=ROW_HEIGHT + 10)}
+    for title, (chances, colour) in bars.items():
+        columns[title] = [100 * chance for chance in chances]
+        config[title] = st.column_config.ProgressColumn(format="%.0f%%", min_value=0, max_value=100, color=colour)
     chosen = table.dataframe(
-        pd.DataFrame(rows, columns=["Image", "Case", "Label", "Most likely", *bars]),
-        column_config={"Image": st.column_config.ImageColumn(width=ROW_HEIGHT + 10), **bars},
+        pd.DataFrame(columns),
+        column_config=config,
         hide_index=True,
         row_height=ROW_HEIGHT,
         height="content",
@@ -56,7 +60,8 @@ def case_list(result: Published, numbers: NDArray, name: str, key: str) -> list[
     )
     with right.container(border=True):
         if cells := chosen.selection.cells:
-            _case_view(result, entries[cells[0][0]], name)
+            entry = entries[cells[0][0]]
+            _case_view(result, entry, name or classes[entry.uncorrected.argmax()])
         else:
             st.write("Select a case to see its probabilities, how far the folds agree, and where the model looks.")
     return entries

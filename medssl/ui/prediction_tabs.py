@@ -51,7 +51,7 @@ def doubts(result: Published, name: str) -> None:
         "as the label. Often it is the model that is wrong, so a second reader sees neither."
     )
     buttons = st.container(horizontal=True)
-    listed = [each.case for each in case_list(result, numbers, name, "doubts")]
+    listed = [each.case for each in case_list(result, numbers, None, "doubts")]
     choices = {f"Send all {len(numbers):,} for a second read": numbers.tolist(), "Send only this page": listed}
     for label, chosen in list(choices.items())[: 1 + (len(listed) < len(numbers))]:
         buttons.button(label, on_click=worklist.send_for_second_read, args=(project, chosen))

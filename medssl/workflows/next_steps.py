@@ -53,6 +53,6 @@ def _for_researcher(project: Project, report: Report | None, tally: reading.Tall
         return Step(f"Readers disagree on {tally.n_disputed:,} cases.", "Adjudicate them", "agreement")
     name, share = max(report.prevalence.items(), key=lambda item: item[1].high - item[1].low)
     if tally.n_labelled < tally.n_cases and share.high - share.low > WIDE:
-        why = f"The share of {name} is known to within {50 * (share.high - share.low):.0f} points either way."
+        why = f"The share of {name} could be anywhere from {share.low:.0%} to {share.high:.0%}."
         return Step(f"{why} An audit round would narrow it.", "Plan a round", "bias")
     return None

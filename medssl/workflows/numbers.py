@@ -17,11 +17,11 @@ def p_value(p: float) -> str:
 
 
 def times(ratio: Figure) -> str:
-    return f"{ratio.estimate:.1f} ({ratio.low:.1f} to {upper_limit(ratio)})"
+    return f"{factor(ratio.estimate)} ({factor(ratio.low)} to {factor(ratio.high)})"
 
 
-def upper_limit(ratio: Figure) -> str:
-    return f"{ratio.high:.1f}" if ratio.high < 100 else "over 100"
+def factor(ratio: float) -> str:
+    return f"{ratio:.1f}" if ratio < 100 else "over 100"
 
 
 def decimals(figure: Figure) -> str:

@@ -18,7 +18,7 @@ from medssl.workflows.timeline import Timeline
 MAX_READERS, MAX_PERIODS, MIN_PERIOD = 100, 6, 60
 MAX_FACTORS, MAX_LEVELS, N_BINS = 12, 10, 5
 # A value that fewer cases share says little, and could point to one person.
-MIN_LEVEL = 10
+MIN_LEVEL, MISSING = 10, "not recorded"
 SIZE_EDGES_MM = (0, 4, 6, 8, 15, np.inf)
 
 
@@ -91,12 +91,14 @@ def _labelling_rates(snapshot: Snapshot, sizes_mm: NDArray | None) -> dict[str, 
     found = {}
     for name, values in (factors | dict(kept.items())).items():
         if pd.api.types.is_numeric_dtype(values) and values.nunique() > MAX_LEVELS:
-            inner = values.quantile(np.arange(1, N_BINS) / N_BINS)
-            values = _binned(values, [-np.inf, *sorted({float(f"{edge:.2g}") for edge in inner}), np.inf])
+            digits = 1 - int(np.floor(np.log10(values.max() - values.min())))
+            inner = values.quantile(np.arange(1, N_BINS) / N_BINS).round(digits + (values % 1).any())
+            values = _binned(values, [-np.inf, *sorted(set(inner)), np.inf])
         elif pd.api.types.is_numeric_dtype(values):
             values = values.astype("category").cat.rename_categories("{:.10g}".format)
         elif values.dtype != "category":
-            values = values.astype("str").astype("category")
+            values = values.map(str, na_action="ignore").astype("category")
+        values = values.cat.set_categories(values.cat.categories.union([MISSING], sort=False)).fillna(MISSING)
         counts = values.value_counts().head(MAX_LEVELS)
         levels = [level for level in values.cat.categories if counts.get(level, 0) >= MIN_LEVEL]
         if len(levels) > 1:
@@ -105,7 +107,7 @@ def _labelling_rates(snapshot: Snapshot, sizes_mm: NDArray | None) -> dict[str, 
 
 
 def _binned(values: pd.Series, edges: Sequence[float]) -> pd.Series:
-    inner = [f"{edge:g}" for edge in edges[1:-1]]
+    inner = [f"{edge:.10g}" for edge in edges[1:-1]]
     middle = (f"{low} to under {high}" for low, high in zip(inner, inner[1:], strict=False))  # noqa: RUF007
     return pd.cut(values, edges, right=False, labels=[f"under {inner[0]}", *middle, f"{inner[-1]} and over"])
 

@@ -62,7 +62,7 @@ def write_result(folder: ResultFolder, material: Material, fit: Fit, *, seconds:
         n_patients=int(pool.patients.max()) + 1,
         labelled=named(real.counts),
         labelled_share=_by_class(classes, pool.among_real(pool.counts), labelled_share_interval(real)),
-        informative_p=None if math.isnan(mechanism.informative_p) else mechanism.informative_p,
+        informative_p=None if math.isnan(findings.informative_p) else findings.informative_p,
         self_masked_p=None if math.isnan(mechanism.self_masked_p) else mechanism.self_masked_p,
         basis=mechanism.basis,
         converged=mechanism.converged,
@@ -80,6 +80,7 @@ def write_result(folder: ResultFolder, material: Material, fit: Fit, *, seconds:
         run=run.id,
         provisional=provisional,
         stage=fit.published.name,
+        network=fit.network,
         training_phi=named(fit.trained.phi),
         settings=run.settings,
         versions={"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
@@ -102,7 +103,8 @@ def write_result(folder: ResultFolder, material: Material, fit: Fit, *, seconds:
 def _responses(classes: Sequence[str], evidence: Evidence) -> dict[str, Response]:
     pool, chances = evidence.pool, evidence.chances
     none, whole = (
-        chances.n_expected(count - pool.counts) / chances.rate / chances.n_labels for count in (0, pool.n_cases)
+        chances.n_expected(count - pool.counts) / chances.rate / (chances.n_labels + 1e-9)
+        for count in (0, pool.n_cases)
     )
     return {name: Response(base=none[k], slope=whole[k] - none[k]) for k, name in enumerate(classes)}
 

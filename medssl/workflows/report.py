@@ -147,6 +147,7 @@ class Report(Answer):
     run: int
     provisional: bool
     stage: str
+    network: str | None = None
     training_phi: dict[str, float]
     settings: dict[str, Any]
     versions: dict[str, str]

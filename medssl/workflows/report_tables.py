@@ -95,12 +95,12 @@ def provenance(report: Report) -> dict[str, str]:
     settings, rates = report.settings, report.settings["rates"]
     return {
         "Finished (UTC)": f"{report.finished_at:%Y-%m-%d %H:%M}",
-        "Cases": f"{report.n_cases:,} of {report.n_patients:,} patients",
+        "Cases": f"{report.n_cases:,}, from {report.n_patients:,} patients",
         "Labels": f"{report.n_labelled:,}",
         "Objective": f"{settings['method']}, with {settings['unsupervised']}",
         "Estimator asked for": settings["phi"],
         "Population rates": f"{rates['population']}, per {rates['unit']}. {rates['source']}." if rates else "None",
-        "Network": settings["network"] + ", from saved weights" * bool(settings["weights"]),
+        "Network": (report.network or settings["network"]) + ", from saved weights" * bool(settings["weights"]),
         "Steps": str(settings["steps"] or "Default"),
         "Seed": str(settings["seed"]),
         "Device and time": f"{report.device}, {report.seconds:.1f} s",

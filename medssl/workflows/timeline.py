@@ -56,6 +56,7 @@ class Timeline:
             labelled_at=when(answers),
             decided_at=when(decisions),
             from_round=np.isfinite(when(answers[answers.route == "round"])),
+            skipped_in_round=np.isfinite(when(events[(events.route == "round") & (events.action == "skipped")])),
         )
         begun = [each for each in rounds.every(connection) if each.last_event < last_event]
         ends = [each.last_event for each in begun[1:]] + [last_event]

@@ -3,7 +3,7 @@
 from itertools import permutations
 
 from medssl.stats.mechanism import SIGNIFICANCE
-from medssl.workflows.numbers import p_value, percent, times, upper_limit
+from medssl.workflows.numbers import factor, p_value, percent, times
 from medssl.workflows.report import IMPORT, Figure, Habit, Report
 
 ESTIMATOR_NAMES = {
@@ -21,6 +21,8 @@ ESTIMATOR_NAMES = {
 }
 SOURCES = {"mm": "the images", "queue": "the queue's cases", "rounds": "the rounds"}
 MAX_NAMED = 3
+# Past this width, an interval from worst cases has no middle worth quoting.
+VAGUE = 0.25
 
 
 def clearest_ratio(report: Report) -> tuple[str, str, Figure]:
@@ -31,9 +33,6 @@ def clearest_ratio(report: Report) -> tuple[str, str, Figure]:
 
 
 def is_biased(report: Report) -> bool:
-    """By the test on the images or, where they cannot be trusted, by a round's own interval."""
-    if report.best == "rounds" and (report.informative_p is None or "mm" in report.conflicts):
-        return clearest_ratio(report)[2].low > 1
     return report.informative_p is not None and report.informative_p < SIGNIFICANCE
 
 
@@ -42,7 +41,7 @@ def verdict(report: Report) -> str:
     if report.basis == "fully-labelled":
         return "Every case is labelled, so there is no selection to correct."
     if not report.readers_chose:
-        return "Labelling was unbiased: readers passed over none of the cases that they were given."
+        return "Labelling was unbiased: every case that the random queue showed was answered."
     if report.basis == "undetermined" and report.best != "rounds":
         return (
             "The chance of being labelled (φ) cannot be determined from the images, because the model cannot yet "
@@ -50,8 +49,8 @@ def verdict(report: Report) -> str:
         )
     more, less, ratio = clearest_ratio(report)
     comparison = (
-        f"{more[:1].upper()}{more[1:]} cases were {ratio.estimate:.1f} times as likely to be labelled as {less} "
-        f"ones ({ratio.low:.1f} to {upper_limit(ratio)})."
+        f"{more[:1].upper()}{more[1:]} cases were {factor(ratio.estimate)} times as likely as {less} ones to be "
+        f"labelled ({factor(ratio.low)} to {factor(ratio.high)})."
     )
     if not is_biased(report):
         # The most extreme of many ratios often excludes 1 by chance.
@@ -69,7 +68,7 @@ def share_sentence(report: Report) -> str:
         return f"{labelled:.0%} of the {report.n_labelled:,} cases are {name}."
     whom = "all the readable nodules" if report.n_excluded else f"all {report.n_cases:,} cases"
     start = f"{labelled:.0%} of the labels say {name}. Among {whom}, the share"
-    if report.basis == "undetermined" and report.leader == "mm":
+    if report.basis == "undetermined" and report.leader == report.best and pool.high - pool.low > VAGUE:
         return f"{start} could be anything from {pool.low:.0%} to {pool.high:.0%}."
     if report.leader == report.best:
         return f"{start} is about {percent(pool)}."
@@ -89,10 +88,10 @@ def imports_sentence(report: Report) -> str:
 def readers_sentence(report: Report) -> str:
     """Names each reader whose own choices clearly favoured a class. Empty where there are not several readers."""
     readers = report.pattern.readers if report.pattern else []
-    if len(readers) < 2 or not report.readers_chose or not any(each.ratio for each in readers):
+    if len(readers) < 2 or not any(each.ratio and each.n_skipped + each.n_picked for each in readers):
         return ""
     named = [
-        f"{each.name} was {times(each.ratio)} times as likely to label {each.more} cases as {each.less} ones."
+        f"{each.name} favoured {each.more} cases over {each.less} ones, by {times(each.ratio)} times."
         for each in readers
         if each.ratio and each.is_biased
     ]
@@ -106,7 +105,7 @@ def habit_finding(habit: Habit) -> str:
     if habit.p is None or not habit.ratio:
         return "Cannot be told yet"
     if not habit.n_skipped and not habit.n_picked:
-        return "Answered every case"
+        return "Answered every case of the queue"
     if not habit.is_biased:
         return "No clear preference"
     return f"Favours {habit.more} over {habit.less}: {times(habit.ratio)} times, {p_value(habit.p)}"
@@ -145,7 +144,7 @@ def out_of_date(report: Report) -> str:
     changes = [
         f"{count:,} {noun}{'s have' if count > 1 else ' has'} been {verb}"
         for count, noun, verb in (
-            (report.labels_since, "answer", "added"),
+            (report.labels_since, "answer", "added or changed"),
             (report.cases_since, "case", "imported"),
             (report.withdrawn_since, "case", "withdrawn"),
         )
@@ -186,7 +185,7 @@ def cautions(report: Report) -> list[str]:
 
 def informative_sentence(report: Report) -> str:
     if not report.readers_chose and report.basis != "fully-labelled":
-        return "No. The log shows that no case was passed over."
+        return "No. The log shows that no case was left out by choice."
     if (p := report.informative_p) is None:
         return "This cannot be tested."
     if p < SIGNIFICANCE:

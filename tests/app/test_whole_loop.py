@@ -53,7 +53,7 @@ def test_label_by_keyboard_launch_a_run_and_read_the_bias(unread, serve, page):
     share = report["prevalence"]["malignant"]
     assert report["n_labelled"] == len(labels)
     assert report["phi"]["malignant"]["estimate"] > report["phi"]["benign"]["estimate"]
-    expect(tab.get_by_role("heading", name="times as likely to be labelled as benign")).to_be_visible()
+    expect(tab.get_by_role("heading", name="times as likely as benign ones")).to_be_visible()
     expect(tab.get_by_text("the share is about")).to_contain_text(percent(Figure(**share)))
     expect(tab.get_by_text("Yes. The classes differ")).to_be_visible()
     expect(tab.locator(".js-plotly-plot")).to_have_count(3)

@@ -38,12 +38,14 @@ class Simulated:
     def create(cls, folder, seed=0):
         return cls(Project.create(folder / "simulated", ANSWERS[:2], double_read=0), np.random.default_rng(seed))
 
-    def add(self, n_cases, shares):
+    def add(self, n_cases, shares, kept=lambda _: {}):
         first, truth = len(self.truth), self.rng.choice(len(shares), n_cases, p=shares)
         self.truth = np.r_[self.truth, truth]
         self.logits = np.r_[self.logits, self.rng.normal(size=(n_cases, 3)) + 1.6 * np.eye(3)[truth]]
         crop = Crop.plain(np.zeros((1, 4, 4, 1), np.uint8))
-        importing.add_cases(self.project, [importing.Incoming(f"c{first + n}", None, crop) for n in range(n_cases)])
+        importing.add_cases(
+            self.project, [importing.Incoming(f"c{first + n}", None, crop, kept=kept(n)) for n in range(n_cases)]
+        )
         # An import shuffles the queue without a seed.
         with self.project.database.writing() as connection:
             for number in range(first + 1, first + n_cases + 1):
@@ -92,7 +94,11 @@ class Simulated:
         stage = Stage("supervised", NoNetworks(), logits, findings.lead.phi)
         folder = ResultFolder.create(project, material.run.id, "final")
         write_result(
-            folder, material, Fit(stage, stage, findings, pool.patients % 5, "CPU"), seconds=0, provisional=False
+            folder,
+            material,
+            Fit(stage, stage, findings, pool.patients % 5, "CPU", "none"),
+            seconds=0,
+            provisional=False,
         )
         with project.database.writing() as connection:
             connection.execute(

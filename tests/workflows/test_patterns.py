@@ -1,5 +1,6 @@
 """What the log knows: the queue's chances, imports, skips, and each reader's own choices."""
 
+import numpy as np
 import pytest
 
 from medssl.workflows import verdicts, what_if
@@ -46,6 +47,32 @@ def test_a_table_of_labelled_cases_and_one_of_unlabelled_cases_are_still_compare
     assert verdicts.verdict(world.publish().report).startswith("Malignant cases were")
 
 
+def test_imported_labels_are_not_blamed_for_cases_that_came_later(world):
+    world.add(600, (0.5, 0.5))
+    world.label("ann", (0.3, 0.3))
+    world.add(900, (0.9, 0.1))
+    report = world.publish().report
+    assert not verdicts.is_biased(report)
+    assert not report.pattern.readers[0].is_biased
+    assert world.holds_the_truth(report)
+
+
+def test_a_picky_reader_is_named_even_when_a_colleague_has_answered_all_their_skips(world):
+    world.add(500, (0.6, 0.4))
+    world.read("Ann", 150, (0.2, 0.9))
+    world.read("Bo", 150)
+    assert verdicts.readers_sentence(assert_unbiased(world)).startswith("Ann favoured malignant")
+
+
+def test_labelling_rates_bin_numbers_of_any_size_and_show_what_is_missing(world):
+    world.add(400, (0.6, 0.4), kept=lambda n: {"year": 2010.0 + n % 15, **({"site": "AB"[n % 2]} if n < 300 else {})})
+    world.label("ann", (0.3, 0.3), among=np.arange(400) < 300)
+    rates = world.publish().report.pattern.labelling_rates
+    assert [level.name for level in rates["year"]][::4] == ["under 2012", "2021 and over"]
+    assert [(level.name, level.n_cases) for level in rates["site"]] == [("A", 150), ("B", 150), ("not recorded", 100)]
+    assert rates["site"][2].rate.estimate == 0 < rates["site"][0].rate.low
+
+
 def test_the_reader_who_skips_benign_cases_is_named_and_the_other_is_not(world):
     world.add(700, (0.65, 0.35))
     for _ in range(3):
@@ -54,7 +81,7 @@ def test_the_reader_who_skips_benign_cases_is_named_and_the_other_is_not(world):
         world.read("Bo", 80, (0.6, 0.6))
     report = world.publish().report
     sentence = verdicts.readers_sentence(report)
-    assert sentence.startswith("Ann was")
+    assert sentence.startswith("Ann favoured malignant")
     assert "Bo" not in sentence
     ann, pattern = next(each for each in report.pattern.readers if each.name == "Ann"), report.pattern
     assert (ann.more, ann.n_answered + ann.n_skipped) == ("malignant", 240)

@@ -29,7 +29,7 @@ def test_a_chosen_run_stays_published_and_says_that_it_is_out_of_date(world):
     reporting.publish(project, 1)
     world.publish()
     assert verdicts.out_of_date(reporting.published(project).report) == (
-        "This result is out of date: 3 answers have been added since. Run 2 is newer."
+        "This result is out of date: 3 answers have been added or changed since. Run 2 is newer."
     )
     assert report_of(project.folder)["run"] == 1
     reporting.publish(project, None)

@@ -87,6 +87,34 @@ def test_cases_imported_after_a_round_are_not_taken_to_be_like_its_sample(world)
     assert found.low < world.share < found.high
 
 
+def test_a_round_shows_the_bias_that_useless_images_cannot(tmp_path):
+    world = Simulated.create(tmp_path)
+    world.add(900, (0.68, 0.32))
+    world.logits = world.rng.normal(size=world.logits.shape)
+    world.label("ann", (0.08, 0.4))
+    assert "could be anything" in verdicts.share_sentence(world.publish().report)
+    rounds.start(world.project, "audit", 120, seed=0)
+    world.read("bo", 120)
+    report = world.publish().report
+    assert (report.basis, report.leader) == ("undetermined", "rounds")
+    assert verdicts.verdict(report).startswith("Malignant cases were")
+    assert world.holds_the_truth(report)
+
+
+def test_junk_that_only_a_round_has_found_enough_of_does_not_make_a_fair_reader_biased(tmp_path):
+    world = Simulated.create(tmp_path)
+    world.add(500, (0.6, 0.35, 0.05))
+    world.read("ann", 40)
+    assert world.publish().report.n_excluded < 5
+    rounds.start(world.project, "audit", 200, seed=0)
+    world.read("ann", 200)
+    report = world.publish().report
+    assert report.excluded_share
+    assert verdicts.verdict(report).startswith("Labelling was unbiased")
+    world.read("ann", 500)
+    assert world.publish().report.basis == "fully-labelled"
+
+
 def test_an_undone_answer_is_given_again_as_part_of_the_round(world):
     rounds.start(world.project, "audit", 10)
     desk = reading.Desk("bo", "tab")
