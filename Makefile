@@ -7,7 +7,8 @@ demo: .venv/installed
 	$(BIN)/medssl demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --postgres -m "not heavy" tests/workflows tests/formats
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -23,5 +24,5 @@ $(BIN)/pip:
 	touch $@
 
 .venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install -e '.[dev,pretrained]'
+	$(BIN)/pip install --no-compile -e '.[dev,pretrained]'
 	touch $@ .venv/installed

@@ -4,6 +4,7 @@ The child's output is discarded too: the decoders' complaints quote paths and ta
 """
 
 import atexit
+import faulthandler
 import os
 import pickle
 import subprocess
@@ -66,7 +67,10 @@ def _serve() -> None:
     with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
+            # A decoder that spins would never see its input close.
+            faulthandler.dump_traceback_later(TIME_LIMIT_S, exit=True)
             pickle.dump(_outcome(*pickle.load(sys.stdin.buffer)), answers, pickle.HIGHEST_PROTOCOL)
+            faulthandler.cancel_dump_traceback_later()
             answers.flush()
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from medssl.store.project import Project
 from medssl.workflows import withdrawal
-from medssl.workflows.intake import marking, records
+from medssl.workflows.intake import marking, records, steps
 
 EVERY_S = 60
 _due: dict[Path, float] = {}
@@ -17,6 +17,7 @@ def keep_house(project: Project) -> None:
         return
     _due[project.folder] = time.monotonic() + EVERY_S
     records.tidy(project)
+    steps.queue_unfinished(project)
     marking.queue_uncut(project)
     if withdrawal.is_interrupted(project):
         withdrawal.finish(project)

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import sqlalchemy as sa
 
-REVISION = "6"
+REVISION = "2"
 
 metadata = sa.MetaData()
 

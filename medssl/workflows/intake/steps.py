@@ -69,6 +69,12 @@ def made_ids_csv(project: Project, job_id: int) -> bytes:
     return csv_bytes(["source", "case_id"], _own(project, job_id).outcome.made_ids)
 
 
+def queue_unfinished(project: Project) -> None:
+    """The server may have died between recording a step and queueing it. One that was queued is not queued again."""
+    for job in records.find(project, import_jobs.c.status.in_(records.BUSY)):
+        _queue(project, job.id, job.status)
+
+
 def _own(project: Project, job_id: int) -> Job:
     for job in own_jobs(project):
         if job.id == job_id:
