@@ -12,7 +12,7 @@ from websockets.sync.client import connect
 from websockets.typing import Subprotocol
 
 # As in the viewer's outbox.
-RESEND_S = 0.4
+RESEND_S, MAX_RESEND_S = 0.4, 3.2
 PATIENCE_S = 60
 
 
@@ -68,15 +68,16 @@ class Tab:
             id=f"$$STREAMLIT_INTERNAL_KEY_{self._component}__events",
             json_trigger_value=json.dumps([{"event": "message", "value": answer}]),
         )
+        pause_s = RESEND_S
         while time.monotonic() < deadline:
             self.socket.send(message.SerializeToString())
-            resend = time.monotonic() + RESEND_S
+            resend = time.monotonic() + pause_s
             try:
                 while self.viewer["confirmed"] != shown["id"]:
                     self._read(resend - time.monotonic())
                 return shown["caseId"]
             except TimeoutError:
-                continue
+                pause_s = min(2 * pause_s, MAX_RESEND_S)
         raise TimeoutError(f"The answer was never confirmed: {self.viewer['problem']}")
 
     def _read(self, timeout_s: float) -> ForwardMsg:

@@ -25,7 +25,7 @@ class Outbox {
 
   // `this.transmit` is set anew at every render.
   send(message) {
-    Object.assign(this, { pending: message, since: performance.now(), refused: false });
+    Object.assign(this, { pending: message, since: performance.now(), refused: false, ticks: 0 });
     if (message.kind === "answer") sessionStorage.setItem(this.key, JSON.stringify(message));
     this.transmit(message);
     this.timer = setInterval(() => this.resend(), RESEND_MS);
@@ -34,7 +34,10 @@ class Outbox {
   async resend() {
     const message = this.pending;
     const waited = performance.now() - this.since;
-    this.transmit(message);
+    // Each resend costs the server a rerun, so the gaps double up to 3.2 s. At a fixed rate, a room of readers
+    // would keep a server that had fallen behind from ever catching up.
+    const tick = ++this.ticks;
+    if (tick === 1 || tick === 3 || tick % 8 === 7) this.transmit(message);
     if (this.refused || waited < (message.kind === "slice" ? 3 * RELOAD_MS : STALLED_MS)) return;
     const status = await fetch("/_stcore/health").then(
       ({ status }) => status,
