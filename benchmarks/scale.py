@@ -29,7 +29,7 @@ from medssl.store.project import Project
 from medssl.store.schema.reading import queue
 from tests.app.screens import go
 
-SIZES = {2: (1_000, 10_000, 100_000), 3: (1_000, 10_000, 20_000)}
+SIZES = {2: (1_000, 10_000, 100_000), 3: (200, 2_000, 20_000)}
 N_PHANTOMS, VOLUME_SHAPE = 60, (20, 48, 48)
 # Simulated readers are shown this fraction of the pool, and answer each class with these chances.
 SHOWN, ANSWERED, READ_TWICE = 0.4, np.array([0.3, 0.5, 0.9]), 0.1

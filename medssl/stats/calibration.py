@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import optimize
 from scipy.special import expit, log_expit, log_softmax, logit, softmax
 
 from medssl.stats.pool import Pool
@@ -40,7 +40,7 @@ class Calibration:
             normaliser = scores[0] + offsets[0] - log_p[0]
             return normaliser.mean() - shares @ offsets, np.exp(log_p).mean(axis=1) - shares
 
-        best = optimize.minimize(potential, self.offsets, jac=True, method="BFGS", options={"gtol": 1e-7})
+        best = scipy.optimize.minimize(potential, self.offsets, jac=True, method="BFGS", options={"gtol": 1e-7})
         return Calibration(self.slope, best.x)
 
 
@@ -123,7 +123,7 @@ def _maximise(logits: NDArray, pool: Pool, start: Calibration, phi: NDArray, *, 
 
     log_odds = logit(phi).clip(-MAX_LOG_ODDS, MAX_LOG_ODDS)
     odds_bounds = [(value, value) if ties is None else (-MAX_LOG_ODDS, MAX_LOG_ODDS) for value in log_odds]
-    best = optimize.minimize(
+    best = scipy.optimize.minimize(
         cost,
         np.r_[start.slope * scale, start.offsets + start.slope * centre + log_expit(log_odds), log_odds],
         jac=True,

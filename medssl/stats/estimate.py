@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from medssl.stats.calibration import Calibration
 from medssl.stats.choices import Chances
@@ -47,8 +47,8 @@ class Estimate:
         """From the ratios' lower limits, taken as normal on the log scale, and adjusted for the number of pairs."""
         k = len(self.prevalence)
         ratio, low = (np.log(each[:k, :k] + 1e-300) for each in (self.ratio, self.ratio_interval[..., 0]))
-        z = stats.norm.ppf(0.975) * ratio / (ratio - low + 1e-6)
-        return min(float(stats.norm.sf(z.max()) * k * (k - 1)), 1.0)
+        z = scipy.stats.norm.ppf(0.975) * ratio / (ratio - low + 1e-6)
+        return min(float(scipy.stats.norm.sf(z.max()) * k * (k - 1)), 1.0)
 
     def contradicts(self, other: "Estimate") -> bool:
         """Whether some class's shares differ by more than the two intervals, as independent errors, explain."""
@@ -114,7 +114,7 @@ def labelled_share_interval(pool: Pool, *, finite: bool = True) -> NDArray:
     shares = pool.counts / pool.counts.sum()
     effect = design_effect((pool.one_hot - shares) * pool.labelled[:, None], pool.patients)
     scale = (pool.n_cases / max(pool.n_unlabelled, 1e-6) if finite else 1) / effect
-    ends = stats.beta.interval(0.95, pool.counts * scale + 0.5, (pool.counts.sum() - pool.counts) * scale + 0.5)
+    ends = scipy.stats.beta.interval(0.95, pool.counts * scale + 0.5, (pool.counts.sum() - pool.counts) * scale + 0.5)
     return np.column_stack([np.minimum(ends[0], shares), np.maximum(ends[1], shares)])
 
 

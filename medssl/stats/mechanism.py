@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import stats
 
 from medssl.errors import MedsslError
 from medssl.stats import selection_tests
@@ -155,7 +155,7 @@ def _beats_chance(logits: NDArray, pool: Pool, calibration: Calibration) -> bool
     truth = pool.one_hot[pool.labelled]
     fitted = np.log((calibration.probabilities(logits[pool.labelled]) * truth).sum(axis=1) + 1e-300).sum()
     chance = pool.counts @ np.log(pool.counts / pool.counts.sum())
-    return bool(stats.chi2.sf(2 * (fitted - chance), 1) / 2 < USEFUL_CLASSIFIER_P)
+    return bool(scipy.stats.chi2.sf(2 * (fitted - chance), 1) / 2 < USEFUL_CLASSIFIER_P)
 
 
 def _reconcile(by_likelihood: NDArray, moments: HiddenCounts, pool: Pool) -> NDArray:

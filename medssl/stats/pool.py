@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import sparse
 
 from medssl.errors import MedsslError
 
@@ -122,7 +122,7 @@ def sum_by(groups: NDArray, values: NDArray) -> NDArray:
     >>> sum_by(np.array([0, 1, 0]), np.array([1.0, 2.0, 4.0])).tolist()
     [5.0, 2.0]
     """
-    members = sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
+    members = scipy.sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
     return np.asarray(members @ values)
 
 

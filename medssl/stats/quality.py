@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from medssl.stats.estimate import interval
 from medssl.stats.pool import Pool, sum_by
@@ -94,7 +94,7 @@ def reliability(probability: NDArray, k: int, pool: Pool, weights: NDArray) -> l
             weights[side & inside].mean() if (side & inside).any() else weights[side].mean()
             for side in (positive, ~positive)
         ]
-        plain = stats.binomtest(int(positive[inside].sum()), int(inside.sum()))
+        plain = scipy.stats.binomtest(int(positive[inside].sum()), int(inside.sum()))
         rates = np.array([plain.statistic, *plain.proportion_ci(method="wilson")])
         observed, low, high = (rates / (rates + (1 - rates) * mean_weights[1] / mean_weights[0])).tolist()
         centre = float(np.average(predicted[inside], weights=weights[inside]))

@@ -3,8 +3,8 @@
 from typing import Literal
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import optimize
 
 from medssl.stats.samples import MIN_ANSWERS
 
@@ -24,7 +24,7 @@ def draw_chances(kind: Kind, predictions: NDArray, frozen: NDArray, n_reads: int
         return np.full(len(frozen), min(n_reads / frozen.sum(), 1.0))
     doubt = 1 - predictions.max(axis=1).astype(float) + 1e-9
     sizes = UNIFORM_FLOOR + (1 - UNIFORM_FLOOR) * doubt / doubt[frozen].mean()
-    scale = optimize.brentq(lambda s: np.minimum(s * sizes[frozen], 1).sum() - n_reads, 0, 2 / UNIFORM_FLOOR)
+    scale = scipy.optimize.brentq(lambda s: np.minimum(s * sizes[frozen], 1).sum() - n_reads, 0, 2 / UNIFORM_FLOOR)
     return np.asarray(np.minimum(scale * sizes, 1))
 
 

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from medssl.stats.choices import Offers
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, Pool, sum_by
@@ -43,7 +43,7 @@ def informative_p(
         return _tail(resampled, likelihood_ratio)
     # A handful of skips can understate their own spread, so independent cases set a floor.
     observed = scores.sum(axis=0) @ precision @ scores.sum(axis=0)
-    return max(_tail(resampled, observed), float(stats.chi2.sf(observed, len(precision))))
+    return max(_tail(resampled, observed), float(scipy.stats.chi2.sf(observed, len(precision))))
 
 
 def self_masked_p(g: NDArray, features: NDArray, offers: Offers, pool: Pool, rng: np.random.Generator) -> float:
@@ -57,7 +57,7 @@ def self_masked_p(g: NDArray, features: NDArray, offers: Offers, pool: Pool, rng
     g, pool = g[free.cases], replace(pool, labels=pool.labels[free.cases], patients=pool.patients[free.cases])
     if min(pool.counts.min(), pool.n_unlabelled) < MIN_LABELS_PER_CLASS:
         return float("nan")
-    ranks = stats.rankdata(features[free.cases], axis=0) / pool.n_cases
+    ranks = scipy.stats.rankdata(features[free.cases], axis=0) / pool.n_cases
     ranks = ranks[:, np.ptp(ranks, axis=0) > 0]
     if not ranks.size:
         return float("nan")

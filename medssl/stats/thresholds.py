@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import stats
 
 from medssl.stats.estimate import interval
 from medssl.stats.selection_tests import patient_blocks
@@ -46,7 +46,7 @@ class Scored:
         )
         passed, false_alarms, missed, found = np.vstack([table.sum(axis=0), drawn]).T
         sensitivity, specificity = found / (found + missed), passed / (passed + false_alarms)
-        z = np.r_[0, rng.normal(size=N_RESAMPLES)] / stats.norm.ppf(0.975)
+        z = np.r_[0, rng.normal(size=N_RESAMPLES)] / scipy.special.ndtri(0.975)
         shares = np.clip(share[0] + z * np.where(z < 0, share[0] - share[1], share[2] - share[0]), 0, 1)
         hits, clear = shares * sensitivity, (1 - shares) * specificity
         called = hits + (1 - shares) * (1 - specificity)

@@ -21,6 +21,6 @@ def read_arrays(folder: Path, name: str, keys: Sequence[str] = ()) -> tuple[dict
     """The arrays named in `keys`, or else all, and the file's notes."""
     try:
         with safe_open(folder / name, "numpy") as file:
-            return {key: file.get_tensor(key) for key in keys or file.keys()}, file.metadata()
+            return {key: file.get_tensor(key) for key in keys or file.keys()}, file.metadata() or {}
     except (OSError, SafetensorError) as error:
         raise MedsslError(f"The project's file {name} is missing or damaged. Restore it from a backup.") from error

@@ -91,6 +91,11 @@ def places(connection: sa.Connection) -> dict[int, float]:
     return {row[0]: row[1] for row in connection.execute(sa.select(queue.c.case, queue.c.place))}
 
 
+def patients_read_twice(connection: sa.Connection) -> dict[int, str]:
+    query = sa.select(cases.c.id, cases.c.patient).join(queue).where(queue.c.n_answers > 1)
+    return {row[0]: row[1] for row in connection.execute(query)}
+
+
 def labels_with_patients(connection: sa.Connection) -> Sequence[sa.Row]:
     query = sa.select(queue.c.label, cases.c.patient).join_from(queue, cases).where(queue.c.n_answers > 0)
     return connection.execute(query).all()

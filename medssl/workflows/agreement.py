@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from medssl.stats.agreement import Agreement, measure_agreement
-from medssl.store import cases, log
+from medssl.store import log, queue
 from medssl.store.project import Project
 
 NONE_YET = "No case has been answered by two readers yet."
@@ -52,7 +52,8 @@ def team_agreement(project: Project) -> TeamAgreement | None:
     project.require("researcher")
     with project.database.reading() as connection:
         given = {case: each.answers for case, each in log.blind_standings(connection).items() if len(each.answers) > 1}
-        patients = [case.patient for case in cases.up_to(connection, cases.last_number(connection)) if case.id in given]
+        patient_of = queue.patients_read_twice(connection)
+    patients = [patient_of[case] for case in given]
     readers = sorted({reader for answers in given.values() for reader in answers})
     numbers = {answer: number for number, answer in enumerate(project.answers)}
     table = np.array([[numbers.get(answers.get(reader, ""), -1) for reader in readers] for answers in given.values()])

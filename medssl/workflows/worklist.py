@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import sqlalchemy as sa
 from numpy.typing import NDArray
-from scipy import ndimage
 
 from medssl.errors import MedsslError
 from medssl.stats.pool import UNLABELLED
@@ -136,7 +136,7 @@ def explain(project: Project, result: Published, case: int, name: str) -> Explai
     project.require("researcher")
     reply = errands.ask(project, "explain", result.run.id, case, result.report.classes.index(name)).arrays
     picture = thumbnail(next(load_crops(project, [present_case(project, case)])), PICTURE_SIDE)
-    heat = ndimage.zoom(
+    heat = scipy.ndimage.zoom(
         reply["saliency"], PICTURE_SIDE / len(reply["saliency"]), order=1, grid_mode=True, mode="nearest"
     )
     overlay = picture + 0.8 * heat[..., None] * (np.array(HEAT_COLOUR) - picture)

@@ -10,15 +10,12 @@ import uuid
 from collections import defaultdict
 from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
 from traceback import format_tb
 
 from numpy.typing import NDArray
-from safetensors import safe_open
-from safetensors.numpy import save
 
 from medssl.errors import MedsslError
-from medssl.store.files import write_whole
+from medssl.store.arrays import read_arrays, write_arrays
 from medssl.store.project import Project
 from medssl.workflows import jobs
 
@@ -40,13 +37,12 @@ def ask(project: Project, errand: str, *arguments: int | str) -> Reply:
     """Wait for a short errand. The queue's records are kept, so `arguments` must be numbers or random names."""
     request, deadline = uuid.uuid4().hex, time.monotonic() + WAIT_S
     jobs.enqueue_errand(project, jobs.ASK, f"{jobs.ASK}-{request}", request, errand, *arguments)
-    path = _reply_file(project, request)
+    path = project.folder / (name := _reply_file(request))
     while not path.exists():
         if time.monotonic() > deadline:
             raise MedsslError("The worker did not answer in time. Try again.")
         time.sleep(0.02)
-    with safe_open(path, "numpy") as file:
-        reply = Reply({key: file.get_tensor(key) for key in file.keys()}, file.metadata() or {})  # noqa: SIM118
+    reply = Reply(*read_arrays(project.folder, name))
     path.unlink()
     if "error" in reply.notes:
         raise MedsslError(reply.notes["error"])
@@ -77,10 +73,8 @@ def reply_to(project: Project, request: str, errand: str, *arguments: int | str)
         # Its text could name a patient's file, so only its type and its place are logged.
         logger.error("%s in the errand %s:\n%s", type(error).__name__, errand, "".join(format_tb(error.__traceback__)))
         reply = Reply(notes={"error": f"The worker failed unexpectedly ({type(error).__name__})."})
-    path = _reply_file(project, request)
-    path.parent.mkdir(exist_ok=True)
-    write_whole(path, save({key: array.copy(order="C") for key, array in reply.arrays.items()}, reply.notes))
+    write_arrays(project.folder, _reply_file(request), reply.arrays, reply.notes)
 
 
-def _reply_file(project: Project, request: str) -> Path:
-    return project.folder / REPLIES / f"{request}.safetensors"
+def _reply_file(request: str) -> str:
+    return f"{REPLIES}/{request}.safetensors"
