@@ -4,6 +4,7 @@ import streamlit as st
 
 from medssl.ui.import_form import import_form
 from medssl.ui.import_jobs import show_job
+from medssl.ui.marker import show_problems
 from medssl.ui.session import current_project
 from medssl.workflows.intake import marking, steps
 
@@ -19,6 +20,7 @@ if n_waiting := marking.own_waiting(project):
         with st.popover("Remove them", type="tertiary"):
             st.write("Their uploaded files are deleted. Cases already marked stay.")
             st.button("Remove the waiting scans", on_click=marking.remove_own_waiting, args=(project,))
+show_problems()
 if jobs:
     st.subheader("Another import", anchor=False)
 import_form(project)

@@ -2,9 +2,8 @@
 
 import streamlit as st
 
-from medssl.ui.marker import show_marker, start_marking
+from medssl.ui.marker import show_marker, show_problems, start_marking
 from medssl.ui.session import current_project
-from medssl.ui.text import plain
 from medssl.workflows.intake import marking
 
 
@@ -19,8 +18,10 @@ def desk() -> None:
         else:
             st.info("No scan is waiting to be marked. A researcher adds whole scans on the Import page.")
         st.page_link("pages/read.py", label="Read cases →")
-    for scan, problem in marking.problems(project):
-        st.warning(plain(f"Not every mark on scan {scan} became a case. {problem}"))
+        # The last scan's marks are cut after its page was drawn.
+        st.fragment(show_problems, run_every=2)()
+    else:
+        show_problems()
 
 
 start_marking()

@@ -28,6 +28,7 @@ def import_cases(
     from rich.progress import Progress
 
     from medssl.workflows import importing
+    from medssl.workflows.admitting import OTHER_PATIENT
     from medssl.workflows.tables import check_writable, write_table
 
     # An import keeps a few objects for each case, and the collector would go through them all again and again.
@@ -47,17 +48,29 @@ def import_cases(
             on_progress=lambda count, total: progress.update(bar, completed=count, total=total),
         )
     print(f"Imported {done.n_added:,} cases and {done.n_labels:,} labels.{_already(done.n_present, 'cases')}")
+    if done.n_same:
+        print(f"{done.n_same:,} of those are there under another id: the same scan and point, or file and image.")
+    if done.new_kind:
+        print(f"Each case of this project is now a {done.new_kind}.")
+    if done.unused:
+        print(f"Columns not used: {', '.join(done.unused)}. Patients go in patient_id, and labels in label.")
     if done.n_labels and source.lower().endswith(".npz") and not all(map(str.isdecimal, project.classes)):
         print(f"The file's labels were read as {', '.join(f'{k} = {name}' for k, name in enumerate(project.classes))}.")
     if done.n_without_patient:
-        print(f"{done.n_without_patient:,} of them have no patient_id, so each counts as a patient of its own.")
+        print(
+            f"{done.n_without_patient:,} of the new cases have no patient_id, so each counts as a patient of its own."
+        )
     if done.n_corrected:
         print(f"Moved {done.n_corrected:,} cases to another patient. Train again: earlier runs used the old grouping.")
     if ids:
         write_table(ids, ["source", "case_id"], done.made_ids)
         print(f"Wrote {len(done.made_ids):,} ids to '{ids}'.")
+    elif done.n_same:
+        print("--ids FILE lists the id that each has here.")
     elif done.made_ids and not use_file_names:
         print("The cases' ids are keyed hashes, since names can identify patients. --ids FILE lists them.")
+    if any(each.cause == OTHER_PATIENT for each in done.left_out):
+        print("If the table's patients are right, --correct-patients moves the stored cases to them.")
     list_left_out(done.left_out)
 
 

@@ -108,7 +108,7 @@ class Catalogue:
         if uid in self.unusable:
             raise MedsslError(self.unusable[uid][1])
         if uid not in self.homes:
-            raise MedsslError(self.with_refusals("no DICOM file under --images has this series_uid"))
+            raise MedsslError(self.with_refusals("no DICOM file among the images has this series_uid"))
         slices = []
         for offset in self._spilled[uid]:
             self._spill.seek(offset)

@@ -69,10 +69,24 @@ def identities(connection: sa.Connection) -> dict[str, sa.Row]:
     return {row.case_id: row for row in connection.execute(query)}
 
 
-def withdrawn_patients(connection: sa.Connection) -> set[str]:
-    """Their pseudonyms. A patient can be withdrawn while their scan waits to be marked, before they have a case."""
-    with_cases = sa.select(cases.c.patient).where(cases.c.withdrawn_at.is_not(None))
-    return set(connection.scalars(with_cases.union(sa.select(scans_to_mark.c.patient).filter_by(state="withdrawn"))))
+def barred(connection: sa.Connection) -> set[str]:
+    """The hashes by which a withdrawn patient is known: of their id, scans and crops. They need have had no case."""
+    gone = cases.c.withdrawn_at.is_not(None)
+    scans = connection.execute(sa.select(*scans_to_mark.c["patient", "fingerprint"]).filter_by(state="withdrawn"))
+    return {key for scan in scans for key in scan if key} | known_only_as(connection, gone)
+
+
+def known_only_as(connection: sa.Connection, which: sa.ColumnElement[bool]) -> set[str]:
+    """These cases' patients, with those of their hashes that no other case in use has.
+
+    What others share marks nobody: after anonymising, every header may name the same patient.
+    """
+    query = sa.select(*cases.c["patient", "crop_digest", "aliases"])
+    theirs = connection.execute(query.where(which)).all()
+    keys = {key for case in theirs for key in (case.crop_digest, *(case.aliases or ()))}
+    for other in connection.execute(query.where(~which, cases.c.withdrawn_at.is_(None))) if keys else ():
+        keys.difference_update([other.crop_digest], other.aliases or ())
+    return keys | {case.patient for case in theirs}
 
 
 def crop_files(connection: sa.Connection) -> set[str]:

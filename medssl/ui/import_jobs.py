@@ -53,6 +53,10 @@ def _preview(project: Project, job: Job) -> None:
     st.write(f"{noun} found: {found.n_found:,}. Shown here: {len(found.tiles):,}. Nothing is imported yet.{check}")
     st.html(f'{_STYLE}<div class="tiles">{"".join(map(_figure, found.tiles))}</div>')
     _left_out(project, job, "Left out so far")
+    if found.new_kind:
+        st.write(f"A project holds one kind of image. Each case of this one will be a **{found.new_kind}**.")
+    if found.unused:
+        st.info(plain(f"Columns not used: {', '.join(found.unused)}. Patients go in patient_id, and labels in label."))
     keep: list[str] = []
     if found.columns:
         label = "Further columns to store. Choose none that could identify a patient."
@@ -75,14 +79,21 @@ def _ending(project: Project, job: Job) -> None:
             "Scans to mark": done.n_added if job.purpose == "scans" else None,
             "Labels added": done.n_labels if job.purpose == "labels" else done.n_labels or None,
             "Already here": done.n_present or None,
+            "Of those, under another id": done.n_same or None,
+            "Scans whose saved marks are being cut again": done.n_cut_again or None,
             "With no patient_id, and so each a patient of its own": done.n_without_patient or None,
             "Passed over, because their cases were withdrawn": done.n_withdrawn or None,
         }
         st.success(" ".join(plain(f"{name}: {count:,}.") for name, count in counts.items() if count is not None))
+    if done.new_kind:
+        st.write(f"Each case of this project is now a {done.new_kind}.")
     if done.made_ids:
-        st.caption(
-            "File names can identify patients, so each case has an id of its own. Take the list now if you need it."
+        why = (
+            "A case that was here keeps its id"
+            if done.n_same
+            else "File names can identify patients, so each case has an id of its own"
         )
+        st.caption(f"{why}. Take the list now if you need it.")
         offer_download(
             "Each file's case id", "ids.csv", partial(steps.made_ids_csv, project, job.id), key=f"ids_{job.id}"
         )

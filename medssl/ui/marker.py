@@ -13,6 +13,7 @@ from pydantic import Field, ValidationError
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.ui.session import current_project
+from medssl.ui.text import plain
 from medssl.workflows.answers import Message
 from medssl.workflows.intake import marking
 
@@ -71,6 +72,12 @@ def show_marker() -> bool:
     data = b"".join([json.dumps(header).encode(), b"\n", *(crop.voxels.tobytes() for crop in crops.values())])
     _component()(key="marker", data=data, on_message_change=_take_message)
     return bool(sitting.scan)
+
+
+def show_problems() -> None:
+    for scan, problem in marking.problems(current_project()):
+        kept = "The marks are kept, and are cut when a researcher imports a complete copy as a scan to mark."
+        st.warning(plain(f"Not every mark on scan {scan} became a case. {problem} {kept}"))
 
 
 @cache

@@ -32,7 +32,10 @@ class Imported:
         n_present: What the project already had, and so was not added again.
         n_corrected: Cases that were moved to another patient.
         n_withdrawn: Labels that were passed over, because their cases have been withdrawn.
-        made_ids: Where the source has no ids: each image's name there, and its id. For the importer alone.
+        n_same: Of `n_present`, those that it has under another id.
+        made_ids: For those, and where the source has no ids: each name there, and its id. For the importer alone.
+        unused: The table's columns that were neither read nor kept.
+        new_kind: The project's kind of image, if this import set it.
     """
 
     n_added: int
@@ -43,6 +46,9 @@ class Imported:
     n_corrected: int = 0
     n_withdrawn: int = 0
     made_ids: Sequence[tuple[str, str]] = ()
+    n_same: int = 0
+    unused: tuple[str, ...] = ()
+    new_kind: str | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +69,8 @@ class Preview:
     cases: list[Previewed]
     left_out: Sequence[LeftOut]
     columns: tuple[str, ...]
+    unused: tuple[str, ...]
+    new_kind: str | None
 
 
 def preview(
@@ -88,12 +96,14 @@ def preview(
             raise EnoughError
 
     with Source.open(project, source, images, roots=roots, on_step=stop_in_time) as opened:
-        table = opened.table
+        table, had_kind, admission = opened.table, opened.kind, Admission(project, opened)
         with suppress(EnoughError):
-            for row, case in Admission(project, opened):
+            for row, case in admission:
                 first.append(Previewed(None if table.listed else row.line, row.cells[KEY], case.label, case.crop))
     columns = () if table.listed else tuple(each for each in table.columns if each not in (KEY, *NEVER_KEPT))
-    return Preview(len(table.rows), first, opened.left_out, columns)
+    return Preview(
+        len(table.rows), first, opened.left_out, columns, admission.unused, None if had_kind else opened.kind
+    )
 
 
 def import_cases(
@@ -132,25 +142,32 @@ def import_cases(
     with Source.open(project, source, images, roots=roots, on_step=report) as opened:
         admission = Admission(project, opened, keep, use_file_names=use_file_names, correct_patients=correct_patients)
 
-        def finish(connection: sa.Connection) -> None:
-            if cases.withdrawn_patients(connection) != admission.withdrawn:
+        def check(connection: sa.Connection) -> None:
+            if cases.barred(connection) != admission.barred:
                 raise MedsslError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
+
+        def finish(connection: sa.Connection) -> None:
             if opened.white:
                 cases.set_picture_white(connection, opened.white)
             if admission.corrections:
                 _correct_patients(project, connection, admission.corrections)
 
-        done = add_cases(project, (case for _, case in admission), finish)
-    return replace(done, left_out=opened.left_out, n_corrected=len(admission.corrections), made_ids=admission.made_ids)
+        done = add_cases(project, (case for _, case in admission), finish, check)
+    done = replace(done, left_out=opened.left_out, n_corrected=len(admission.corrections), unused=admission.unused)
+    return replace(done, made_ids=admission.made_ids, n_same=admission.n_same)
 
 
 def add_cases(
-    project: Project, incoming: Iterable[Incoming], finish: Callable[[sa.Connection], None] = lambda connection: None
+    project: Project,
+    incoming: Iterable[Incoming],
+    finish: Callable[[sa.Connection], None] = lambda connection: None,
+    check: Callable[[sa.Connection], None] = lambda connection: None,
 ) -> Imported:
     """Store cases of one kind, with their labels. A case id that the project has is not added again.
 
     Args:
         finish: More to do in the same transaction.
+        check: Called in that transaction before the cases are added.
     """
     project.require("researcher")
     with project.database.reading() as connection:
@@ -182,12 +199,13 @@ def add_cases(
         with project.database.writing() as connection:
             if cases.last_number(connection) != n_before:
                 raise MedsslError("Another import finished while this one ran. Nothing was added: run it again.")
+            check(connection)
             if new:
                 cases.add(connection, kind, new)
             finish(connection)
             # An old table of cases must not undo a correction that was imported since.
             n_labels = _log_labels(connection, labels, revise=False)
-    return Imported(len(new), n_present, n_labels, n_without_patient)
+    return Imported(len(new), n_present, n_labels, n_without_patient, new_kind=kind if new and not n_before else None)
 
 
 def _correct_patients(project: Project, connection: sa.Connection, corrections: dict[int, str]) -> None:

@@ -62,7 +62,7 @@ def table_of_arrays(content: dict[str, NDArray], n_images: int, classes: Sequenc
         if numbers.max() != max(names) or not set(numbers.tolist()) <= names.keys():
             raise MedsslError(
                 f"The file's labels run from 0 to {numbers.max()}, but the project has {len(classes)} classes. "
-                "Give `medssl init --classes` the data set's own, in the order of their numbers."
+                "Make a project with the data set's own classes, in the order of their numbers."
             )
         labels = [names[number] for number in numbers.tolist()]
     rows = [Row(line, {KEY: name, "label": label}) for line, (name, label) in enumerate(zip(ids, labels, strict=True))]

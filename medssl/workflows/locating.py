@@ -25,6 +25,8 @@ from medssl.workflows.tables import Row, Table
 if TYPE_CHECKING:
     from medssl.imaging.dicomweb import Pacs
 
+CALIBRATION = ("pixel_spacing_mm", "slice_spacing_mm", "slice_thickness_mm", "rescale_intercept")
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -53,13 +55,17 @@ class Scan:
 
 @dataclass(frozen=True)
 class Found:
-    """A row's image, and what its file says: the patient, the whole scan that it was cut from, and how it was made."""
+    """A row's image, and what its file says: the patient, the whole scan that it was cut from, and how it was made.
+
+    `file` is a picture's name.
+    """
 
     crop: Crop
     patient_id: str | None = None
     scan: Scan | None = None
     facts: dict[str, str | float] = field(default_factory=dict)
     fingerprint: str | None = None
+    file: str | None = None
 
 
 @dataclass(frozen=True)
@@ -73,8 +79,7 @@ class Calibration:
 
     @classmethod
     def of(cls, row: Row) -> "Calibration":
-        columns = ("slice_spacing_mm", "slice_thickness_mm", "rescale_intercept")
-        between, thickness, intercept = (row.number(each) if row.optional(each) else None for each in columns)
+        between, thickness, intercept = (row.number(each) if row.optional(each) else None for each in CALIBRATION[1:])
         return cls(row.number("pixel_spacing_mm"), between, thickness, intercept or 0.0)
 
     def crop(self, values: NDArray) -> Crop:
@@ -100,6 +105,10 @@ class StackLocator:
         else:
             self._calibrations = [Calibration.of(row) for row in table.rows]
             check_has_air(images.min() + np.array([each.intercept for each in self._calibrations]))
+        self.columns = CALIBRATION if self._calibrations else ()
+
+    def gives_volume(self, number: int) -> bool:
+        return False
 
     def load(self, number: int, kind: str | None) -> Found:
         if self._calibrations:
@@ -112,6 +121,7 @@ class FileLocator:
 
     Attributes:
         white: The value that stands for white in 16-bit pictures. If None, it is set by the brightest in the table.
+        columns: Those of the table that it reads.
     """
 
     def __init__(
@@ -123,7 +133,7 @@ class FileLocator:
         white: int | None,
     ) -> None:
         self._table, self._files, self._base, self.white = table, files, base, white
-        self._points = read_points(table)
+        self._points, of_points = read_points(table)
         self._paths = [row.cells.get("path", "") for row in table.rows]
         self._uids = [row.optional("series_uid") for row in table.rows]
         for row, path, uid, point in zip(table.rows, self._paths, self._uids, self._points, strict=True):
@@ -137,6 +147,7 @@ class FileLocator:
             Calibration.of(row) if picture and row.optional("pixel_spacing_mm") else None
             for row, picture in zip(table.rows, self._is_picture, strict=True)
         ]
+        self.columns = ("path", "series_uid", *of_points, *(CALIBRATION if any(self._calibrations) else ()))
         wanted = {uid for path, uid in zip(self._paths, self._uids, strict=True) if uid and (table.listed or not path)}
         self._scans = scans(wanted) if wanted else None
         # The rows of one scan usually follow one another. A failure is remembered too.
@@ -150,7 +161,7 @@ class FileLocator:
                 raise values
             if point:
                 raise MedsslError("a picture is imported whole, so it cannot have a point")
-            return Found(self._picture(values, self._calibrations[number], kind))
+            return Found(self._picture(values, self._calibrations[number], kind), file=path)
         image, scan = self._opened("" if uid and self._table.listed else path, uid)
         patient_id = image.patient_id or scan.series_uid
         if not point:
@@ -160,6 +171,13 @@ class FileLocator:
         point_mm = image.point_at(point.values) if point.in_voxels else point.values
         crop = image.crop(point_mm, SQUARE if kind == "CT slice" else CUBE)
         return Found(crop, patient_id, scan, image.facts_at(point_mm), image.fingerprint)
+
+    def gives_volume(self, number: int) -> bool:
+        """It may be asked of any row, out of turn."""
+        try:
+            return not self._is_picture[number] and self.load(number, None).crop.is_volume
+        except MedsslError:
+            return False
 
     def _opened(self, path: str, uid: str | None) -> tuple[WholeImage, Scan]:
         if not self._last or self._last[0] != (path, uid):
@@ -185,7 +203,7 @@ class FileLocator:
             return self._scans.series(uid), Scan(self._scans.url, uid)
         if uid not in self._scans.homes and (named := self._volumes.get(uid)):
             if len(named) > 1:
-                raise MedsslError(f"{len(named)} files under --images are named for this series_uid")
+                raise MedsslError(f"{len(named)} files among the images are named for this series_uid")
             return read_volume(self._files, named[0]), Scan.at(named[0])
         return self._scans.series(uid), Scan.at(self._scans.homes[uid], uid)
 

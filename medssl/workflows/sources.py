@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Found", "LeftOut", "Scan", "Source", "about"]
 
+_IMAGES = "The place given for the images"
+
 
 @dataclass(frozen=True)
 class LeftOut:
@@ -41,10 +43,11 @@ class Source:
 
     Attributes:
         images: An array file, a folder, a zip, or as text the address of a PACS.
-        kind: Of image that every case must be. If None, the first case decides.
+        kind: Of image that every case must be. If None: CT volumes if there is one, or else the first case's.
         white: As in `FileLocator`.
         on_step: Called for each file that is searched and each row that is read.
         n_done: The rows read so far.
+        unread: The table's columns that say nothing of where the images are or how to cut them, once it has begun.
     """
 
     table: Table
@@ -56,6 +59,7 @@ class Source:
     on_step: Callable[["Source"], None] = lambda source: None
     left_out: list[LeftOut] = field(default_factory=list)
     n_done: int = 0
+    unread: tuple[str, ...] = ()
     _resources: ExitStack = field(default_factory=ExitStack)
     _scans: "Catalogue | Pacs | None" = None
     _stack: NDArray | None = None
@@ -67,7 +71,7 @@ class Source:
                 raise row.error(f"its case_id is on line {first} too")
         self._resources.enter_context(self.files)
         if self.images and not is_address(self.images):
-            with about("--images"):
+            with about(_IMAGES):
                 self.files.check(entry_at(self.images))
                 if not Path(self.images).exists():
                     raise MedsslError("it does not exist")
@@ -95,7 +99,7 @@ class Source:
                     raise MedsslError("there is no file or folder at the path given")
         tabled = not is_address(source) and is_table(Path(source))
         if images and not tabled:
-            raise MedsslError("--images goes with a table that has a case_id column, and the source is not one.")
+            raise MedsslError("Images go with a table that has a case_id column, and the source is not one.")
         table = read_table(Path(source)) if tabled else Table((KEY,), [])
         opened = cls(table, Path(source).parent, images if tabled else source, kind, white, files, on_step)
         with opened._resources:
@@ -106,12 +110,13 @@ class Source:
     def __iter__(self) -> Iterator[tuple[Row, Found]]:
         with self._resources:
             locator = self._locator()
+            self.unread = tuple(column for column in self.table.columns if column not in locator.columns)
             for number, row in enumerate(self.table.rows):
                 self.on_step(self)
                 self.n_done = number + 1
                 try:
                     found = locator.load(number, self.kind)
-                    self.kind = self.kind or found.crop.kind
+                    self.kind = self.kind or self._first_kind(found, locator, number)
                     if found.crop.kind != self.kind:
                         raise MedsslError(f"it is a {found.crop.kind}, but each case here must be a {self.kind}")
                 except MedsslError as error:
@@ -125,6 +130,14 @@ class Source:
             self.left_out.append(LeftOut(None, cause, row.cells[KEY]))
         else:
             self.left_out.append(LeftOut(row.line, cause, listing.printable(row.cells.get("path", "")) or None))
+
+    def _first_kind(self, first: Found, locator: StackLocator | FileLocator, number: int) -> str:
+        """A stray slice must not make a project flat because it happens to come first."""
+        for later in () if first.crop.is_volume else range(number + 1, len(self.table.rows)):
+            self.on_step(self)
+            if locator.gives_volume(later):
+                return "CT volume"
+        return first.crop.kind
 
     def _list_images(self, classes: Sequence[str]) -> None:
         if self._has_arrays:
@@ -151,10 +164,10 @@ class Source:
             return StackLocator(self.table, self._stack)
         if "path" not in self.table.columns and not ("series_uid" in self.table.columns and self.images):
             raise MedsslError(
-                "The table does not say where its images are. Give it a path column; or pass an .npz with "
-                "--images; or give it series_uid, x_mm, y_mm and z_mm and pass the scans with --images."
+                "The table does not say where its images are. Give it a path column; or give an .npz as its "
+                "images; or give it series_uid, x_mm, y_mm and z_mm, and the scans as its images."
             )
-        with about("--images"):
+        with about(_IMAGES):
             self.files.check_zip(base := self._base())
         return FileLocator(self.table, self.files, base, lambda uids: self._scans or self._search(uids), self.white)
 
@@ -169,7 +182,7 @@ class Source:
         entry = entry_at(self.images)
         return entry if self.files.is_folder(entry) else entry.parent
 
-    def _search(self, wanted: set[str] | None, subject: str = "--images") -> "Catalogue | Pacs":
+    def _search(self, wanted: set[str] | None, subject: str = _IMAGES) -> "Catalogue | Pacs":
         place = str(self.images) if is_address(self.images) else entry_at(self.images or self.table_folder)
         with about(subject):
             return open_scans(place, self.files, self._resources, wanted, lambda: self.on_step(self))

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.store import activity, crops, erasure, runs
+from medssl.store.cases import known_only_as
 from medssl.store.database import now
 from medssl.store.project import Project
 from medssl.store.results import ResultFolder
@@ -127,13 +128,13 @@ def is_interrupted(project: Project) -> bool:
 
 
 def _take_out_of_use(project: Project, connection: sa.Connection, found: Withdrawal) -> None:
+    marking.remove(connection, _scans_of(connection, found.patient), withdrawn=True)
     theirs = sa.select(cases.c.id).where(cases.c.patient == found.patient)
     connection.execute(queue.delete().where(queue.c.case.in_(theirs)))
     emptied: dict[str, object] = {"withdrawn_at": now(), "scan": None, "kept": {}, "geometry": {}}
     connection.execute(cases.update().filter_by(patient=found.patient, withdrawn_at=None).values(emptied))
     connection.execute(events.update().where(events.c.case.in_(theirs), events.c.note.is_not(None)).values(note=None))
     marking.remove(connection, _UPLOADED_AND_UNCUT)
-    marking.remove(connection, scans_to_mark.c.patient == found.patient, state="withdrawn")
     # Nothing says whose names are in an upload, a preview or a list of what was left out.
     records.close(connection, sa.true())
     for job in connection.execute(import_jobs.select().where(import_jobs.c.upload.is_not(None))).all():
@@ -149,12 +150,19 @@ _UPLOADED_AND_UNCUT = _UNCUT & scans_to_mark.c.job.in_(
 )
 
 
+def _scans_of(connection: sa.Connection, patient: str) -> sa.ColumnElement[bool]:
+    """A scan to mark has only its header's id, where a table may have given the patient's cases another."""
+    keys = known_only_as(connection, cases.c.patient == patient) | {patient}
+    scans = connection.execute(sa.select(*scans_to_mark.c["id", "patient", "fingerprint"]))
+    return scans_to_mark.c.id.in_([scan.id for scan in scans if keys & {scan.patient, scan.fingerprint}])
+
+
 def _survey(project: Project, connection: sa.Connection, patient: str) -> Withdrawal:
     def count(table: sa.Table, *conditions: sa.ColumnElement[bool]) -> int:
         return connection.scalar(sa.select(sa.func.count()).select_from(table).where(*conditions)) or 0
 
     own = connection.execute(cases.select().where(cases.c.patient == patient).order_by(cases.c.id)).all()
-    their_scan = scans_to_mark.c.patient == patient
+    their_scan = _scans_of(connection, patient)
     if not own and not count(scans_to_mark, their_scan):
         raise MedsslError(
             "The project has no such patient. Give the id exactly as the table or the DICOM header had it, "

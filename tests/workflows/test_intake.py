@@ -196,7 +196,8 @@ def test_marks_become_cases_of_one_patient_and_a_scan_is_marked_once(ann, tmp_pa
     marking.save(cy, other.id, [])
     assert (uploaded_files(ann), [case.scan for case in cases_of(ann)]) == ([], [None, None])
     again = imported(ann, "scans", images=files).outcome
-    assert (again.n_added, again.n_present, uploaded_files(ann)) == (0, 2, [])
+    assert (again.n_added, again.n_present, again.n_cut_again, len(cases_of(ann))) == (0, 1, 1, 2)
+    assert not uploaded_files(ann)
 
 
 def test_a_scan_that_came_with_points_is_not_offered_for_marking(ann, tmp_path):

@@ -85,13 +85,20 @@ def test_a_workbook_reads_as_excel_shows_it(tmp_path):
         ("X (RAS),Y (RAS),Z (RAS)", "", [-1, -2, 3], False),
         ("r,a,s", "", [-1, -2, 3], False),
         ("x_mm,y_mm,z_mm,frame", ",ras", [-1, -2, 3], False),
+        ("x_mm,y_mm,z_mm,space", ",RAS+", [-1, -2, 3], False),
+        ("x_mm,y_mm,z_mm,frame", ",right-anterior-superior", [-1, -2, 3], False),
+        ("x_mm,y_mm,z_mm,Coordinate system (Slicer)", ",RAS mm", [-1, -2, 3], False),
+        ("x_mm,y_mm,z_mm,frame,note", ",17,KRAS positive", [1, 2, 3], False),
+        ("R (mm),A (mm),S (mm)", "", [-1, -2, 3], False),
+        ("L (mm),P (mm),S (mm)", "", [1, 2, 3], False),
+        ("Position X,Position Y,Position Z,coordinates", ",LPS", [1, 2, 3], False),
         ("x,y,z,coordinates", ",Voxel", [1, 2, 3], True),
         ("voxel_z,voxel_y,voxel_x", "", [3, 2, 1], True),
         ("i,j,k,x_lps,y_lps,z_lps", ",4,5,6", [4, 5, 6], False),
     ],
 )
 def test_points_are_in_the_coordinates_that_the_table_names(tmp_path, header, more, values, in_voxels):
-    (point,) = read_points(read_table(table(tmp_path, f"case_id,{header}\na,1,2,3{more}\n")))
+    (point,), _ = read_points(read_table(table(tmp_path, f"case_id,{header}\na,1,2,3{more}\n")))
     assert (point.values.tolist(), point.in_voxels) == (values, in_voxels)
 
 
@@ -103,6 +110,13 @@ def test_points_are_in_the_coordinates_that_the_table_names(tmp_path, header, mo
         ("case_id,x_mm,y_mm,z_mm,coordinates\na,1,2,3,RAI\n", "must be LPS, RAS or voxel"),
         ("case_id,x_mm,y_mm,z_mm,coordinates\na,1,2,3,RAS\nb,1,2,3,\n", "Line 3 of the table: it does not say"),
         ("case_id,x_ras,y_ras,z_ras,space\na,1,2,3,LPS\n", "both LPS and RAS"),
+        ("points_in_ras\ncase_id,x_mm,y_mm,z_mm\na,1,2,3\n", "the title mentions RAS"),
+        ("case_id,x_mm,y_mm,z_mm,note\na,1,2,3,from Slicer (RAS)\n", "the column note mentions RAS"),
+        ("case_id,x_mm,y_mm,z_mm,space\na,1,2,3,scanner\n", "its space is none of them"),
+        ("case_id,Position X,Position Y,Position Z\na,1,2,3\n", "does not say what position_x"),
+        ("case_id,seedX,seedY,seedZ\na,1,2,3\n", "seems to give points in seedx, seedy, seedz"),
+        ("case_id,row,col,slice\na,1,2,3\n", "seems to give points in row, col, slice"),
+        ("case_id;centroid\na;(1.5, -2, 3)\n", "seems to give points in centroid"),
         ("case_id,x_cm,y_cm,z_cm\na,1,2,3\n", "in centimetres"),
         ("case_id,x_mm,y_mm\na,1,2\n", "no column z_mm"),
     ],

@@ -72,7 +72,7 @@ class Marker {
     const settled = this.outbox.settle(confirmed, problem);
     if (settled?.kind === "answer" && !problem) {
       sessionStorage.removeItem(this.kept);
-      this.say(`Saved scan ${settled.scan}. New cases for reading: ${settled.points.length}.`);
+      this.say(`Saved scan ${settled.scan}. Marks to be cut into cases: ${settled.points.length}.`);
     } else if (problem) this.say(`${problem}${settled?.kind === "slice" ? " Reload, or skip this scan." : ""}`, true);
     else if (settled && this.find(".status.problem")) this.say("");
     if (this.outbox.pending) return;

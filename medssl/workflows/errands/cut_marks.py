@@ -23,6 +23,7 @@ def answer(project: Project, scan_id: int) -> Reply:
     causes = _cut(project, scan_id, opened) if opened.points_mm else {}
     values: dict[str, str | None] = {"problem": " ".join(dict.fromkeys(causes.values())) or None}
     # If every mark failed, the cause may pass, as with a share that is briefly away. The marks are kept for a retry.
+    # After that they wait for the scan to be imported again.
     if not causes or len(causes) < len(opened.points_mm) or now() > opened.saved_at + RETRY_FOR:
         values |= {"state": "done", "source": None}
     with project.database.writing() as connection:

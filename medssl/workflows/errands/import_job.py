@@ -10,11 +10,10 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from medssl.errors import MedsslError
-from medssl.store import activity
+from medssl.store import activity, cases
 from medssl.store.actors import Actor
 from medssl.store.database import insert_if_new
 from medssl.store.project import Project
-from medssl.store.schema.cases import cases
 from medssl.store.schema.intake import import_jobs, scans_to_mark
 from medssl.workflows import importing, scans
 from medssl.workflows.errands import Reply
@@ -78,7 +77,14 @@ def _preview_cases(project: Project, job: Job, request: Request, _: Progress) ->
         Tile(name=as_uploaded(case.name), caption=case.label or "", pictures=pictures(case.crop, marked=True))
         for case in found.cases
     ]
-    return Outcome(n_found=found.n_cases, tiles=tiles, columns=found.columns, left_out=_listed(found.left_out))
+    return Outcome(
+        n_found=found.n_cases,
+        tiles=tiles,
+        left_out=_listed(found.left_out),
+        columns=found.columns,
+        unused=found.unused,
+        new_kind=found.new_kind,
+    )
 
 
 def _import_cases(project: Project, job: Job, request: Request, on_progress: Progress) -> Outcome:
@@ -105,13 +111,11 @@ def _preview_scans(project: Project, job: Job, request: Request, _: Progress) ->
 
 
 def _import_scans(project: Project, job: Job, request: Request, on_progress: Progress) -> Outcome:
-    roots, rows, n_usable = roots_for(project, job.upload), [], 0
+    roots, rows, sources, n_usable = roots_for(project, job.upload), [], {}, 0
     listed = scans.list_scans(request.source, roots=roots)
     with project.database.reading() as connection:
-        stored = connection.execute(sa.select(*cases.c["patient", "aliases", "withdrawn_at"])).all()
-        barred = set(connection.scalars(sa.select(scans_to_mark.c.patient).filter_by(state="withdrawn")))
-    in_use = {key for case in stored if not case.withdrawn_at for key in case.aliases or ()}
-    barred |= {key for case in stored if case.withdrawn_at for key in {*(case.aliases or ())} - in_use | {case.patient}}
+        barred = cases.barred(connection)
+        in_use = {key for keys in cases.by_case_id(connection, "aliases").values() for key in keys or ()}
     for done, each in enumerate(listed.scans):
         on_progress(done, len(listed.scans))
         try:
@@ -122,6 +126,7 @@ def _import_scans(project: Project, job: Job, request: Request, on_progress: Pro
             listed.left_out.append(LeftOut(None, str(error), each.name))
             continue
         n_usable += 1
+        sources[str(row["fingerprint"])] = str(row["source"])
         # Marking a scan that came with points would make a second case of each nodule.
         if row["fingerprint"] not in in_use:
             rows.append(row | {"job": job.id})
@@ -131,7 +136,12 @@ def _import_scans(project: Project, job: Job, request: Request, on_progress: Pro
         if rows:
             connection.execute(insert_if_new(scans_to_mark, "fingerprint"), rows)
         n_added = connection.scalar(sa.select(sa.func.count()).where(scans_to_mark.c.job == job.id)) or 0
-    return Outcome(n_added=n_added, n_present=n_usable - n_added, left_out=_listed(listed.left_out))
+        n_again = marking.cut_again(connection, job.id, sources)
+    if n_again:
+        marking.queue_uncut(project)
+    return Outcome(
+        n_added=n_added, n_cut_again=n_again, n_present=n_usable - n_added - n_again, left_out=_listed(listed.left_out)
+    )
 
 
 def _scan_row(project: Project, found: scans.Markable, source: Path, roots: Sequence[Path]) -> dict[str, object]:
@@ -158,7 +168,7 @@ def _scan_row(project: Project, found: scans.Markable, source: Path, roots: Sequ
 
 def _counted(done: importing.Imported) -> Outcome:
     counts = {name: count for name, count in vars(done).items() if name.startswith("n_")}
-    return Outcome(**counts, made_ids=list(done.made_ids), left_out=_listed(done.left_out))
+    return Outcome(**counts, new_kind=done.new_kind, made_ids=list(done.made_ids), left_out=_listed(done.left_out))
 
 
 def _listed(left_out: Sequence[LeftOut]) -> list[tuple[int | None, str | None, str]]:

@@ -1,7 +1,7 @@
 """Scans that came with no points. A reader clicks their nodules, and the worker cuts a case around each click."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -117,11 +117,22 @@ def count_waiting(project: Project) -> int:
 
 
 def problems(project: Project) -> list[tuple[int, str]]:
-    """This reader's latest scans in which a mark gave no case, each with the cause."""
-    query = sa.select(_scan.id, _scan.problem).where(_scan.reader == project.actor.name, _scan.problem.is_not(None))
-    query = query.where(_scan.opened_at > now() - records.OUTCOME_LIFE).order_by(_scan.id.desc()).limit(5)
+    """The latest scans that this person marked or imported in which a mark gave no case, each with the cause."""
+    own = (_scan.reader == project.actor.name) | (import_jobs.c.owner == project.actor.name)
+    query = sa.select(_scan.id, _scan.problem).join(import_jobs).where(own, _scan.problem.is_not(None))
+    query = query.where(_scan.opened_at > now() - records.OUTCOME_LIFE)
     with project.database.reading() as connection:
-        return [(row.id, row.problem) for row in connection.execute(query)]
+        return [(row.id, row.problem) for row in connection.execute(query.order_by(_scan.id.desc()).limit(5))]
+
+
+def cut_again(connection: sa.Connection, job_id: int, sources: Mapping[str, str]) -> int:
+    """Point the marks that gave no case at a new copy of their scan, by its fingerprint. Returns how many scans."""
+    failed = connection.scalars(sa.select(_scan.fingerprint).where(_scan.problem.is_not(None)))
+    again = [fingerprint for fingerprint in failed if fingerprint in sources]
+    for fingerprint in again:
+        values = {"state": "marked", "source": sources[fingerprint], "job": job_id, "opened_at": now()}
+        connection.execute(scans_to_mark.update().filter_by(fingerprint=fingerprint).values(values))
+    return len(again)
 
 
 def own_waiting(project: Project) -> int:
@@ -138,9 +149,13 @@ def remove_own_waiting(project: Project) -> None:
     records.tidy(project)
 
 
-def remove(connection: sa.Connection, which: sa.ColumnElement[bool], *, state: str = "removed") -> None:
-    """Their rows stay, so that no later scan gets the number that an open tab still holds."""
-    emptied: dict[str, object] = {"state": state, "fingerprint": None, "source": None, "points_mm": [], "problem": None}
+def remove(connection: sa.Connection, which: sa.ColumnElement[bool], *, withdrawn: bool = False) -> None:
+    """Their rows stay, so that no later scan gets the number that an open tab still holds.
+
+    A withdrawn scan keeps its fingerprint, which bars it. Any other may be brought again.
+    """
+    emptied: dict[str, object] = {"source": None, "points_mm": [], "problem": None}
+    emptied |= {"state": "withdrawn"} if withdrawn else {"state": "removed", "fingerprint": None}
     connection.execute(scans_to_mark.update().where(which).values(emptied))
 
 

@@ -45,7 +45,11 @@ class Outcome(BaseModel):
     n_found: int = 0
     tiles: list[Tile] = []
     columns: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
+    new_kind: str | None = None
     n_added: int = 0
+    n_same: int = 0
+    n_cut_again: int = 0
     n_present: int = 0
     n_labels: int = 0
     n_without_patient: int = 0
