@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Compiling only what gets imported is much quicker than compiling every package, provided that it is kept.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint
 

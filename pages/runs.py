@@ -22,7 +22,7 @@ if not found.runs:
     show_next_step(project, None)
     st.stop()
 
-focus = found.reports[found.published].focus if found.published else project.classes[-1]
+focus = found.reports[found.published].focus if found.published in found.reports else project.classes[-1]
 rows = [
     {
         "Run": run.id,
@@ -32,7 +32,7 @@ rows = [
         "Labels": f"{report.n_labelled:,}" if (report := found.reports.get(run.id)) else "",
         f"Share of {focus}": percent(report.prevalence[focus]) if report and focus in report.classes else "",
         "AUC": f"{report.quality['corrected'].figures['auc'].estimate:.3f}" if report else "",
-        "Problem": run.error or "",
+        "Problem": run.error or "Its files are missing." * (run.status == "finished" and not report),
     }
     for run in found.runs
 ]

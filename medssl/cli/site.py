@@ -59,5 +59,8 @@ def restore(file: BackupFile, folder: Folder) -> None:
     """Make a project from a backup, in a new or empty folder."""
     from medssl.workflows import backups
 
-    backups.restore(file, folder)
+    lost = backups.lost_files(backups.restore(file, folder))
     print(f"Restored to '{folder}', on SQLite. Everyone signs in again. For PostgreSQL, next: medssl move")
+    if lost:
+        say(f"The backup lacks {', '.join(lost[:5])}. Take such files from an earlier one.")
+        raise typer.Exit(1)

@@ -7,9 +7,12 @@ from pathlib import Path
 
 from numpy.typing import NDArray
 
+from medssl.errors import MedsslError
 from medssl.store.arrays import read_arrays, write_arrays
 from medssl.store.files import write_whole
 from medssl.store.project import Project
+
+RESULT_FILES = ("report.json", "cases.safetensors", "model.safetensors")
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,10 @@ class ResultFolder:
         write_whole(self.path / "report.json", text.encode())
 
     def read_report(self) -> str:
-        return (self.path / "report.json").read_text("utf-8")
+        try:
+            return (self.path / "report.json").read_text("utf-8")
+        except FileNotFoundError as error:
+            raise MedsslError(f"The result runs/{self.name} is missing. Restore it, or publish another run.") from error
 
     def write_arrays(self, name: str, arrays: dict[str, NDArray], notes: dict[str, str] | None = None) -> None:
         write_arrays(self.project.folder, f"runs/{self.name}/{name}.safetensors", arrays, notes)

@@ -1,7 +1,9 @@
 """Which workers are alive. Each says so every few seconds."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 
 import sqlalchemy as sa
 
@@ -9,6 +11,7 @@ from medssl.store.database import Clock
 from medssl.store.schema.site import workers
 
 SILENCE_LIMIT = timedelta(seconds=10)
+TRACE = "workers/heartbeat"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,22 @@ def beat(connection: sa.Connection, worker: Worker) -> None:
     if not connection.execute(workers.update().filter_by(id=worker.id).values(alive_at=Clock())).rowcount:
         connection.execute(workers.delete().filter_by(seat=worker.seat))
         connection.execute(workers.insert().values(**vars(worker), alive_at=Clock()))
+
+
+def leave_trace(connection: sa.Connection, folder: Path) -> None:
+    """Note the time of a heartbeat in the folder too. Call it in the heartbeat's own transaction."""
+    # A full disk must not stop the heartbeat.
+    with suppress(OSError):
+        (folder / TRACE).write_text(connection.execute(sa.select(Clock())).scalar_one().isoformat(), "ascii")
+
+
+def is_a_copy(connection: sa.Connection, folder: Path) -> bool:
+    """Whether the live workers' heartbeats are going to some other folder."""
+    if not alive(connection):
+        return False
+    last = connection.execute(sa.select(sa.func.max(workers.c.alive_at))).scalar_one()
+    trace = (folder / TRACE).read_text("ascii") if (folder / TRACE).is_file() else ""
+    return trace < (last - SILENCE_LIMIT).isoformat()
 
 
 def alive(connection: sa.Connection) -> list[Worker]:

@@ -22,7 +22,10 @@ from medssl.store.database import DatabaseUnavailableError, now
 from medssl.store.files import DRAFT_SUFFIX, whole_file
 from medssl.store.location import DATABASE_FILE, KEY_FILE, SETTINGS_FILE, database_of, read_settings
 from medssl.store.project import Project, check_vacant
+from medssl.store.results import RESULT_FILES
 from medssl.store.schema.cases import cases
+from medssl.store.schema.rounds import rounds
+from medssl.store.schema.runs import runs
 from medssl.workflows import errands, jobs
 from medssl.workflows.intake.places import UPLOADS
 
@@ -43,7 +46,7 @@ _CROP_FILES = sa.select(cases.c.crop_file).where(cases.c.withdrawn_at.is_(None))
 
 @dataclass(frozen=True)
 class Backup:
-    """`missing` names the files of crops that the project itself has lost."""
+    """`missing` names the files that the project itself has lost."""
 
     n_cases: int
     n_bytes: int
@@ -80,7 +83,7 @@ def _write(project: Project, path: Path, scratch: Path) -> Backup:
         with project.database.reading() as source, copy.writing() as target:
             copy_rows(source, target, leave_out=TABLES_LEFT_OUT)
             n_cases = target.execute(sa.select(sa.func.count()).select_from(cases)).scalar_one()
-            n_withdrawn, crop_files = target.scalar(_N_WITHDRAWN), target.scalars(_CROP_FILES).all()
+            n_withdrawn, needed = target.scalar(_N_WITHDRAWN), _files_named(target)
     finally:
         copy.engine.dispose()
     manifest = {"made_at": f"{now().isoformat()}Z", "errands": under_way | jobs.unfinished_errands(project)}
@@ -96,8 +99,30 @@ def _write(project: Project, path: Path, scratch: Path) -> Backup:
         with project.database.reading() as connection:
             if connection.scalar(_N_WITHDRAWN) != n_withdrawn:
                 raise _ChangedError
-        missing = {KEY_FILE, *(f"crops/{name}" for name in crop_files)} - set(archive.namelist())
-    return Backup(n_cases, path.stat().st_size, sorted(missing))
+        missing = sorted(needed - set(archive.namelist()))
+        if missing and path.exists():
+            raise MedsslError(
+                f"The project lacks {', '.join(missing[:5])}, so '{path}' was left as it is: it may hold them. "
+                "To back up what remains, choose a new name."
+            )
+    return Backup(n_cases, path.stat().st_size, missing)
+
+
+def lost_files(project: Project) -> list[str]:
+    """Those that the project's tables name and its folder lacks."""
+    project.require("admin")
+    with project.database.reading() as connection:
+        return sorted(name for name in _files_named(connection) if not (project.folder / name).is_file())
+
+
+def _files_named(connection: sa.Connection) -> set[str]:
+    results = connection.scalars(sa.select(runs.c.result).filter_by(status="finished")).all()
+    return {
+        KEY_FILE,
+        *(f"crops/{name}" for name in connection.scalars(_CROP_FILES)),
+        *(f"runs/{result}/{name}" for result in results for name in RESULT_FILES),
+        *connection.scalars(sa.select(rounds.c.file)),
+    }
 
 
 def _files(folder: Path) -> Iterator[Path]:

@@ -1,7 +1,9 @@
 """Past runs: what each found, and running one again."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
+from medssl.errors import MedsslError
 from medssl.learning.settings import RunSettings
 from medssl.store import run_choices, runs
 from medssl.store.project import Project
@@ -29,11 +31,11 @@ def history(project: Project) -> RunHistory:
         pinned = bool(run_choices.get(connection, "published_run"))
     if shown and all(run.id != shown.id for run in listed):
         listed.append(shown)
-    reports = {
-        run.id: Report.model_validate_json(ResultFolder(project, str(run.result)).read_report())
-        for run in listed
-        if run.status == "finished"
-    }
+    reports = {}
+    for run in (run for run in listed if run.status == "finished"):
+        # A result that has been lost must not hide the others, one of which can replace it.
+        with suppress(MedsslError):
+            reports[run.id] = Report.model_validate_json(ResultFolder(project, str(run.result)).read_report())
     return RunHistory(listed, reports, shown.id if shown else None, pinned)
 
 

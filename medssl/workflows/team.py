@@ -168,7 +168,9 @@ def links_to_print(project: Project, readers: Sequence[str]) -> list[Link]:
 
         named = [account(name) for name in dict.fromkeys(name.strip() for name in readers)]
         admins = [user for user in users.everyone(connection).values() if _is_admin(user)]
-        if not (any(map(_is_admin, named)) or (public and any(_has_credentials(project, user) for user in admins))):
+        # An admin who was added by name has an invitation already.
+        has_admin = public and any(_has_credentials(project, user) or user.name != owner for user in admins)
+        if not (has_admin or any(map(_is_admin, named))):
             named.append(account(users.closest(owner, users.everyone(connection)) or owner))
         return [link(user) for user in {user.name: user for user in named}.values()]
 

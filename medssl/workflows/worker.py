@@ -67,8 +67,12 @@ class _Process:
         self.last_beat, self.doubts_silence_until = time.time(), 0.0
 
     def enter(self, me: Worker) -> None:
-        with self.project.database.reading() as connection:
+        with self.project.database.writing() as connection:
             elsewhere = {each.host for each in workers.alive(connection)} - {me.host}
+            if self.project.database.is_postgres and workers.is_a_copy(connection, self.project.folder):
+                raise MedsslError(
+                    "The project's other workers use another folder. Mount that one here, and not a copy."
+                )
         if elsewhere and not self.project.database.is_postgres:
             raise MedsslError(
                 f"The project is in use on {elsewhere.pop()}, and machines cannot share SQLite. Run `medssl move`."
@@ -87,6 +91,7 @@ class _Process:
                 if time.time() - self.last_beat > 3 * TICK_S:
                     self.doubts_silence_until = time.time() + 3 * TICK_S
                 workers.beat(connection, me)
+                workers.leave_trace(connection, self.project.folder)
                 takeover.strike_off_the_dead(connection, by_silence=time.time() > self.doubts_silence_until)
                 self.last_beat = time.time()
         if not is_current:

@@ -205,6 +205,13 @@ def test_a_public_server_prints_only_an_invitation_and_only_while_it_has_no_admi
     assert team.links_to_print(public, []) == []
 
 
+def test_a_public_server_makes_no_admin_beside_one_that_was_added_by_name(empty):
+    team.add(empty, "alice", "admin")
+    public = replace(empty, settings=empty.settings.model_copy(update={"public_url": "https://medssl.example"}))
+    assert team.links_to_print(public, []) == []
+    assert [member.name for member in team.members(empty)] == ["alice"]
+
+
 def test_a_change_of_settings_is_checked_logged_and_keeps_the_rest_of_the_file(empty):
     path = empty.folder / SETTINGS_FILE
     path.write_text(f"# Ask Dr Lee first.\n{path.read_text()}")

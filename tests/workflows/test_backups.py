@@ -8,7 +8,7 @@ import pytest
 from medssl import MedsslError
 from medssl.store.actors import Actor
 from medssl.store.project import Project
-from medssl.workflows import backups, errands, jobs, reading, team, withdrawal
+from medssl.workflows import backups, errands, jobs, reading, reporting, run_history, team, withdrawal
 from medssl.workflows.answers import Answer
 from tests.commands import medssl
 from tests.workflows.outputs import rows_by_table, write_outputs
@@ -99,6 +99,18 @@ def test_a_backup_replaces_only_a_backup_and_says_what_the_project_has_lost(labe
     crops.unlink()
     assert f"lacks crops/{crops.name}" in medssl("backup", labelled.folder, tmp_path / "c.zip", exit_code=1).stderr
     assert {path.name for path in tmp_path.iterdir()} == {"project", "notes.txt", "b.zip", "c.zip"}
+    with pytest.raises(MedsslError, match="was left as it is"):
+        backups.back_up(labelled, tmp_path / "b.zip")
+    assert backups.lost_files(backups.restore(tmp_path / "b.zip", tmp_path / "whole")) == []
+    assert crops.name in medssl("restore", tmp_path / "c.zip", tmp_path / "part", exit_code=1).stderr
+
+
+def test_a_lost_result_is_named_by_a_backup_and_hides_no_other_run(trained, tmp_path):
+    (reporting.published(trained).folder.path / "report.json").unlink()
+    assert [name.rpartition("/")[2] for name in backups.back_up(trained, tmp_path / "b.zip").missing] == ["report.json"]
+    with pytest.raises(MedsslError, match="Restore it, or publish another"):
+        reporting.published(trained)
+    assert len(run_history.history(trained).runs) == 1
 
 
 @pytest.mark.sqlite

@@ -37,6 +37,18 @@ def row_of(project, run):
         return runs.get(connection, run.id)
 
 
+def test_a_copy_of_the_folder_is_told_from_the_one_that_live_workers_use(empty, tmp_path):
+    copy = tmp_path / "copy"
+    for folder in (empty.folder, copy):
+        (folder / "workers").mkdir(parents=True)
+    (copy / workers.TRACE).write_text("2020-01-01T00:00:00")
+    with empty.database.writing() as connection:
+        assert not workers.is_a_copy(connection, copy)
+        workers.beat(connection, CPU)
+        workers.leave_trace(connection, empty.folder)
+        assert [workers.is_a_copy(connection, folder) for folder in (empty.folder, copy)] == [False, True]
+
+
 def enter(project, *some):
     with project.database.writing() as connection:
         for worker in some:
