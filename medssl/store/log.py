@@ -154,11 +154,12 @@ def standing_answers(
         limit: Look only at this many of the newest answers.
     """
     query = sa.select(events, cases.c.case_id).join(cases).where(events.c.action.in_(ANSWERS), NOT_RETRACTED)
-    query = query.where(events.c.reader == reader) if reader else query
-    query = query.where(events.c.case == case) if case else query
+    # Given both, SQLite would go through all of the reader's events, so one case's readers are sifted below.
+    if case or reader:
+        query = query.where(events.c.case == case if case else events.c.reader == reader)
     query = query.where(cases.c.case_id.icontains(search, autoescape=True)) if search else query
     newest = connection.execute(query.where(cases.c.withdrawn_at.is_(None)).order_by(events.c.id.desc()).limit(limit))
-    latest = {(row.reader, row.case): row for row in reversed(newest.all())}
+    latest = {(row.reader, row.case): row for row in reversed(newest.all()) if reader in (None, row.reader)}
     return sorted(latest.values(), key=lambda row: -row.id)
 
 

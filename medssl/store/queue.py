@@ -144,8 +144,9 @@ BROWSE_FILTERS = {
 
 
 def browse_query(status: str, search: str, kept: dict[str, str | tuple[float, float]]) -> sa.Select:
-    """Cases in the queue's random order. It needs the parameter `reader`."""
-    query = sa.select(cases).join(queue).where(BROWSE_FILTERS[status]).order_by(queue.c.place)
+    """Case numbers in the queue's random order. It needs the parameter `reader`."""
+    query = sa.select(queue.c.case).where(BROWSE_FILTERS[status]).order_by(queue.c.place)
+    query = query.join(cases) if search or kept else query
     if search:
         query = query.where(cases.c.case_id.icontains(search, autoescape=True))
     for name, wanted in kept.items():

@@ -44,9 +44,8 @@ def count(project: Project, reader: str, wanted: Filter) -> int:
 
 def cards(project: Project, reader: str, wanted: Filter, *, start: int, limit: int) -> list[Card]:
     with project.database.reading() as connection:
-        rows = connection.execute(
-            queue.browse_query(**vars(wanted)).offset(start).limit(limit), {"reader": reader}
-        ).all()
+        query = queue.browse_query(**vars(wanted)).offset(start).limit(limit)
+        rows = [cases.get(connection, number) for number in connection.scalars(query, {"reader": reader}).all()]
         own = [log.standing_answers(connection, reader=reader, case=row.id) for row in rows]
     return [
         Card(row.id, row.case_id, thumbnail(crop), answer[0].label if answer else None)
