@@ -140,6 +140,6 @@ def test_a_wheel_installed_outside_the_checkout_runs_the_demo(tmp_path, page):
         go(page, "Bias")
         expect(page.get_by_role("heading", name="Malignant cases were")).to_be_visible(timeout=180_000)
         expect(page.get_by_role("columnheader", name="True share")).to_be_visible()
-    report = report_of(tmp_path / "medssl-demo")
+        report = report_of(tmp_path / "medssl-demo")
     truth, found = report["truth"]["prevalence"]["malignant"], report["prevalence"]["malignant"]["estimate"]
     assert abs(found - truth) < 0.05 < report["labelled_share"]["malignant"]["estimate"] - truth - 0.1
