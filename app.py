@@ -10,6 +10,7 @@ from medssl.ui.gate import Gate
 from medssl.ui.server import lifespan
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
+from medssl.ui.warm_up import wait_until_warm
 
 # The menus of the top bar. Each line names a script in pages/, and the least role that gets it.
 PAGES: dict[str, dict[str, Role]] = {
@@ -37,6 +38,7 @@ PAGES: dict[str, dict[str, Role]] = {
 
 
 def main() -> None:
+    wait_until_warm()
     st.set_page_config(page_icon="🫁", layout="wide")
     st.html("<style>.stMainBlockContainer { padding: 3.6rem 2rem 0.5rem; max-width: 1500px }</style>")
     project = current_project()

@@ -48,6 +48,13 @@ STOCK_SLICE = TIMED % 'press(step, root.querySelector("input[type=range]")); awa
 VIEWER = ".viewer[data-showing]"
 
 
+def worker_of(server: psutil.Process) -> psutil.Process:
+    """It starts a moment after the server does, and again if it dies."""
+    while not (children := server.children()):
+        time.sleep(0.05)
+    return children[0]
+
+
 @contextmanager
 def running(*arguments: object, project: Path) -> Iterator[tuple[psutil.Process, str]]:
     """A server, and the first link that it prints."""

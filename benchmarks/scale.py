@@ -22,7 +22,7 @@ from playwright.sync_api import Page, sync_playwright
 
 import medssl
 from benchmarks.coverage import World, simulate
-from benchmarks.pages import running
+from benchmarks.pages import running, worker_of
 from medssl.imaging.phantoms import CLASSES, SPACING_MM, make_phantom
 from medssl.store import log
 from medssl.store.project import Project
@@ -200,7 +200,7 @@ def pages(project: Path) -> Table:
             page.get_by_text("Never shown").wait_for()
             found = {"`serve` to the first page": f"{time.perf_counter() - started:.1f} s"}
             # The worker loads torch when it starts, on the same cores.
-            while server.children()[0].cpu_percent(interval=1) > 25:
+            while worker_of(server).cpu_percent(interval=1) > 25:
                 pass
             first, *later = [[visit(page, name) for name in PAGES] for _ in range(4)]
             for name, cold, warm in zip(PAGES, first, np.median(later, axis=0), strict=True):

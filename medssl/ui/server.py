@@ -17,6 +17,7 @@ from medssl.errors import MedsslError
 from medssl.store.project import Project
 from medssl.store.settings import LOOPBACK_NAMES
 from medssl.ui import session
+from medssl.ui.warm_up import start_warming_up
 from medssl.workflows import team
 from medssl.workflows.supervisor import running_worker
 
@@ -62,6 +63,7 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
         print(f"Error: {error}", file=sys.stderr, flush=True)
         os._exit(1)
     address = session.server_address()
+    start_warming_up()
     with running_worker(project):
         where = f" at {address}" if project.settings.public_url else ""
         print(f"medssl is ready{where}. Sign in with your own link or account, and press Ctrl+C here to stop.\n")

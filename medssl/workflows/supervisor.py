@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from medssl.store.project import Project
 
 RESTART_PAUSE_S, PAUSE_AFTER_ERROR_S, STOP_WAIT_S = 0.5, 10.0, 5.0
+# The worker takes a whole core to load torch, so the first page goes ahead of it.
+HEAD_START_S = 1.5
 
 
 @contextmanager
@@ -19,6 +21,7 @@ def running_worker(project: Project) -> Iterator[None]:
     stopping = threading.Event()
 
     def supervise() -> None:
+        stopping.wait(HEAD_START_S)
         while not stopping.is_set():
             with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:
                 while worker.poll() is None and not stopping.wait(0.2):

@@ -14,6 +14,7 @@ import pytest
 import tomli_w
 from playwright.sync_api import expect, sync_playwright
 
+from benchmarks.pages import worker_of
 from medssl.store.project import SETTINGS_FILE
 from medssl.workflows import team
 from tests.commands import ROOT
@@ -36,8 +37,7 @@ class Server:
         return f"http://127.0.0.1:{self.port}"
 
     def worker(self):
-        (child,) = psutil.Process(self.process.pid).children()
-        return child
+        return worker_of(psutil.Process(self.process.pid))
 
 
 def free_port():
