@@ -78,11 +78,9 @@ def repeat(page: Page, selector: str, script: str, title: str, count: int = 100)
     print(f"{title}: median {np.median(times):.0f} ms, 95th {np.percentile(times, 95):.0f} ms", flush=True)
 
 
-def visit(page: Page, name: str, ready: str) -> float:
-    started = time.perf_counter()
+def visit(page: Page, name: str, ready: str) -> None:
     go(page, name)
     page.locator(ready).first.wait_for(timeout=120_000)
-    return time.perf_counter() - started
 
 
 def long_sitting(page: Page, server: psutil.Process) -> None:
@@ -105,8 +103,6 @@ def measure(page: Page, folder: Path) -> None:
         print(f"From `medssl demo` to the first case: {time.perf_counter() - started:.1f} s")
         visit(page, "Train", "text=Finished.")
         print(f"From `medssl demo` to its final result: {time.perf_counter() - started:.1f} s")
-        ready = {"Bias": "text=Known truth", "Predictions": "text=Predicted chance of", "Browse": "text=Picking by"}
-        print(*(f"{name} page {visit(page, name, ready[name]):.1f} s" for name in ready), sep=", ")
         visit(page, "Read", VIEWER)
         repeat(page, VIEWER, ANSWER, "Enter to next case")
         run = training.launch(project := Project.open(folder), RunSettings(steps=100_000))
