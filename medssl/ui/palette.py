@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 # Okabe and Ito's colours, then Paul Tol's muted ones. Both sets stay distinct for colour-blind readers.
 BLUE, ORANGE, VERMILION = "#0072B2", "#E69F00", "#D55E00"
-OTHERS = ("#009E73", "#CC79A7", "#56B4E9", "#999933", "#882255", "#44AA99", "#AA4499", "#CC6677", "#DDCC77")
+OTHERS = ("#009E73", "#CC79A7", "#56B4E9", "#999933", "#AA4499", "#44AA99", "#CC6677", "#DDCC77", "#882255")
 NAMED = {"benign": BLUE, "indeterminate": ORANGE, "malignant": VERMILION}
 GREY, NEUTRAL = "#8a929c", "#5f8ea3"
 
