@@ -24,6 +24,10 @@ MIN_HU_RANGE = 30
 _AXIS_ORDERS = np.array(list(permutations(range(3))))
 
 
+class WholeScanError(MedsslError):
+    """An image came with no point, and is too wide to be the crop of one finding."""
+
+
 @dataclass(frozen=True)
 class Crop:
     """Voxels in the radiological order: x runs to the patient's left, y to the back and z to the head.
@@ -123,7 +127,7 @@ def check_scan_size(size: Sequence[int], bytes_each: int) -> None:
 
 def check_is_crop(size: Iterable[int], spacing_mm: Iterable[float]) -> None:
     if (width := max(count * step for count, step in zip(size, spacing_mm, strict=True))) > MAX_UNMARKED_MM:
-        raise MedsslError(
+        raise WholeScanError(
             f"the image is {width:.0f} mm across, so it is not a crop of one finding. Crop it to at most "
             f"{MAX_UNMARKED_MM:.0f} mm, or mark the finding: give x_mm, y_mm and z_mm in a table"
         )
