@@ -27,6 +27,7 @@ app.command()(runs.benchmark)
 
 app.command()(exports.export)
 app.command()(exports.withdraw)
+app.command()(site.remove_case)
 
 app.command()(site.worker)
 app.command()(site.move)

@@ -44,6 +44,23 @@ def move(
     print(f"'{folder}' now keeps its data in PostgreSQL. Its crops and models stay in the folder.")
 
 
+def remove_case(
+    folder: Folder,
+    case_id: Annotated[str, Argument(metavar="CASE_ID", help="As the app and the exports show it.")],
+    yes: Annotated[bool, Option("--yes", help="Do not ask before erasing.")] = False,
+) -> None:
+    """Erase one case, such as a duplicate. Its patient's other cases stay, and nothing is barred."""
+    from medssl.workflows import removal
+
+    project = open_project(folder)
+    found = removal.look_up(project, case_id)
+    if not yes:
+        say("\n".join(found.facts()))
+        typer.confirm("Erase this case for good?", abort=True, err=True)
+    removal.remove(project, found.number)
+    print("The case is removed.", *found.facts(), sep="\n")
+
+
 def backup(folder: Folder, file: BackupFile) -> None:
     """Write the whole project to one file. People can go on reading."""
     from medssl.workflows.backups import back_up

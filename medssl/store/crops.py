@@ -9,6 +9,7 @@ from itertools import groupby
 from types import TracebackType
 from typing import Any
 
+import sqlalchemy as sa
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
@@ -16,7 +17,7 @@ from safetensors.numpy import save
 
 from medssl.errors import MedsslError
 from medssl.store import cases
-from medssl.store.files import write_whole
+from medssl.store.files import damaged_file, write_whole
 from medssl.store.project import Project
 
 CROPS_PER_FILE, BYTES_PER_FILE = 256, 16 * 2**20
@@ -81,6 +82,28 @@ def sweep(project: Project) -> None:
         if not marker.exists():
             with suppress(OSError):
                 marker.with_suffix(".lock").unlink()
+
+
+def stored_voxels(project: Project, rows: Iterable[sa.Row]) -> Iterator[NDArray]:
+    """Yield each case's voxels, once they and its geometry have been checked against its digest."""
+    for name, group in groupby(rows, key=lambda case: case.crop_file):
+        wanted = list(group)
+        try:
+            with safe_open(project.folder / "crops" / name, "numpy") as file:
+                for case in wanted:
+                    voxels = file.get_tensor(case.crop_digest)
+                    if digest(voxels, case.geometry) != case.crop_digest:
+                        raise _unreadable(project, wanted)
+                    yield voxels
+        except (FileNotFoundError, SafetensorError) as error:
+            raise _unreadable(project, wanted) from error
+
+
+def _unreadable(project: Project, wanted: list[sa.Row]) -> MedsslError:
+    with project.database.reading() as connection:
+        if any(cases.get(connection, case.id).withdrawn_at for case in wanted):
+            return MedsslError("A case was withdrawn or removed while its image was being read. Try again.")
+    return damaged_file(f"crops/{wanted[0].crop_file}")
 
 
 def read_voxels(project: Project, places: Iterable[tuple[str, str]]) -> Iterator[NDArray]:

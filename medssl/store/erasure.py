@@ -1,44 +1,89 @@
-"""Erasing withdrawn cases from the disk. A withdrawn case that still names a crop file is work left to do."""
+"""Taking cases out of use, and erasing them from the disk.
 
-from collections.abc import Collection
+A withdrawn or removed case that still names a crop file is work left to do.
+"""
+
+from collections.abc import Collection, Sequence
 
 import sqlalchemy as sa
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from medssl.errors import MedsslError
+from medssl.store.database import now
 from medssl.store.files import write_whole
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases
+from medssl.store.schema.reading import events, queue
 
 UNERASED = cases.c.withdrawn_at.is_not(None) & (cases.c.crop_file != "")
 
 
-def erase_crops(project: Project, digests: Collection[str], names: Collection[str]) -> None:
-    """Take the crops out of every file that has them, as one left by an interrupted import may.
+def withdraw_cases(connection: sa.Connection, patient: str) -> None:
+    """Take a patient's cases out of use. Their hashes stay, and bar the patient from later imports."""
+    _take_out_of_use(connection, cases.c.patient == patient)
+    connection.execute(cases.update().filter_by(patient=patient).values(removed=False))
 
-    A crop stays where a case that is not withdrawn has the very same image. `names` are the files known to have them.
+
+def remove_cases(connection: sa.Connection, numbers: Collection[int]) -> int:
+    """Take single cases out of use without barring anything, and return how many were in use."""
+    removed = cases.update().where(cases.c.id.in_(numbers), cases.c.withdrawn_at.is_(None)).values(removed=True)
+    n_removed = connection.execute(removed).rowcount
+    _take_out_of_use(connection, cases.c.id.in_(numbers))
+    return n_removed
+
+
+def _take_out_of_use(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+    numbers = connection.scalars(sa.select(cases.c.id).where(which, cases.c.withdrawn_at.is_(None))).all()
+    emptied: dict[str, object] = {"withdrawn_at": now(), "scan": None, "kept": {}, "geometry": {}}
+    connection.execute(queue.delete().where(queue.c.case.in_(numbers)))
+    connection.execute(cases.update().where(cases.c.id.in_(numbers)).values(emptied))
+    connection.execute(events.update().where(events.c.case.in_(numbers), events.c.note.is_not(None)).values(note=None))
+
+
+def count_answers(connection: sa.Connection, number: int) -> int:
+    """Return how many readers' answers would go out of use with a case."""
+    return connection.scalar(sa.select(queue.c.n_answers).filter_by(case=number)) or 0
+
+
+def unerased(connection: sa.Connection) -> Sequence[sa.Row]:
+    """Return the cases that are out of use, but may still be on the disk."""
+    return connection.execute(cases.select().where(UNERASED)).all()
+
+
+def mark_erased(connection: sa.Connection, erased: Sequence[sa.Row]) -> None:
+    connection.execute(cases.update().where(cases.c.id.in_([case.id for case in erased])).values(crop_file=""))
+
+
+def erase_crops(project: Project, gone: Sequence[sa.Row]) -> None:
+    """Take these cases' crops out of their files. A crop stays where a case in use has the very same image.
+
+    A withdrawn crop also goes from any file that an unfinished import wrote, since no such import can succeed.
+    A removed one stays there, as it may be on its way back.
     """
-    with project.database.writing():
-        for draft in (project.folder / "crops").glob(".*.part"):
-            draft.unlink(missing_ok=True)
+    own_files = {case.crop_file for case in gone}
+    digests = {case.crop_digest for case in gone if not case.removed}
+    if digests:
+        with project.database.writing():
+            for draft in (project.folder / "crops").glob(".*.part"):
+                draft.unlink(missing_ok=True)
     for path in (project.folder / "crops").glob("*.safetensors"):
         try:
             with safe_open(path, "numpy") as file:
-                if not set(digests) & set(file.keys()):
+                if path.name not in own_files and digests.isdisjoint(file.keys()):
                     continue
             # The write lock keeps two erasures from putting back each other's crops.
             with project.database.writing() as connection:
-                in_use = sa.select(cases.c.crop_digest).filter_by(crop_file=path.name, withdrawn_at=None)
-                gone = set(digests) - set(connection.scalars(in_use))
+                query = sa.select(cases.c.crop_digest).filter_by(crop_file=path.name, withdrawn_at=None)
+                in_use = set(connection.scalars(query))
                 with safe_open(path, "numpy") as file:
-                    kept = {key: file.get_tensor(key) for key in set(file.keys()) - gone}
+                    kept = {key: file.get_tensor(key) for key in in_use.intersection(file.keys())}
                 write_whole(path, save(kept)) if kept else path.unlink()
         except FileNotFoundError:
             continue
         except SafetensorError as error:
-            if path.name in names:
-                raise MedsslError(f"The file crops/{path.name} is damaged. Restore it, then withdraw again.") from error
+            if path.name in own_files:
+                raise MedsslError(f"The file crops/{path.name} is damaged. Restore it from a backup.") from error
 
 
 def scrub_database(project: Project) -> None:
@@ -50,7 +95,7 @@ def scrub_database(project: Project) -> None:
                 return
             connection.exec_driver_sql("VACUUM")
             if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                raise MedsslError("The database is too busy to be rewritten. Withdraw the patient again to finish.")
+                raise MedsslError("The database is too busy to be rewritten.")
     except sa.exc.DatabaseError as error:
         cause = str(error.orig).partition("\n")[0]
-        raise MedsslError(f"The database could not be rewritten: {cause}. Withdraw again to finish.") from None
+        raise MedsslError(f"The database could not be rewritten: {cause}.") from None

@@ -7,6 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from medssl.errors import MedsslError
+
 DRAFT_SUFFIX = ".part"
 
 
@@ -35,3 +37,10 @@ def whole_file(path: Path) -> Iterator[BinaryIO]:
 def write_whole(path: Path, content: bytes) -> None:
     with whole_file(path) as file:
         file.write(content)
+
+
+def damaged_file(name: str) -> MedsslError:
+    """Return the error for a file of the project that is not as medssl wrote it."""
+    return MedsslError(
+        f"The project's file {name} is missing or damaged. Restore it from a backup. `medssl check` lists them all."
+    )

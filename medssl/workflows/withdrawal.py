@@ -4,7 +4,6 @@ One transaction takes their cases out of use and empties what the database holds
 follows, and can be repeated: if it is interrupted, the next withdrawal or a worker finishes it.
 """
 
-import time
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,22 +13,19 @@ from datetime import timedelta
 import sqlalchemy as sa
 
 from medssl.errors import MedsslError
-from medssl.store import activity, crops, erasure, runs
+from medssl.store import activity, erasure, runs
 from medssl.store.cases import known_only_as
 from medssl.store.database import now
 from medssl.store.project import Project
 from medssl.store.results import ResultFolder
 from medssl.store.schema.cases import cases
 from medssl.store.schema.intake import import_jobs, scans_to_mark
-from medssl.store.schema.reading import events, queue
 from medssl.store.schema.runs import runs as runs_table
-from medssl.workflows import errands
+from medssl.workflows import erasing
 from medssl.workflows.intake import marking, places, records
 from medssl.workflows.pseudonyms import patient_pseudonym
 
 WAYS = {"patient": "Patient id", "case": "Case id", "pseudonym": "Pseudonym"}
-# A reply that is still wanted is collected at once.
-UNCOLLECTED_S = 1
 N_NAMED = 30
 
 
@@ -44,6 +40,8 @@ class Withdrawal:
         n_scans: Their scans that wait to be marked.
         n_other_scans: Other uploaded scans that wait to be marked. Every upload goes, since any may hold their files.
         n_imports: Imports in the app that have not ended.
+        withdrawn: Whether they are out of use.
+        erased: Whether they are gone from the disk too.
     """
 
     patient: str
@@ -54,6 +52,7 @@ class Withdrawal:
     n_other_scans: int
     n_imports: int
     withdrawn: bool
+    erased: bool
 
     def facts(self) -> list[str]:
         used = ", ".join(f"{run} ({status})" for run, status in self.runs.items())
@@ -100,25 +99,23 @@ def withdraw(project: Project, patient: str) -> Withdrawal:
         found = _survey(project, connection, patient)
         if not found.withdrawn:
             _take_out_of_use(project, connection, found)
-    finish(project)
+        claimed = set(connection.scalars(sa.select(import_jobs.c.upload)))
+    places.erase_unclaimed(project, claimed, older_than_s=-1)
+    erasing.finish(project)
     statuses = {run: "cancelled" if status == "running" else status for run, status in found.runs.items()}
-    return replace(found, runs=statuses, withdrawn=True)
+    return replace(found, runs=statuses, withdrawn=True, erased=True)
 
 
 def finish(project: Project) -> None:
+    """Erase whatever an interrupted withdrawal or removal has left on the disk."""
+    project.require("admin")
+    erasing.finish(project)
+
+
+def count_unerased(project: Project) -> int:
+    project.require("admin")
     with project.database.reading() as connection:
-        unerased = connection.execute(cases.select().where(erasure.UNERASED)).all()
-        claimed = set(connection.scalars(sa.select(import_jobs.c.upload)))
-    crops.sweep(project)
-    erasure.erase_crops(project, {case.crop_digest for case in unerased}, {case.crop_file for case in unerased})
-    places.erase_unclaimed(project, claimed, older_than_s=-1)
-    for reply in (project.folder / errands.REPLIES).glob("*"):
-        with suppress(FileNotFoundError):
-            if time.time() - reply.stat().st_mtime > UNCOLLECTED_S:
-                reply.unlink()
-    erasure.scrub_database(project)
-    with project.database.writing() as connection:
-        connection.execute(cases.update().where(cases.c.id.in_([case.id for case in unerased])).values(crop_file=""))
+        return len(erasure.unerased(connection))
 
 
 def is_interrupted(project: Project) -> bool:
@@ -129,11 +126,7 @@ def is_interrupted(project: Project) -> bool:
 
 def _take_out_of_use(project: Project, connection: sa.Connection, found: Withdrawal) -> None:
     marking.remove(connection, _scans_of(connection, found.patient), withdrawn=True)
-    theirs = sa.select(cases.c.id).where(cases.c.patient == found.patient)
-    connection.execute(queue.delete().where(queue.c.case.in_(theirs)))
-    emptied: dict[str, object] = {"withdrawn_at": now(), "scan": None, "kept": {}, "geometry": {}}
-    connection.execute(cases.update().filter_by(patient=found.patient, withdrawn_at=None).values(emptied))
-    connection.execute(events.update().where(events.c.case.in_(theirs), events.c.note.is_not(None)).values(note=None))
+    erasure.withdraw_cases(connection, found.patient)
     marking.remove(connection, _UPLOADED_AND_UNCUT)
     # Nothing says whose names are in an upload, a preview or a list of what was left out.
     records.close(connection, sa.true())
@@ -171,7 +164,7 @@ def _survey(project: Project, connection: sa.Connection, patient: str) -> Withdr
     same_image = sa.select(cases.c.case_id).where(cases.c.crop_digest.in_([case.crop_digest for case in own]))
     alike = _known_as(connection, {patient, *(key for case in own for key in case.aliases or ())})
     alike += connection.execute(same_image.add_columns(cases.c.patient, cases.c.withdrawn_at))
-    withdrawn = all(case.withdrawn_at for case in own)
+    withdrawn = all(case.withdrawn_at and not case.removed for case in own)
     withdrawn &= not count(scans_to_mark, their_scan, scans_to_mark.c.state != "withdrawn")
     return Withdrawal(
         patient=patient,
@@ -182,6 +175,7 @@ def _survey(project: Project, connection: sa.Connection, patient: str) -> Withdr
         n_other_scans=0 if withdrawn else count(scans_to_mark, ~their_scan, _UPLOADED_AND_UNCUT),
         n_imports=0 if withdrawn else count(import_jobs, import_jobs.c.status.not_in(records.ENDED)),
         withdrawn=withdrawn,
+        erased=withdrawn and not any(case.crop_file for case in own),
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from medssl.store.project import Project
 from medssl.store.schema import REVISION
-from medssl.workflows import reading, rounds, team, withdrawal
+from medssl.workflows import reading, removal, rounds, team, withdrawal
 from medssl.workflows.answers import Answer, Calliper, Undo
 from tests.commands import medssl
 from tests.workflows.outputs import write_outputs
@@ -64,6 +64,7 @@ def write_fixture(target):
         team.add(project, "simulated 1", "researcher")
         rounds.start(project, "audit", 20, seed=0)
         withdrawal.withdraw(project, withdrawal.look_up(project, "p23").patient)
+        removal.remove(project, removal.look_up(project, "disc-45").number)
         write_discs(kept, "new", range(N_CASES, N_CASES + N_NEW), rng)
         write_outputs(folder, kept / "outputs", kept / "new.csv", kept / "new.npy")
         # A copy of the file alone is whole only if nothing waits in its write-ahead log.

@@ -4,7 +4,7 @@ from importlib import import_module
 
 import sqlalchemy as sa
 
-REVISION = "2"
+REVISION = "3"
 
 metadata = sa.MetaData()
 

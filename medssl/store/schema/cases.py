@@ -34,4 +34,12 @@ cases = sa.Table(
     sa.Column("aliases", sa.JSON),
     # A withdrawn case keeps its number, so that the log stays whole. It has no image and no row in the queue.
     sa.Column("withdrawn_at", sa.DateTime),
+    # It was withdrawn alone, while its patient stays. Its hashes bar nothing from later imports.
+    sa.Column("removed", sa.Boolean, nullable=False, server_default=sa.false()),
+    # The keyed hash of the DICOM study, where the patient came from a header. It becomes the patient if that
+    # header's id proves to be shared.
+    sa.Column("study", sa.Text),
 )
+
+# DICOM Patient IDs that name nobody, since many people's studies have them.
+shared_patient_ids = sa.Table("shared_patient_ids", metadata, sa.Column("pseudonym", sa.Text, primary_key=True))

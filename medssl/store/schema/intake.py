@@ -41,4 +41,7 @@ scans_to_mark = sa.Table(
     sa.Column("opened_at", sa.DateTime),
     sa.Column("points_mm", sa.JSON, nullable=False),
     sa.Column("problem", sa.Text),
+    # Both are as a case has them.
+    sa.Column("study", sa.Text),
+    sa.Column("aliases", sa.JSON),
 )
