@@ -2,8 +2,7 @@ import openpyxl
 import pytest
 
 from medssl import MedsslError
-from medssl.workflows.points import read_points
-from medssl.workflows.tables import read_table, write_table
+from medssl.workflows.tables import read_points, read_table, write_table
 from tests.commands import CLASSES, rows_of, table
 
 SAVED_AS = {

@@ -1,12 +1,12 @@
 """The cells of an Excel workbook, as the text that Excel shows."""
 
+import io
 import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator
 from datetime import datetime, time
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 import openpyxl
@@ -19,10 +19,10 @@ MAX_UNPACKED_BYTES, MAX_COLUMNS, MAX_SHEET_ROWS = 500 * 2**20, 1000, 2**20
 EXACT_BELOW = 10**15
 
 
-def read_sheet(path: Path, is_header: Callable[[list[str]], bool], max_title_lines: int) -> list[list[str]]:
+def read_sheet(content: bytes, is_header: Callable[[list[str]], bool], max_title_lines: int) -> list[list[str]]:
     """The rows of the one visible sheet that has a header, or none. Row i of the sheet is item i - 1."""
     try:
-        with path.open("rb") as file, zipfile.ZipFile(file) as archive, warnings.catch_warnings(action="ignore"):
+        with io.BytesIO(content) as file, zipfile.ZipFile(file) as archive, warnings.catch_warnings(action="ignore"):
             if sum(each.file_size for each in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise MedsslError(f"The workbook unpacks to over {MAX_UNPACKED_BYTES >> 20} MB. Save it as CSV.")
             sheets = [
@@ -40,7 +40,7 @@ def read_sheet(path: Path, is_header: Callable[[list[str]], bool], max_title_lin
             # openpyxl lists merged cells only where it loads every cell, which takes several times the memory.
             _fill_merged(rows, archive.read(sheets[0]._worksheet_path))
             return rows
-    except MedsslError:
+    except (MedsslError, MemoryError):
         raise
     # The parser raises whatever it likes at damaged data.
     except Exception as error:

@@ -1,0 +1,55 @@
+"""Tables as people save them, and tables that are safe to open in a spreadsheet."""
+
+from medssl.workflows.tables.layout import Layout
+from medssl.workflows.tables.points import HOW, PointColumns, read_points, with_made_names
+from medssl.workflows.tables.reading import (
+    Survey,
+    is_table,
+    locates_images,
+    parse_table,
+    read_table,
+    survey_table,
+    table_bytes,
+)
+from medssl.workflows.tables.rows import (
+    CALIBRATION,
+    KEY,
+    MAX_TEXT,
+    Faults,
+    Row,
+    Table,
+    TableError,
+    class_named,
+    column_name,
+    read_each,
+    to_number,
+)
+from medssl.workflows.tables.writing import check_writable, write_table
+
+__all__ = [
+    "CALIBRATION",
+    "HOW",
+    "KEY",
+    "MAX_TEXT",
+    "Faults",
+    "Layout",
+    "PointColumns",
+    "Row",
+    "Survey",
+    "Table",
+    "TableError",
+    "check_writable",
+    "class_named",
+    "column_name",
+    "is_table",
+    "locates_images",
+    "parse_table",
+    "read_each",
+    "read_points",
+    "read_table",
+    "survey_table",
+    "table_bytes",
+    "to_number",
+    "with_made_names",
+    "write_table",
+]

@@ -1,0 +1,193 @@
+"""A table's rows, the values in their cells, and the faults that are found in them."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+from medssl.errors import MedsslError
+
+KEY = "case_id"
+MAX_TEXT = 200
+NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+CALIBRATION = ("pixel_spacing_mm", "slice_spacing_mm", "slice_thickness_mm", "rescale_intercept")
+_BY_LETTERS = {
+    name.replace("_", ""): name for name in (KEY, "patient_id", "series_uid", "x_mm", "y_mm", "z_mm", *CALIBRATION)
+} | {"patient": "patient_id", "subjectid": "patient_id", "seriesinstanceuid": "series_uid"}
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\x7f]")
+_ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
+
+# The part of a `Layout` that may put a fault right.
+Remedy = Literal["columns", "labels", "encoding"]
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Fault:
+    line: int
+    cause: str
+
+
+class TableError(MedsslError):
+    """The table cannot be read as it is. `faults` lists the bad rows, and is empty if no row is to blame."""
+
+    def __init__(self, message: str = "", *, faults: Sequence[Fault] = (), remedy: Remedy | None = None) -> None:
+        lines = [f"Line {fault.line} of the table: {fault.cause}." for fault in faults]
+        super().__init__("\n".join(filter(None, [message, *lines])))
+        self.headline = message
+        self.faults = faults
+        self.remedy = remedy
+
+
+@dataclass(frozen=True)
+class Row:
+    """Errors name a row by its line, never by its ids, which may identify a patient."""
+
+    line: int
+    cells: dict[str, str]
+
+    def error(self, cause: str, remedy: Remedy | None = None) -> TableError:
+        return TableError(faults=[Fault(self.line, cause)], remedy=remedy)
+
+    def optional(self, column: str) -> str | None:
+        value = self.cells.get(column, "")
+        return None if value.casefold() in NO_VALUE else self.text(column)
+
+    def text(self, column: str) -> str:
+        if not (value := self.cells[column]):
+            raise self.error(f"{column} is empty")
+        if column == "path":
+            return value
+        if len(value) > MAX_TEXT:
+            raise self.error(f"{column} has over {MAX_TEXT} characters")
+        if column in (KEY, "patient_id") and _ROUNDED.fullmatch(value):
+            raise self.error(f"a spreadsheet has rounded {column}, as in 1.23E+15. Format that column as text")
+        if _CONTROL.search(value):
+            raise self.error(f"{column} holds a control character")
+        return one_spelling(value)
+
+    def number(self, column: str) -> float:
+        if (value := to_number(self.text(column))) is None:
+            raise self.error(f"{column} is not a number. Write it as 0.7 or 0,7, with no unit")
+        return value
+
+    def label(self, classes: Sequence[str]) -> str | None:
+        """The class that the row names, in any letter case, or None where it is left empty."""
+        if name := class_named(self.cells.get("label", ""), classes):
+            return name
+        if (given := self.optional("label")) is None:
+            return None
+        raise self.error(f"{given[:40]!r} is not a class. This project's answers are {', '.join(classes)}", "labels")
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows under a header.
+
+    Attributes:
+        title: Whatever stands above the header.
+        has_ids: If not, `case_id` holds a name that medssl made from paths or UIDs, which must not be stored.
+        listed: Whether medssl made the whole table, by listing images.
+        of_one_scan: Whether it is a list of points in one scan that it does not name, as 3D Slicer writes.
+        mapped: The table's own heading for each column that the user named.
+        notes: Sentences that tell the user how the table was read.
+    """
+
+    columns: tuple[str, ...]
+    rows: list[Row]
+    title: str = ""
+    has_ids: bool = True
+    listed: bool = False
+    of_one_scan: bool = False
+    mapped: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    def require(self, *columns: str) -> None:
+        if missing := [column for column in columns if column not in self.columns]:
+            raise TableError(
+                f"The table has no column {' or '.join(missing)}. It has {', '.join(self.columns)}.", remedy="columns"
+            )
+
+
+class Faults:
+    """Gathers the bad rows of a table over several passes, so that one refusal lists them all."""
+
+    def __init__(self) -> None:
+        self._found: dict[Fault, Remedy | None] = {}
+
+    def add(self, error: TableError) -> None:
+        self._found.update(dict.fromkeys(error.faults, error.remedy))
+
+    def sift(self, rows: Iterable[Row], read: Callable[[Row], T]) -> list[T]:
+        """Return what `read` gives for each good row, and remember what it raises for the others."""
+        values = []
+        for row in rows:
+            try:
+                values.append(read(row))
+            except TableError as error:
+                if not error.faults:
+                    raise
+                self.add(error)
+        return values
+
+    def refuse(self) -> None:
+        """Raise one error with every fault, if there is any."""
+        if not self._found:
+            return
+        n_rows = len({fault.line for fault in self._found})
+        raise TableError(
+            f"The table was refused whole, because {n_rows:,} of its rows cannot be used." if n_rows > 1 else "",
+            faults=sorted(self._found, key=lambda fault: fault.line),
+            remedy=next(filter(None, self._found.values()), None),
+        )
+
+
+def read_each(rows: Iterable[Row], read: Callable[[Row], T]) -> list[T]:
+    """Return what `read` gives for each row, or raise one error that lists every row at which it failed."""
+    faults = Faults()
+    values = faults.sift(rows, read)
+    faults.refuse()
+    return values
+
+
+def class_named(text: str, classes: Sequence[str]) -> str | None:
+    """Return the class that a cell names, in any letter case.
+
+    >>> class_named("Benign", ["benign", "malignant"]), class_named("1.0", ["0", "1"])
+    ('benign', '1')
+    """
+    given = one_spelling(text).casefold()
+    for name in classes:
+        if one_spelling(name).casefold() == given or (name.isdecimal() and to_number(given) == int(name)):
+            return name
+    return None
+
+
+def to_number(text: str) -> float | None:
+    """A decimal point or a decimal comma. No length in a scan is large enough to need a thousands mark.
+
+    >>> [to_number(text) for text in ("-191,144", "1e-2", "1.234,5", "nan")]
+    [-191.144, 0.01, None, None]
+    """
+    plain = text.replace(",", ".").replace("−", "-").replace("–", "-")
+    return float(plain) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", plain) else None
+
+
+def column_name(text: str) -> str:
+    """One spelling for the many that people use.
+
+    >>> [column_name(text) for text in ("Case ID", "PatientID", "seriesuid", "x (mm)", "Kernel Name")]
+    ['case_id', 'patient_id', 'series_uid', 'x_mm', 'kernel_name']
+    """
+    name = re.sub(r"[\s_-]+", "_", one_spelling(text).strip().strip("\ufeff#").strip().casefold())
+    return _BY_LETTERS.get(letters(name), name)
+
+
+def one_spelling(text: str) -> str:
+    """macOS and Windows spell one accented letter differently, and pasted text has spaces that do not break."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")
+
+
+def letters(name: str) -> str:
+    return re.sub(r"[\W_]", "", name)
