@@ -1,10 +1,11 @@
 """Finds the images under a folder or in a zip. Of DICOM it reads only the headers."""
 
+import math
 import pickle
 import re
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Container
+from collections.abc import Callable, Collection, Container, Sequence
 from typing import TYPE_CHECKING
 
 from medssl.errors import MedsslError
@@ -12,10 +13,12 @@ from medssl.imaging.files import Entry, Files
 
 # The decoders are slow to import, and most imports need only one of them.
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
     from pydicom import Dataset
 
     from medssl.imaging.dicom_crop import Series
     from medssl.imaging.dicom_header import HeaderParser, Slice
+    from medssl.imaging.dicom_stacks import SeriesSorter
     from medssl.imaging.volumes import Volume
 
 NIFTI = (".nii.gz", ".nii")
@@ -29,7 +32,20 @@ UNREAD = {
     (".bmp", ".gif", ".webp", ".heic", ".jp2", ".hdr", ".mgz", ".mnc"): "this format is not read. Convert it",
 }
 SLICES_IN_MEMORY = 2000
+MAX_SERIES_LISTED = 20
 _SUFFIX = re.compile(f"({'|'.join(map(re.escape, (*VOLUMES, *PICTURES, '.dcm', '.zip')))})$", re.IGNORECASE)
+
+
+class SeveralSeriesError(MedsslError):
+    """A path holds several series. `choices` describes them, in the order of the numbers that choose one."""
+
+    def __init__(self, choices: Sequence[str]) -> None:
+        self.choices = tuple(choices)
+        listed = "; ".join(f"{number} ({choice})" for number, choice in enumerate(choices, 1))
+        super().__init__(
+            f"the path holds {len(choices)} CT series: {listed}. "
+            "Say which in a column 'reconstruction', by its number here or its kernel"
+        )
 
 
 def stem(name: str) -> str:
@@ -83,10 +99,12 @@ class Catalogue:
         self.unusable: dict[str, tuple[Entry, str]] = {}
         self.refused: list[tuple[Entry, str]] = []
         self._parser: HeaderParser | None = None
-        self._waiting: list[Slice] = []
+        self._sorter: SeriesSorter | None = None
+        self._waiting: dict[str, list[Slice]] = defaultdict(list)
+        self._n_waiting = 0
         self._spilled: dict[str, list[int]] = defaultdict(list)
         self._spill = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115 (it lives as long as the catalogue)
-        for entry in files.walk(top, lambda entry, cause: self.refused.append((entry, cause))):
+        for entry in files.walk(top, self._refuse):
             on_file()
             if is_picture(entry):
                 self.pictures.append(entry)
@@ -96,7 +114,9 @@ class Catalogue:
                 try:
                     self._add_dicom(entry, named=entry == top)
                 except MedsslError as error:
-                    self.refused.append((entry, str(error)))
+                    self._refuse(entry, str(error))
+        if self._sorter:
+            self._sorter.finish()
         self._set_aside()
 
     def close(self) -> None:
@@ -113,12 +133,14 @@ class Catalogue:
         for offset in self._spilled[uid]:
             self._spill.seek(offset)
             slices += pickle.load(self._spill)
-        return Series(slices, self.files.open)
+        return Series(slices, self._read_frames)
 
-    def only_series(self) -> str:
-        """The UID of the one series that a path can mean."""
+    def only_series(self, reconstruction: str | None = None) -> str:
+        """The UID of the one series that a path can mean. Among several, `reconstruction` must choose one."""
+        if len(self.homes) > MAX_SERIES_LISTED:
+            raise MedsslError(f"the path holds {len(self.homes):,} CT series. Say which in a series_uid column")
         if len(self.homes) > 1:
-            raise MedsslError(f"the path holds {len(self.homes)} CT series. Say which in a series_uid column")
+            return self._chosen(reconstruction)
         if not (self.homes or self.unusable):
             raise MedsslError(self.refused[0][1] if self.refused else "the folder holds no DICOM images")
         return next(iter(self.homes or self.unusable))
@@ -137,11 +159,38 @@ class Catalogue:
             return cause
         return f"{cause}. Of the files there, {len(self.refused):,} cannot be read; the first: {self.refused[0][1]}"
 
+    def _refuse(self, entry: Entry, cause: str) -> None:
+        self.refused.append((entry, cause))
+
+    def _chosen(self, reconstruction: str | None) -> str:
+        """The series are numbered from the thinnest. One that cannot be used is listed last, with its cause."""
+        options = []
+        for uid in self.homes:
+            try:
+                series = self.series(uid)
+                options.append((series.thickness_mm, series.kernel.casefold(), uid, series.description))
+            except MedsslError as error:
+                options.append((math.inf, "", uid, str(error)))
+        options.sort()
+        said = reconstruction and reconstruction.casefold()
+        matches = [uid for number, (_, kernel, uid, _) in enumerate(options, 1) if said in (str(number), kernel)]
+        if len(matches) != 1:
+            raise SeveralSeriesError([description for *_, description in options])
+        return matches[0]
+
+    def _read_frames(self, frames: Sequence["Slice"]) -> list["NDArray"]:
+        from medssl.imaging.dicom_pixels import stored_values
+
+        with self.files.open(frames[0].entry) as file:
+            return stored_values(file, frames)
+
     def _add_dicom(self, entry: Entry, *, named: bool) -> None:
         from medssl.imaging.dicom_header import HeaderParser, Unusable, quiet, read_header
         from medssl.imaging.dicom_pixels import find_plain_pixels
+        from medssl.imaging.dicom_stacks import SeriesSorter
 
         self._parser = self._parser or HeaderParser()
+        self._sorter = self._sorter or SeriesSorter(self.files, self._add_series, self._refuse)
         with quiet(), self.files.open(entry) as file:
             if (header := read_header(file)) is None:
                 causes = [cause for ends, cause in UNREAD.items() if entry.name.lower().endswith(ends)]
@@ -149,32 +198,41 @@ class Catalogue:
                     raise MedsslError(causes[0] if causes else "the file is in no image format that medssl reads")
                 return
             found = self._parser.slices(header, entry, find_plain_pixels(header, file))
-        uid = found.series_uid if isinstance(found, Unusable) else found[0].layout.series_uid
-        if isinstance(found, Unusable) and not uid:
-            raise MedsslError(found.cause)
-        if self._wanted is not None and uid not in self._wanted:
-            return
         if not isinstance(found, Unusable):
-            self.unusable.pop(uid, None)
-            self.homes[uid] = _holding(self.homes.get(uid, entry), entry)
-            self._waiting += found
-            if len(self._waiting) >= SLICES_IN_MEMORY:
-                self._set_aside()
-        elif uid not in self.homes:
-            self.unusable.setdefault(uid, (entry, found.cause))
+            self._sorter.add(found)
+        elif not found.series_uid:
+            raise MedsslError(found.cause)
+        elif self._is_wanted(found.series_uid) and found.series_uid not in self.homes:
+            self.unusable.setdefault(found.series_uid, (entry, found.cause))
+
+    def _add_series(self, slices: Sequence["Slice"], former_uids: Collection[str]) -> None:
+        """A stack whose slices each had their own UID answers to those too, if they are asked for."""
+        for uid in (slices[0].layout.series_uid, *(former_uids if self._wanted is not None else ())):
+            if self._is_wanted(uid):
+                self._add_slices(uid, slices)
+
+    def _is_wanted(self, uid: str) -> bool:
+        return self._wanted is None or uid in self._wanted
+
+    def _add_slices(self, uid: str, slices: Sequence["Slice"]) -> None:
+        self.unusable.pop(uid, None)
+        for each in slices:
+            self.homes[uid] = _holding(self.homes.get(uid, each.entry), each.entry)
+        self._waiting[uid] += slices
+        self._n_waiting += len(slices)
+        if self._n_waiting >= SLICES_IN_MEMORY:
+            self._set_aside()
 
     def _set_aside(self) -> None:
-        by_series = defaultdict(list)
-        for each in self._waiting:
-            by_series[each.layout.series_uid].append(each)
-        for uid, slices in by_series.items():
+        for uid, slices in self._waiting.items():
             self._spilled[uid].append(self._spill.tell())
             pickle.dump(slices, self._spill)
-        self._waiting = []
+        self._waiting.clear()
+        self._n_waiting = 0
 
 
 def _holding(home: Entry, entry: Entry) -> Entry:
     """The smallest folder that holds both."""
-    while home != entry and not entry.shown.startswith(f"{home.shown.rstrip('/')}/"):
+    while home != entry and not entry.is_under(home):
         home = home.parent
     return home

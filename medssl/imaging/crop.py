@@ -21,6 +21,11 @@ AIR_HU = -1024
 MAX_UNMARKED_MM = 160.0
 # Fractions that span less than this have been normalised, and are no longer Hounsfield units.
 MIN_HU_RANGE = 30
+# Where air and lung lie in Hounsfield units, and where soft tissue lies if an intercept of -1024 was never applied.
+AIR_AND_LUNG_HU = (-1100, -500)
+RAW_TISSUE = (800, 1200)
+# No image of a lung has this share of bone, which is all that is so bright in Hounsfield units.
+RAW_TISSUE_SHARE = 0.1
 _AXIS_ORDERS = np.array(list(permutations(range(3))))
 
 
@@ -108,6 +113,28 @@ def check_has_air(values: NDArray) -> None:
     """Raw scanner values and windowed pictures start at 0, where any CT of a lung reaches far below it."""
     if values.min() >= 0:
         raise MedsslError("no value is below 0, so this is not CT in Hounsfield units. Apply the rescale intercept")
+
+
+def shows_air(values: NDArray) -> bool:
+    """Tell whether CT has air where Hounsfield units put it, and more of that than of raw soft tissue.
+
+    Padding is one value, where real air is noisy. So the commonest value in air's range does not count.
+
+    >>> shows_air(np.array([-1000, -1000, -990, 40])), shows_air(np.array([-1024, -1024, 24, 1064]))
+    (True, False)
+    """
+    _, counts = np.unique(values[_between(values, AIR_AND_LUNG_HU)], return_counts=True)
+    return bool(counts.sum() - counts.max(initial=0) > _between(values, RAW_TISSUE).sum())
+
+
+def check_not_raw(values: NDArray) -> None:
+    """Refuse raw scanner values that `check_has_air` lets through, because their padding or noise is below 0."""
+    if _between(values, RAW_TISSUE).mean() > RAW_TISSUE_SHARE and not shows_air(values):
+        raise MedsslError("the values are about 1,000 too high for Hounsfield units. Apply the rescale intercept")
+
+
+def _between(values: NDArray, limits: tuple[int, int]) -> NDArray:
+    return (values > limits[0]) & (values < limits[1])
 
 
 def check_spacing(spacing_mm: Iterable[float]) -> None:

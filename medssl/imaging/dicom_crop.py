@@ -1,34 +1,37 @@
 """Cuts crops from a DICOM series, placing each slice by its own position and orientation."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from functools import cached_property
 from itertools import groupby
-from typing import IO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.imaging.crop import AIR_HU, CROP_SIZE_MM, CUBE, Crop, box_around, check_spacing, to_hounsfield
+from medssl.imaging.crop import AIR_HU, CROP_SIZE_MM, CUBE, Crop, box_around, check_spacing, shows_air, to_hounsfield
 from medssl.imaging.dicom_header import BURNT_IN, Layout, Slice
-from medssl.imaging.dicom_pixels import hounsfield, stored_values
+from medssl.imaging.dicom_pixels import hounsfield
 from medssl.imaging.files import Entry
 from medssl.imaging.whole_image import WholeImage
 
 # Positions are rounded in the header. Within this fraction of a voxel, a slice is where the grid wants it.
 SNAP = 0.03
 MISSING_SLICE_GAP = 1.5
+# A nodule is at most 30 mm across. A gap that is further from its middle ends the crop and cannot cut the nodule.
+UNBROKEN_REACH_MM = 15.0
 SAME_PLACE_MM = 0.01
 CACHED_BYTES = 128 * 2**20
 
-Opener = Callable[[Entry], AbstractContextManager[IO[bytes]]]
+# Gives the stored values of some frames of one file.
+FrameReader = Callable[[Sequence[Slice]], list[NDArray]]
 
 
 class Series(WholeImage):
     """The slices are ordered along their normal, whatever their names and numbers. Only those needed are decoded."""
 
-    def __init__(self, slices: Sequence[Slice], opener: Opener) -> None:
-        self._open, self._decoded = opener, dict[tuple[Entry, int], NDArray]()
+    def __init__(self, slices: Sequence[Slice], read_frames: FrameReader) -> None:
+        self._read_frames = read_frames
+        self._decoded: dict[tuple[Entry, int], NDArray] = {}
         stack = _main_stack(slices)
         layout = stack[0].layout
         if any(each.layout.burnt_in for each in stack):
@@ -48,6 +51,8 @@ class Series(WholeImage):
         self._positions = np.array([each.position_mm for each in self.slices])
         self._depths = self._positions @ self._normal
         self.size, self.patient_id = np.array([*layout.size, len(self.slices)]), layout.patient_id
+        if all(each.layout.study_uid == layout.study_uid for each in stack):
+            self.study_uid = layout.study_uid
         self.affine = self._grid(0, self._step(len(self.slices) // 2), 0)
 
     @property
@@ -67,8 +72,8 @@ class Series(WholeImage):
         """The scanner's own voxels around the point. Only tilted or unevenly spaced slices are interpolated."""
         nearest, depths = self._nearest(point_mm), self._depths
         step = self._step(nearest)
-        # A regular grid through the nearest slice, reaching as far as the series does.
-        below, above = (np.abs(depths[[0, -1]] - depths[nearest]) / step + SNAP).astype(int)
+        # A regular grid through the nearest slice, reaching as far as the series does, or to a distant gap.
+        below, above = (np.abs(depths[self._ends_around(point_mm)] - depths[nearest]) / step + SNAP).astype(int)
         affine = self._grid(nearest, step, below)
         centre = np.linalg.solve(affine, [*point_mm, 1])[:3]
         start, stop = box_around(centre, np.array([*self.size[:2], below + 1 + above]), affine, extent_mm)
@@ -77,7 +82,9 @@ class Series(WholeImage):
         places = _snapped(np.interp(wanted, depths, np.arange(len(depths))))
         self._check_unbroken(int(places[0]), int(np.ceil(places[-1])))
         needed = sorted({int(each) for each in (*np.floor(places), *np.ceil(places))})
-        self._decode([each for number in needed for each in self._claims[number]])
+        slices = [each for number in needed for each in self._claims[number]]
+        self._decode(slices)
+        self._check_hounsfield(slices)
         windows = {number: self._window(number, nearest, start[:2], stop[:2]) for number in needed}
         planes = [
             (1 - part) * windows[int(lower)] + part * windows[int(lower) + 1] if part else windows[int(lower)]
@@ -107,16 +114,30 @@ class Series(WholeImage):
         # The mean of even gaps is free of the header's rounding.
         return float(gaps.mean() if np.ptp(gaps) < 2 * SNAP * gaps.mean() else np.median(gaps))
 
-    def _check_unbroken(self, first: int, last: int) -> None:
-        if first == last:
-            return
-        gaps, crossed = np.diff(self._depths), self.slices[first : last + 1]
-        thickness = np.array([each.layout.thickness_mm for each in crossed])
+    @cached_property
+    def _breaks(self) -> NDArray:
+        """The numbers of the slices after which some are missing."""
+        gaps = np.diff(self._depths)
+        if not gaps.size:
+            return np.array([], int)
+        thickness = np.array([each.layout.thickness_mm for each in self.slices])
         # The lower median, or one long gap of two would set its own standard.
         usual = np.quantile(gaps, 0.5, method="lower")
         expected = np.maximum(np.maximum(thickness[1:], thickness[:-1]), usual)
-        if (missing := gaps[first:last][gaps[first:last] > MISSING_SLICE_GAP * expected]).size:
-            raise MedsslError(f"slices are missing near the point, leaving a gap of {missing.max():.1f} mm")
+        return np.flatnonzero(gaps > MISSING_SLICE_GAP * expected)
+
+    def _ends_around(self, point_mm: NDArray) -> list[int]:
+        """The first and last slice that a crop may reach, so that it crosses no gap beyond `UNBROKEN_REACH_MM`."""
+        offsets_mm = self._depths - point_mm @ self._normal
+        before = self._breaks[offsets_mm[self._breaks + 1] <= -UNBROKEN_REACH_MM]
+        after = self._breaks[offsets_mm[self._breaks] >= UNBROKEN_REACH_MM]
+        return [int(before.max(initial=-1)) + 1, int(after.min(initial=len(self.slices) - 1))]
+
+    def _check_unbroken(self, first: int, last: int) -> None:
+        crossed = self.slices[first : last + 1]
+        if (breaks := self._breaks[(first <= self._breaks) & (self._breaks < last)]).size:
+            gap_mm = np.diff(self._depths)[breaks].max()
+            raise MedsslError(f"slices are missing near the point, leaving a gap of {gap_mm:.1f} mm")
         if all(len(claims) == 1 for claims in self._claims[first : last + 1]):
             runs = [key for key, _ in groupby((each.acquisition, each.layout.facts.get("kernel")) for each in crossed)]
             if len(set(runs)) < len(runs):
@@ -130,11 +151,22 @@ class Series(WholeImage):
         for entry, group in groupby(missing, key=lambda each: each.entry):
             frames = list(group)
             try:
-                with self._open(entry) as file:
-                    decoded = stored_values(file, frames)
+                decoded = self._read_frames(frames)
             except MedsslError as error:
                 raise MedsslError(f"a slice near the point cannot be read: {error}") from error
             self._decoded.update(zip([(entry, each.frame) for each in frames], decoded, strict=True))
+
+    def _check_hounsfield(self, slices: Sequence[Slice]) -> None:
+        """Slices with no intercept are believed only if their values show that they need none."""
+        unscaled = [
+            self._decoded[each.entry, each.frame] * each.layout.slope
+            for each in slices
+            if each.layout.intercept is None
+        ]
+        if unscaled and not shows_air(np.array(unscaled)):
+            raise MedsslError(
+                "the series has no rescale intercept, so its values cannot be turned into Hounsfield units"
+            )
 
     def _window(self, number: int, anchor: int, start: NDArray, stop: NDArray) -> NDArray:
         """A slice's values under the pixels from `start` to `stop` of the anchor slice."""

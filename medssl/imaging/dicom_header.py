@@ -26,7 +26,8 @@ _SHARED, _PER_FRAME = Tag("SharedFunctionalGroupsSequence"), Tag("PerFrameFuncti
 _LAYOUT_TAGS = [
     Tag(keyword)
     for keyword in (
-        *("SeriesInstanceUID", "PatientID", "Modality", "ImageType", "FrameType", "BurnedInAnnotation"),
+        *("SeriesInstanceUID", "StudyInstanceUID", "PatientID"),
+        *("Modality", "ImageType", "FrameType", "BurnedInAnnotation"),
         *("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "BitsAllocated", "BitsStored", "PixelRepresentation"),
         *("ImageOrientationPatient", "PixelSpacing", "SliceThickness", "PixelPaddingValue", "PixelPaddingRangeLimit"),
         *("RescaleSlope", "RescaleIntercept", "RescaleType", *FACTS.values()),
@@ -38,6 +39,7 @@ _MACROS = (
     *("PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence"),
     *("PixelValueTransformationSequence", "CTImageFrameTypeSequence", "CTReconstructionSequence"),
 )
+USED_TAGS = frozenset([*_TAGS, *map(Tag, _MACROS)])
 
 # pydicom's messages quote the values of tags, which may identify a patient.
 logging.getLogger("pydicom").setLevel(logging.CRITICAL)
@@ -52,6 +54,7 @@ class Layout:
     """What most slices of a series have in common.
 
     Attributes:
+        series_uid, study_uid, patient_id: Empty where the header gives none.
         axes: Unit vectors along a row and then down a column.
         spacing_mm, size: Along a row, then down a column.
         intercept: None where the header gives none.
@@ -59,6 +62,7 @@ class Layout:
     """
 
     series_uid: str
+    study_uid: str
     patient_id: str
     axes: tuple[float, ...]
     spacing_mm: tuple[float, ...]
@@ -182,7 +186,8 @@ def _layout(header: Dataset) -> Layout:
         if isinstance(value := header.get(keyword), int)
     ]
     return Layout(
-        series_uid=str(header.SeriesInstanceUID),
+        series_uid=str(header.get("SeriesInstanceUID") or ""),
+        study_uid=str(header.get("StudyInstanceUID") or ""),
         patient_id=_text(header.get("PatientID")),
         axes=tuple((axes / np.linalg.norm(axes, axis=1, keepdims=True)).flat),
         # DICOM gives the distance between rows first.
@@ -207,8 +212,6 @@ def _check_is_ct(header: Dataset, burnt_in: bool) -> None:
     if (modality := _text(header.get("Modality"))) != "CT":
         named = f" but {modality}" if modality.isalpha() and len(modality) == 2 else ""
         raise MedsslError(BURNT_IN if burnt_in else f"the series is not CT{named}")
-    if not header.get("SeriesInstanceUID"):
-        raise MedsslError("the file does not say which series it belongs to")
     if "LOCALIZER" in _text(header.get("FrameType") or header.get("ImageType")).upper():
         raise MedsslError("the series is a localiser")
     if header.get("SamplesPerPixel", 1) != 1 or header.get("BitsAllocated") not in (16, 32):

@@ -55,8 +55,6 @@ def hounsfield(stored: NDArray, layout: Layout, window: tuple[slice, ...] = ()) 
 
     MONOCHROME1 tells a viewer how to show values and does not change them.
     """
-    if layout.intercept is None and not ((stored > -1100) & (stored < -500)).any():
-        raise MedsslError("the series has no rescale intercept, so its values cannot be turned into Hounsfield units")
     intercept = layout.intercept or 0.0
     values = np.maximum(stored[window] * layout.slope + intercept, AIR_HU).astype(np.float32)
     if layout.padding and max(each * layout.slope + intercept for each in layout.padding) > AIR_HU:

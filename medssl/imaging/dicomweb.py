@@ -4,23 +4,43 @@ import io
 import ipaddress
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, Any
+from http import HTTPStatus
+from typing import Any
 from urllib.parse import urlsplit
 
 import requests
 from dicomweb_client import DICOMwebClient
+from numpy.typing import NDArray
 from pydicom import Dataset
+from pydicom.uid import ExplicitVRLittleEndian
+from requests.adapters import HTTPAdapter, Retry
 
 from medssl.errors import MedsslError
 from medssl.imaging.dicom_crop import Series
 from medssl.imaging.dicom_header import HeaderParser, Slice, Unusable, quiet
+from medssl.imaging.dicom_json import header_from_json
+from medssl.imaging.dicom_pixels import stored_values
 from medssl.imaging.files import Entry
+from medssl.imaging.isolation import DAMAGED
 
 TOKEN_VARIABLE = "MEDSSL_DICOMWEB_TOKEN"
 PAGE, MAX_SERIES = 100, 100_000
-TIMEOUT_S, MAX_SILENCES = 60, 3
+TIMEOUT_S = 60
+# A request that meets silence is sent twice, so a PACS that has gone silent costs four minutes in all.
+MAX_SILENCES = 2
+RETRY = Retry(
+    total=4,
+    connect=1,
+    read=1,
+    other=0,
+    status_forcelist=(408, 429, 503),
+    backoff_factor=1,
+    respect_retry_after_header=False,
+    raise_on_status=False,
+)
+AS_STORED = "*"
 _STUDY, _SERIES = "0020000D", "0020000E"
 
 # Their messages quote addresses, which hold UIDs.
@@ -42,8 +62,12 @@ class Pacs:
 
         # As `auth`, so that a .netrc cannot replace it. requests drops it on a redirect to another host.
         self._session.auth = authorise if token else None
+        for scheme in ("http://", "https://"):
+            self._session.mount(scheme, HTTPAdapter(max_retries=RETRY))
         with self._asking():
             self._client = DICOMwebClient(url.rstrip("/"), self._session, permissive_uid=True, timeout=TIMEOUT_S)
+            # The client would wait out five timeouts for each request.
+            self._client.set_http_retry_params(retry=False)
             # A wrong address or token is a fault of the whole import, not of its first case.
             self._client.search_for_studies(limit=1)
 
@@ -68,7 +92,7 @@ class Pacs:
         if not (study := self._search({"SeriesInstanceUID": uid}).get(uid)):
             raise MedsslError("the PACS has no series with this series_uid")
         with self._asking():
-            listed = [Dataset.from_json(each) for each in self._client.retrieve_series_metadata(study, uid)]
+            listed = [header_from_json(each) for each in self._client.retrieve_series_metadata(study, uid)]
             headers = {Entry(study, (uid, str(each.SOPInstanceUID))): each for each in listed}
         parser, slices, cause = HeaderParser(), list[Slice](), "the series is empty"
         with quiet():
@@ -79,7 +103,7 @@ class Pacs:
                     slices += found
         if not slices:
             raise MedsslError(cause)
-        return Series(slices, self._open), headers
+        return Series(slices, self._read_frames), headers
 
     def _search(self, filters: dict[str, Any]) -> dict[str, str]:
         """The study of each series that matches. A server may give fewer than a page, so only nothing new ends it."""
@@ -100,13 +124,23 @@ class Pacs:
                 raise MedsslError(f"the PACS lists over {MAX_SERIES:,} series. Name those wanted in a table")
         return studies
 
-    @contextmanager
-    def _open(self, entry: Entry) -> Iterator[IO[bytes]]:
-        file = io.BytesIO()
+    def _read_frames(self, frames: Sequence[Slice]) -> list[NDArray]:
+        """An image is fetched as the PACS stores it. If that cannot be decoded, the PACS is asked to decode it."""
+        image = self._retrieve(frames[0].entry, AS_STORED)
+        try:
+            return _decoded(image, frames)
+        except MedsslError as undecodable:
+            try:
+                image = self._retrieve(frames[0].entry, ExplicitVRLittleEndian)
+            except MedsslError as refusal:
+                raise MedsslError(f"{undecodable}, and when asked for it uncompressed, {refusal}") from None
+        return _decoded(image, frames)
+
+    def _retrieve(self, entry: Entry, transfer_syntax: str) -> Dataset:
+        series_uid, instance_uid = entry.members
         with self._asking():
-            self._client.retrieve_instance(entry.path, entry.members[0], entry.members[1]).save_as(file)
-        file.seek(0)
-        yield file
+            media_types = (("application/dicom", transfer_syntax),)
+            return self._client.retrieve_instance(entry.path, series_uid, instance_uid, media_types)
 
     @contextmanager
     def _asking(self) -> Iterator[None]:
@@ -116,8 +150,12 @@ class Pacs:
         try:
             with quiet():
                 yield
+        except MedsslError:
+            raise
         except requests.HTTPError as error:
             status = error.response.status_code if error.response is not None else 0
+            # A gateway answers so for a PACS behind it that is silent.
+            self._silences += status == HTTPStatus.GATEWAY_TIMEOUT
             advice = f". Put a valid token in the environment variable {TOKEN_VARIABLE}" if status in (401, 403) else ""
             raise MedsslError(f"the PACS answered with HTTP status {status}{advice}") from None
         except requests.exceptions.SSLError:
@@ -128,6 +166,18 @@ class Pacs:
         except Exception:
             raise MedsslError("the PACS is too busy, or its answer is not DICOMweb. Check the address") from None
         self._silences = 0
+
+
+def _decoded(image: Dataset, frames: Sequence[Slice]) -> list[NDArray]:
+    file = io.BytesIO()
+    try:
+        with quiet():
+            image.save_as(file)
+    # pydicom cannot write a vendor's own transfer syntax, and raises whatever it likes at damaged data.
+    except Exception:
+        raise MedsslError(DAMAGED) from None
+    file.seek(0)
+    return stored_values(file, frames)
 
 
 def _check(url: str, token: str) -> None:

@@ -50,6 +50,9 @@ class Entry(NamedTuple):
         folder = posixpath.dirname(self.members[-1])
         return Entry(self.path, (*self.members[:-1], folder) if folder else self.members[:-1])
 
+    def is_under(self, folder: "Entry") -> bool:
+        return self.shown.startswith(f"{folder.shown.rstrip('/')}/")
+
     def __truediv__(self, relative: str) -> "Entry":
         # A table written on Windows has backslashes; a forward slash works everywhere.
         into, *rest = _INTO_ZIP.split(relative.replace("\\", "/"), maxsplit=1)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.imaging.crop import CUBE, Crop, box_around, check_has_air, check_spacing, to_hounsfield
+from medssl.imaging.crop import CUBE, Crop, box_around, check_has_air, check_not_raw, check_spacing, to_hounsfield
 from medssl.imaging.whole_image import WholeImage
 
 
@@ -26,6 +26,7 @@ class Volume(WholeImage):
             raise MedsslError("the file's axes are not at right angles, as after gantry tilt. Import its DICOM instead")
         extremes = np.array([np.fmin.reduce(stored, None), np.fmax.reduce(stored, None)], float)
         check_has_air(extremes * slope + intercept)
+        check_not_raw(stored[::2, ::4, ::4] * np.float32(slope) + intercept)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -17,12 +17,14 @@ class WholeImage(ABC):
         size: Along the file's own axes (x, y, z).
         affine: From such an index to LPS millimetres. Where slices are tilted or uneven, only `point_at` is exact.
         placed: Whether the file says how it lies in the patient.
+        patient_id, study_uid: As the header gives them, if it does.
     """
 
     size: NDArray
     affine: NDArray
     placed: bool = True
     patient_id: str = ""
+    study_uid: str = ""
 
     @abstractmethod
     def crop(self, point_mm: NDArray, extent_mm: Sequence[float] = CUBE) -> Crop:
@@ -40,6 +42,19 @@ class WholeImage(ABC):
     def facts_at(self, point_mm: NDArray) -> dict[str, str | float]:
         """How the image was made."""
         return {}
+
+    @property
+    def thickness_mm(self) -> float:
+        return float(self.facts_at(self.middle_mm).get("slice_thickness_mm", self.spacing_mm[2]))
+
+    @property
+    def kernel(self) -> str:
+        return str(self.facts_at(self.middle_mm).get("kernel", ""))
+
+    @property
+    def description(self) -> str:
+        """Say how it was reconstructed and nothing about whom, such as "140 slices, 2.5 mm, STANDARD"."""
+        return ", ".join(filter(None, [f"{self.n_axial} slices", f"{self.thickness_mm:.3g} mm", self.kernel]))
 
     def check_voxel(self, voxel: NDArray) -> None:
         if ((voxel < -0.5) | (voxel > self.size - 0.5)).any():

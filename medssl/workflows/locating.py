@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 from medssl.imaging import arrays
 from medssl.imaging.catalogue import Catalogue, is_picture, is_volume, read_volume, stem
-from medssl.imaging.crop import CUBE, SQUARE, Crop, check_has_air
+from medssl.imaging.crop import CUBE, SQUARE, Crop, check_has_air, check_not_raw
 from medssl.imaging.files import Entry, Files
 from medssl.imaging.pictures import read_pictures, scaled_picture, white_for
 from medssl.imaging.whole_image import WholeImage
@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from medssl.imaging.dicomweb import Pacs
 
 CALIBRATION = ("pixel_spacing_mm", "slice_spacing_mm", "slice_thickness_mm", "rescale_intercept")
+RECONSTRUCTION = "reconstruction"
+N_IMAGES_CHECKED = 64
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,15 @@ class Calibration:
         return replace(crop, thickness_mm=self.thickness_mm) if self.thickness_mm else crop
 
 
+@dataclass(frozen=True)
+class _Wanted:
+    """What a row says of which scan it means."""
+
+    path: str
+    series_uid: str | None
+    reconstruction: str | None
+
+
 class StackLocator:
     """Row i is image i of an array."""
 
@@ -104,7 +115,10 @@ class StackLocator:
             self._scale = arrays.picture_scale(images)
         else:
             self._calibrations = [Calibration.of(row) for row in table.rows]
-            check_has_air(images.min() + np.array([each.intercept for each in self._calibrations]))
+            intercepts = np.array([each.intercept for each in self._calibrations])
+            check_has_air(images.min() + intercepts)
+            sample = slice(None, None, max(len(images) // N_IMAGES_CHECKED, 1))
+            check_not_raw(images[sample, images.shape[1] // 2] + intercepts[sample, None, None, None])
         self.columns = CALIBRATION if self._calibrations else ()
 
     def gives_volume(self, number: int) -> bool:
@@ -147,11 +161,17 @@ class FileLocator:
             Calibration.of(row) if picture and row.optional("pixel_spacing_mm") else None
             for row, picture in zip(table.rows, self._is_picture, strict=True)
         ]
-        self.columns = ("path", "series_uid", *of_points, *(CALIBRATION if any(self._calibrations) else ()))
+        self.columns = (
+            "path",
+            "series_uid",
+            RECONSTRUCTION,
+            *of_points,
+            *(CALIBRATION if any(self._calibrations) else ()),
+        )
         wanted = {uid for path, uid in zip(self._paths, self._uids, strict=True) if uid and (table.listed or not path)}
         self._scans = scans(wanted) if wanted else None
         # The rows of one scan usually follow one another. A failure is remembered too.
-        self._last: tuple[tuple[str, str | None], tuple[WholeImage, Scan] | str] | None = None
+        self._last: tuple[_Wanted, tuple[WholeImage, Scan] | MedsslError] | None = None
 
     def load(self, number: int, kind: str | None) -> Found:
         """Call it for each row in turn."""
@@ -162,7 +182,8 @@ class FileLocator:
             if point:
                 raise MedsslError("a picture is imported whole, so it cannot have a point")
             return Found(self._picture(values, self._calibrations[number], kind), file=path)
-        image, scan = self._opened("" if uid and self._table.listed else path, uid)
+        reconstruction = self._table.rows[number].optional(RECONSTRUCTION)
+        image, scan = self._opened(_Wanted("" if uid and self._table.listed else path, uid, reconstruction))
         patient_id = image.patient_id or scan.series_uid
         if not point:
             return Found(image.uncut(), patient_id, None, image.facts_at(image.middle_mm), image.fingerprint)
@@ -179,22 +200,24 @@ class FileLocator:
         except MedsslError:
             return False
 
-    def _opened(self, path: str, uid: str | None) -> tuple[WholeImage, Scan]:
-        if not self._last or self._last[0] != (path, uid):
+    def _opened(self, wanted: _Wanted) -> tuple[WholeImage, Scan]:
+        if not self._last or self._last[0] != wanted:
             self._last = None
             try:
-                self._last = (path, uid), self._at_path(self._base / path, uid) if path else self._with_uid(str(uid))
+                self._last = wanted, self._at_path(wanted) if wanted.path else self._with_uid(str(wanted.series_uid))
             except MedsslError as error:
-                self._last = (path, uid), str(error)
-        if isinstance(self._last[1], str):
-            raise MedsslError(self._last[1])
+                self._last = wanted, error
+        if isinstance(self._last[1], MedsslError):
+            # Or the traceback would grow with each row.
+            raise self._last[1].with_traceback(None)
         return self._last[1]
 
-    def _at_path(self, entry: Entry, uid: str | None) -> tuple[WholeImage, Scan]:
+    def _at_path(self, wanted: _Wanted) -> tuple[WholeImage, Scan]:
+        entry = self._base / wanted.path
         if is_volume(entry):
             return read_volume(self._files, entry), Scan.at(entry)
-        with closing(Catalogue(self._files, entry, {uid} if uid else None)) as found:
-            uid = uid or found.only_series()
+        with closing(Catalogue(self._files, entry, {wanted.series_uid} if wanted.series_uid else None)) as found:
+            uid = wanted.series_uid or found.only_series(wanted.reconstruction)
             return found.series(uid), Scan.at(found.homes[uid], uid)
 
     def _with_uid(self, uid: str) -> tuple[WholeImage, Scan]:
@@ -220,6 +243,7 @@ class FileLocator:
     def _picture(self, values: NDArray, calibration: Calibration | None, kind: str | None) -> Crop:
         if calibration and values.dtype != np.uint8:
             check_has_air(values + calibration.intercept)
+            check_not_raw(values + calibration.intercept)
             return calibration.crop(values)
         if values.dtype == np.uint8 or values.dtype.kind == "f":
             return scaled_picture(values, 1, kind)

@@ -3,13 +3,15 @@
 These need the image decoders, so the web process asks the worker for them.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import sqlalchemy as sa
 from pydicom import Dataset
 
@@ -26,6 +28,9 @@ from medssl.workflows.sources import LeftOut, Scan, about
 if TYPE_CHECKING:
     from medssl.imaging.dicomweb import Pacs
 
+# Two series of a study are reconstructions of one scan if they share this much of the length that they cover.
+SAME_COVERAGE = 0.8
+
 
 @dataclass(frozen=True)
 class Markable:
@@ -39,6 +44,9 @@ class Markable:
         cells: The columns that locate this scan in a table of points, imported with `images=` the same source.
             Add `case_id`, `x_mm`, `y_mm` and `z_mm`.
         needs_point: Whether it is too wide to be imported as it is, as the crop of one finding.
+        study: Its patient id and study UID, or None if it names no study.
+        span_mm: The lowest and highest place that it covers, along the patient's length.
+        preferred: False if its study has a thinner reconstruction of the same part of the body.
     """
 
     scan: Scan
@@ -46,13 +54,25 @@ class Markable:
     description: str
     n_slices: int
     cells: dict[str, str]
-    needs_point: bool = True
+    needs_point: bool
+    study: tuple[str, str] | None
+    span_mm: tuple[float, float]
+    thickness_mm: float
+    preferred: bool = True
+
+    @property
+    def key(self) -> str:
+        """Tells it from the other scans of its source. It is a UID or a path, so seal it."""
+        return self.scan.series_uid or self.name
 
 
 @dataclass(frozen=True)
 class Listed:
+    """`reconstructions` are those of `scans` that show the same nodules as another, so that one should be chosen."""
+
     scans: list[Markable]
     left_out: list[LeftOut]
+    reconstructions: list[Markable]
 
 
 def list_scans(source: Path, *, roots: Sequence[Path] | None = None) -> Listed:
@@ -66,7 +86,14 @@ def list_scans(source: Path, *, roots: Sequence[Path] | None = None) -> Listed:
                 scans.append(_markable(image, Scan.at(entry, uid), relative_name(entry, base)))
             except MedsslError as error:
                 refused.append((entry, str(error)))
-    return Listed(scans, [LeftOut(None, cause, printable(relative_name(entry, base))) for entry, cause in refused])
+    left_out = [LeftOut(None, cause, printable(relative_name(entry, base))) for entry, cause in refused]
+    reconstructions = {
+        each.key: replace(each, preferred=each is group[0])
+        for group in _group_reconstructions(scans)
+        for each in group
+        if len(group) > 1
+    }
+    return Listed([reconstructions.get(each.key, each) for each in scans], left_out, list(reconstructions.values()))
 
 
 def axial_slice(scan: Scan, number: int, *, roots: Sequence[Path] | None = None) -> Crop:
@@ -132,9 +159,34 @@ def _check_is_there(scan: Scan, files: Files) -> None:
 def _markable(image: WholeImage, scan: Scan, path: str) -> Markable:
     if not image.placed:
         raise MedsslError("the file does not say how it lies in the patient. Give its points in voxels, in a table")
-    facts = image.facts_at(image.middle_mm)
-    thickness_mm = facts.get("slice_thickness_mm", image.spacing_mm[2])
-    words = [f"{image.n_axial} slices", f"{thickness_mm:.3g} mm", *filter(None, [str(facts.get("kernel", ""))])]
-    cells = {"series_uid": scan.series_uid} if scan.series_uid else {"path": path}
-    wide = bool((image.size * image.spacing_mm).max() > MAX_UNMARKED_MM)
-    return Markable(scan, printable(path or scan.entry.name), ", ".join(words), image.n_axial, cells, wide)
+    ends_mm = [float(image.point_at(corner)[2]) for corner in (np.zeros(3), image.size - 1)]
+    return Markable(
+        scan=scan,
+        name=printable(path or scan.entry.name),
+        description=image.description,
+        n_slices=image.n_axial,
+        cells={"series_uid": scan.series_uid} if scan.series_uid else {"path": path},
+        needs_point=bool((image.size * image.spacing_mm).max() > MAX_UNMARKED_MM),
+        study=(image.patient_id, image.study_uid) if image.study_uid else None,
+        span_mm=(min(ends_mm), max(ends_mm)),
+        thickness_mm=image.thickness_mm,
+    )
+
+
+def _group_reconstructions(scans: Sequence[Markable]) -> list[list[Markable]]:
+    """Group the scans of one study that cover the same part of the body, the thinnest first."""
+    by_study: dict[tuple[str, str], list[list[Markable]]] = defaultdict(list)
+    for scan in sorted(scans, key=lambda each: (each.thickness_mm, each.description, each.key)):
+        if not scan.study:
+            continue
+        groups = by_study[scan.study]
+        if same := next((group for group in groups if _cover_the_same(group[0], scan)), None):
+            same.append(scan)
+        else:
+            groups.append([scan])
+    return [group for groups in by_study.values() for group in groups]
+
+
+def _cover_the_same(one: Markable, other: Markable) -> bool:
+    bottoms, tops = zip(one.span_mm, other.span_mm, strict=True)
+    return bool(min(tops) - max(bottoms) > SAME_COVERAGE * (max(tops) - min(bottoms)))

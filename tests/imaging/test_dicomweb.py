@@ -72,8 +72,9 @@ def orthanc(tmp_path_factory):
 
 @pytest.fixture
 def pacs(orthanc, monkeypatch):
-    """`rewrite` lets a test make it a worse server than Orthanc is."""
-    state = SimpleNamespace(series=orthanc[1], asked=[], rewrite=lambda path: path)
+    """`rewrite` and `spoil` let a test make it a worse server than Orthanc is. An answer of None is silence."""
+    state = SimpleNamespace(series=orthanc[1], asked=[], rewrite=lambda path: path, spoil=lambda answer: answer)
+    ended = threading.Event()
 
     class Gateway(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -81,6 +82,9 @@ def pacs(orthanc, monkeypatch):
             answer = httpx.Response(401)
             if self.headers["Authorization"] == f"Bearer {TOKEN}":
                 answer = orthanc[0].get(state.rewrite(self.path), headers={"Accept": self.headers["Accept"]})
+            if (answer := state.spoil(answer)) is None:
+                ended.wait()
+                return
             self.send_response(answer.status_code)
             self.send_header("Content-Type", answer.headers.get("Content-Type", "text/plain"))
             self.end_headers()
@@ -95,6 +99,7 @@ def pacs(orthanc, monkeypatch):
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         state.url = f"http://127.0.0.1:{server.server_port}/dicom-web"
         yield state
+        ended.set()
         server.shutdown()
 
 
@@ -146,3 +151,59 @@ def test_a_wrong_token_or_one_in_the_address_refuses_the_import(empty, pacs, mon
     monkeypatch.setenv(dicomweb.TOKEN_VARIABLE, "expired")
     with pytest.raises(MedsslError, match=r"HTTP status 401\. Put a valid token in .* MEDSSL_DICOMWEB_TOKEN"):
         import_cases(empty, pacs.url)
+
+
+def import_points(project, pacs, tmp_path, *names):
+    rows = "".join(f"{count},{pacs.series[name]},12,-30,-140\n" for count, name in enumerate(names))
+    return import_cases(project, table(tmp_path, f"case_id,series_uid,x_mm,y_mm,z_mm\n{rows}"), images=pacs.url)
+
+
+def test_a_server_that_goes_silent_is_given_up_after_four_timeouts(empty, pacs, tmp_path, monkeypatch):
+    def go_silent(answer):
+        # Only the silence is cut short, so that a slow machine cannot fail a request that is answered.
+        return None if len(pacs.asked) > 1 else answer
+
+    real = dicomweb.HTTPAdapter.send
+    monkeypatch.setattr(
+        dicomweb.HTTPAdapter,
+        "send",
+        lambda *args, **options: real(*args, **options | ({"timeout": (60, 0.2)} if pacs.asked else {})),
+    )
+    pacs.spoil = go_silent
+    done = import_points(empty, pacs, tmp_path, "plain", "packed", "enhanced", "whole")
+    assert ["stopped answering" in each.cause for each in done.left_out] == [False, False, True, True]
+    assert len(pacs.asked) - 1 <= 4
+
+
+def test_a_busy_server_is_asked_again(empty, pacs, tmp_path):
+    pacs.spoil = lambda answer: httpx.Response(503) if len(pacs.asked) == 2 else answer
+    assert import_points(empty, pacs, tmp_path, "plain").n_added == 1
+
+
+@pytest.mark.parametrize(("tag", "n_added"), [("00101030", 1), ("00281053", 0)], ids=["weight", "rescale slope"])
+def test_a_malformed_tag_refuses_a_series_only_if_the_crop_depends_on_it(empty, pacs, tmp_path, tag, n_added):
+    def malform(answer):
+        if not answer.url.path.endswith("/metadata"):
+            return answer
+        headers = [header | {tag: {"vr": "DS", "Value": ["70,5 kg"]}} for header in answer.json()]
+        return httpx.Response(200, json=headers)
+
+    pacs.spoil = malform
+    done = import_points(empty, pacs, tmp_path, "plain")
+    assert done.n_added == n_added
+    assert [each.cause for each in done.left_out] == ["the DICOM header is damaged"] * (1 - n_added)
+
+
+@pytest.mark.parametrize("syntax", [b"1.2.840.10008.1.2.4.94", b"1.2.840.113619.5.2.999"], ids=["standard", "vendor's"])
+def test_an_image_that_cannot_be_decoded_is_asked_for_again_uncompressed(empty, pacs, tmp_path, syntax):
+    def relabel(answer):
+        content = answer.content.replace(uid.JPEGLSLossless.encode(), syntax)
+        return httpx.Response(
+            answer.status_code, headers={"Content-Type": answer.headers["Content-Type"]}, content=content
+        )
+
+    pacs.spoil = relabel
+    assert import_points(empty, pacs, tmp_path, "packed").n_added == 1
+    assert sum("/instances/" in path for path in pacs.asked) == 2 * 5
+    (crop,) = load_crops(empty, stored(empty))
+    assert np.array_equal(crop.voxels[..., 0], scans.phantom(depths=range(-4, 5, 2))[0])
