@@ -31,6 +31,7 @@ app.command()(site.remove_case)
 
 app.command()(site.worker)
 app.command()(site.move)
+app.command()(site.check)
 app.command()(site.backup)
 app.command()(site.restore)
 
@@ -47,6 +48,8 @@ def main() -> None:
         app(prog_name="medssl")
     except MedsslError as error:
         sys.exit(f"Error: {error}")
+    except MemoryError:
+        sys.exit("Error: there is not enough memory. Work in smaller parts, or on a machine with more.")
     except OSError as error:
         # Its own text has the path, which may hold a patient's name.
         sys.exit(f"Error: a file could not be read or written: {error.strerror}.")

@@ -61,15 +61,40 @@ def remove_case(
     print("The case is removed.", *found.facts(), sep="\n")
 
 
-def backup(folder: Folder, file: BackupFile) -> None:
-    """Write the whole project to one file. People can go on reading."""
-    from medssl.workflows.backups import back_up
+def check(
+    folder: Folder,
+    finish_erasing: Annotated[
+        bool, Option("--finish-erasing", help="First erase what an interrupted withdrawal left on the disk.")
+    ] = False,
+) -> None:
+    """Verify a project's files against their digests. People can go on reading."""
+    from medssl.workflows import checking, withdrawal
 
-    done = back_up(open_project(folder), file)
-    print(f"Backed up {done.n_cases:,} cases to '{file}' ({done.n_bytes / 1e6:,.1f} MB). It is not encrypted.")
-    if done.missing:
-        say(f"The project lacks {', '.join(done.missing[:5])}, so this backup does too. Keep your earlier backups.")
+    project = open_project(folder)
+    if finish_erasing:
+        withdrawal.finish(project)
+    found = checking.check(project)
+    for damage in found.damage:
+        print(f"{damage}.")
+    if found.damage:
+        say("The project is damaged. Take these files from a backup, or restore one into a new folder.")
+    if found.n_unerased:
+        say(f"Cases that are out of use, but not yet erased from the disk: {found.n_unerased:,}. Add --finish-erasing.")
+    if found.damage or found.n_unerased:
         raise typer.Exit(1)
+    print(f"'{folder}' is sound. Cases: {found.n_cases:,}. Finished runs: {found.n_runs:,}.")
+
+
+def backup(folder: Folder, file: BackupFile) -> None:
+    """Write the whole project to one file, and verify it. People can go on reading."""
+    from medssl.workflows import backups
+
+    done = backups.back_up(open_project(folder), file)
+    if done.damage:
+        say(f"{backups.describe(done.damage)} '{file}' holds only what remains, so keep your earlier backups.")
+        raise typer.Exit(1)
+    size = f"{done.n_bytes / 1e6:,.1f} MB"
+    print(f"Backed up {done.n_cases:,} cases to '{file}' ({size}), and verified the file. It is not encrypted.")
 
 
 def restore(file: BackupFile, folder: Folder) -> None:
@@ -78,6 +103,8 @@ def restore(file: BackupFile, folder: Folder) -> None:
 
     lost = backups.lost_files(backups.restore(file, folder))
     print(f"Restored to '{folder}', on SQLite. Everyone signs in again. For PostgreSQL, next: medssl move")
+    if address := backups.former_address(file):
+        print(f"It answers on this machine only. To have it take over {address}, uncomment public_url in medssl.toml.")
     if lost:
-        say(f"The backup lacks {', '.join(lost[:5])}. Take such files from an earlier one.")
+        say(f"The backup lacks {', '.join(lost[:5])} (missing or damaged). Take such files from an earlier one.")
         raise typer.Exit(1)

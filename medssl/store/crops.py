@@ -28,6 +28,11 @@ def digest(voxels: NDArray, geometry: dict[str, Any]) -> str:
     return hashlib.sha256(described + voxels.tobytes()).hexdigest()[:32]
 
 
+def matches(voxels: NDArray, case: sa.Row) -> bool:
+    """Return whether these voxels and the case's geometry are what was imported."""
+    return digest(voxels, case.geometry) == case.crop_digest
+
+
 class CropWriter:
     """Writes the crops of one import. Name them in the database before the block ends.
 
@@ -84,6 +89,12 @@ def sweep(project: Project) -> None:
                 marker.with_suffix(".lock").unlink()
 
 
+def any_finished_file(project: Project) -> bool:
+    """Return whether the folder holds crops, apart from those of an import that is under way or was killed."""
+    files = (project.folder / "crops").glob("*.safetensors")
+    return any(not path.with_name(f"{path.name.partition('-')[0]}.pending").exists() for path in files)
+
+
 def stored_voxels(project: Project, rows: Iterable[sa.Row]) -> Iterator[NDArray]:
     """Yield each case's voxels, once they and its geometry have been checked against its digest."""
     for name, group in groupby(rows, key=lambda case: case.crop_file):
@@ -92,7 +103,7 @@ def stored_voxels(project: Project, rows: Iterable[sa.Row]) -> Iterator[NDArray]
             with safe_open(project.folder / "crops" / name, "numpy") as file:
                 for case in wanted:
                     voxels = file.get_tensor(case.crop_digest)
-                    if digest(voxels, case.geometry) != case.crop_digest:
+                    if not matches(voxels, case):
                         raise _unreadable(project, wanted)
                     yield voxels
         except (FileNotFoundError, SafetensorError) as error:

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from alembic.config import Config
 
 NEWER = "A newer medssl wrote this project. Upgrade medssl to open it."
+DAMAGED = "The project's database is damaged. Nothing was changed: restore the last backup into a new folder."
+DISK_FAULT = "The disk that holds the project's database is full, read-only or failing. Nothing was changed."
 
 _WRITE_LOCK = int.from_bytes(b"medssl")
 _BEGIN_READING = {"sqlite": "BEGIN", "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"}
@@ -35,8 +37,16 @@ _BEGIN_WRITING = {
 }
 
 
-class DatabaseUnavailableError(MedsslError):
+class DatabaseError(MedsslError):
+    """Its text may name the database's host or user, so it is not for someone who has not signed in."""
+
+
+class DatabaseUnavailableError(DatabaseError):
     """The database is busy, full or out of reach, so the same request may work later."""
+
+
+class DiskError(DatabaseUnavailableError):
+    """The database's disk takes no writes."""
 
 
 class Database:
@@ -117,19 +127,24 @@ def _alembic() -> "Config":
     return settings
 
 
-def explain(error: sa.exc.SQLAlchemyError) -> MedsslError:
+def explain(error: Exception) -> DatabaseError:
     """The driver's complaint, without the values that it was about."""
     if isinstance(error, sa.exc.TimeoutError):
         return DatabaseUnavailableError("The project's database is busy. Nothing was changed: try again.")
     fault = getattr(error, "orig", error)
     cause = str(fault).partition("\n")[0].rstrip(". ")
     state = getattr(fault, "sqlstate", "")
-    if state == "53100" or getattr(fault, "sqlite_errorname", "") == "SQLITE_FULL":
-        return DatabaseUnavailableError("The disk that holds the project's database is full. Free some space.")
+    code = getattr(fault, "sqlite_errorname", "")
+    if state == "53100" or code == "SQLITE_FULL":
+        return DiskError("The disk that holds the project's database is full. Free some space.")
+    if code.startswith(("SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
+        return DiskError(DISK_FAULT)
+    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return DatabaseError(DAMAGED)
     if isinstance(error, sa.exc.DataError) and state:
-        return MedsslError(f"The project's database refused a value ({type(fault).__name__}). Nothing was changed.")
+        return DatabaseError(f"The project's database refused a value ({type(fault).__name__}). Nothing was changed.")
     if not isinstance(error, sa.exc.OperationalError):
-        return MedsslError(f"The project's database refused: {cause}. Nothing was changed.")
+        return DatabaseError(f"The project's database refused: {cause}. Nothing was changed.")
     if state is None or error.connection_invalidated:
         return DatabaseUnavailableError(f"Cannot reach the project's database: {cause}.")
     return DatabaseUnavailableError(f"The project's database refused: {cause}. Nothing was changed.")

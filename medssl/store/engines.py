@@ -47,7 +47,7 @@ def create_engine(url: sa.URL) -> sa.Engine:
         patience = {"connect_timeout": CONNECT_TIMEOUT_S, "tcp_user_timeout": 1000 * BUSY_TIMEOUT_S}
         options = {"connect_args": {**patience, "client_encoding": "utf8"}, "pool_pre_ping": True}
     # Parameters would put case ids into the text of an error.
-    engine = sa.create_engine(url, hide_parameters=True, **options)
+    engine = sa.create_engine(url, hide_parameters=True, poolclass=sa.QueuePool, **options)
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: Any, _record: object) -> None:

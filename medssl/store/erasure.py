@@ -4,6 +4,7 @@ A withdrawn or removed case that still names a crop file is work left to do.
 """
 
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 import sqlalchemy as sa
 from safetensors import SafetensorError, safe_open
@@ -76,14 +77,18 @@ def erase_crops(project: Project, gone: Sequence[sa.Row]) -> None:
             with project.database.writing() as connection:
                 query = sa.select(cases.c.crop_digest).filter_by(crop_file=path.name, withdrawn_at=None)
                 in_use = set(connection.scalars(query))
-                with safe_open(path, "numpy") as file:
-                    kept = {key: file.get_tensor(key) for key in in_use.intersection(file.keys())}
-                write_whole(path, save(kept)) if kept else path.unlink()
+                write_whole(path, only_crops(path, in_use)) if in_use else path.unlink()
         except FileNotFoundError:
             continue
         except SafetensorError as error:
             if path.name in own_files:
                 raise MedsslError(f"The file crops/{path.name} is damaged. Restore it from a backup.") from error
+
+
+def only_crops(path: Path, digests: set[str]) -> bytes:
+    """Return a crop file's contents without any crop but these."""
+    with safe_open(path, "numpy") as file:
+        return save({key: file.get_tensor(key) for key in digests.intersection(file.keys())})
 
 
 def scrub_database(project: Project) -> None:

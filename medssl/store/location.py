@@ -1,6 +1,5 @@
 """Where a project's settings and rows are kept, and moving the rows from its SQLite file to PostgreSQL."""
 
-import hmac
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -8,24 +7,29 @@ from typing import Any
 import sqlalchemy as sa
 
 from medssl.errors import MedsslError
-from medssl.store import workers
+from medssl.store import keys, workers
 from medssl.store.copying import copy_rows
-from medssl.store.database import Database
+from medssl.store.database import DAMAGED, Database
 from medssl.store.engines import postgres_url, sqlite_url
 from medssl.store.files import write_whole
 from medssl.store.schema import metadata
 from medssl.store.schema.cases import cases
 from medssl.store.schema.site import ownership
 
-SETTINGS_FILE, DATABASE_FILE, KEY_FILE = "medssl.toml", "medssl.db", "pseudonym.key"
+SETTINGS_FILE = "medssl.toml"
+DATABASE_FILE = "medssl.db"
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
     """As they stand in the file, unchecked."""
     if not (folder / SETTINGS_FILE).is_file():
         raise MedsslError(f"'{folder}' is not a project: it has no {SETTINGS_FILE}. Make one with `medssl init`.")
+    return parse_settings((folder / SETTINGS_FILE).read_bytes())
+
+
+def parse_settings(content: bytes) -> dict[str, Any]:
     try:
-        return tomllib.loads((folder / SETTINGS_FILE).read_text("utf-8-sig"))
+        return tomllib.loads(content.decode("utf-8-sig"))
     except ValueError as error:
         raise MedsslError(f"Cannot read {SETTINGS_FILE}: {error}.") from None
 
@@ -34,8 +38,22 @@ def database_of(folder: Path, address: str) -> Database:
     return Database(postgres_url(address) if address else sqlite_url(folder.resolve() / DATABASE_FILE))
 
 
-def mark_owner(connection: sa.Connection, key: bytes) -> None:
-    connection.execute(ownership.insert().values(project=_fingerprint(key)))
+def open_sqlite(folder: Path) -> Database:
+    """Open a project's own file. One that has lost its tables is refused, and never begun afresh."""
+    path = folder / DATABASE_FILE
+    if not path.is_file():
+        raise MedsslError(f"'{folder}' has no {DATABASE_FILE}, and its {SETTINGS_FILE} names no other database.")
+    # Before connecting, since SQLite would write to an empty file, and delete the log beside it.
+    if not path.stat().st_size:
+        raise MedsslError(DAMAGED)
+    database = database_of(folder, "")
+    try:
+        if not database.revision():
+            raise MedsslError(DAMAGED)
+    except MedsslError:
+        database.engine.dispose()
+        raise
+    return database
 
 
 def join_postgres(folder: Path, database: Database) -> None:
@@ -45,8 +63,8 @@ def join_postgres(folder: Path, database: Database) -> None:
             raise MedsslError(f"The database that {SETTINGS_FILE} names is empty. Check its address.")
         move_rows(folder, database, asked=False)
     with database.reading() as connection:
-        marked = sa.inspect(connection).has_table(ownership.name) and connection.scalar(ownership.select())
-    if marked != _fingerprint((folder / KEY_FILE).read_bytes()):
+        marked = keys.marked_owner(connection)
+    if marked != keys.fingerprint(keys.read_key(folder)):
         raise MedsslError(f"The database that {SETTINGS_FILE} names belongs to another project. Check its address.")
 
 
@@ -57,7 +75,7 @@ def move_rows(folder: Path, target: Database, *, address: str = "", asked: bool 
         address: Of the target, where the settings do not name it yet.
         asked: Unasked, only a project without cases is moved.
     """
-    source = database_of(folder, "")
+    source = open_sqlite(folder)
     try:
         source.upgrade()
         with source.writing() as old:
@@ -67,7 +85,7 @@ def move_rows(folder: Path, target: Database, *, address: str = "", asked: bool 
                 raise MedsslError("The project is in use. Stop `medssl serve` and any worker, then move it.")
             with target.writing() as new:
                 copy_rows(old, new, leave_out=("workers", ownership.name))
-                mark_owner(new, (folder / KEY_FILE).read_bytes())
+                keys.mark_owner(new, keys.read_key(folder, keys.marked_owner(old)))
             _refuse_writes(old)
             if address:
                 _set_address(folder, address)
@@ -94,7 +112,3 @@ def _set_address(folder: Path, address: str) -> None:
     document = tomlkit.parse((folder / SETTINGS_FILE).read_text("utf-8-sig"))
     document["database"] = address
     write_whole(folder / SETTINGS_FILE, tomlkit.dumps(document).encode())
-
-
-def _fingerprint(key: bytes) -> str:
-    return hmac.digest(key, b"ownership", "sha256").hex()

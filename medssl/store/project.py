@@ -1,8 +1,6 @@
 """Creating and opening a project folder."""
 
-import base64
 import hmac
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,22 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import tomli_w
-from cryptography.fernet import Fernet
+from cryptography.fernet import Fernet, InvalidToken
 
 from medssl.errors import MedsslError
+from medssl.store import keys
 from medssl.store.actors import Actor, Role, owner
 from medssl.store.copying import build_tables
-from medssl.store.database import Database
-from medssl.store.files import write_whole
-from medssl.store.location import (
-    DATABASE_FILE,
-    KEY_FILE,
-    SETTINGS_FILE,
-    database_of,
-    join_postgres,
-    mark_owner,
-    read_settings,
-)
+from medssl.store.database import Database, DiskError
+from medssl.store.files import damaged_file, write_whole
+from medssl.store.in_memory import ReadOnlyDatabase
+from medssl.store.location import DATABASE_FILE, SETTINGS_FILE, database_of, join_postgres, open_sqlite, read_settings
 from medssl.store.settings import ProjectSettings
 from medssl.store.standing import EXCLUSIONS
 
@@ -38,44 +30,58 @@ class Project:
     settings: ProjectSettings
     database: Database
     actor: Actor = field(default_factory=owner)
+    key_fingerprint: str | None = field(default=None, repr=False)
 
     @classmethod
     def create(cls, folder: Path, classes: Sequence[str], **options: Any) -> "Project":
         """`options` are further fields of `ProjectSettings`."""
         settings = ProjectSettings.checked({"classes": [name.strip() for name in classes], **options}, "")
         check_vacant(folder)
-        key, database = secrets.token_bytes(32), database_of(folder, settings.database)
-        if database.is_postgres:
-            # Before the folder is made, so that a wrong address leaves nothing behind.
+        key = keys.new_key()
+        database = database_of(folder, settings.database)
+
+        def begin_tables() -> None:
             with database.writing() as connection:
                 build_tables(connection)
-                mark_owner(connection, key)
+                keys.mark_owner(connection, key)
+
+        if database.is_postgres:
+            # Before the folder is made, so that a wrong address leaves nothing behind.
+            begin_tables()
         folder.mkdir(parents=True, exist_ok=True)
         folder.chmod(0o700)
-        write_whole(folder / KEY_FILE, key)
-        database.upgrade()
+        write_whole(folder / keys.KEY_FILE, key)
+        if not database.is_postgres:
+            begin_tables()
         # Written last: this file is what makes the folder a project.
         write_whole(folder / SETTINGS_FILE, tomli_w.dumps(settings.model_dump(mode="json")).encode())
-        return cls(folder.resolve(), settings, database)
+        return cls(folder.resolve(), settings, database, key_fingerprint=keys.fingerprint(key))
 
     @classmethod
     def open(cls, folder: Path) -> "Project":
+        """On a disk that is full or read-only the project still opens, so that it can be backed up and exported."""
         values = read_settings(folder)
-        address = str(values.get("database", ""))
-        if not address and not (folder / DATABASE_FILE).is_file():
-            raise MedsslError(f"'{folder}' has no {DATABASE_FILE}, and its {SETTINGS_FILE} names no other database.")
-        database = database_of(folder, address)
+        if address := str(values.get("database", "")):
+            return cls._open_on(database_of(folder, address), folder, values)
+        try:
+            return cls._open_on(open_sqlite(folder), folder, values)
+        except DiskError:
+            return cls._open_on(ReadOnlyDatabase(folder / DATABASE_FILE), folder, values)
+
+    @classmethod
+    def _open_on(cls, database: Database, folder: Path, values: dict[str, Any]) -> "Project":
         try:
             # Before the settings are checked, since a newer project's may be unknown here.
             database.revision()
-            project = cls(folder.resolve(), ProjectSettings.checked(values, f"In {SETTINGS_FILE}, "), database)
-            if address:
+            settings = ProjectSettings.checked(values, f"In {SETTINGS_FILE}, ")
+            if database.is_postgres:
                 join_postgres(folder, database)
             database.upgrade()
+            with database.reading() as connection:
+                return cls(folder.resolve(), settings, database, key_fingerprint=keys.marked_owner(connection))
         except MedsslError:
             database.engine.dispose()
             raise
-        return project
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -94,7 +100,10 @@ class Project:
         return self._cipher.encrypt(text.encode()).decode()
 
     def unseal(self, sealed: str) -> str:
-        return self._cipher.decrypt(sealed).decode()
+        try:
+            return self._cipher.decrypt(sealed).decode()
+        except InvalidToken:
+            raise damaged_file(keys.KEY_FILE) from None
 
     def pseudonym(self, identifier: str) -> str:
         """The same for one patient throughout this project, and meaningless without its key."""
@@ -102,11 +111,11 @@ class Project:
 
     @cached_property
     def _cipher(self) -> Fernet:
-        return Fernet(base64.urlsafe_b64encode(hmac.digest(self._key, b"sealing", "sha256")))
+        return keys.cipher(self._key)
 
     @cached_property
     def _key(self) -> bytes:
-        return (self.folder / KEY_FILE).read_bytes()
+        return keys.read_key(self.folder, self.key_fingerprint)
 
 
 def check_vacant(folder: Path) -> None:

@@ -1,5 +1,6 @@
 """A run's results on disk. Each is written once, to a folder of its own, and published by naming it in `runs`."""
 
+import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +13,8 @@ from medssl.store.arrays import read_arrays, write_arrays
 from medssl.store.files import write_whole
 from medssl.store.project import Project
 
-RESULT_FILES = ("report.json", "cases.safetensors", "model.safetensors")
+REPORT_FILE = "report.json"
+RESULT_FILES = (REPORT_FILE, "cases.safetensors", "model.safetensors")
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,17 @@ class ResultFolder:
         return self.project.folder / "runs" / self.name
 
     def write_report(self, text: str) -> None:
-        write_whole(self.path / "report.json", text.encode())
+        write_whole(self.path / REPORT_FILE, text.encode())
 
     def read_report(self) -> str:
         try:
-            return (self.path / "report.json").read_text("utf-8")
-        except FileNotFoundError as error:
-            raise MedsslError(f"The result runs/{self.name} is missing. Restore it, or publish another run.") from error
+            text = (self.path / REPORT_FILE).read_text("utf-8")
+            json.loads(text)
+        except (FileNotFoundError, ValueError) as error:
+            raise MedsslError(
+                f"The file runs/{self.name}/{REPORT_FILE} is missing or damaged. Restore it, or publish another run."
+            ) from error
+        return text
 
     def write_arrays(self, name: str, arrays: dict[str, NDArray], notes: dict[str, str] | None = None) -> None:
         write_arrays(self.project.folder, f"runs/{self.name}/{name}.safetensors", arrays, notes)

@@ -3,35 +3,36 @@
 import json
 import os
 import shutil
-import tempfile
+import time
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
-import sqlalchemy as sa
 import tomli_w
+from filelock import FileLock, Timeout
+from safetensors import SafetensorError
 
 from medssl.errors import MedsslError
-from medssl.store import activity
+from medssl.store import activity, erasure, keys
 from medssl.store.copying import copy_rows
-from medssl.store.database import DatabaseUnavailableError, now
-from medssl.store.files import DRAFT_SUFFIX, whole_file
-from medssl.store.location import DATABASE_FILE, KEY_FILE, SETTINGS_FILE, database_of, read_settings
+from medssl.store.database import DatabaseError, now
+from medssl.store.files import DRAFT_SUFFIX, whole_file, write_whole
+from medssl.store.in_memory import MemoryDatabase
+from medssl.store.inventory import Inventory
+from medssl.store.location import DATABASE_FILE, SETTINGS_FILE, parse_settings, read_settings
 from medssl.store.project import Project, check_vacant
-from medssl.store.results import RESULT_FILES
-from medssl.store.schema.cases import cases
-from medssl.store.schema.rounds import rounds
-from medssl.store.schema.runs import runs
-from medssl.workflows import errands, jobs
+from medssl.workflows import checking, errands, jobs
+from medssl.workflows.checking import Damage
 from medssl.workflows.intake.places import UPLOADS
 
 MANIFEST = "medssl-backup.json"
 # A restore must not bring back a sign-in or an invitation that has since been revoked or used.
-TABLES_LEFT_OUT = ("tokens", "workers", "ownership")
+TABLES_LEFT_OUT = ("tokens", "workers")
 # At the top of the folder: what is written afresh or belongs to running processes, and what is in transit.
 # An editor's copy of the settings would hold the database's password.
 FILES_LEFT_OUT = (
@@ -39,90 +40,105 @@ FILES_LEFT_OUT = (
     *(errands.REPLIES, "slices", UPLOADS),
 )
 MAX_ATTEMPTS = 3
+N_NAMED = 5
+# Where a backup cannot be written without a name, its draft has this in plain view after the backup's own name.
+DRAFT_MARK = ".unfinished-medssl-backup-"
+ABANDONED_S = 3600
+RESTORE_LOCK = "unfinished-restore.lock"
 
-_N_WITHDRAWN = sa.select(sa.func.count(cases.c.withdrawn_at))
-_CROP_FILES = sa.select(cases.c.crop_file).where(cases.c.withdrawn_at.is_(None)).distinct()
+UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError)
 
 
 @dataclass(frozen=True)
 class Backup:
-    """`missing` names the files that the project itself has lost."""
+    """`damage` is the project's own, which the backup therefore shares."""
 
     n_cases: int
     n_bytes: int
-    missing: list[str]
+    damage: list[Damage]
+
+    @property
+    def missing(self) -> list[str]:
+        """The files of which the backup has no sound copy."""
+        return [each.name for each in self.damage]
 
 
 class _ChangedError(Exception):
-    """Files are only ever added, except by a withdrawal."""
+    """Files are only ever added, except by a withdrawal or a removal."""
 
 
 def back_up(project: Project, path: Path) -> Backup:
-    """The project as it stood at one moment. Readers and runs carry on meanwhile."""
+    """Write the project as it stood at one moment, and verify the file before it takes an earlier one's place."""
     project.require("admin")
     if path.is_dir() or not path.parent.is_dir():
         raise MedsslError(f"Cannot write '{path}': name a file in a folder that exists.")
     if path.resolve().is_relative_to(project.folder):
         raise MedsslError("A backup inside the project would be lost with it. Choose another folder.")
-    if path.exists() and not _is_backup(path):
+    if path.exists() and not is_backup(path):
         raise MedsslError(f"Will not write over '{path}', which is not a backup. Choose another name.")
+    _delete_abandoned_drafts(path)
     for _ in range(MAX_ATTEMPTS):
-        with suppress(_ChangedError), tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-            done = _write(project, path, Path(scratch))
-            # A full disk is just when a backup is wanted.
-            with suppress(DatabaseUnavailableError), project.database.writing() as connection:
-                activity.record(connection, project.actor, "backed up", f"{done.n_cases:,} cases")
-            return done
+        with suppress(_ChangedError):
+            return _back_up_once(project, path)
     raise MedsslError("Cases kept being withdrawn while the backup ran. Run it again once that is done.")
 
 
-def _write(project: Project, path: Path, scratch: Path) -> Backup:
-    under_way, copy = jobs.unfinished_errands(project), database_of(scratch, "")
-    # The rows come first. Every file that they name was whole before they were written.
-    try:
+def _back_up_once(project: Project, path: Path) -> Backup:
+    with whole_file(path, draft_prefix=path.name + DRAFT_MARK) as file:
+        with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+            # The rows come first. Every file that they name was whole before they were written.
+            inventory, damage = _write_rows(project, archive)
+            archive.writestr(SETTINGS_FILE, tomli_w.dumps(read_settings(project.folder) | {"database": ""}))
+            _write_files(project.folder, inventory, archive)
+        damage += _verify(file, inventory)
+        if checking.is_outdated(project, inventory):
+            raise _ChangedError
+        if path.exists():
+            _check_replaceable(path, project, inventory, damage)
+    n_cases = inventory.n_cases - inventory.n_withdrawn
+    activity.record_if_possible(project, "backed up", f"{n_cases:,} cases")
+    return Backup(n_cases, path.stat().st_size, damage)
+
+
+def _write_rows(project: Project, archive: zipfile.ZipFile) -> tuple[Inventory, list[Damage]]:
+    under_way = _errands_under_way(project)
+    with closing(MemoryDatabase()) as copy:
         with project.database.reading() as source, copy.writing() as target:
             copy_rows(source, target, leave_out=TABLES_LEFT_OUT)
-            n_cases = target.execute(sa.select(sa.func.count()).select_from(cases)).scalar_one()
-            n_withdrawn, needed = target.scalar(_N_WITHDRAWN), _files_named(target)
-    finally:
-        copy.engine.dispose()
-    manifest = {"made_at": f"{now().isoformat()}Z", "errands": under_way | jobs.unfinished_errands(project)}
-    with whole_file(path) as file, zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
-        archive.writestr(MANIFEST, json.dumps(manifest))
-        archive.writestr(SETTINGS_FILE, tomli_w.dumps(read_settings(project.folder) | {"database": ""}))
-        # Voxels and weights hardly shrink, and trying would take most of the time.
-        archive.write(scratch / DATABASE_FILE, DATABASE_FILE, zipfile.ZIP_DEFLATED)
-        for each in _files(project.folder):
-            # One that has gone since it was listed was some job's draft.
-            with suppress(FileNotFoundError):
-                archive.write(each, each.relative_to(project.folder).as_posix())
-        with project.database.reading() as connection:
-            if connection.scalar(_N_WITHDRAWN) != n_withdrawn:
-                raise _ChangedError
-        missing = sorted(needed - set(archive.namelist()))
-        if missing and path.exists():
-            raise MedsslError(
-                f"The project lacks {', '.join(missing[:5])}, so '{path}' was left as it is: it may hold them. "
-                "To back up what remains, choose a new name."
-            )
-    return Backup(n_cases, path.stat().st_size, missing)
-
-
-def lost_files(project: Project) -> list[str]:
-    """Those that the project's tables name and its folder lacks."""
-    project.require("admin")
-    with project.database.reading() as connection:
-        return sorted(name for name in _files_named(connection) if not (project.folder / name).is_file())
-
-
-def _files_named(connection: sa.Connection) -> set[str]:
-    results = connection.scalars(sa.select(runs.c.result).filter_by(status="finished")).all()
-    return {
-        KEY_FILE,
-        *(f"crops/{name}" for name in connection.scalars(_CROP_FILES)),
-        *(f"runs/{result}/{name}" for result in results for name in RESULT_FILES),
-        *connection.scalars(sa.select(rounds.c.file)),
+            inventory = Inventory.take(target)
+            damage = checking.damage_to_tables(project, source, inventory)
+        # Voxels and weights hardly shrink, and trying would take most of the time. So only this is compressed.
+        archive.writestr(DATABASE_FILE, copy.to_bytes(), zipfile.ZIP_DEFLATED)
+    manifest = {
+        "made_at": f"{now().isoformat()}Z",
+        "n_cases": inventory.n_cases,
+        "n_events": inventory.n_events,
+        "errands": under_way | _errands_under_way(project),
     }
+    archive.writestr(MANIFEST, json.dumps(manifest))
+    return inventory, damage
+
+
+def _errands_under_way(project: Project) -> dict[str, list]:
+    """A full disk is just when a backup is wanted. Without the queue, a worker finds most errands by their rows."""
+    try:
+        return jobs.unfinished_errands(project)
+    except DatabaseError:
+        return {}
+
+
+def _write_files(folder: Path, inventory: Inventory, archive: zipfile.ZipFile) -> None:
+    """No crop of a case that is out of use goes in, even if its erasing is unfinished."""
+    for path in _files(folder):
+        name = path.relative_to(folder).as_posix()
+        if name.startswith("crops/") and name not in inventory.crops:
+            continue
+        # A file that has gone since it was listed was some job's draft. If it was needed, the verification says so.
+        with suppress(FileNotFoundError, SafetensorError):
+            if name in inventory.unerased:
+                archive.writestr(name, erasure.only_crops(path, {case.crop_digest for case in inventory.crops[name]}))
+            else:
+                archive.write(path, name)
 
 
 def _files(folder: Path) -> Iterator[Path]:
@@ -138,31 +154,64 @@ def _files(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in files)
 
 
-def _is_backup(path: Path) -> bool:
+def _verify(file: BinaryIO, inventory: Inventory) -> list[Damage]:
+    """Read the new backup back, and check it as `medssl check` does a folder."""
+    with suppress(*UNREADABLE), zipfile.ZipFile(file) as archive:
+        names = set(archive.namelist())
+        if not archive.testzip():
+            return checking.damage_to_files(inventory, lambda name: archive.read(name) if name in names else None)
+    raise MedsslError("The backup did not read back as it was written, so it was not kept. Check that disk.")
+
+
+def _check_replaceable(path: Path, project: Project, inventory: Inventory, damage: Sequence[Damage]) -> None:
+    """Refuse to write over a backup that may hold anything that the new one lacks."""
+    if damage:
+        raise MedsslError(
+            f"{describe(damage)} So '{path}' was left as it is: it may hold what is lost. "
+            "To back up what remains, choose a new name."
+        )
+    # An earlier backup that cannot be read is worth nothing.
+    with suppress(*UNREADABLE, KeyError), zipfile.ZipFile(path) as earlier:
+        manifest = json.loads(earlier.read(MANIFEST))
+        key = earlier.read(keys.KEY_FILE)
+        if keys.is_sound(key) and key != keys.read_key(project.folder):
+            raise MedsslError(f"'{path}' is a backup of another project, and was left as it is. Choose another name.")
+        # Cases and events are only ever added.
+        if manifest.get("n_cases", 0) > inventory.n_cases or manifest.get("n_events", 0) > inventory.n_events:
+            raise MedsslError(
+                f"'{path}' holds cases or answers that the project lacks, and was left as it is. "
+                "If the project is an earlier state on purpose, choose a new name."
+            )
+
+
+def _delete_abandoned_drafts(path: Path) -> None:
+    """Those of other names may belong to another project's backup that is still being written."""
+    for draft in path.parent.glob(f"*{DRAFT_MARK}*{DRAFT_SUFFIX}"):
+        with suppress(OSError):
+            if draft.name.startswith(path.name + DRAFT_MARK) or time.time() - draft.stat().st_mtime > ABANDONED_S:
+                draft.unlink()
+
+
+def describe(damage: Sequence[Damage]) -> str:
+    names = ", ".join(each.name for each in damage[:N_NAMED]) + (" and more" if len(damage) > N_NAMED else "")
+    return f"The project lacks {names} (missing or damaged: see `medssl check`)."
+
+
+def is_backup(path: Path) -> bool:
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         return {MANIFEST, SETTINGS_FILE, DATABASE_FILE} <= set(archive.namelist())
     return False
 
 
 def restore(path: Path, folder: Path) -> Project:
-    """Into a new or empty folder, on SQLite. If anything is wrong, the folder is left as it was."""
+    """Make a project in a new or empty folder, on SQLite. If anything is wrong, the folder is left as it was."""
     if not path.is_file():
         raise MedsslError(f"There is no file '{path}'. The backup comes first, and the new folder second.")
-    if not _is_backup(path):
+    if not is_backup(path):
         raise MedsslError(f"'{path}' is not a medssl backup, or only the beginning of one.")
-    check_vacant(folder)
-    existed = folder.exists()
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        folder.chmod(0o700)
+    with _claimed(folder):
         unfinished = _unpack(path, folder)
         project = Project.open(folder)
-    except BaseException:
-        # The folder itself stays if it is a mount point.
-        shutil.rmtree(folder.resolve(), ignore_errors=True)
-        if existed:
-            folder.resolve().mkdir(exist_ok=True)
-        raise
     # Each ends as it would after its worker's death, and so says if its upload is gone.
     jobs.enqueue_again(project, unfinished)
     with project.database.writing() as connection:
@@ -170,21 +219,78 @@ def restore(path: Path, folder: Path) -> Project:
     return project
 
 
+@contextmanager
+def _claimed(folder: Path) -> Iterator[None]:
+    """Hold a vacant folder for a restore, and empty it if the block fails.
+
+    The lock's file outlasts a killed restore, and tells the next one that what it finds there is its own to delete.
+    """
+    lock = FileLock(folder / RESTORE_LOCK, timeout=0)
+    if (folder / SETTINGS_FILE).exists() or not (folder / RESTORE_LOCK).exists():
+        check_vacant(folder)
+    existed = folder.exists()
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise MedsslError(f"Another restore is writing to '{folder}'.") from None
+    try:
+        _empty(folder)
+        folder.chmod(0o700)
+        yield
+    except BaseException:
+        _empty(folder)
+        raise
+    finally:
+        lock.release()
+        (folder / RESTORE_LOCK).unlink(missing_ok=True)
+        if not (existed or any(folder.iterdir())):
+            folder.rmdir()
+
+
+def _empty(folder: Path) -> None:
+    (folder / SETTINGS_FILE).unlink(missing_ok=True)
+    for path in folder.iterdir():
+        if path.name != RESTORE_LOCK:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
 def _unpack(path: Path, folder: Path) -> dict[str, list]:
-    """Returns the errands that were under way."""
+    """Write the backup's files, and return the errands that were under way."""
     try:
         with zipfile.ZipFile(path) as archive:
-            members = [each for each in archive.infolist() if each.filename != MANIFEST and not each.is_dir()]
+            members = [each for each in archive.infolist() if each.filename not in (MANIFEST, SETTINGS_FILE)]
             if (needed := sum(each.file_size for each in members)) > shutil.disk_usage(folder).free:
                 raise MedsslError(f"The project needs {needed / 1e6:,.0f} MB, and that disk has less free.")
-            # The settings last: they are what makes the folder a project.
-            for member in sorted(members, key=lambda each: each.filename == SETTINGS_FILE):
+            for member in (each for each in members if not each.is_dir()):
                 target = folder.joinpath(*PurePosixPath(member.filename).parts).resolve()
                 if not target.is_relative_to(folder.resolve()):
                     raise MedsslError(f"'{path}' names a file outside the project, so medssl did not write it.")
                 target.parent.mkdir(parents=True, exist_ok=True)
                 with archive.open(member) as source, whole_file(target) as file:
                     shutil.copyfileobj(source, file, 2**20)
-            return dict(json.loads(archive.read(MANIFEST)).get("errands", {}))
-    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+            unfinished = dict(json.loads(archive.read(MANIFEST)).get("errands", {}))
+            # The settings last: they are what makes the folder a project.
+            write_whole(folder / SETTINGS_FILE, _for_a_copy(archive.read(SETTINGS_FILE)))
+            return unfinished
+    except UNREADABLE as error:
         raise MedsslError(f"The backup '{path}' is damaged. Nothing was restored: use another copy.") from error
+
+
+def _for_a_copy(settings: bytes) -> bytes:
+    """Turn the public address into a comment, or a test copy's links would lead people to the live project."""
+    values = parse_settings(settings)
+    address = values.pop("public_url", "")
+    comment = f"# {tomli_w.dumps({'public_url': address})}" if address else ""
+    return (tomli_w.dumps(values) + comment).encode()
+
+
+def former_address(path: Path) -> str:
+    """Return the `public_url` that the backed-up project had, which a restore does not apply."""
+    with zipfile.ZipFile(path) as archive:
+        return str(parse_settings(archive.read(SETTINGS_FILE)).get("public_url", ""))
+
+
+def lost_files(project: Project) -> list[str]:
+    """Return the names of the files that are missing or damaged."""
+    return [each.name for each in checking.check(project).damage]

@@ -5,7 +5,7 @@ from pathlib import Path
 from medssl.errors import MedsslError
 from medssl.store import activity
 from medssl.store.engines import EXAMPLE, postgres_url
-from medssl.store.location import DATABASE_FILE, SETTINGS_FILE, database_of, move_rows, read_settings
+from medssl.store.location import DATABASE_FILE, SETTINGS_FILE, database_of, move_rows, open_sqlite, read_settings
 from medssl.store.project import Project
 from medssl.store.settings import ProjectSettings
 from medssl.workflows import jobs
@@ -16,9 +16,8 @@ def move(folder: Path, address: str = "") -> Project:
     values = read_settings(folder)
     if not (folder / DATABASE_FILE).is_file():
         raise MedsslError("This project has no SQLite file to move. To change servers, back it up and restore it.")
-    in_file = database_of(folder, "")
+    in_file = open_sqlite(folder)
     try:
-        in_file.revision()
         settings = ProjectSettings.checked(values, f"In {SETTINGS_FILE}, ")
     finally:
         in_file.engine.dispose()

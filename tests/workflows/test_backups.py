@@ -145,3 +145,15 @@ def test_a_backup_that_is_cut_damaged_or_newer_restores_nothing(labelled, tmp_pa
     refused("A newer medssl")
     with pytest.raises(MedsslError, match="already a project"):
         backups.restore(good, labelled.folder)
+
+
+def test_a_restored_copy_does_not_send_people_to_the_live_address(empty, tmp_path):
+    settings = empty.folder / "medssl.toml"
+    settings.write_text(settings.read_text().replace('public_url = ""', 'public_url = "https://live.example"'))
+    backups.back_up(empty, tmp_path / "b.zip")
+    assert "take over https://live.example" in medssl("restore", tmp_path / "b.zip", tmp_path / "copy").stdout
+    assert medssl("user", "add", tmp_path / "copy", "ann").stdout.startswith("http://127.0.0.1:")
+
+    settings = tmp_path / "copy" / "medssl.toml"
+    settings.write_text(settings.read_text().replace("# public_url", "public_url"))
+    assert Project.open(tmp_path / "copy").settings.public_url == "https://live.example"

@@ -17,5 +17,6 @@ workers = sa.Table(
     sa.Column("alive_at", sa.DateTime, nullable=False),
 )
 
-# One row on PostgreSQL, where a mistyped address could otherwise join one project's labels to another's images.
+# One row, with the fingerprint of the project's key. It shows up a damaged key and, on PostgreSQL, a mistyped address
+# that would join one project's labels to another's images.
 ownership = sa.Table("ownership", metadata, sa.Column("project", sa.Text, primary_key=True))
