@@ -3,17 +3,37 @@
 import gc
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from medssl.cli.shared import Cases, Folder, Scans, TablePath, list_left_out, open_project
+from medssl.cli.shared import (
+    Cases,
+    ColumnMap,
+    Encoding,
+    Folder,
+    LabelMap,
+    Reconstruction,
+    Scans,
+    TablePath,
+    list_left_out,
+    list_rows,
+    open_project,
+    table_layout,
+)
+
+if TYPE_CHECKING:
+    from medssl.workflows.import_summary import Imported
 
 
 def import_cases(
     folder: Folder,
     source: Cases,
     images: Scans = None,
+    columns: ColumnMap = None,
+    labels: LabelMap = None,
+    encoding: Encoding = None,
+    reconstruction: Reconstruction = None,
     keep: Annotated[list[str] | None, Option(help="Further columns to store; by default none are.")] = None,
     ids: Annotated[Path | None, Option(metavar="FILE", help="A CSV to write: the id made for each image.")] = None,
     use_file_names: Annotated[
@@ -36,32 +56,24 @@ def import_cases(
     project = open_project(folder)
     if ids:
         check_writable(ids, Path(source))
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+    with (
+        table_layout(columns, labels, encoding, reconstruction) as layout,
+        Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress,
+    ):
         bar = progress.add_task("Importing", total=None)
         done = importing.import_cases(
             project,
             source,
             images=images,
+            layout=layout,
             keep=[name for names in keep or [] for name in names.split(",")],
             use_file_names=use_file_names,
             correct_patients=correct_patients,
             on_progress=lambda count, total: progress.update(bar, completed=count, total=total),
         )
-    print(f"Imported {done.n_added:,} cases and {done.n_labels:,} labels.{_already(done.n_present, 'cases')}")
-    if done.n_same:
-        print(f"{done.n_same:,} of those are there under another id: the same scan and point, or file and image.")
-    if done.new_kind:
-        print(f"Each case of this project is now a {done.new_kind}.")
-    if done.unused:
-        print(f"Columns not used: {', '.join(done.unused)}. Patients go in patient_id, and labels in label.")
+    _print_summary(done)
     if done.n_labels and source.lower().endswith(".npz") and not all(map(str.isdecimal, project.classes)):
         print(f"The file's labels were read as {', '.join(f'{k} = {name}' for k, name in enumerate(project.classes))}.")
-    if done.n_without_patient:
-        print(
-            f"{done.n_without_patient:,} of the new cases have no patient_id, so each counts as a patient of its own."
-        )
-    if done.n_corrected:
-        print(f"Moved {done.n_corrected:,} cases to another patient. Train again: earlier runs used the old grouping.")
     if ids:
         write_table(ids, ["source", "case_id"], done.made_ids)
         print(f"Wrote {len(done.made_ids):,} ids to '{ids}'.")
@@ -71,18 +83,40 @@ def import_cases(
         print("The cases' ids are keyed hashes, since names can identify patients. --ids FILE lists them.")
     if any(each.cause == OTHER_PATIENT for each in done.left_out):
         print("If the table's patients are right, --correct-patients moves the stored cases to them.")
+    if done.other_labels:
+        print("`medssl import-labels` corrects labels.")
+    if any(each.is_whole_scan for each in done.left_out):
+        print(
+            "Whole scans need their nodules' points. Give a table of them, or import the scans on the app's Import "
+            "page, which offers them to readers for marking."
+        )
+    list_rows("To check", done.remarks)
     list_left_out(done.left_out)
 
 
-def import_labels(folder: Folder, table: TablePath) -> None:
-    """Add labels from the columns case_id, label and, optionally, reader."""
-    from medssl.workflows import importing
+def import_labels(
+    folder: Folder,
+    table: TablePath,
+    columns: ColumnMap = None,
+    labels: LabelMap = None,
+    encoding: Encoding = None,
+    overrule: Annotated[
+        bool, Option("--overrule", help="Also apply labels that the project once had, and people have changed since.")
+    ] = False,
+) -> None:
+    """Add or correct labels, from the columns case_id, label and, optionally, reader."""
+    from medssl.workflows import label_import
 
-    done = importing.import_labels(open_project(folder), table)
-    print(f"Imported {done.n_labels:,} labels.{_already(done.n_present, 'labels')}")
-    if done.n_withdrawn:
-        print(f"{done.n_withdrawn:,} labels were passed over, because their cases have been withdrawn.")
+    project = open_project(folder)
+    with table_layout(columns, labels, encoding) as layout:
+        done = label_import.import_labels(project, table, layout, overrule=overrule)
+    _print_summary(done)
+    if done.n_outdated:
+        print("If the table is right, --overrule applies those labels too.")
+    list_rows("To check", done.remarks)
 
 
-def _already(count: int, noun: str) -> str:
-    return f" {count:,} {noun} were already there." if count else ""
+def _print_summary(done: "Imported") -> None:
+    print(*done.summary(), sep="\n")
+    if done.is_encoding_guessed:
+        print("If accented letters came out wrong, import it again with its encoding, as in --encoding cp1250.")

@@ -1,23 +1,27 @@
 """The arguments and the output that several commands have in common."""
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
+from medssl.errors import MedsslError
+
 if TYPE_CHECKING:
     from medssl.store.project import Project
     from medssl.workflows.sources import LeftOut
+    from medssl.workflows.tables import Layout
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The project's folder.")]
-TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV or xlsx table with a case_id column.")]
+TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV or xlsx table.")]
 # These two are text, because a Path would lose the second slash of https://.
 Cases = Annotated[
     str,
-    Argument(metavar="SOURCE", help="A table; or a folder, zip, .npz or PACS with a case to each image."),
+    Argument(metavar="SOURCE", help="A table or 3D Slicer's points; or a folder, zip, .npz or PACS of images."),
 ]
 Scans = Annotated[
     str | None,
@@ -28,11 +32,29 @@ Scans = Annotated[
     ),
 ]
 Images = Annotated[Path | None, Option(help="An .npz or .npy, DICOM scans (folder or zip), or where paths start.")]
+ColumnMap = Annotated[
+    list[str] | None,
+    Option("--map", metavar="NAME=HEADING", help="Which column is which, as in case_id=Finding. Repeat it."),
+]
+LabelMap = Annotated[
+    list[str] | None,
+    Option("--label-map", metavar="LABEL=CLASS", help="Which label is which, as in 'Benign nodule=benign'. Repeat it."),
+]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of a CSV table, such as cp1250.")]
+Reconstruction = Annotated[
+    str | None,
+    Option(metavar="CHOICE", help="Where a path holds several series: the number or kernel of the one meant."),
+]
 Port = Annotated[int | None, Option(min=1, max=65535, help="By default 8501, or the next that is free.")]
 Browser = Annotated[bool, Option(help="Open the sign-in link in a browser.")]
 Seed = Annotated[int, Option(help="Of the folds, the batches and the resampling.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Steps = Annotated[int | None, Option(help="Per fold and stage. By default it follows from the data and device.")]
+
+_REMEDIES = {
+    "columns": "If the table has other headings, say which column is which, as in --map case_id=Finding.",
+    "labels": 'If the table has its own words for the classes, say which is which: --label-map "Benign nodule=benign".',
+}
 
 
 def open_project(folder: Path) -> "Project":
@@ -41,13 +63,33 @@ def open_project(folder: Path) -> "Project":
     return Project.open(folder)
 
 
+@contextmanager
+def table_layout(
+    columns: ColumnMap = None, labels: LabelMap = None, encoding: Encoding = None, reconstruction: Reconstruction = None
+) -> Iterator["Layout"]:
+    """Give the options as a layout. A refusal of the table within the block gains the option that may put it right."""
+    from medssl.workflows.tables import Layout, TableError, parse_columns, parse_labels
+
+    try:
+        yield Layout(parse_columns(columns or ()), parse_labels(labels or ()), encoding, reconstruction)
+    except TableError as error:
+        if error.remedy:
+            raise MedsslError(f"{error}\n{_REMEDIES[error.remedy]}") from error
+        raise
+
+
 def list_left_out(left_out: Sequence["LeftOut"]) -> None:
     if left_out:
-        say(f"Left out {len(left_out):,}:")
-        for case in left_out:
-            line = f"line {case.line}{f' ({case.path})' if case.path else ''}"
-            say(f"  {line if case.line else case.path or '.'}: {case.cause}.")
+        list_rows("Left out", left_out)
         raise typer.Exit(1)
+
+
+def list_rows(heading: str, rows: Sequence["LeftOut"]) -> None:
+    if rows:
+        say(f"{heading} {len(rows):,}:")
+    for row in rows:
+        line = f"line {row.line}{f' ({row.path})' if row.path else ''}"
+        say(f"  {line if row.line else row.path or '.'}: {row.cause}.")
 
 
 def say(text: str) -> None:

@@ -1,12 +1,11 @@
-"""Bringing cases and labels into a project. Each import is one transaction."""
+"""Bringing cases, with any labels that they come with, into a project. Each import is one transaction."""
 
 import time
-import uuid
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,41 +13,23 @@ from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.store import activity, cases, log, runs
 from medssl.store.crops import CropWriter
+from medssl.store.importing import count_identical, set_kept
 from medssl.store.project import Project
-from medssl.workflows.admitting import NEVER_KEPT, Admission, Incoming, name_alias
+from medssl.workflows.admitting import NEVER_KEPT, Admission, Incoming
+from medssl.workflows.import_summary import Imported
+from medssl.workflows.label_import import import_labels
+from medssl.workflows.label_plan import GivenLabel, LabelPlan, log_plan
 from medssl.workflows.pseudonyms import patient_pseudonym
 from medssl.workflows.sources import LeftOut, Source
-from medssl.workflows.tables import KEY, read_table
+from medssl.workflows.tables import KEY, Faults, Layout, Row, column_name
 
-UNNAMED_READER = "imported"
+__all__ = ["Imported", "Incoming", "OvertakenError", "add_cases", "import_cases", "import_labels", "preview"]
+
 PROGRESS_EVERY_S = 0.25
 
 
-@dataclass(frozen=True)
-class Imported:
-    """What an import did.
-
-    Attributes:
-        n_present: What the project already had, and so was not added again.
-        n_corrected: Cases that were moved to another patient.
-        n_withdrawn: Labels that were passed over, because their cases have been withdrawn.
-        n_same: Of `n_present`, those that it has under another id.
-        made_ids: For those, and where the source has no ids: each name there, and its id. For the importer alone.
-        unused: The table's columns that were neither read nor kept.
-        new_kind: The project's kind of image, if this import set it.
-    """
-
-    n_added: int
-    n_present: int
-    n_labels: int
-    n_without_patient: int = 0
-    left_out: Sequence[LeftOut] = ()
-    n_corrected: int = 0
-    n_withdrawn: int = 0
-    made_ids: Sequence[tuple[str, str]] = ()
-    n_same: int = 0
-    unused: tuple[str, ...] = ()
-    new_kind: str | None = None
+class OvertakenError(MedsslError):
+    """The project changed under an import, which added nothing. It may succeed if it is run again."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +44,13 @@ class Previewed:
 
 @dataclass(frozen=True)
 class Preview:
-    """`n_cases` counts the whole source, and `left_out` only what was tried. `columns` are those that can be kept."""
+    """The first cases of a source. `left_out` and `remarks` cover only what was tried.
+
+    Attributes:
+        n_cases: In the whole source.
+        columns: Those that can be kept.
+        reconstructions: The series to choose from, if a row's path holds several.
+    """
 
     n_cases: int
     cases: list[Previewed]
@@ -71,6 +58,17 @@ class Preview:
     columns: tuple[str, ...]
     unused: tuple[str, ...]
     new_kind: str | None
+    remarks: Sequence[LeftOut]
+    notes: Sequence[str]
+    reconstructions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _LoggedLabels:
+    """`differing` has the label of each case, by its id, that the project has with another than the source."""
+
+    n_added: int
+    differing: dict[str, str]
 
 
 def preview(
@@ -78,6 +76,7 @@ def preview(
     source: Path | str,
     *,
     images: Path | str | None = None,
+    layout: Layout | None = None,
     roots: Sequence[Path] | None = None,
     limit: int = 12,
 ) -> Preview:
@@ -95,14 +94,24 @@ def preview(
         if len(first) >= limit or opened.n_done - len(first) >= limit:
             raise EnoughError
 
-    with Source.open(project, source, images, roots=roots, on_step=stop_in_time) as opened:
-        table, had_kind, admission = opened.table, opened.kind, Admission(project, opened)
+    with Source.open(project, source, images, layout=layout, roots=roots, on_step=stop_in_time) as opened:
+        table = opened.table
+        had_kind = opened.kind
+        admission = Admission(project, opened)
         with suppress(EnoughError):
             for row, case in admission:
                 first.append(Previewed(None if table.listed else row.line, row.cells[KEY], case.label, case.crop))
     columns = () if table.listed else tuple(each for each in table.columns if each not in (KEY, *NEVER_KEPT))
     return Preview(
-        len(table.rows), first, opened.left_out, columns, admission.unused, None if had_kind else opened.kind
+        n_cases=len(table.rows),
+        cases=first,
+        left_out=opened.left_out,
+        columns=columns,
+        unused=admission.unused,
+        new_kind=None if had_kind else opened.kind,
+        remarks=opened.remarks,
+        notes=opened.notes,
+        reconstructions=opened.reconstructions,
     )
 
 
@@ -111,6 +120,7 @@ def import_cases(
     source: Path | str,
     *,
     images: Path | str | None = None,
+    layout: Layout | None = None,
     keep: Sequence[str] = (),
     roots: Sequence[Path] | None = None,
     use_file_names: bool = False,
@@ -120,9 +130,11 @@ def import_cases(
     """A fault in the table refuses it whole. A fault in an image leaves out that case alone.
 
     Args:
-        source: A CSV or xlsx table; or, with one case to each image, a folder, zip, file, array or PACS's address.
+        source: A table; a zip or folder that holds one; or, with one case to each image, a folder, zip, file, array
+            or PACS's address.
         images: Where a table's images are: an array file, a folder, a zip or a PACS's address.
-        keep: Further columns of the table to store.
+        layout: Which of the table's columns and labels is which, where its headings do not say.
+        keep: Further columns of the table to store, for new cases and for those that the project has.
         roots: The folders that everything read must lie in, once links are followed: the source, `images` and the
             table's paths. None permits any path, and a PACS.
         use_file_names: Where the source has no ids, take its names as they are, in place of keyed hashes.
@@ -139,22 +151,84 @@ def import_cases(
             on_progress(opened.n_done, max(len(opened.table.rows), 1))
             due = time.monotonic() + PROGRESS_EVERY_S
 
-    with Source.open(project, source, images, roots=roots, on_step=report) as opened:
+    with Source.open(project, source, images, layout=layout, roots=roots, on_step=report) as opened:
         admission = Admission(project, opened, keep, use_file_names=use_file_names, correct_patients=correct_patients)
+
+        rows = _AdmittedRows(admission, opened, keep)
 
         def check(connection: sa.Connection) -> None:
             if cases.barred(connection) != admission.barred:
-                raise MedsslError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
+                raise OvertakenError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
 
         def finish(connection: sa.Connection) -> None:
             if opened.white:
                 cases.set_picture_white(connection, opened.white)
             if admission.corrections:
                 _correct_patients(project, connection, admission.corrections)
+            rows.store_kept(connection)
 
-        done = add_cases(project, (case for _, case in admission), finish, check)
-    done = replace(done, left_out=opened.left_out, n_corrected=len(admission.corrections), unused=admission.unused)
-    return replace(done, made_ids=admission.made_ids, n_same=admission.n_same)
+        done = add_cases(project, rows, finish, check)
+    for case_id, label in done.other_labels.items():
+        opened.remark(rows.labelled[case_id], f"its label was not applied, since the project has the case as {label!r}")
+    return replace(
+        done,
+        left_out=opened.left_out,
+        remarks=sorted(opened.remarks, key=lambda remark: remark.line or 0),
+        notes=opened.notes,
+        is_encoding_guessed=opened.table.is_encoding_guessed,
+        n_corrected=len(admission.corrections),
+        unused=admission.unused,
+        made_ids=admission.made_ids,
+        n_same=admission.n_same,
+        kept=rows.keep,
+        n_kept_changed=rows.n_kept_changed,
+        n_kept_replaced=rows.n_kept_replaced,
+    )
+
+
+class _AdmittedRows:
+    """The admitted cases. It remembers what their rows say that matters for a case which the project has already.
+
+    Attributes:
+        labelled: The first row that gives each case a label.
+        n_kept_changed: The stored cases whose kept columns `store_kept` changed.
+        n_kept_replaced: Of those, the ones that lost an earlier value.
+    """
+
+    def __init__(self, admission: Admission, source: Source, keep: Sequence[str]) -> None:
+        self._admission = admission
+        self._source = source
+        self._kept: dict[str, dict[str, Any]] = {}
+        self.keep = tuple(dict.fromkeys(map(column_name, keep)))
+        self.labelled: dict[str, Row] = {}
+        self.n_kept_changed = 0
+        self.n_kept_replaced = 0
+
+    def __iter__(self) -> Iterator[Incoming]:
+        faults = Faults()
+        labels: dict[str, str] = {}
+        for row, case in self._admission:
+            if case.label:
+                first = self.labelled.setdefault(case.case_id, row)
+                if labels.setdefault(case.case_id, case.label) != case.label:
+                    if self._source.table.listed:
+                        raise MedsslError(
+                            "The source has one image twice, with two different labels. Nothing was added."
+                        )
+                    faults.add(row.error(f"it is the same image and point as line {first.line}, with another label"))
+            if self.keep:
+                self._kept.setdefault(case.case_id, {name: case.kept[name] for name in self.keep if row.optional(name)})
+            yield case
+        faults.refuse()
+
+    def store_kept(self, connection: sa.Connection) -> None:
+        """Give the cases the table's values. An empty cell leaves a stored value as it is."""
+        stored = cases.by_case_id(connection, "kept") if self._kept else {}
+        changed = {name: stored[name] | values for name, values in self._kept.items()}
+        changed = {name: values for name, values in changed.items() if values != stored[name]}
+        set_kept(connection, changed)
+        self.n_kept_changed = len(changed)
+        self.n_kept_replaced = sum(values | stored[name] != values for name, values in changed.items())
 
 
 def add_cases(
@@ -171,17 +245,23 @@ def add_cases(
     """
     project.require("researcher")
     with project.database.reading() as connection:
-        present, n_before = set(cases.by_case_id(connection, "id")), cases.last_number(connection)
-    new, labels, kind, n_present, n_without_patient = [], dict[tuple[str, str], str](), "", 0, 0
+        present = set(cases.by_case_id(connection, "id"))
+        n_before = cases.last_number(connection)
+    new = []
+    labels: dict[str, str] = {}
+    kind = ""
+    n_present = 0
+    n_without_patient = 0
     with CropWriter(project) as writer:
         for case in incoming:
-            if case.label and labels.setdefault((case.case_id, UNNAMED_READER), case.label) != case.label:
-                raise MedsslError("The source has one image twice, with two different labels. Nothing was added.")
+            if case.label:
+                labels.setdefault(case.case_id, case.label)
             if case.case_id in present:
                 n_present += 1
                 continue
             present.add(case.case_id)
-            kind, n_without_patient = case.crop.kind, n_without_patient + (not case.patient_id)
+            kind = case.crop.kind
+            n_without_patient += not case.patient_id
             new.append(
                 cases.NewCase(
                     case_id=case.case_id,
@@ -198,14 +278,22 @@ def add_cases(
         writer.flush()
         with project.database.writing() as connection:
             if cases.last_number(connection) != n_before:
-                raise MedsslError("Another import finished while this one ran. Nothing was added: run it again.")
+                raise OvertakenError("Another import finished while this one ran. Nothing was added: run it again.")
             check(connection)
             if new:
                 cases.add(connection, kind, new)
             finish(connection)
-            # An old table of cases must not undo a correction that was imported since.
-            n_labels = _log_labels(connection, labels, revise=False)
-    return Imported(len(new), n_present, n_labels, n_without_patient, new_kind=kind if new and not n_before else None)
+            logged = _log_labels(connection, labels)
+            n_identical = count_identical(connection, n_before) if new else 0
+    return Imported(
+        n_added=len(new),
+        n_present=n_present,
+        n_labels=logged.n_added,
+        other_labels=logged.differing,
+        n_without_patient=n_without_patient,
+        n_identical=n_identical,
+        new_kind=kind if new and not n_before else None,
+    )
 
 
 def _correct_patients(project: Project, connection: sa.Connection, corrections: dict[int, str]) -> None:
@@ -216,55 +304,13 @@ def _correct_patients(project: Project, connection: sa.Connection, corrections: 
     activity.record(connection, project.actor, "corrected patients", f"{len(corrections):,} cases")
 
 
-def import_labels(project: Project, path: Path) -> Imported:
-    """Every label goes in, or none does. Rows with an empty label are passed over.
-
-    A case that was imported with no id may be named by its file, or by its row of a LUNA16 table.
-    """
-    project.require("researcher")
-    table = read_table(path)
-    table.require("label")
-    labels, n_withdrawn = dict[tuple[str, str], str](), 0
-    with project.database.writing() as connection:
-        present, known_as = cases.identities(connection), defaultdict(list)
-        if any(row.cells[KEY] not in present for row in table.rows):
-            for case_id, aliases in cases.by_case_id(connection, "aliases").items():
-                for alias in aliases or ():
-                    known_as[alias].append(case_id)
-        for row in table.rows:
-            if not (label := row.label(project.answers)):
-                continue
-            name = row.text(KEY)
-            matches = [name] if name in present else known_as[name_alias(project, name)]
-            if not matches:
-                raise row.error("the project has no case with this case_id. Import the cases first")
-            if len(matches) > 1:
-                raise row.error(f"{len(matches)} cases came from files of this name. Give the file's path, or its id")
-            if present[matches[0]].withdrawn_at:
-                n_withdrawn += 1
-            elif labels.setdefault((matches[0], row.optional("reader") or UNNAMED_READER), label) != label:
-                raise row.error("an earlier line gives this case another label. Name each reader in a reader column")
-        n_labels = _log_labels(connection, labels, revise=True)
-    return Imported(0, len(labels) - n_labels, n_labels, n_withdrawn=n_withdrawn)
-
-
-def _log_labels(connection: sa.Connection, labels: dict[tuple[str, str], str], *, revise: bool) -> int:
-    """Log each (case id, reader)'s label where that reader has none or, if `revise`, another. Returns how many."""
+def _log_labels(connection: sa.Connection, labels: dict[str, str]) -> _LoggedLabels:
+    """Label the cases that have none. An old table of cases must not undo what was answered or corrected since."""
     if not labels:
-        return 0
-    numbers, batch = cases.by_case_id(connection, "id"), uuid.uuid4().hex
-    answers = {case: standing.answers for case, standing in log.standings(connection).items()}
-    events = [
-        log.Event(
-            operation=f"{batch}-{count}",
-            case=numbers[case_id],
-            action=log.action_for(label),
-            reader=reader,
-            route="import",
-            label=label,
-        )
-        for count, ((case_id, reader), label) in enumerate(labels.items())
-        if (earlier := answers.get(numbers[case_id], {}).get(reader)) is None or (revise and earlier != label)
-    ]
-    log.append(connection, events)
-    return len(events)
+        return _LoggedLabels(0, {})
+    numbers = cases.by_case_id(connection, "id")
+    standings = log.standings(connection)
+    stored = {case_id: standings[numbers[case_id]].label for case_id in labels if numbers[case_id] in standings}
+    added = [GivenLabel(numbers[case_id], label) for case_id, label in labels.items() if not stored.get(case_id)]
+    log_plan(connection, LabelPlan(added=added))
+    return _LoggedLabels(len(added), {name: label for name, label in stored.items() if label and label != labels[name]})

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,13 +10,16 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging import arrays
-from medssl.imaging.catalogue import Catalogue
+from medssl.imaging.catalogue import Catalogue, SeveralSeriesError
+from medssl.imaging.crop import WholeScanError
 from medssl.imaging.files import Entry, Files
 from medssl.store import cases
 from medssl.store.project import Project
 from medssl.workflows import listing
 from medssl.workflows.locating import FileLocator, Found, Scan, StackLocator, entry_at, is_address, open_scans
-from medssl.workflows.tables import KEY, Row, Table, is_table, read_table
+from medssl.workflows.row_checks import check_calibration, check_ids, check_places
+from medssl.workflows.source_tables import locate_table
+from medssl.workflows.tables import KEY, Faults, Layout, Row, Table, parse_table, with_made_names
 
 if TYPE_CHECKING:
     from medssl.imaging.dicomweb import Pacs
@@ -28,11 +31,18 @@ _IMAGES = "The place given for the images"
 
 @dataclass(frozen=True)
 class LeftOut:
-    """`line` is the table's, and None where there is none. `path` may hold a name: it is for the importer alone."""
+    """A row or a file, with why it was not taken, or what the importer should know about it.
+
+    Attributes:
+        line: The table's, and None where there is none.
+        path: It may hold a name, so it is for the importer alone.
+        is_whole_scan: Whether all that it lacks is the points of its nodules.
+    """
 
     line: int | None
     cause: str
     path: str | None = None
+    is_whole_scan: bool = False
 
 
 @dataclass
@@ -46,6 +56,11 @@ class Source:
         kind: Of image that every case must be. If None: CT volumes if there is one, or else the first case's.
         white: As in `FileLocator`.
         on_step: Called for each file that is searched and each row that is read.
+        faults: Those found in the table so far. It is refused with them and with any that its rows prove to have.
+        paths_from: Where the rows' paths start, if that is neither `images` nor `table_folder`.
+        remarks: Rows that are taken, but deserve a look.
+        notes: Sentences on how the source was read, for the importer.
+        reconstructions: The series to choose from, if a row's path holds several.
         n_done: The rows read so far.
         unread: The table's columns that say nothing of where the images are or how to cut them, once it has begun.
     """
@@ -57,7 +72,12 @@ class Source:
     white: int | None = None
     files: Files = field(default_factory=Files)
     on_step: Callable[["Source"], None] = lambda source: None
+    faults: Faults = field(default_factory=Faults)
+    paths_from: Entry | None = None
     left_out: list[LeftOut] = field(default_factory=list)
+    remarks: list[LeftOut] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    reconstructions: tuple[str, ...] = ()
     n_done: int = 0
     unread: tuple[str, ...] = ()
     _resources: ExitStack = field(default_factory=ExitStack)
@@ -65,10 +85,8 @@ class Source:
     _stack: NDArray | None = None
 
     def __post_init__(self) -> None:
-        lines: dict[str, int] = {}
-        for row in self.table.rows if self.table.has_ids else ():
-            if (first := lines.setdefault(row.text(KEY), row.line)) != row.line:
-                raise row.error(f"its case_id is on line {first} too")
+        self._check_rows()
+        self.notes += self.table.notes
         self._resources.enter_context(self.files)
         if self.images and not is_address(self.images):
             with about(_IMAGES):
@@ -84,28 +102,51 @@ class Source:
         source: Path | str,
         images: Path | str | None = None,
         *,
+        layout: Layout | None = None,
         roots: Sequence[Path] | None = None,
         with_labels: bool = True,
         on_step: Callable[["Source"], None] = lambda source: None,
     ) -> Iterator["Source"]:
-        """Cases for this project from a table; or one to each image of a folder, zip, file, array or PACS."""
-        files = Files(roots)
+        """Open a table, or the table that a zip or folder holds, or else one case to each image of the source."""
+        layout = layout or Layout()
         with project.database.reading() as connection:
-            kind, white = cases.kind(connection), cases.picture_white(connection)
-        if not is_address(source):
-            with about("The source"):
-                files.check(entry_at(source))
-                if not Path(source).exists():
-                    raise MedsslError("there is no file or folder at the path given")
-        tabled = not is_address(source) and is_table(Path(source))
-        if images and not tabled:
-            raise MedsslError("Images go with a table that has a case_id column, and the source is not one.")
-        table = read_table(Path(source)) if tabled else Table((KEY,), [])
-        opened = cls(table, Path(source).parent, images if tabled else source, kind, white, files, on_step)
-        with opened._resources:
-            if not tabled:
-                opened._list_images(project.classes if with_labels else ())
-            yield opened
+            kind = cases.kind(connection)
+            white = cases.picture_white(connection)
+        with Files(roots) as files:
+            if not is_address(source):
+                with about("The source"):
+                    files.check(entry_at(source))
+                    if not Path(source).exists():
+                        raise MedsslError("there is no file or folder at the path given")
+                    files.check_zip(entry_at(source))
+            located = locate_table(files, source, layout)
+            if images and not located.is_source:
+                raise MedsslError("Images go with a table that has a case_id column, and the source is not one.")
+            faults = Faults()
+            table = Table((KEY,), [])
+            if located.content is not None:
+                table = parse_table(located.content, layout, faults, project.classes)
+                faults.sift(table.rows if with_labels else (), lambda row: row.label(project.answers))
+            elif layout != Layout():
+                raise MedsslError("The source holds no single table for the columns, labels or encoding that you gave.")
+            opened = cls(
+                table,
+                Path(source).parent,
+                images if located.is_source else source,
+                kind,
+                white,
+                files,
+                on_step,
+                faults,
+                located.folder,
+                notes=located.notes,
+            )
+            with opened._resources:
+                if located.content is None:
+                    opened._list_images(project.classes if with_labels else ())
+                elif table.of_one_scan:
+                    opened._name_the_scan()
+                yield opened
 
     def __iter__(self) -> Iterator[tuple[Row, Found]]:
         with self._resources:
@@ -120,16 +161,50 @@ class Source:
                     if found.crop.kind != self.kind:
                         raise MedsslError(f"it is a {found.crop.kind}, but each case here must be a {self.kind}")
                 except MedsslError as error:
-                    self.leave_out(row, str(error))
+                    self.leave_out(row, str(error), is_whole_scan=isinstance(error, WholeScanError))
+                    if isinstance(error, SeveralSeriesError):
+                        self.reconstructions = self.reconstructions or error.choices
                 else:
                     self.white = locator.white
                     yield row, found
 
-    def leave_out(self, row: Row, cause: str) -> None:
+    def leave_out(self, row: Row, cause: str, *, is_whole_scan: bool = False) -> None:
+        self.left_out.append(replace(self._about(row, cause), is_whole_scan=is_whole_scan))
+
+    def remark(self, row: Row, cause: str) -> None:
+        self.remarks.append(self._about(row, cause))
+
+    def _about(self, row: Row, cause: str) -> LeftOut:
         if self.table.listed:
-            self.left_out.append(LeftOut(None, cause, row.cells[KEY]))
+            return LeftOut(None, cause, row.cells[KEY])
+        return LeftOut(row.line, cause, listing.printable(row.cells.get("path", "")) or None)
+
+    def _check_rows(self) -> None:
+        """Refuse the table with all its bad rows, before any image is looked for."""
+        check_ids(self.table, self.faults)
+        if self._has_arrays:
+            check_calibration(self.table, self.faults)
         else:
-            self.left_out.append(LeftOut(row.line, cause, listing.printable(row.cells.get("path", "")) or None))
+            check_places(self.table, self.faults)
+        self.faults.refuse()
+
+    def _name_the_scan(self) -> None:
+        """Give a list of points the scan among its images. Of several series, the locator has the user choose."""
+        self._scans = found = self._search(None)
+        if not isinstance(found, Catalogue):
+            raise MedsslError("The table does not say which of the PACS's scans it is of. Give it a series_uid column.")
+        # 3D Slicer saves a scene's segmentations beside its scan.
+        volumes = [each for each in found.volumes if not each.name.lower().endswith(".seg.nrrd")]
+        if len(found.homes) == 1 and not volumes:
+            table = self.table.filled("series_uid", next(iter(found.homes)))
+        elif len(volumes) + bool(found.homes) == 1:
+            scan = volumes[0] if volumes else entry_at(self.images or self.table_folder)
+            self.paths_from = scan.parent
+            table = self.table.filled("path", scan.name)
+        else:
+            cause = found.with_refusals(f"there are {len(volumes) + len(found.homes)} CT scans among its images")
+            raise MedsslError(f"The table lists points in one scan, but {cause}. Give that scan as its images.")
+        self.table = with_made_names(table, self.faults)
 
     def _first_kind(self, first: Found, locator: StackLocator | FileLocator, number: int) -> str:
         """A stray slice must not make a project flat because it happens to come first."""
@@ -177,6 +252,8 @@ class Source:
 
     def _base(self) -> Entry:
         """Where the rows' paths start."""
+        if self.paths_from:
+            return self.paths_from
         if not self.images or is_address(self.images):
             return entry_at(self.table_folder)
         entry = entry_at(self.images)

@@ -1,6 +1,6 @@
 """Tables as people save them, and tables that are safe to open in a spreadsheet."""
 
-from medssl.workflows.tables.layout import Layout
+from medssl.workflows.tables.layout import Layout, parse_columns, parse_labels
 from medssl.workflows.tables.points import HOW, PointColumns, read_points, with_made_names
 from medssl.workflows.tables.reading import (
     Survey,
@@ -24,10 +24,12 @@ from medssl.workflows.tables.rows import (
     read_each,
     to_number,
 )
+from medssl.workflows.tables.sheets import GUESSED_ENCODINGS
 from medssl.workflows.tables.writing import check_writable, write_table
 
 __all__ = [
     "CALIBRATION",
+    "GUESSED_ENCODINGS",
     "HOW",
     "KEY",
     "MAX_TEXT",
@@ -43,6 +45,8 @@ __all__ = [
     "column_name",
     "is_table",
     "locates_images",
+    "parse_columns",
+    "parse_labels",
     "parse_table",
     "read_each",
     "read_points",

@@ -39,11 +39,13 @@ class Layout:
         columns: The table's heading for each of medssl's columns. An empty heading means that it has no such column.
         labels: The class for each of the table's own labels. An empty class means unlabelled.
         encoding: Of a text file, by any name that Python knows.
+        reconstruction: Which series is meant where a path holds several, for each row that does not say.
     """
 
     columns: dict[str, str] = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
     encoding: str | None = None
+    reconstruction: str | None = None
 
     def __post_init__(self) -> None:
         if unknown := [name for name in self.columns if name not in MAPPABLE]:
@@ -51,19 +53,6 @@ class Layout:
                 f"medssl reads no column named {unknown[0]}. Put its own name first, as in case_id=Finding. "
                 f"The names are {', '.join(MAPPABLE)}."
             )
-
-    @classmethod
-    def parse(cls, columns: Iterable[str] = (), labels: Iterable[str] = (), encoding: str | None = None) -> "Layout":
-        """Read the options of a command. Each text holds one pair, or several with commas between them.
-
-        >>> Layout.parse(["case_id=Finding, x_mm=Left, mm"], ["Benign, stable=benign,RADS>=4=malignant", "?="])
-        ... # doctest: +NORMALIZE_WHITESPACE
-        Layout(columns={'case_id': 'Finding', 'x_mm': 'Left, mm'},
-               labels={'Benign, stable': 'benign', 'RADS>=4': 'malignant', '?': ''}, encoding=None)
-        """
-        headings = _pairs(columns, _COLUMN_PAIR, "case_id=Finding")
-        classes = _pairs(labels, _LABEL_PAIR, "Benign nodule=benign")
-        return cls({column_name(name): heading for name, heading in headings.items()}, classes, encoding)
 
 
 @dataclass(frozen=True)
@@ -144,6 +133,24 @@ class Header:
         """Ids are made from images and points only where nobody's own ids can be lost under a heading of theirs."""
         is_understood = self.is_luna or self.is_slicer or bool(self.layout.columns)
         return KEY in self.places() or (is_understood and self.locates_images)
+
+
+def parse_columns(texts: Iterable[str]) -> dict[str, str]:
+    """Read `Layout.columns` from a command's options. Each holds one pair, or several with commas between them.
+
+    >>> parse_columns(["case_id=Finding, x_mm=Left, mm", "Patient=Study subject"])
+    {'case_id': 'Finding', 'x_mm': 'Left, mm', 'patient_id': 'Study subject'}
+    """
+    return {column_name(name): heading for name, heading in _pairs(texts, _COLUMN_PAIR, "case_id=Finding").items()}
+
+
+def parse_labels(texts: Iterable[str]) -> dict[str, str]:
+    """Read `Layout.labels` likewise.
+
+    >>> parse_labels(["Benign, stable=benign,RADS>=4=malignant", "?="])
+    {'Benign, stable': 'benign', 'RADS>=4': 'malignant', '?': ''}
+    """
+    return _pairs(texts, _LABEL_PAIR, "Benign nodule=benign")
 
 
 def label_key(text: str) -> str:

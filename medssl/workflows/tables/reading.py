@@ -91,7 +91,7 @@ def parse_table(content: bytes, layout: Layout, faults: Faults, classes: Sequenc
         raise MedsslError(f"The table has over {MAX_ROWS:,} rows. Split it.")
     notes = [f"The table was read in the encoding {sheet.encoding}."] if sheet.encoding else []
     if _guessed_encoding(sheet, layout):
-        notes = [f"The table is not UTF-8, and was read in the encoding {sheet.encoding}, which is a guess."]
+        notes = [f"The table is not UTF-8. It was read in the encoding {sheet.encoding} (Western), which is a guess."]
     meanings = layout.labels
     if header.is_luna25 and "label" in places and not layout.labels and set(classes) != set(LUNA25_LABELS):
         meanings = LUNA25_LABELS
@@ -113,8 +113,11 @@ def parse_table(content: bytes, layout: Layout, faults: Faults, classes: Sequenc
         has_ids=KEY in places,
         of_one_scan=header.is_slicer and not places.keys() & {"path", "series_uid"},
         mapped={name: heading for name, heading in layout.columns.items() if heading},
+        is_encoding_guessed=bool(_guessed_encoding(sheet, layout)),
         notes=tuple(notes),
     )
+    if layout.reconstruction:
+        table = table.filled("reconstruction", layout.reconstruction)
     if meanings:
         table = _with_labels(table, meanings)
     return table if table.has_ids else with_made_names(table, faults)

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
 from medssl.errors import MedsslError
@@ -19,7 +19,7 @@ _CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\x7f]")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
 
 # The part of a `Layout` that may put a fault right.
-Remedy = Literal["columns", "labels", "encoding"]
+Remedy = Literal["columns", "labels"]
 T = TypeVar("T")
 
 
@@ -91,6 +91,7 @@ class Table:
         listed: Whether medssl made the whole table, by listing images.
         of_one_scan: Whether it is a list of points in one scan that it does not name, as 3D Slicer writes.
         mapped: The table's own heading for each column that the user named.
+        is_encoding_guessed: Whether its text was read in an encoding that nothing shows to be right.
         notes: Sentences that tell the user how the table was read.
     """
 
@@ -101,6 +102,7 @@ class Table:
     listed: bool = False
     of_one_scan: bool = False
     mapped: Mapping[str, str] = field(default_factory=dict)
+    is_encoding_guessed: bool = False
     notes: tuple[str, ...] = ()
 
     def require(self, *columns: str) -> None:
@@ -108,6 +110,11 @@ class Table:
             raise TableError(
                 f"The table has no column {' or '.join(missing)}. It has {', '.join(self.columns)}.", remedy="columns"
             )
+
+    def filled(self, column: str, value: str) -> "Table":
+        """Return the table with this value in each row that has none in the column."""
+        rows = [Row(row.line, row.cells | {column: row.cells.get(column) or value}) for row in self.rows]
+        return replace(self, columns=tuple(dict.fromkeys([*self.columns, column])), rows=rows)
 
 
 class Faults:
