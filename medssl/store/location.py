@@ -34,6 +34,19 @@ def parse_settings(content: bytes) -> dict[str, Any]:
         raise MedsslError(f"Cannot read {SETTINGS_FILE}: {error}.") from None
 
 
+def write_settings(folder: Path, changed: dict[str, Any]) -> None:
+    """Change these lines of the file, and keep its comments."""
+    # It is slow to import, and needed nowhere else.
+    import tomlkit
+
+    document = tomlkit.parse((folder / SETTINGS_FILE).read_text("utf-8-sig"))
+    document.update(changed)
+    try:
+        write_whole(folder / SETTINGS_FILE, tomlkit.dumps(document).encode())
+    except OSError as error:
+        raise MedsslError(f"Cannot write {SETTINGS_FILE}: {error.strerror}.") from None
+
+
 def database_of(folder: Path, address: str) -> Database:
     return Database(postgres_url(address) if address else sqlite_url(folder.resolve() / DATABASE_FILE))
 
@@ -88,7 +101,7 @@ def move_rows(folder: Path, target: Database, *, address: str = "", asked: bool 
                 keys.mark_owner(new, keys.read_key(folder, keys.marked_owner(old)))
             _refuse_writes(old)
             if address:
-                _set_address(folder, address)
+                write_settings(folder, {"database": address})
     finally:
         source.engine.dispose()
     for suffix in ("", "-wal", "-shm"):
@@ -103,12 +116,3 @@ def _refuse_writes(old: sa.Connection) -> None:
                 f'CREATE TRIGGER moved_{table}_{change} BEFORE {change} ON "{table}" '
                 "BEGIN SELECT RAISE(ABORT, 'the project has moved to PostgreSQL, so start medssl again'); END"
             )
-
-
-def _set_address(folder: Path, address: str) -> None:
-    # It keeps the file's comments, and is needed nowhere else.
-    import tomlkit
-
-    document = tomlkit.parse((folder / SETTINGS_FILE).read_text("utf-8-sig"))
-    document["database"] = address
-    write_whole(folder / SETTINGS_FILE, tomlkit.dumps(document).encode())

@@ -31,17 +31,17 @@ def withdrawal_form(project: Project) -> None:
 
 
 def _offer_withdrawal(project: Project, patient: str) -> None:
-    found = withdrawal.look_up(project, patient, "pseudonym")
-    facts = st.container()
-    action = st.empty()
-    if not found.withdrawn and action.button("Erase this patient for good", type="primary", key=f"erase_{patient}"):
-        action.empty()
+    key = f"erase_{patient}"
+    erased = None
+    if _was_clicked(key):
         with st.spinner("Erasing…"):
-            found = withdrawal.withdraw(project, patient)
-    with facts:
-        if found.erased:
-            st.success("The patient is withdrawn.")
-        _show_facts(found.facts())
+            erased = withdrawal.withdraw(project, patient)
+    found = erased or withdrawal.look_up(project, patient, "pseudonym")
+    if found.erased:
+        st.success("The patient is withdrawn.")
+    _show_facts(found.facts())
+    if not found.withdrawn:
+        st.button("Erase this patient for good", type="primary", key=key)
 
 
 def removal_form(project: Project) -> None:
@@ -62,18 +62,21 @@ def removal_form(project: Project) -> None:
 
 
 def _offer_removal(project: Project, found: removal.Removal) -> None:
-    facts = st.container()
-    action = st.empty()
-    in_use = removal.is_in_use(project, found.number)
-    if in_use and action.button("Remove this case for good", type="primary", key=f"remove_{found.number}"):
-        action.empty()
+    key = f"remove_{found.number}"
+    if _was_clicked(key):
         with st.spinner("Erasing…"):
             removal.remove(project, found.number)
-        in_use = False
-    with facts:
-        if not (in_use or withdrawal.count_unerased(project)):
-            st.success("The case is removed.")
-        _show_facts(found.facts())
+    state = removal.state_of(project, found.number)
+    if state == "erased":
+        st.success("The case is removed.")
+    _show_facts(found.facts())
+    if state == "in use":
+        st.button("Remove this case for good", type="primary", key=key)
+
+
+def _was_clicked(key: str) -> bool:
+    """Ask without drawing the button. A second click's rerun then also erases, and so ends when the erasing has."""
+    return bool(st.session_state.get(key))
 
 
 def unfinished_notice(project: Project) -> None:

@@ -5,11 +5,13 @@ import secrets
 import threading
 import time
 import unicodedata
+from collections import Counter
+from dataclasses import dataclass
 from functools import cache
 
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
-from limits import parse
+from limits import RateLimitItem, parse
 from limits.storage import MemoryStorage
 from limits.strategies import MovingWindowRateLimiter
 
@@ -54,23 +56,53 @@ def matches(password_hash: str | None, password: str) -> bool:
             return False
 
 
+@dataclass(frozen=True)
+class _Tally:
+    """One limit, as it applies to one name, one address or both."""
+
+    limit: RateLimitItem
+    key: tuple[str, ...]
+
+
 class Throttle:
-    """Counts attempts before they are checked, so that many at once get no more tries than one after another."""
+    """Limits wrong passwords. One still being checked counts too, so that many at once get no more tries."""
 
     def __init__(self) -> None:
-        self._limiter, self._lock = MovingWindowRateLimiter(MemoryStorage()), threading.Lock()
+        self._limiter = MovingWindowRateLimiter(MemoryStorage())
+        self._lock = threading.Lock()
+        self._unsettled: Counter[_Tally] = Counter()
+        self._n_resets: Counter[str] = Counter()
 
-    def admit(self, name: str, address: str) -> None:
-        limits = (PER_NAME_AND_ADDRESS, folded(name), address), (PER_NAME, folded(name)), (PER_ADDRESS, address)
+    def admit(self, name: str, address: str) -> list[_Tally]:
+        """Begin an attempt, and return it for `settle`."""
         with self._lock:
-            if met := [limit for limit in limits if not self._limiter.test(*limit)]:
-                wait_s = max(self._limiter.get_window_stats(*limit).reset_time for limit in met) - time.time()
+            account = (folded(name), str(self._n_resets[folded(name)]))
+            attempt = [
+                _Tally(PER_NAME_AND_ADDRESS, (*account, address)),
+                _Tally(PER_NAME, account),
+                _Tally(PER_ADDRESS, (address,)),
+            ]
+            windows = {tally: self._limiter.get_window_stats(tally.limit, *tally.key) for tally in attempt}
+            if met := [window for tally, window in windows.items() if window.remaining <= self._unsettled[tally]]:
+                wait_s = max(window.reset_time for window in met) - time.time()
                 raise Throttled(f"Too many attempts. Try again in {max(1, math.ceil(wait_s / 60))} min.")
-            for limit in limits:
-                self._limiter.hit(*limit)
+            self._unsettled.update(attempt)
+        return attempt
 
-    def forgive(self, name: str, address: str) -> None:
-        self._limiter.clear(PER_NAME_AND_ADDRESS, folded(name), address)
+    def settle(self, attempt: list[_Tally], *, right: bool) -> None:
+        """Count a wrong password. The right one counts toward nothing, and clears its own machine's slips."""
+        with self._lock:
+            self._unsettled -= Counter(attempt)
+            for tally in attempt:
+                if not right:
+                    self._limiter.hit(tally.limit, *tally.key)
+                elif tally.limit is PER_NAME_AND_ADDRESS:
+                    self._limiter.clear(tally.limit, *tally.key)
+
+    def reset(self, name: str) -> None:
+        """Forget the guesses at an account's old password, from whatever address they came."""
+        with self._lock:
+            self._n_resets[folded(name)] += 1
 
 
 @cache

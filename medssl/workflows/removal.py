@@ -6,6 +6,7 @@ It is erased as a withdrawn case is. Nothing is barred, so the nodule can be mar
 import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -43,10 +44,13 @@ def look_up(project: Project, case_id: str) -> Removal:
         return Removal(case.id, case.case_id, erasure.count_answers(connection, case.id), n_siblings)
 
 
-def is_in_use(project: Project, number: int) -> bool:
+def state_of(project: Project, number: int) -> Literal["in use", "unerased", "erased"]:
     project.require("admin")
     with project.database.reading() as connection:
-        return not cases.get(connection, number).withdrawn_at
+        case = cases.get(connection, number)
+    if not case.withdrawn_at:
+        return "in use"
+    return "unerased" if case.crop_file else "erased"
 
 
 def remove(project: Project, number: int) -> None:

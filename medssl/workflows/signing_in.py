@@ -89,11 +89,15 @@ class Visitor:
 
     def _proven(self, name: str, password: str, refusal: str) -> sa.Row:
         self._require_passwords()
-        self.throttle.admit(name, self.address)
         with self.project.database.reading() as connection:
             user = users.find(connection, name)
-        if passwords.matches(user.password_hash if user else None, password) and user and user.enabled:
-            self.throttle.forgive(name, self.address)
+        attempt = self.throttle.admit(name, self.address)
+        right = False
+        try:
+            right = passwords.matches(user.password_hash if user and user.enabled else None, password)
+        finally:
+            self.throttle.settle(attempt, right=right)
+        if user and right:
             return user
         with self.project.database.writing() as connection:
             self._record(connection, _actor(user), "failed to sign in", "password")
@@ -110,6 +114,7 @@ class Visitor:
     ) -> str:
         """Whatever let anyone into this account until now stops working."""
         tokens.revoke_held(connection, actor.name)
+        self.throttle.reset(actor.name)
         users.change(connection, actor.name, password_hash=password_hash, sso_identity=sso_identity)
         self._record(connection, actor, action)
         return self._admit(connection, actor, "password" if password_hash else "single sign-on")

@@ -6,13 +6,12 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
-import tomlkit
 
 from medssl.errors import MedsslError
 from medssl.store import activity, tokens, users
 from medssl.store.actors import ROLES, Actor, Role
-from medssl.store.files import write_whole
-from medssl.store.project import SETTINGS_FILE, Project
+from medssl.store.location import SETTINGS_FILE, read_settings, write_settings
+from medssl.store.project import Project
 from medssl.store.settings import ProjectSettings
 
 MAX_NAME, MAX_ACCOUNTS = 60, 2000
@@ -122,25 +121,27 @@ def recent_activity(project: Project, limit: int) -> list[sa.Row]:
 
 
 def change_settings(project: Project, **wanted: Any) -> ProjectSettings:
-    """Rewrite the lines of `medssl.toml` that differ, and return the settings that now apply."""
+    """Rewrite the lines of `medssl.toml` that differ, and return the settings that now apply.
+
+    The comparison is with the file, which another admin or an editor may have changed since the project was opened.
+    """
     project.require("admin")
     if others := set(wanted) - set(ADMIN_SETTINGS):
         raise MedsslError(f"'{others.pop()}' can only be changed in {SETTINGS_FILE}.")
-    before = project.settings.model_dump()
-    settings = ProjectSettings.checked(before | wanted, "")
-    if changed := {name: value for name, value in settings.model_dump().items() if value != before[name]}:
-        path = project.folder / SETTINGS_FILE
-        # Inside the transaction, two admins take turns, and a change that was not written is not logged.
-        with project.database.writing() as connection:
-            try:
-                document = tomlkit.parse(path.read_text("utf-8-sig"))
-            except ValueError as error:
-                raise MedsslError(f"Cannot read {SETTINGS_FILE}: {error}.") from error
-            document.update(changed)
-            for name, value in changed.items():
-                activity.record(connection, project.actor, "changed a setting", f"{name}: {before[name]} → {value}")
-            write_whole(path, tomlkit.dumps(document).encode())
-    return settings
+    # Inside the transaction, two admins take turns, and a change that was not written is not logged.
+    with project.database.writing() as connection:
+        in_file = read_settings(project.folder)
+        before = ProjectSettings.checked(in_file, f"In {SETTINGS_FILE}, ")
+        after = ProjectSettings.checked(in_file | wanted, "")
+        changed = {name: getattr(after, name) for name in wanted if getattr(after, name) != getattr(before, name)}
+        for name, value in changed.items():
+            activity.record(
+                connection, project.actor, "changed a setting", f"{name}: {getattr(before, name)} → {value}"
+            )
+        if changed:
+            write_settings(project.folder, changed)
+    # Edits to the others take effect when the server next starts.
+    return project.settings.model_copy(update={name: getattr(after, name) for name in ADMIN_SETTINGS})
 
 
 def links_to_print(project: Project, readers: Sequence[str]) -> list[Link]:

@@ -147,6 +147,21 @@ def test_many_addresses_on_one_name_and_one_address_on_many_names_are_throttled(
             throttle.admit(*attempts[-1])
 
 
+def test_right_passwords_count_toward_no_limit(empty, guest, ann):
+    for _ in range(passwords.PER_ADDRESS.amount + 1):
+        assert who(empty, guest.use_password("ann", PASSWORD)) == ANN
+
+
+def test_a_new_password_lifts_the_lockout_at_every_address(empty, guest, ann):
+    machines = [replace(guest, address=f"192.0.2.{number}") for number in range(6)]
+    for machine in machines:
+        refusals(machine, "ann", 5)
+    with pytest.raises(passwords.Throttled, match="60 min"):
+        guest.use_password("ann", PASSWORD)
+    guest.accept_with_password(token_of(team.invite(empty, "ann")), OTHER)
+    assert [who(empty, machine.use_password("ann", OTHER)) for machine in machines] == [ANN] * 6
+
+
 def test_signing_out_revoking_and_disabling(empty, guest, ann):
     second, printed = guest.use_password("ann", PASSWORD), token_of(team.links_to_print(empty, ["ann"])[0])
     guest.sign_out(ann)
@@ -222,6 +237,13 @@ def test_a_change_of_settings_is_checked_logged_and_keeps_the_rest_of_the_file(e
     assert (settings.double_read, Project.open(empty.folder).settings) == (0.25, settings)
     assert path.read_text().startswith("# Ask Dr Lee first.\n")
     assert logged(empty) == [(getpass.getuser(), "changed a setting", "double_read: 0.0 → 0.25")]
+
+
+def test_a_change_of_settings_goes_by_the_file_and_not_by_what_this_process_read(empty):
+    team.change_settings(Project.open(empty.folder), double_read=0.5, sign_in_hours=3)
+    settings = team.change_settings(empty, double_read=empty.settings.double_read)
+    assert (settings.double_read, settings.sign_in_hours) == (0, 3)
+    assert Project.open(empty.folder).settings == settings
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from functools import partial
+from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
@@ -10,6 +10,7 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from medssl.errors import MedsslError
+from medssl.ui.entrance.repeats import Repeats
 from medssl.ui.entrance.replies import (
     admitted,
     cookie_name,
@@ -22,7 +23,11 @@ from medssl.ui.entrance.replies import (
 )
 from medssl.workflows.team import INVITATION_PATH, SIGN_IN_PATH
 
+ACCOUNT_PATH = "/account"
+PASSWORD_CHANGED_PATH = "/password_changed"
+
 Fields = Mapping[str, str]
+_REPEATS = Repeats()
 
 
 def open_sign_in(request: Request, fields: Fields) -> Response:
@@ -42,28 +47,42 @@ def sign_out(request: Request, _fields: Fields) -> Response:
     return response
 
 
-def invitation(request: Request, fields: Fields) -> Response:
-    guest, token = visitor(request), fields["token"]
-    form = partial(page, "invitation", person=guest.invited(token), token=token)
-    if request.method != "POST":
-        return form()
-    try:
-        return admitted(request, guest.accept_with_password(token, _new_password(fields)))
-    except MedsslError as error:
-        return form(status=400, problem=error)
+def open_invitation(request: Request, fields: Fields, **outcome: Any) -> Response:
+    return page("invitation", person=visitor(request).invited(fields["token"]), token=fields["token"], **outcome)
 
 
-def account(request: Request, fields: Fields) -> Response:
-    if not (person := who_is(request)):
-        return sign_in_page(request.url.path, status=401)
+def accept_invitation(request: Request, fields: Fields) -> Response:
     guest = visitor(request)
-    form = partial(page, "account", person=person, has_password=guest.has_password(person))
-    if request.method != "POST":
-        return form()
+
+    def submit() -> str:
+        return guest.accept_with_password(fields["token"], _new_password(fields))
+
     try:
-        return admitted(request, guest.change_password(person, fields["current"], _new_password(fields)))
+        return admitted(request, _REPEATS.once(guest.project, fields, submit))
     except MedsslError as error:
-        return form(status=400, problem=error)
+        return open_invitation(request, fields, status=400, problem=error)
+
+
+def open_account(request: Request, fields: Fields, **outcome: Any) -> Response:
+    if not (person := who_is(request)):
+        return sign_in_page(ACCOUNT_PATH, status=401)
+    has_password = visitor(request).has_password(person)
+    changed = request.url.path == PASSWORD_CHANGED_PATH
+    return page("account", person=person, has_password=has_password, changed=changed, **outcome)
+
+
+def change_password(request: Request, fields: Fields) -> Response:
+    guest = visitor(request)
+
+    def submit() -> str:
+        if not (person := who_is(request)):
+            raise MedsslError("You are not signed in.")
+        return guest.change_password(person, fields["current"], _new_password(fields))
+
+    try:
+        return admitted(request, _REPEATS.once(guest.project, fields, submit), PASSWORD_CHANGED_PATH)
+    except MedsslError as error:
+        return open_account(request, fields, status=400, problem=error)
 
 
 def _new_password(fields: Fields) -> str:
@@ -72,7 +91,7 @@ def _new_password(fields: Fields) -> str:
     return fields["password"]
 
 
-def _route(path: str, handler: Callable[[Request, Fields], Response], *methods: str) -> Route:
+def _route(path: str, handler: Callable[[Request, Fields], Response], method: str) -> Route:
     async def endpoint(request: Request) -> Response:
         given = await request.form(max_files=0) if request.method == "POST" else request.query_params
         fields = defaultdict(str, {name: str(value) for name, value in given.items()})
@@ -81,13 +100,16 @@ def _route(path: str, handler: Callable[[Request, Fields], Response], *methods: 
         except MedsslError as error:
             return sign_in_page(fields["destination"], status=401, problem=error, name=fields["name"])
 
-    return Route(path, endpoint, methods=methods)
+    return Route(path, endpoint, methods=[method])
 
 
 ROUTES = [
     _route(SIGN_IN_PATH, open_sign_in, "GET"),
     _route(SIGN_IN_PATH, sign_in, "POST"),
     _route("/sign-out", sign_out, "POST"),
-    _route(INVITATION_PATH, invitation, "GET", "POST"),
-    _route("/account", account, "GET", "POST"),
+    _route(INVITATION_PATH, open_invitation, "GET"),
+    _route(INVITATION_PATH, accept_invitation, "POST"),
+    _route(ACCOUNT_PATH, open_account, "GET"),
+    _route(ACCOUNT_PATH, change_password, "POST"),
+    _route(PASSWORD_CHANGED_PATH, open_account, "GET"),
 ]

@@ -1,5 +1,6 @@
 """What the ways in have in common: the sign-in's cookie, and their pages."""
 
+import logging
 import re
 from typing import Any
 
@@ -9,6 +10,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from medssl.store.actors import Actor
+from medssl.store.database import DatabaseError
 from medssl.ui.session import served_project
 from medssl.workflows import passwords, signing_in
 
@@ -41,13 +43,18 @@ def cookie_name() -> str:
 
 def admitted(visit: HTTPConnection, token: str, destination: str = "/") -> Response:
     """Give the browser its sign-in, in place of any that it had, and send it to a page of the app."""
-    visitor(visit).sign_out(sign_in_token(visit))
+    if (earlier := sign_in_token(visit)) != token:
+        visitor(visit).sign_out(earlier)
     response = RedirectResponse(destination if re.fullmatch(r"/\w*", destination, re.ASCII) else "/", 303)
     response.set_cookie(cookie_name(), token, httponly=True, samesite="lax", secure=is_secure())
     return response
 
 
 def page(template: str, *, status: int = 200, problem: object = "", **values: Any) -> Response:
+    if isinstance(problem, DatabaseError):
+        logging.getLogger(__name__).warning("Someone could not sign in: %s", problem)
+        problem = "The project's database is not answering. Try again in a moment."
+        status = 503
     text = TEMPLATES.get_template(f"{template}.html").render(
         settings=served_project().settings, problem=problem, min_length=passwords.MIN_LENGTH, **values
     )
