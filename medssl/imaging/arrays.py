@@ -1,5 +1,6 @@
 """Cases from NumPy files, in which image i belongs to row i of a table."""
 
+import errno
 import zipfile
 import zlib
 from pathlib import Path
@@ -24,6 +25,8 @@ def load_arrays(path: Path) -> dict[str, NDArray]:
             if sum(member.file_size for member in loaded.zip.infolist()) <= MAX_UNPACKED_BYTES:
                 return dict(loaded)
     except (OSError, ValueError, MemoryError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno == errno.ENOMEM):
+            raise MedsslError("There is not enough memory to read the image file. Split it, or use .npy.") from error
         raise MedsslError("The image file is damaged, or holds something other than arrays of numbers.") from error
     raise MedsslError(f"The image file unpacks to over {MAX_UNPACKED_BYTES >> 30} GB. Split it, or use .npy.")
 

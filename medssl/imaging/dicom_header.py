@@ -106,7 +106,7 @@ def read_header(file: IO[bytes], *, every_tag: bool = False) -> Dataset | None:
             _check_inflated_size(file, start)
         file.seek(0)
         return pydicom.dcmread(file, stop_before_pixels=True, force=True, specific_tags=None if every_tag else _TAGS)
-    except MedsslError:
+    except (MedsslError, MemoryError):
         raise
     # The parser raises whatever it likes at damaged data.
     except Exception as error:

@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from medssl.errors import MedsslError
+from medssl.imaging.isolation import NO_MEMORY
 from medssl.imaging.zips import MAX_FILES, CheckedZip, checked_zip, member_name
 
 MAX_NESTING, OPEN_ZIPS = 3, 4
@@ -131,6 +132,8 @@ class Files:
                 yield file
         except FileNotFoundError as error:
             raise MedsslError("the file does not exist") from error
+        except MemoryError as error:
+            raise MedsslError(NO_MEMORY) from error
         except ZIP_FAULTS as error:
             raise MedsslError("the file is damaged, or packed in a way that cannot be unpacked") from error
         except OSError as error:

@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 from medssl.errors import MedsslError
 
 TIME_LIMIT_S = 120.0
+NO_MEMORY = "there is not enough memory to read the file"
 DAMAGED = "the file is damaged, or compressed in a way that cannot be decoded"
 
 T = TypeVar("T")
@@ -43,6 +44,8 @@ def isolated(function: Callable[..., T], *arguments: Any) -> T:
         except BaseException as error:
             # After an interruption too, or the next call would get this one's answer.
             _end_child()
+            if isinstance(error, MemoryError):
+                raise MedsslError(NO_MEMORY) from error
             if not isinstance(error, OSError | EOFError | pickle.UnpicklingError):
                 raise
             result = MedsslError("the file is damaged: its decoder crashed or did not finish")
@@ -80,8 +83,10 @@ def _outcome(function: Callable, arguments: tuple) -> object:
     except MedsslError as error:
         return error
     # Decoders raise whatever they like at damaged data.
-    except Exception:
-        return MedsslError(DAMAGED)
+    except Exception as error:
+        # ITK reports a lack of memory as a RuntimeError.
+        out_of_memory = isinstance(error, MemoryError) or "Failed to allocate memory" in str(error)
+        return MedsslError(NO_MEMORY if out_of_memory else DAMAGED)
 
 
 if __name__ == "__main__":

@@ -110,7 +110,7 @@ def _decode(content: bytes) -> NDArray:
     try:
         with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "TIFF")) as image:
             values = np.asarray(_flattened(image))
-    except MedsslError:
+    except (MedsslError, MemoryError):
         raise
     except Image.DecompressionBombError as error:
         raise MedsslError(TOO_LARGE) from error
