@@ -51,13 +51,14 @@ class Series(WholeImage):
         self._positions = np.array([each.position_mm for each in self.slices])
         self._depths = self._positions @ self._normal
         self.size, self.patient_id = np.array([*layout.size, len(self.slices)]), layout.patient_id
+        self.series_uid = layout.series_uid
         if all(each.layout.study_uid == layout.study_uid for each in stack):
             self.study_uid = layout.study_uid
         self.affine = self._grid(0, self._step(len(self.slices) // 2), 0)
 
     @property
     def fingerprint(self) -> str:
-        return self.slices[0].layout.series_uid
+        return self.series_uid
 
     def point_at(self, voxel: NDArray) -> NDArray:
         self.check_voxel(voxel)

@@ -2,12 +2,33 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import AXIAL_SLICE, CUBE, EVERYTHING, Crop, axis_order, check_is_crop
+from medssl.imaging.voxel_digests import histogram_digest
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What a whole image can be known by. It identifies the patient, so only keyed hashes of it are stored.
+
+    Attributes:
+        fingerprint: The same for this scan wherever its files are moved.
+        patient_id: The header's Patient ID, or else the series UID. A volume's file has neither.
+        study_id: Stands for the patient where `patient_id` turns out to name nobody.
+        slice_digests: Of some axial slices' voxels. They are the same in every format.
+    """
+
+    fingerprint: str
+    patient_id: str | None
+    study_id: str
+    slice_digests: frozenset[str]
 
 
 class WholeImage(ABC):
@@ -17,7 +38,7 @@ class WholeImage(ABC):
         size: Along the file's own axes (x, y, z).
         affine: From such an index to LPS millimetres. Where slices are tilted or uneven, only `point_at` is exact.
         placed: Whether the file says how it lies in the patient.
-        patient_id, study_uid: As the header gives them, if it does.
+        patient_id, study_uid, series_uid: As the header gives them, if it does.
     """
 
     size: NDArray
@@ -25,6 +46,7 @@ class WholeImage(ABC):
     placed: bool = True
     patient_id: str = ""
     study_uid: str = ""
+    series_uid: str = ""
 
     @abstractmethod
     def crop(self, point_mm: NDArray, extent_mm: Sequence[float] = CUBE) -> Crop:
@@ -34,6 +56,29 @@ class WholeImage(ABC):
     @abstractmethod
     def fingerprint(self) -> str:
         """The same for this scan wherever its files are moved."""
+
+    def provenance(self, point_mm: NDArray | None = None) -> Provenance:
+        """The middle slices match any copy of the whole scan, and the slice through the point a part of it too."""
+        digests = self._middle_digests
+        if point_mm is not None:
+            with suppress(MedsslError):
+                digests = digests | {histogram_digest(self.crop(point_mm, AXIAL_SLICE).voxels)}
+        return Provenance(
+            fingerprint=self.fingerprint,
+            patient_id=self.patient_id or self.series_uid or None,
+            study_id=f"study {self.patient_id} {self.study_uid or self.fingerprint}",
+            slice_digests=frozenset(filter(None, digests)),
+        )
+
+    @cached_property
+    def _middle_digests(self) -> set[str | None]:
+        """An even number of slices has two in the middle, which change places if a copy is upside down."""
+        digests = set()
+        for number in {(self.n_axial - 1) // 2, self.n_axial // 2}:
+            # A damaged slice far from the point does not cost the case.
+            with suppress(MedsslError):
+                digests.add(histogram_digest(self.axial(number).voxels))
+        return digests
 
     def point_at(self, voxel: NDArray) -> NDArray:
         self.check_voxel(voxel)

@@ -1,12 +1,13 @@
 """The cases of a project."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
+from medssl.store import patients
 from medssl.store.database import now
 from medssl.store.schema.cases import cases, imports
 from medssl.store.schema.intake import scans_to_mark
@@ -26,6 +27,7 @@ class NewCase:
     scan: str | None
     synthetic_truth: str | None
     aliases: Sequence[str] = ()
+    study: str | None = None
 
 
 def add(connection: sa.Connection, kind: str, new: Sequence[NewCase]) -> None:
@@ -58,22 +60,65 @@ def set_picture_white(connection: sa.Connection, white: int) -> None:
     connection.execute(imports.update().values(picture_white=white))
 
 
-def set_patients(connection: sa.Connection, patients: dict[int, str]) -> None:
-    update = cases.update().where(cases.c.id == sa.bindparam("number"))
-    connection.execute(update, [{"number": number, "patient": patient} for number, patient in patients.items()])
+def set_patients(connection: sa.Connection, pseudonyms: Mapping[int, str]) -> None:
+    """Give cases the patient that a table names. Their header's study then no longer has a say."""
+    _update(connection, "patient", pseudonyms)
+    set_studies(connection, dict.fromkeys(pseudonyms))
+
+
+def set_studies(connection: sa.Connection, studies: Mapping[int, str | None]) -> None:
+    _update(connection, "study", studies)
+
+
+def add_aliases(connection: sa.Connection, aliases: Mapping[int, Collection[str]]) -> None:
+    joined = {}
+    for number, keys in aliases.items():
+        earlier = connection.scalar(sa.select(cases.c.aliases).filter_by(id=number))
+        joined[number] = sorted({*(earlier or ()), *keys})
+    _update(connection, "aliases", joined)
+
+
+def _update(connection: sa.Connection, column: str, values: Mapping[int, object]) -> None:
+    if values:
+        update = cases.update().where(cases.c.id == sa.bindparam("number"))
+        connection.execute(update, [{"number": number, column: value} for number, value in values.items()])
 
 
 def identities(connection: sa.Connection) -> dict[str, sa.Row]:
     """What an import compares its cases with, by case id."""
-    query = sa.select(*cases.c["id", "case_id", "patient", "crop_digest", "withdrawn_at"])
+    query = sa.select(*cases.c["id", "case_id", "patient", "crop_digest", "withdrawn_at", "removed", "study"])
     return {row.case_id: row for row in connection.execute(query)}
+
+
+def places(connection: sa.Connection) -> Iterable[sa.Row]:
+    """Return the id, aliases and geometry of each case in use."""
+    return connection.execute(sa.select(*cases.c["case_id", "aliases", "geometry"]).filter_by(withdrawn_at=None))
+
+
+def with_aliases(connection: sa.Connection, keys: Collection[str]) -> Sequence[sa.Row]:
+    """Return the cases in use that have one of these keyed hashes."""
+    has_one = sa.or_(sa.false(), *(sa.cast(cases.c.aliases, sa.Text).contains(key) for key in keys))
+    return connection.execute(cases.select().filter_by(withdrawn_at=None).where(has_one).order_by(cases.c.id)).all()
+
+
+def existing(connection: sa.Connection, case_ids: Collection[str]) -> set[str]:
+    """Return those of a few ids that a case has, whether or not it is in use."""
+    return set(connection.scalars(sa.select(cases.c.case_id).where(cases.c.case_id.in_(list(case_ids)))))
+
+
+def aliases_in_use(connection: sa.Connection) -> set[str]:
+    rows = connection.scalars(sa.select(cases.c.aliases).filter_by(withdrawn_at=None))
+    return {key for aliases in rows for key in aliases or ()}
 
 
 def barred(connection: sa.Connection) -> set[str]:
     """The hashes by which a withdrawn patient is known: of their id, scans and crops. They need have had no case."""
-    gone = cases.c.withdrawn_at.is_not(None)
-    scans = connection.execute(sa.select(*scans_to_mark.c["patient", "fingerprint"]).filter_by(state="withdrawn"))
-    return {key for scan in scans for key in scan if key} | known_only_as(connection, gone)
+    query = sa.select(*scans_to_mark.c["patient", "fingerprint", "aliases"]).filter_by(state="withdrawn")
+    scans = connection.execute(query).all()
+    keys = {key for scan in scans for key in (scan.patient, scan.fingerprint) if key}
+    if slices := {key for scan in scans for key in scan.aliases or ()}:
+        keys |= slices - aliases_in_use(connection)
+    return keys | known_only_as(connection, cases.c.withdrawn_at.is_not(None) & ~cases.c.removed)
 
 
 def known_only_as(connection: sa.Connection, which: sa.ColumnElement[bool]) -> set[str]:
@@ -86,7 +131,7 @@ def known_only_as(connection: sa.Connection, which: sa.ColumnElement[bool]) -> s
     keys = {key for case in theirs for key in (case.crop_digest, *(case.aliases or ()))}
     for other in connection.execute(query.where(~which, cases.c.withdrawn_at.is_(None))) if keys else ():
         keys.difference_update([other.crop_digest], other.aliases or ())
-    return keys | {case.patient for case in theirs}
+    return (keys - patients.shared_ids(connection)) | {case.patient for case in theirs}
 
 
 def crop_files(connection: sa.Connection) -> set[str]:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from medssl.imaging.crop import Crop
-from medssl.store.crops import read_voxels
+from medssl.store.crops import stored_voxels
 from medssl.store.project import Project
 
 
@@ -27,7 +27,12 @@ def crop_from(voxels: NDArray, geometry: dict[str, Any]) -> Crop:
     )
 
 
+def point_of(geometry: dict[str, Any]) -> list[float]:
+    """Return where the finding lies in the patient, in LPS millimetres."""
+    point_mm: list[float] = (np.array(geometry["affine"]) @ [*geometry["centre"], 1])[:3].tolist()
+    return point_mm
+
+
 def load_crops(project: Project, cases: Sequence[sa.Row]) -> Iterator[Crop]:
-    stored = read_voxels(project, [(case.crop_file, case.crop_digest) for case in cases])
-    for case, voxels in zip(cases, stored, strict=True):
+    for case, voxels in zip(cases, stored_voxels(project, cases), strict=True):
         yield crop_from(voxels, case.geometry)

@@ -166,6 +166,7 @@ def import_cases(
             if admission.corrections:
                 _correct_patients(project, connection, admission.corrections)
             rows.store_kept(connection)
+            admission.finish(connection)
 
         done = add_cases(project, rows, finish, check)
     for case_id, label in done.other_labels.items():
@@ -273,6 +274,7 @@ def add_cases(
                     scan=project.seal(case.scan.to_json()) if case.scan else None,
                     synthetic_truth=case.synthetic_truth,
                     aliases=case.aliases,
+                    study=case.study,
                 )
             )
         writer.flush()

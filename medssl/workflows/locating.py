@@ -18,14 +18,12 @@ from medssl.imaging.catalogue import Catalogue, is_picture, is_volume, read_volu
 from medssl.imaging.crop import CUBE, SQUARE, Crop, check_has_air, check_not_raw
 from medssl.imaging.files import Entry, Files
 from medssl.imaging.pictures import read_pictures, scaled_picture, white_for
-from medssl.imaging.whole_image import WholeImage
-from medssl.workflows.points import HOW, read_points
-from medssl.workflows.tables import Row, Table
+from medssl.imaging.whole_image import Provenance, WholeImage
+from medssl.workflows.tables import CALIBRATION, Row, Table, read_each, read_points
 
 if TYPE_CHECKING:
     from medssl.imaging.dicomweb import Pacs
 
-CALIBRATION = ("pixel_spacing_mm", "slice_spacing_mm", "slice_thickness_mm", "rescale_intercept")
 RECONSTRUCTION = "reconstruction"
 N_IMAGES_CHECKED = 64
 
@@ -57,17 +55,20 @@ class Scan:
 
 @dataclass(frozen=True)
 class Found:
-    """A row's image, and what its file says: the patient, the whole scan that it was cut from, and how it was made.
+    """A row's image, and what its file says: whose it is, the whole scan that it was cut from, and how it was made.
 
     `file` is a picture's name.
     """
 
     crop: Crop
-    patient_id: str | None = None
+    provenance: Provenance | None = None
     scan: Scan | None = None
     facts: dict[str, str | float] = field(default_factory=dict)
-    fingerprint: str | None = None
     file: str | None = None
+
+    @property
+    def patient_id(self) -> str | None:
+        return self.provenance.patient_id if self.provenance else None
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class StackLocator:
         if "pixel_spacing_mm" not in table.columns or images.dtype == np.uint8:
             self._scale = arrays.picture_scale(images)
         else:
-            self._calibrations = [Calibration.of(row) for row in table.rows]
+            self._calibrations = read_each(table.rows, Calibration.of)
             intercepts = np.array([each.intercept for each in self._calibrations])
             check_has_air(images.min() + intercepts)
             sample = slice(None, None, max(len(images) // N_IMAGES_CHECKED, 1))
@@ -131,7 +132,7 @@ class StackLocator:
 
 
 class FileLocator:
-    """A row has a `path` from `base`, a `series_uid` among `scans`, or both. The whole table is checked first.
+    """A row has a `path` from `base`, a `series_uid` among `scans`, or both.
 
     Attributes:
         white: The value that stands for white in 16-bit pictures. If None, it is set by the brightest in the table.
@@ -150,11 +151,6 @@ class FileLocator:
         self._points, of_points = read_points(table)
         self._paths = [row.cells.get("path", "") for row in table.rows]
         self._uids = [row.optional("series_uid") for row in table.rows]
-        for row, path, uid, point in zip(table.rows, self._paths, self._uids, self._points, strict=True):
-            if not (path or uid):
-                raise row.error(f"{'path' if 'path' in table.columns else 'series_uid'} is empty")
-            if not (path or point or table.listed):
-                raise row.error(f"it has a series_uid but no point. Points take three columns. {HOW}")
         self._is_picture = [is_picture(Entry(path)) for path in self._paths]
         self._pictures = self._read_pictures(self._is_picture)
         self._calibrations = [
@@ -184,14 +180,13 @@ class FileLocator:
             return Found(self._picture(values, self._calibrations[number], kind), file=path)
         reconstruction = self._table.rows[number].optional(RECONSTRUCTION)
         image, scan = self._opened(_Wanted("" if uid and self._table.listed else path, uid, reconstruction))
-        patient_id = image.patient_id or scan.series_uid
         if not point:
-            return Found(image.uncut(), patient_id, None, image.facts_at(image.middle_mm), image.fingerprint)
+            return Found(image.uncut(), image.provenance(), None, image.facts_at(image.middle_mm))
         if not (point.in_voxels or image.placed):
             raise MedsslError("the file does not say how it lies in the patient. Give its point in voxels")
         point_mm = image.point_at(point.values) if point.in_voxels else point.values
         crop = image.crop(point_mm, SQUARE if kind == "CT slice" else CUBE)
-        return Found(crop, patient_id, scan, image.facts_at(point_mm), image.fingerprint)
+        return Found(crop, image.provenance(point_mm), scan, image.facts_at(point_mm))
 
     def gives_volume(self, number: int) -> bool:
         """It may be asked of any row, out of turn."""

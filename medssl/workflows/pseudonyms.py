@@ -10,3 +10,7 @@ def patient_pseudonym(project: Project, patient_id: str | None, case_id: str = "
 
 def scan_alias(project: Project, fingerprint: str) -> str:
     return project.pseudonym(f"image {fingerprint}")
+
+
+def voxel_alias(project: Project, digest: str) -> str:
+    return project.pseudonym(f"voxels {digest}")

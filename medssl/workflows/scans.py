@@ -5,7 +5,7 @@ These need the image decoders, so the web process asks the worker for them.
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -19,7 +19,7 @@ from medssl.errors import MedsslError
 from medssl.imaging.catalogue import Catalogue, read_volume
 from medssl.imaging.crop import MAX_UNMARKED_MM, Crop
 from medssl.imaging.files import Entry, Files
-from medssl.imaging.whole_image import WholeImage
+from medssl.imaging.whole_image import Provenance, WholeImage
 from medssl.store.project import Project
 from medssl.workflows.listing import printable, relative_name
 from medssl.workflows.locating import entry_at, is_address, open_scans
@@ -80,12 +80,11 @@ def list_scans(source: Path, *, roots: Sequence[Path] | None = None) -> Listed:
     top, scans = entry_at(source), []
     with Files(roots) as files, about("The source"), closing(Catalogue(files, top)) as found:
         base, refused = top if files.is_folder(top) else top.parent, [*found.refused, *found.unusable.values()]
-        for entry, uid in (*((home, uid) for uid, home in found.homes.items()), *((e, None) for e in found.volumes)):
+        for scan in _scans_in(found):
             try:
-                image = found.series(uid) if uid else read_volume(files, entry)
-                scans.append(_markable(image, Scan.at(entry, uid), relative_name(entry, base)))
+                scans.append(_markable(_read(found, scan), scan, relative_name(scan.entry, base)))
             except MedsslError as error:
-                refused.append((entry, str(error)))
+                refused.append((scan.entry, str(error)))
     left_out = [LeftOut(None, cause, printable(relative_name(entry, base))) for entry, cause in refused]
     reconstructions = {
         each.key: replace(each, preferred=each is group[0])
@@ -94,6 +93,14 @@ def list_scans(source: Path, *, roots: Sequence[Path] | None = None) -> Listed:
         if len(group) > 1
     }
     return Listed([reconstructions.get(each.key, each) for each in scans], left_out, list(reconstructions.values()))
+
+
+def provenances(source: Path) -> Iterator[Provenance]:
+    """Yield what each CT scan in a folder, a zip or one file is known by. Those that cannot be used are passed over."""
+    with Files() as files, closing(Catalogue(files, entry_at(source))) as found:
+        for scan in _scans_in(found):
+            with suppress(MedsslError):
+                yield _read(found, scan).provenance()
 
 
 def axial_slice(scan: Scan, number: int, *, roots: Sequence[Path] | None = None) -> Crop:
@@ -154,6 +161,14 @@ def _check_is_there(scan: Scan, files: Files) -> None:
     files.check(scan.entry)
     if not Path(scan.path).exists():
         raise MedsslError("it is no longer where it was imported from")
+
+
+def _scans_in(found: Catalogue) -> list[Scan]:
+    return [*(Scan.at(home, uid) for uid, home in found.homes.items()), *map(Scan.at, found.volumes)]
+
+
+def _read(found: Catalogue, scan: Scan) -> WholeImage:
+    return found.series(scan.series_uid) if scan.series_uid else read_volume(found.files, scan.entry)
 
 
 def _markable(image: WholeImage, scan: Scan, path: str) -> Markable:

@@ -66,6 +66,19 @@ def write_axial(folder, depths=range(-16, 17, 2), tilt=0.0):
     return write_series(folder, voxels, positions, SPACING), voxels
 
 
+def write_noisy(folder, seed, patient_id, n_slices=40):
+    """A scan that is unlike any other, as real ones are. Returns its voxels and its affine."""
+    voxels, positions = phantom(depths=range(-n_slices, n_slices, 2))
+    voxels += np.random.default_rng(seed).integers(0, 200, voxels.shape, np.int16)
+    write_series(folder, voxels, positions, SPACING)
+    edit(folder, PatientID=patient_id)
+    return voxels, affine_of(positions)
+
+
+def series_uid(folder):
+    return pydicom.dcmread(next(folder.iterdir())).SeriesInstanceUID
+
+
 def edit(folder, change=None, *, only="*", **tags):
     """Set tags, or delete those given as None, and call `change(image)` on each file that matches."""
     for path in sorted(folder.glob(only)):

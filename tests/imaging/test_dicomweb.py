@@ -111,7 +111,8 @@ def test_points_are_cut_from_the_few_slices_they_touch_and_the_token_stays_secre
     assert "line 4: series_uid is not a DICOM UID" in result.stderr
     (case,) = stored(empty)
     assert np.array_equal(next(load_crops(empty, [case])).voxels[..., 0], scans.phantom(depths=range(-28, 17, 4))[0])
-    assert sum("/instances/" in path for path in pacs.asked) == 12
+    # The crop's twelve, and the two in the middle by which the scan is known again.
+    assert sum("/instances/" in path for path in pacs.asked) == 12 + 2
     assert cut_slice(empty, case.id, 7).voxels.max() == 500
     assert len(source_headers(scan_of(empty, case))) == 50
     assert "Wrote 1 reports" in medssl("export", empty.folder, "--sr", tmp_path / "sr").stdout

@@ -164,7 +164,9 @@ def test_labels_are_imported_without_a_preview(unread):
     assert records.get(unread, job).outcome.n_labels == len(exported(unread, "labels")) == 41
 
 
-def test_marks_become_cases_of_one_patient_and_a_scan_is_marked_once(ann, tmp_path):
+def test_marks_become_cases_of_one_patient_and_a_scan_is_marked_once(ann, tmp_path, monkeypatch):
+    monkeypatch.setattr(records, "REOPEN_LIFE", timedelta(0))
+    monkeypatch.setattr("medssl.workflows.errands.cut_marks.RETRY_FOR", timedelta(0))
     voxels = np.full((20, 200, 200), -900, np.int16)
     voxels[4, 50, 150], voxels[15, 120, 30] = 300, 400
     image = sitk.GetImageFromArray(voxels)

@@ -3,6 +3,7 @@
 import json
 
 from medssl.errors import MedsslError
+from medssl.store import marks
 from medssl.store.project import Project
 from medssl.workflows import scans
 from medssl.workflows.crops import geometry_of
@@ -12,8 +13,8 @@ from medssl.workflows.sources import Scan, about
 
 
 def answer(project: Project, scan_id: int, first: int) -> Reply:
-    if not (opened := marking.open_scan(project, scan_id, "waiting")):
-        raise MedsslError("Meanwhile this scan was marked elsewhere, or removed.")
+    if not (opened := marking.open_scan(project, scan_id, ["waiting", *marks.SAVED])):
+        raise MedsslError(marking.GONE)
     reply = Reply()
     with about("The scan"), scans.open_scan(Scan.from_json(opened.source.scan), opened.roots) as image:
         for number in range(first, min(first + marking.SLICES_AT_A_TIME, opened.n_slices)):

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 from pydantic import BaseModel
 
+from medssl.store import marks
 from medssl.store.database import now
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases
@@ -22,6 +23,8 @@ BUSY, ENDED = ("previewing", "importing"), ("finished", "failed", "stopped", "cl
 UNCONFIRMED_LIFE, OUTCOME_LIFE = timedelta(days=1), timedelta(days=7)
 # Scans in these states still need their files.
 UNCUT = ("waiting", "marked")
+# So does a scan that was saved this recently, since it may be reopened.
+REOPEN_LIFE = timedelta(days=1)
 
 
 class Request(BaseModel):
@@ -120,7 +123,9 @@ def tidy(project: Project) -> None:
     if any_expired:
         with project.database.writing() as connection:
             close(connection, expired)
-    needed = sa.exists().where(scans_to_mark.c.job == job.id, scans_to_mark.c.state.in_(UNCUT))
+    scan = scans_to_mark.c
+    just_saved = (scan.state == "done") & (scan.opened_at > now() - REOPEN_LIFE)
+    needed = sa.exists().where(scan.job == job.id, scan.state.in_(UNCUT) | just_saved)
     with project.database.reading() as connection:
         holding = import_jobs.select().where(job.upload.is_not(None))
         claimed = {row.upload for row in connection.execute(holding)}
@@ -141,4 +146,5 @@ def release_upload(project: Project, connection: sa.Connection, job: sa.Row) -> 
     since = sa.select(cases.c.id, cases.c.scan).where(cases.c.id > job.after_case, cases.c.scan.is_not(None))
     if own := [{"number": case.id} for case in connection.execute(since) if job.upload in project.unseal(case.scan)]:
         connection.execute(cases.update().where(cases.c.id == sa.bindparam("number")).values(scan=None), own)
+    marks.forget_sources(connection, job.id)
     connection.execute(import_jobs.update().where(import_jobs.c.id == job.id).values(upload=None))
