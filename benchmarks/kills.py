@@ -55,7 +55,7 @@ def check(folder: Path, confirmed: set[str]) -> None:
     assert all(event.label == class_of(event.case_id) for event in labels), "A label is on the wrong case"
     assert (states["labelled"], states.total()) == (len(labels), len(everyone)), "The queue and the log disagree"
     assert set(Counter(case.case_id.partition("-")[0] for case in everyone).values()) == {BATCH}, "Half an import shows"
-    voxels = crops.read_voxels(project, ((case.crop_file, case.crop_digest) for case in everyone))
+    voxels = crops.stored_voxels(project, everyone)
     assert sum(crop.size > 0 for crop in voxels) == len(everyone)
     for run in every_run:
         assert run.result or run.status != "finished"

@@ -115,13 +115,3 @@ def _unreadable(project: Project, wanted: list[sa.Row]) -> MedsslError:
         if any(cases.get(connection, case.id).withdrawn_at for case in wanted):
             return MedsslError("A case was withdrawn or removed while its image was being read. Try again.")
     return damaged_file(f"crops/{wanted[0].crop_file}")
-
-
-def read_voxels(project: Project, places: Iterable[tuple[str, str]]) -> Iterator[NDArray]:
-    """The crop at each (file, digest)."""
-    for name, group in groupby(places, key=lambda place: place[0]):
-        try:
-            with safe_open(project.folder / "crops" / name, "numpy") as file:
-                yield from (file.get_tensor(key) for _, key in group)
-        except (OSError, SafetensorError) as error:
-            raise MedsslError(f"The project's file crops/{name} is missing or damaged. Restore it.") from error

@@ -11,13 +11,32 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from medssl.errors import MedsslError
+from medssl.store.cases import known_only_as
 from medssl.store.database import now
 from medssl.store.files import write_whole
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases
+from medssl.store.schema.intake import scans_to_mark
 from medssl.store.schema.reading import events, queue
 
 UNERASED = cases.c.withdrawn_at.is_not(None) & (cases.c.crop_file != "")
+
+
+def scans_of(connection: sa.Connection, patient: str) -> sa.ColumnElement[bool]:
+    """Select a patient's scans to mark. They have the header's id, where the cases may have a table's."""
+    keys = known_only_as(connection, cases.c.patient == patient) | {patient}
+    scans = connection.execute(sa.select(*scans_to_mark.c["id", "patient", "fingerprint", "aliases"]))
+    theirs = [scan.id for scan in scans if keys & {scan.patient, scan.fingerprint, *(scan.aliases or ())}]
+    return scans_to_mark.c.id.in_(theirs)
+
+
+def marks_of(connection: sa.Connection, patient: str) -> set[str]:
+    """Return all that shows a file to be this patient's: their case ids, and the keyed hashes that are theirs alone."""
+    marks = known_only_as(connection, cases.c.patient == patient) | {patient}
+    marks.update(connection.scalars(sa.select(cases.c.case_id).filter_by(patient=patient)))
+    for scan in connection.execute(scans_to_mark.select().where(scans_of(connection, patient))):
+        marks.update(filter(None, [scan.patient, scan.fingerprint]))
+    return marks
 
 
 def withdraw_cases(connection: sa.Connection, patient: str) -> None:

@@ -5,7 +5,7 @@ follows, and can be repeated: if it is interrupted, the next withdrawal or a wor
 """
 
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -14,19 +14,22 @@ import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.store import activity, erasure, runs
-from medssl.store.cases import known_only_as
 from medssl.store.database import now
 from medssl.store.project import Project
 from medssl.store.results import ResultFolder
 from medssl.store.schema.cases import cases
 from medssl.store.schema.intake import import_jobs, scans_to_mark
 from medssl.store.schema.runs import runs as runs_table
-from medssl.workflows import erasing
+from medssl.workflows import erasing, errands, recognising
 from medssl.workflows.intake import marking, places, records
 from medssl.workflows.pseudonyms import patient_pseudonym
 
 WAYS = {"patient": "Patient id", "case": "Case id", "pseudonym": "Pseudonym"}
 N_NAMED = 30
+# For the worker to read one upload of the largest size.
+SEARCH_S = 900
+
+_UNCUT = scans_to_mark.c.state.in_(records.UNCUT)
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,11 @@ class Withdrawal:
         runs: Each run whose model learnt from them, with its status.
         alike: Other patients' cases with the same image, scan, file name or id in the header. They may be this one's.
         n_scans: Their scans that wait to be marked.
-        n_other_scans: Other uploaded scans that wait to be marked. Every upload goes, since any may hold their files.
-        n_imports: Imports in the app that have not ended.
+        n_uploads: The uploads that will be searched for them.
+        n_imports: Imports from the server's folders that have not ended.
         withdrawn: Whether they are out of use.
         erased: Whether they are gone from the disk too.
+        n_uploads_deleted: The uploads that held them. `n_other_scans` of other patients waited in those to be marked.
     """
 
     patient: str
@@ -49,10 +53,12 @@ class Withdrawal:
     runs: dict[int, str]
     alike: list[str]
     n_scans: int
-    n_other_scans: int
+    n_uploads: int
     n_imports: int
     withdrawn: bool
     erased: bool
+    n_uploads_deleted: int = 0
+    n_other_scans: int = 0
 
     def facts(self) -> list[str]:
         used = ", ".join(f"{run} ({status})" for run, status in self.runs.items())
@@ -66,8 +72,10 @@ class Withdrawal:
             and f"Other patients' cases with the same image, scan, file name or DICOM patient id: {_some(self.alike)}. "
             "They stay. If they are this person's, withdraw them by case.",
             self.n_scans and f"Their scans waiting to be marked: {self.n_scans:,}.",
-            self.n_other_scans and f"Other uploaded scans to mark, to be uploaded again: {self.n_other_scans:,}.",
-            self.n_imports and f"Unfinished imports in the app, to be begun again: {self.n_imports:,}.",
+            self.n_uploads and f"Uploads to be searched for them: {self.n_uploads:,}. Any that holds them goes whole.",
+            self.n_uploads_deleted and f"Uploads deleted because they held this patient: {self.n_uploads_deleted:,}.",
+            self.n_other_scans and f"Other scans to mark in those, to be uploaded again: {self.n_other_scans:,}.",
+            self.n_imports and f"Unfinished imports from the server's folders, to be begun again: {self.n_imports:,}.",
         ]
         return [fact for fact in facts if isinstance(fact, str)]
 
@@ -92,23 +100,39 @@ def look_up(project: Project, identifier: str, by: str = "patient") -> Withdrawa
         return _survey(project, connection, patient)
 
 
-def withdraw(project: Project, patient: str) -> Withdrawal:
-    """Erase the patient with this pseudonym. Runs that are training on them are cancelled."""
+def withdraw(project: Project, patient: str, *, by_worker: bool = False) -> Withdrawal:
+    """Erase the patient with this pseudonym. Runs that are training on them are cancelled.
+
+    Args:
+        by_worker: Have the worker search the uploads. The web process must, since it loads no image decoder.
+    """
     project.require("admin")
+    with project.database.writing() as connection:
+        recognising.remember_voxels(project, connection, _cases_of(connection, patient))
+    holding = [upload for upload in _uploads(project) if _holds(project, upload, patient, by_worker=by_worker)]
     with project.database.writing() as connection:
         found = _survey(project, connection, patient)
         if not found.withdrawn:
             _take_out_of_use(project, connection, found)
-        claimed = set(connection.scalars(sa.select(import_jobs.c.upload)))
-    places.erase_unclaimed(project, claimed, older_than_s=-1)
+        n_other_scans = _give_up_uploads(project, connection, holding)
+    for upload in holding:
+        places.erase_upload(project, upload)
     erasing.finish(project)
-    statuses = {run: "cancelled" if status == "running" else status for run, status in found.runs.items()}
-    return replace(found, runs=statuses, withdrawn=True, erased=True)
+    return replace(
+        found,
+        runs={run: "cancelled" if status == "running" else status for run, status in found.runs.items()},
+        n_uploads=0,
+        withdrawn=True,
+        erased=True,
+        n_uploads_deleted=len(holding),
+        n_other_scans=n_other_scans,
+    )
 
 
 def finish(project: Project) -> None:
     """Erase whatever an interrupted withdrawal or removal has left on the disk."""
     project.require("admin")
+    records.tidy(project)
     erasing.finish(project)
 
 
@@ -124,39 +148,52 @@ def is_interrupted(project: Project) -> bool:
         return bool(connection.scalar(sa.select(stale)))
 
 
+def _uploads(project: Project) -> list[str]:
+    """Return the name of every upload on the disk, even one that a killed server left without its import."""
+    return [folder.name for folder in (project.folder / places.UPLOADS).glob("*")]
+
+
+def _holds(project: Project, upload: str, patient: str, *, by_worker: bool) -> bool:
+    if by_worker:
+        return "found" in errands.ask(project, "search_upload", upload, patient, wait_s=SEARCH_S).notes
+    return "found" in errands.run(project, "search_upload", upload, patient).notes
+
+
 def _take_out_of_use(project: Project, connection: sa.Connection, found: Withdrawal) -> None:
-    marking.remove(connection, _scans_of(connection, found.patient), withdrawn=True)
+    marking.remove(connection, erasure.scans_of(connection, found.patient), withdrawn=True)
     erasure.withdraw_cases(connection, found.patient)
-    marking.remove(connection, _UPLOADED_AND_UNCUT)
-    # Nothing says whose names are in an upload, a preview or a list of what was left out.
-    records.close(connection, sa.true())
-    for job in connection.execute(import_jobs.select().where(import_jobs.c.upload.is_not(None))).all():
-        records.release_upload(project, connection, job)
+    # With no upload to search, nothing says whose names are in an import's paths, preview or lists.
+    records.close(connection, import_jobs.c.upload.is_(None))
+    _forget_pictures_from_the_server(project, connection)
     for run in found.runs:
         runs.update_if_active(connection, run, status="cancelled")
     activity.record(connection, project.actor, "withdrew a patient", f"{len(found.case_ids):,} cases")
 
 
-_UNCUT = scans_to_mark.c.state.in_(records.UNCUT)
-_UPLOADED_AND_UNCUT = _UNCUT & scans_to_mark.c.job.in_(
-    sa.select(import_jobs.c.id).where(import_jobs.c.upload.is_not(None))
-)
+def _forget_pictures_from_the_server(project: Project, connection: sa.Connection) -> None:
+    """An uploaded table's preview may show the patient from a folder of the server, which is not searched."""
+    for job in records.find(project, import_jobs.c.status == "previewed", import_jobs.c.upload.is_not(None)):
+        if job.request and job.request.images and not job.request.images.is_relative_to(project.folder):
+            values = records.sealed(project, {"outcome": job.outcome.model_copy(update={"tiles": []})})
+            connection.execute(import_jobs.update().filter_by(id=job.id).values(values))
 
 
-def _scans_of(connection: sa.Connection, patient: str) -> sa.ColumnElement[bool]:
-    """A scan to mark has only its header's id, where a table may have given the patient's cases another."""
-    keys = known_only_as(connection, cases.c.patient == patient) | {patient}
-    scans = connection.execute(sa.select(*scans_to_mark.c["id", "patient", "fingerprint"]))
-    return scans_to_mark.c.id.in_([scan.id for scan in scans if keys & {scan.patient, scan.fingerprint}])
+def _give_up_uploads(project: Project, connection: sa.Connection, uploads: Collection[str]) -> int:
+    """Close these uploads' imports, and return how many scans to mark go with them."""
+    jobs = connection.execute(import_jobs.select().where(import_jobs.c.upload.in_(uploads))).all()
+    waiting = _UNCUT & scans_to_mark.c.job.in_([job.id for job in jobs])
+    n_scans = _count(connection, scans_to_mark, waiting)
+    marking.remove(connection, waiting)
+    records.close(connection, import_jobs.c.upload.in_(uploads))
+    for job in jobs:
+        records.release_upload(project, connection, job)
+    return n_scans
 
 
 def _survey(project: Project, connection: sa.Connection, patient: str) -> Withdrawal:
-    def count(table: sa.Table, *conditions: sa.ColumnElement[bool]) -> int:
-        return connection.scalar(sa.select(sa.func.count()).select_from(table).where(*conditions)) or 0
-
-    own = connection.execute(cases.select().where(cases.c.patient == patient).order_by(cases.c.id)).all()
-    their_scan = _scans_of(connection, patient)
-    if not own and not count(scans_to_mark, their_scan):
+    own = _cases_of(connection, patient)
+    their_scan = erasure.scans_of(connection, patient)
+    if not own and not _count(connection, scans_to_mark, their_scan):
         raise MedsslError(
             "The project has no such patient. Give the id exactly as the table or the DICOM header had it, "
             "or find the patient by one of their cases."
@@ -165,18 +202,27 @@ def _survey(project: Project, connection: sa.Connection, patient: str) -> Withdr
     alike = _known_as(connection, {patient, *(key for case in own for key in case.aliases or ())})
     alike += connection.execute(same_image.add_columns(cases.c.patient, cases.c.withdrawn_at))
     withdrawn = all(case.withdrawn_at and not case.removed for case in own)
-    withdrawn &= not count(scans_to_mark, their_scan, scans_to_mark.c.state != "withdrawn")
+    withdrawn &= not _count(connection, scans_to_mark, their_scan & (scans_to_mark.c.state != "withdrawn"))
+    from_the_server = import_jobs.c.status.not_in(records.ENDED) & import_jobs.c.upload.is_(None)
     return Withdrawal(
         patient=patient,
         case_ids=[case.case_id for case in own],
         runs=_runs_that_used(project, connection, own),
         alike=sorted({case.case_id for case in alike if case.patient != patient and not case.withdrawn_at}),
-        n_scans=count(scans_to_mark, their_scan, _UNCUT),
-        n_other_scans=0 if withdrawn else count(scans_to_mark, ~their_scan, _UPLOADED_AND_UNCUT),
-        n_imports=0 if withdrawn else count(import_jobs, import_jobs.c.status.not_in(records.ENDED)),
+        n_scans=_count(connection, scans_to_mark, their_scan & _UNCUT),
+        n_uploads=0 if withdrawn else len(_uploads(project)),
+        n_imports=0 if withdrawn else _count(connection, import_jobs, from_the_server),
         withdrawn=withdrawn,
         erased=withdrawn and not any(case.crop_file for case in own),
     )
+
+
+def _cases_of(connection: sa.Connection, patient: str) -> Sequence[sa.Row]:
+    return connection.execute(cases.select().where(cases.c.patient == patient).order_by(cases.c.id)).all()
+
+
+def _count(connection: sa.Connection, table: sa.Table, which: sa.ColumnElement[bool]) -> int:
+    return connection.scalar(sa.select(sa.func.count()).select_from(table).where(which)) or 0
 
 
 def _known_as(connection: sa.Connection, keys: set[str]) -> list[sa.Row]:

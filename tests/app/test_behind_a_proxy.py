@@ -12,7 +12,7 @@ from medssl.store.project import Project
 from medssl.workflows import importing, team
 from tests.app.conftest import Server, configure, free_port, started
 from tests.app.proxy import Proxy
-from tests.app.screens import answer, answers, go
+from tests.app.screens import answer, answers, case_shown, go
 from tests.commands import ARRAYS, CLASSES
 
 PASSWORD = "violet kettle marches on"
@@ -81,6 +81,25 @@ def test_an_invited_reader_sets_and_changes_a_password_with_double_clicks_and_si
     assert (answer(tab, "1"), "benign") in answers(site.project)
     hers = [entry.action for entry in team.recent_activity(site.project, 100) if entry.actor == "ann"]
     assert "failed to sign in" not in hers
+
+
+def test_an_answer_given_during_a_network_cut_is_saved_once_and_the_tab_reads_on(site, tab):
+    tab.goto(site.invitation_for("cy"))
+    set_password(tab, PASSWORD, "Set password")
+    go(tab, "Read")
+    before = answers(site.project)
+    first = case_shown(tab)
+    site.proxy.cut()
+    try:
+        tab.keyboard.type("3\n")
+        expect(tab.locator("[data-test-connection-state=CONNECTED]")).to_have_count(0)
+        expect(tab.locator(".case-id")).to_have_text(first)
+        assert answers(site.project) == before
+    finally:
+        site.proxy.start()
+    expect(tab.locator(".case-id")).not_to_have_text(first)
+    second = answer(tab, "2")
+    assert answers(site.project) == [*before, (first, "malignant"), (second, "indeterminate")]
 
 
 def test_only_the_very_same_form_gets_a_used_invitations_sign_in(site):

@@ -3,6 +3,7 @@
 import shutil
 import zipfile
 
+import numpy as np
 import pytest
 
 from medssl import MedsslError
@@ -94,6 +95,15 @@ def test_a_database_that_was_begun_afresh_beside_its_crops_is_found(empty):
 def test_a_damaged_key_makes_no_pseudonym(empty, key):
     (empty.folder / "pseudonym.key").write_bytes(key)
     with pytest.raises(MedsslError, match=r"pseudonym\.key is missing or damaged|belongs to another project"):
+        medssl("import", empty.folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz")
+
+
+def test_a_valid_file_that_is_too_big_for_memory_is_not_called_damaged(empty, monkeypatch):
+    def no_memory(*_, **__):
+        raise MemoryError
+
+    monkeypatch.setattr(np, "load", no_memory)
+    with pytest.raises(MedsslError, match="not enough memory"):
         medssl("import", empty.folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz")
 
 

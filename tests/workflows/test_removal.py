@@ -23,7 +23,6 @@ def test_a_removed_case_is_erased_and_its_answers_go_out_of_use(labelled):
     assert case_id not in {row["case_id"] for row in exported(labelled, "log")}
 
 
-@pytest.mark.xfail(reason="cases.barred does not leave out removed cases yet")
 def test_removing_a_patients_only_case_bars_their_scan_only_once_they_are_withdrawn(empty, tmp_path):
     header, line = (SAMPLES / "dicom" / "points.csv").read_text().splitlines()
 

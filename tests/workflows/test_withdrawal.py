@@ -4,12 +4,14 @@ from datetime import timedelta
 import numpy as np
 import pydicom
 import pytest
+from pydicom.uid import generate_uid
 from typer.testing import CliRunner
 
 from medssl import MedsslError
 from medssl.cli import app
 from medssl.imaging.crop import Crop
 from medssl.store import cases, erasure, runs
+from medssl.store.project import Project
 from medssl.store.schema.reading import events, queue
 from medssl.workflows import housekeeping, importing, reading, withdrawal
 from medssl.workflows.answers import Answer
@@ -17,7 +19,7 @@ from medssl.workflows.crops import load_crops
 from medssl.workflows.exporting import exportable
 from medssl.workflows.importing import Incoming
 from medssl.workflows.intake import marking, records, steps
-from tests.commands import ARRAYS, SAMPLES, exported, medssl, rows_of, table
+from tests.commands import ARRAYS, CLASSES, SAMPLES, exported, medssl, rows_of, table
 from tests.intake import acting, found_in, uploads, without_a_worker, zipped_scan
 
 PLANTED = {
@@ -154,6 +156,70 @@ def test_it_erases_what_is_staged_and_their_scan_cannot_be_added_for_marking_aga
     assert (found_in(empty.folder, ["Doe_Jane"]), steps.own_jobs(empty), marking.take_next(empty)) == ([], [], None)
     steps.confirm(empty, job := steps.begin(empty, "scans", images=scan))
     assert [cause for *_, cause in records.get(empty, job).outcome.left_out] == ["its patient has been withdrawn"]
+
+
+def another_patients_scan(folder):
+    """The sample scan under other ids, and with other voxels."""
+    (scan := folder / "other").mkdir()
+    series, study = generate_uid(), generate_uid()
+    for path in (SAMPLES / "dicom" / "scan").iterdir():
+        image = pydicom.dcmread(path)
+        image.update({"PatientID": "MRN-2", "SeriesInstanceUID": series, "StudyInstanceUID": study})
+        image.RescaleIntercept += 7
+        image.save_as(scan / path.name)
+    return folder / shutil.make_archive(scan, "zip", scan)
+
+
+def test_other_peoples_uploads_stay_unless_they_hold_the_patient(unread, tmp_path, monkeypatch):
+    without_a_worker(monkeypatch)
+    ann, bob = acting(unread, "ann"), acting(unread, "bob")
+    first = rows_of(ARRAYS / "cases.csv")[0]
+    stack = np.load(ARRAYS / "images.npz")["images"]
+    np.save(tmp_path / "theirs.npy", stack[:1])
+    np.save(tmp_path / "others.npy", stack[-2:])
+    report = pydicom.dcmread(SAMPLES / "dicom" / "scan" / "000.dcm")
+    report.update({"PatientID": first["patient_id"], "Modality": "MR"})
+    report.save_as(tmp_path / "not-ct.dcm")
+
+    steps.confirm(ann, steps.begin(ann, "scans", images=uploads(another_patients_scan(tmp_path))))
+    others = table(tmp_path, "case_id,pixel_spacing_mm\nnew-1,1\nnew-2,1\n", "others.csv")
+    previewed = steps.begin(ann, "cases", table=uploads(others), images=uploads(tmp_path / "others.npy"))
+    rows = f"new-3,1,{first['patient_id']}\nnew-4,1,p4\n"
+    naming = table(tmp_path, f"case_id,pixel_spacing_mm,hospital number\n{rows}", "naming.csv")
+    steps.begin(bob, "cases", table=uploads(naming), images=uploads(tmp_path / "others.npy"))
+    renamed = table(tmp_path, "case_id,pixel_spacing_mm\nnew-5,1\n", "renamed.csv")
+    steps.begin(bob, "cases", table=uploads(renamed), images=uploads(tmp_path / "theirs.npy"))
+    steps.confirm(bob, steps.begin(bob, "scans", images=uploads(zipped_scan(tmp_path), tmp_path / "not-ct.dcm")))
+    assert (len(steps.own_jobs(bob)), marking.count_waiting(unread)) == (3, 2)
+
+    said = withdraw(unread, "--yes", typed=first["patient_id"])
+    assert "because they held this patient: 3.\nOther scans to mark in those, to be uploaded again: 1." in said
+    assert (steps.own_jobs(bob), found_in(unread.folder / "uploads", [first["patient_id"], "theirs"])) == ([], [])
+    assert marking.slices(unread, marking.take_next(unread).id, 0)
+    steps.confirm(ann, previewed)
+    assert records.get(ann, previewed).outcome.n_added == 2
+
+
+def test_on_postgresql_no_file_of_the_tables_keeps_a_withdrawn_note_or_column(postgres, new_database, tmp_path):
+    project = Project.create(tmp_path / "project", CLASSES, database=new_database)
+    words = {"A": "Ward-of-Zzyzx", "B": "Ward-of-Xylem"}
+    incoming = [Incoming(name, name, crop(n), kept={"ward": word}) for n, (name, word) in enumerate(words.items())]
+    importing.add_cases(project, incoming)
+    desk = reading.Desk("ann", "tab", "browse")
+    shown = reading.begin(project, desk, case=1).showing
+    reading.submit(project, desk, Answer(operation=shown.id, case=1, label="benign", seconds=1, note="Her daughter"))
+    voxels = remaining(project)["A"]
+
+    def on_disk():
+        postgres.administer("CHECKPOINT")
+        secrets = [*words.values(), "Her daughter", voxels]
+        folders = (postgres.folder / "data" / "base", project.folder)
+        return {secret for folder in folders for _, secret in found_in(folder, secrets)}
+
+    assert len(on_disk()) == 4
+    withdraw(project, "--yes", typed="A")
+    assert on_disk() == {b"Ward-of-Xylem"}
+    assert list(remaining(project)) == ["B"]
 
 
 def test_only_an_admin_withdraws_and_an_unknown_id_is_not_repeated(three_patients):

@@ -33,9 +33,9 @@ class Reply:
     notes: dict[str, str] = field(default_factory=dict)
 
 
-def ask(project: Project, errand: str, *arguments: int | str) -> Reply:
+def ask(project: Project, errand: str, *arguments: int | str, wait_s: float | None = None) -> Reply:
     """Wait for a short errand. The queue's records are kept, so `arguments` must be numbers or random names."""
-    request, deadline = uuid.uuid4().hex, time.monotonic() + WAIT_S
+    request, deadline = uuid.uuid4().hex, time.monotonic() + (wait_s or WAIT_S)
     jobs.enqueue_errand(project, jobs.ASK, f"{jobs.ASK}-{request}", request, errand, *arguments)
     path = project.folder / (name := _reply_file(request))
     while not path.exists():
