@@ -174,7 +174,7 @@ class Admission:
 
     def _candidate(self, row: Row, found: Found) -> _Candidate:
         project, table = self._project, self._source.table
-        keys = found.provenance and ScanKeys.of(project, found.provenance, self._shared_ids)
+        keys = ScanKeys.of(project, found.provenance, self._shared_ids) if found.provenance else None
         content = digest(found.crop.voxels, {}) if keys or found.file or table.listed else ""
         sameness = _sameness(found, content)
         sameness = sameness and project.pseudonym(f"same {sameness}")

@@ -1,9 +1,8 @@
 """The keyed hashes by which a scan, a crop or their patient is known when it comes again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import sqlalchemy as sa
 from numpy.typing import NDArray
@@ -80,12 +79,3 @@ def remember_scan(connection: sa.Connection, keys: ScanKeys) -> None:
     older = [case for case in cases.with_aliases(connection, [keys.scan]) if keys.slices.isdisjoint(case.aliases)]
     cases.add_aliases(connection, {case.id: keys.slices for case in older})
     cases.set_studies(connection, {case.id: keys.study for case in older if case.patient == keys.header_patient})
-
-
-def keys_under(project: Project, source: Path) -> Iterator[ScanKeys]:
-    """Yield the keys of each CT scan in a folder, a zip or a file. It needs the decoders, so only a worker calls it."""
-    from medssl.workflows.scans import provenances
-
-    shared_ids = SharedIds(project)
-    for provenance in provenances(source):
-        yield ScanKeys.of(project, provenance, shared_ids)
