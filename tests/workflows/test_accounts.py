@@ -10,15 +10,15 @@ import pytest
 from argon2 import PasswordHasher, profiles
 
 from medssl.errors import MedsslError
-from medssl.store import tokens
+from medssl.store import log, tokens
 from medssl.store.actors import Actor
 from medssl.store.database import now
 from medssl.store.project import SETTINGS_FILE, Project
 from medssl.store.schema import metadata
 from medssl.store.settings import ProjectSettings
-from medssl.workflows import importing, passwords, team
+from medssl.workflows import passwords, team
 from medssl.workflows.signing_in import Visitor, signed_in
-from tests.commands import CLASSES, medssl, table
+from tests.commands import CLASSES, medssl
 
 PASSWORD, OTHER = "violet kettle marches on", "ten quiet herons café"
 ANN = Actor("ann", "reader")
@@ -189,9 +189,14 @@ def test_the_last_admin_stays(empty):
             change(empty, "ann", value)
 
 
-def test_names_in_the_log_stay_their_readers(unread, tmp_path):
-    rows = "phantom-00,benign,Ann\nphantom-01,benign,ann\nphantom-02,benign,Bob Lee\n"
-    importing.import_labels(unread, table(tmp_path, f"case_id,label,reader\n{rows}"))
+def test_names_in_the_log_stay_their_readers(unread):
+    """An import now makes one reader of "Ann" and "ann", but an older log may have both."""
+    answers = [
+        log.Event(operation=name, case=1, action="labelled", reader=name, route="import", label="benign")
+        for name in ("Ann", "ann", "Bob Lee")
+    ]
+    with unread.database.writing() as connection:
+        log.append(connection, answers)
     links = team.links_to_print(unread, ["ann", "Ann", "Lee, J"])
     assert [(link.person.name, link.person.role) for link in links] == [
         *((name, "reader") for name in ("ann", "Ann", "Lee, J")),
