@@ -3,17 +3,18 @@
 import streamlit as st
 
 from medssl.ui.import_form import import_form
-from medssl.ui.import_jobs import show_job
+from medssl.ui.import_jobs import job_title, reveal, show_job
 from medssl.ui.marker import show_problems
 from medssl.ui.session import current_project
-from medssl.workflows.intake import marking, steps
+from medssl.workflows.intake import marking, records, steps
 
 project = current_project()
 jobs = steps.own_jobs(project)
 st.title("Import")
-for job in jobs:
-    with st.container(border=True):
-        show_job(project, job)
+if jobs:
+    with st.container(border=True, key="newest_import"):
+        st.markdown(job_title(jobs[0]))
+        show_job(project, jobs[0])
 if n_waiting := marking.own_waiting(project):
     with st.container(horizontal=True, vertical_alignment="center"):
         st.page_link("pages/mark.py", label=f"Scans of yours that wait to be marked: {n_waiting:,} →")
@@ -24,3 +25,10 @@ show_problems()
 if jobs:
     st.subheader("Another import", anchor=False)
 import_form(project)
+if jobs[1:]:
+    st.subheader("Earlier imports", anchor=False)
+for job in jobs[1:]:
+    with st.expander(job_title(job), expanded=job.status not in records.ENDED):
+        show_job(project, job)
+if jobs:
+    reveal(jobs[0])

@@ -19,12 +19,14 @@ PURPOSES: dict[Purpose, tuple[str, str]] = {
     "labels": ("Labels", "For cases already here"),
 }
 TABLES = {
-    "cases": "CSV or xlsx with `case_id`, and if you have them `patient_id` and `label`. "
-    "With no table, each image is one case.",
-    "labels": "CSV or xlsx with `case_id`, `label` and, optionally, `reader`.",
+    "cases": "CSV or xlsx with `case_id`, the image's `path` or `series_uid`, and for whole scans the point: `x_mm`, "
+    "`y_mm`, `z_mm` (DICOM) or `x_ras`, `y_ras`, `z_ras`. Add `patient_id` and `label` if you have them. You can match "
+    "other headings in the preview. LUNA's tables and 3D Slicer's points are read as they are.",
+    "labels": "CSV or xlsx with `case_id`, `label` and, optionally, `reader`. You can match other headings next.",
 }
 IMAGES = {
-    "cases": "DICOM, NIfTI, NRRD, MetaImage, pictures or an `.npz`. Upload a folder as a zip.",
+    "cases": "DICOM, NIfTI, NRRD, MetaImage, pictures or an `.npz`. Upload a folder as a zip, which may hold the "
+    "table. With no table, each crop or picture is one case, and whole scans are offered to readers for marking.",
     "scans": "CT as DICOM, NIfTI, NRRD or MetaImage. Upload a folder as a zip.",
 }
 

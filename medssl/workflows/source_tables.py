@@ -1,6 +1,7 @@
 """Finding a source's table: the source itself, or the table that a zip or a folder of images brings along."""
 
 import zipfile
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -58,14 +59,14 @@ def locate_table(files: Files, source: Path | str, layout: Layout) -> LocatedTab
     return LocatedTable(notes=[note])
 
 
-def survey_source(files: Files, source: Path, layout: Layout) -> Survey | None:
+def survey_source(files: Files, source: Path, layout: Layout, classes: Sequence[str]) -> Survey | None:
     """Describe the table that the user could be asked about, even if it is refused or passed over as it is."""
     with suppress(MedsslError):
         files.check(entry_at(source))
         content = locate_table(files, source, layout).content
         if content is None and len(found := _enclosed(files, entry_at(source))) == 1:
             content = _read(files, found[0])
-        return None if content is None else survey_table(content, layout)
+        return None if content is None else survey_table(content, layout, classes)
     return None
 
 

@@ -19,7 +19,7 @@ from medssl.workflows import listing
 from medssl.workflows.locating import FileLocator, Found, Scan, StackLocator, entry_at, is_address, open_scans
 from medssl.workflows.row_checks import check_calibration, check_ids, check_places
 from medssl.workflows.source_tables import locate_table
-from medssl.workflows.tables import KEY, Faults, Layout, Row, Table, parse_table, with_made_names
+from medssl.workflows.tables import KEY, Faults, Layout, Row, Table, TableError, parse_table, with_made_names
 
 if TYPE_CHECKING:
     from medssl.imaging.dicomweb import Pacs
@@ -238,9 +238,10 @@ class Source:
                 self._stack = arrays.image_stack(arrays.load_arrays(Path(str(self.images))))
             return StackLocator(self.table, self._stack)
         if "path" not in self.table.columns and not ("series_uid" in self.table.columns and self.images):
-            raise MedsslError(
+            raise TableError(
                 "The table does not say where its images are. Give it a path column; or give an .npz as its "
-                "images; or give it series_uid, x_mm, y_mm and z_mm, and the scans as its images."
+                "images; or give it series_uid, x_mm, y_mm and z_mm, and the scans as its images.",
+                remedy="columns",
             )
         with about(_IMAGES):
             self.files.check_zip(base := self._base())

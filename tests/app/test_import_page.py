@@ -29,7 +29,7 @@ def downloaded(page, name):
     with page.expect_download() as download:
         press(page, name)
     assert download.value.url.startswith("blob:")
-    return list(csv.DictReader(download.value.path().read_text("utf-8").splitlines()))
+    return list(csv.DictReader(download.value.path().read_text("utf-8-sig").splitlines()))
 
 
 def test_import_export_mark_and_withdraw_in_the_browser(tmp_path, serve, page):
@@ -60,7 +60,7 @@ def test_import_export_mark_and_withdraw_in_the_browser(tmp_path, serve, page):
     page.goto("about:blank")
     server.worker().kill()
     page.goto(f"{server.url}/import")
-    expect(page.get_by_text("Cases added: 1. Labels added: 1.")).to_be_visible()
+    expect(page.get_by_text("Imported 1 cases and 1 labels.")).to_be_visible()
     assert [(row["line"], "outside" in row["cause"]) for row in downloaded(page, "The list")] == [("3", True)]
     press(page, "Put away")
     expect(page.get_by_text("Another import")).to_be_hidden()

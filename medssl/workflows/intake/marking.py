@@ -190,16 +190,6 @@ def problems(project: Project) -> list[tuple[int, str]]:
         return [(row.id, row.problem) for row in connection.execute(query.order_by(_scan.id.desc()).limit(5))]
 
 
-def cut_again(connection: sa.Connection, job_id: int, sources: dict[str, str]) -> int:
-    """Point the marks that gave no case at a new copy of their scan, by its fingerprint. Returns how many scans."""
-    failed = connection.scalars(sa.select(_scan.fingerprint).where(_scan.problem.is_not(None)))
-    again = [fingerprint for fingerprint in failed if fingerprint in sources]
-    for fingerprint in again:
-        values = {"state": "marked", "source": sources[fingerprint], "job": job_id, "opened_at": now()}
-        connection.execute(scans_to_mark.update().filter_by(fingerprint=fingerprint).values(values))
-    return len(again)
-
-
 def own_waiting(project: Project) -> int:
     """How many of the waiting scans this person imported."""
     project.require("researcher")

@@ -15,6 +15,7 @@ from medssl.store.project import Project
 from medssl.store.schema.cases import cases
 from medssl.store.schema.intake import import_jobs, scans_to_mark
 from medssl.workflows.intake.places import erase_unclaimed, erase_upload
+from medssl.workflows.tables import Layout, Survey
 
 Purpose = Literal["cases", "scans", "labels"]
 # A job is "closed" once its owner has put it away, or it has expired.
@@ -28,9 +29,25 @@ REOPEN_LIFE = timedelta(days=1)
 
 
 class Request(BaseModel):
+    """What to import, and what its owner has chosen in the preview.
+
+    Attributes:
+        n_replies: How often the owner has answered a preview, by changing the layout or by confirming.
+        series_choices: The descriptions that `layout.reconstruction` was chosen from.
+        overrule: Apply labels that people have changed since the project had them.
+        mark_whole_scans: In an import of cases, send the scans that have no points to the Mark page.
+        scans_chosen: The keys of the reconstructions to mark. None stands for the thinnest of each scan.
+    """
+
     source: Path
     images: Path | None = None
+    layout: Layout = Layout()
+    n_replies: int = 0
+    series_choices: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    overrule: bool = False
+    mark_whole_scans: bool = False
+    scans_chosen: tuple[str, ...] | None = None
 
 
 class Tile(BaseModel):
@@ -41,24 +58,54 @@ class Tile(BaseModel):
     pictures: list[str]
 
 
+class Reconstruction(BaseModel):
+    """One of several series that show the same nodules."""
+
+    key: str
+    name: str
+    is_preferred: bool
+
+
+# A row's line in its table, its path, and what is said of it.
+ListedRow = tuple[int | None, str | None, str]
+
+
 class Outcome(BaseModel):
-    """Of the preview, and later of the import. `left_out` holds (line, path, cause), and `made_ids` (path, id)."""
+    """Of the preview, and later of the import.
+
+    Attributes:
+        is_preview: Whether the job waits for its owner. It does so after an error too, if another layout may help.
+        summary: Sentences for the owner. For a finished import, the first is the headline.
+        left_out: What cannot be used. After an error, these are the table's bad rows.
+        remarks: Rows that were used, but deserve a look.
+        n_found: The cases in the source, or its labels. `n_scans` of them are whole scans to mark.
+        series_choices: The series to choose from, where a table's path holds several.
+        reconstructions: The scans to choose from for marking.
+        made_ids: Each path or name in the source, and its case's id.
+    """
 
     error: str | None = None
+    is_preview: bool = False
+    summary: list[str] = []
+    left_out: list[ListedRow] = []
+    remarks: list[ListedRow] = []
+
     n_found: int = 0
     tiles: list[Tile] = []
+    n_scans: int = 0
+    scan_tiles: list[Tile] = []
+    survey: Survey | None = None
     columns: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()
-    new_kind: str | None = None
+    series_choices: tuple[str, ...] = ()
+    reconstructions: list[Reconstruction] = []
+    n_outdated: int = 0
+
     n_added: int = 0
-    n_same: int = 0
-    n_cut_again: int = 0
     n_present: int = 0
+    n_cut_again: int = 0
     n_labels: int = 0
-    n_without_patient: int = 0
-    n_withdrawn: int = 0
     made_ids: list[tuple[str, str]] = []
-    left_out: list[tuple[int | None, str | None, str]] = []
 
 
 @dataclass(frozen=True)

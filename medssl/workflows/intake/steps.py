@@ -1,4 +1,4 @@
-"""What someone does with an import: begin it, confirm its preview, stop it and put it away. Only they can see it."""
+"""What someone does with an import: begin, revise, confirm, stop it and put it away. Only they can see it."""
 
 from collections.abc import Sequence
 
@@ -11,6 +11,7 @@ from medssl.workflows.exporting import csv_bytes
 from medssl.workflows.intake import records
 from medssl.workflows.intake.places import Place, stage
 from medssl.workflows.intake.records import Job, Outcome, Purpose, Request
+from medssl.workflows.tables import Layout
 
 MAX_OPEN_JOBS = 10
 
@@ -21,7 +22,7 @@ def own_jobs(project: Project) -> list[Job]:
 
 
 def begin(project: Project, purpose: Purpose, *, table: Place | None = None, images: Place | None = None) -> int:
-    """Queue a preview. Labels, which go in all together or not at all, are imported at once."""
+    """Queue a preview. Labels are imported at once, unless they raise a question."""
     if sum(job.status not in records.ENDED for job in own_jobs(project)) >= MAX_OPEN_JOBS:
         raise MedsslError(f"You have {MAX_OPEN_JOBS} imports under way. Finish or discard one first.")
     if not (places := {part: place for part, place in (("table", table), ("images", images)) if place}):
@@ -34,18 +35,35 @@ def begin(project: Project, purpose: Purpose, *, table: Place | None = None, ima
         values |= {"after_case": cases.last_number(connection), "done": 0, "total": 0, "attempts": 0}
         insert = import_jobs.insert().values(records.sealed(project, values))
         job_id: int = connection.execute(insert.returning(import_jobs.c.id)).scalar_one()
-    _queue(project, job_id, status)
+    _queue(project, job_id, status, request)
     return job_id
 
 
-def confirm(project: Project, job_id: int, keep: Sequence[str] = ()) -> None:
-    """A second click changes nothing."""
+def revise(project: Project, job_id: int, layout: Layout) -> None:
+    """Preview the same files again, with the table read as `layout` says."""
     job = _own(project, job_id)
-    assert job.request
-    request = job.request.model_copy(update={"keep": tuple(keep)})
-    values = {"status": "importing", "request": request, "outcome": None, "done": 0, "total": 0, "attempts": 0}
-    if records.change(project, job_id, ("previewed",), **values):
-        _queue(project, job_id, "importing")
+    _reply(project, job, "previewing", layout=layout, series_choices=job.outcome.series_choices)
+
+
+def confirm(
+    project: Project,
+    job_id: int,
+    keep: Sequence[str] = (),
+    *,
+    overrule: bool = False,
+    scans_chosen: Sequence[str] | None = None,
+) -> None:
+    """Import what the preview showed. The options are those of `Request`."""
+    job = _own(project, job_id)
+    _reply(
+        project,
+        job,
+        "importing",
+        keep=tuple(keep),
+        overrule=overrule,
+        mark_whole_scans=job.outcome.n_scans > 0,
+        scans_chosen=None if scans_chosen is None else tuple(scans_chosen),
+    )
 
 
 def stop(project: Project, job_id: int) -> None:
@@ -65,6 +83,10 @@ def left_out_csv(project: Project, job_id: int) -> bytes:
     return csv_bytes(["line", "path", "cause"], _own(project, job_id).outcome.left_out)
 
 
+def remarks_csv(project: Project, job_id: int) -> bytes:
+    return csv_bytes(["line", "path", "remark"], _own(project, job_id).outcome.remarks)
+
+
 def made_ids_csv(project: Project, job_id: int) -> bytes:
     return csv_bytes(["source", "case_id"], _own(project, job_id).outcome.made_ids)
 
@@ -72,7 +94,8 @@ def made_ids_csv(project: Project, job_id: int) -> bytes:
 def queue_unfinished(project: Project) -> None:
     """The server may have died between recording a step and queueing it. One that was queued is not queued again."""
     for job in records.find(project, import_jobs.c.status.in_(records.BUSY)):
-        _queue(project, job.id, job.status)
+        if job.request:
+            _queue(project, job.id, job.status, job.request)
 
 
 def _own(project: Project, job_id: int) -> Job:
@@ -82,5 +105,14 @@ def _own(project: Project, job_id: int) -> Job:
     raise MedsslError("That import is someone else's, or has been put away. Reload the page.")
 
 
-def _queue(project: Project, job_id: int, status: str) -> None:
-    errands.start(project, "import_job", f"{job_id}-{status}", job_id, status)
+def _reply(project: Project, job: Job, status: str, **choices: object) -> None:
+    """Move a job on from its preview. A second click changes nothing."""
+    assert job.request
+    request = job.request.model_copy(update=choices | {"n_replies": job.request.n_replies + 1})
+    values = {"status": status, "request": request, "outcome": None, "done": 0, "total": 0, "attempts": 0}
+    if records.change(project, job.id, ("previewed",), **values):
+        _queue(project, job.id, status, request)
+
+
+def _queue(project: Project, job_id: int, status: str, request: Request) -> None:
+    errands.start(project, "import_job", f"{job_id}-{status}-{request.n_replies}", job_id, status)

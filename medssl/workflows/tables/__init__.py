@@ -1,14 +1,12 @@
 """Tables as people save them, and tables that are safe to open in a spreadsheet."""
 
-from medssl.workflows.tables.layout import Layout, parse_columns, parse_labels
+from medssl.workflows.tables.layout import POINT_COLUMNS, Layout, parse_columns, parse_labels
 from medssl.workflows.tables.points import HOW, PointColumns, read_points, with_made_names
 from medssl.workflows.tables.reading import (
-    Survey,
     is_table,
     locates_images,
     parse_table,
     read_table,
-    survey_table,
     table_bytes,
 )
 from medssl.workflows.tables.rows import (
@@ -19,12 +17,12 @@ from medssl.workflows.tables.rows import (
     Row,
     Table,
     TableError,
-    class_named,
     column_name,
     read_each,
     to_number,
 )
 from medssl.workflows.tables.sheets import GUESSED_ENCODINGS
+from medssl.workflows.tables.survey import Survey, survey_table
 from medssl.workflows.tables.writing import check_writable, write_table
 
 __all__ = [
@@ -33,6 +31,7 @@ __all__ = [
     "HOW",
     "KEY",
     "MAX_TEXT",
+    "POINT_COLUMNS",
     "Faults",
     "Layout",
     "PointColumns",
@@ -41,7 +40,6 @@ __all__ = [
     "Table",
     "TableError",
     "check_writable",
-    "class_named",
     "column_name",
     "is_table",
     "locates_images",

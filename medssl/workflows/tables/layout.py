@@ -114,10 +114,16 @@ class Header:
             places.update(dict.fromkeys(names, place))
         return places
 
+    def label_meanings(self, classes: Sequence[str]) -> dict[str, str]:
+        """Return the class for each of the table's own labels. LUNA25's need none if the classes are 0 and 1 too."""
+        if self.is_luna25 and "label" in self.places() and set(classes) != set(LUNA25_LABELS):
+            return self.layout.labels or LUNA25_LABELS
+        return self.layout.labels
+
     def _known_headings(self) -> dict[str, str]:
         """Return the heading that another tool uses for each of medssl's columns."""
         by_letters = {letters(name): name for name in self.names}
-        headings = {}
+        headings: dict[str, str] = {}
         if "x_mm" not in self.names:
             headings |= {ours: by_letters[theirs] for theirs, ours in _LUNA_POINT.items() if theirs in by_letters}
         if self.is_luna25:

@@ -23,6 +23,7 @@ _PLACE = "coord(?:inate)?s?|world|pos(?:ition)?|cent(?:er|re|roid)|point|loc(?:a
 _WORD = rf"(?:{'|'.join(_SYSTEMS)}|mm|cm|px|nodule|lesion|{_PLACE})"
 _NO_PLACE = re.compile("spac|size|dim|shape|res|origin|diam|extent|length|width|radius|fov|scale|flip|rot")
 _PLAIN_MM = ("x_mm", "y_mm", "z_mm")
+_IN_MM = re.compile(r"mm\W*$")
 _TOWARDS_RAS = re.compile(r"(?i:(r|right|a|ant|anterior|front)[\W_]*(mm)?\W*)")
 _LETTERED = {"ras": RAS, "lps": LPS, "ijk": VOXEL}
 
@@ -88,7 +89,7 @@ class PointColumns:
             raise row.error(f"the point is said to be both {' and '.join(sorted(said))}")
         if said:
             return said.pop()
-        if re.search(r"mm\W*$", self.axes[0]) and not (self.doubt or self.said_in):
+        if _IN_MM.search(self.axes[0]) and not (self.doubt or self.said_in):
             return LPS
         why = f", and {self.doubt}" if self.doubt else ""
         advice = HOW if self.axes[0] != "x_mm" else "Give each row LPS, RAS or voxel in a column 'coordinates'"
@@ -99,6 +100,12 @@ def read_points(table: Table) -> tuple[list[Point | None], Columns]:
     """Return each row's point, and the columns that they were read from."""
     columns = PointColumns.of(table)
     return read_each(table.rows, columns.read), (*columns.axes, *columns.said_in)
+
+
+def find_axes(table: Table) -> tuple[Columns, str | None]:
+    """Return the columns that the table's points would be read from, and the coordinates that their names imply."""
+    axes, headed = next(iter(_point_columns(table)), ((), None))
+    return axes, headed or (LPS if axes and _IN_MM.search(axes[0]) else None)
 
 
 def with_made_names(table: Table, faults: Faults) -> Table:

@@ -2,39 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import IO
 
 from medssl.errors import MedsslError
-from medssl.workflows.tables.layout import LUNA25_LABELS, Header, Layout, label_key
+from medssl.workflows.tables.layout import IMAGE_COLUMNS, Header, Layout, label_key
 from medssl.workflows.tables.points import with_made_names
-from medssl.workflows.tables.rows import KEY, MAX_TEXT, Faults, Row, Table, TableError, column_name, to_number
-from medssl.workflows.tables.sheets import GUESSED_ENCODINGS, Sheet, open_sheet
-from medssl.workflows.tables.writing import unescaped
+from medssl.workflows.tables.rows import KEY, Faults, Row, Table, TableError, column_name
+from medssl.workflows.tables.sheets import MAX_ROWS, Sheet, cleaned, open_sheet
 
 MAX_TABLE_BYTES = 200 * 2**20
-MAX_ROWS = 1_000_000
-# A column with more different values than this is not offered as one of labels to match with the classes.
-MAX_SURVEYED_VALUES = 40
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".fcsv", ".json")
-
-
-@dataclass(frozen=True)
-class Survey:
-    """What someone needs in order to say which column and label is which. It is for the importer alone.
-
-    Attributes:
-        columns: The heading that is now read as each column.
-        values: The different cells under each heading that has few of them.
-        guessed_encoding: The encoding that was taken, if nothing shows that it is right.
-    """
-
-    headings: list[str]
-    columns: dict[str, str]
-    values: dict[str, list[str]]
-    guessed_encoding: str | None = None
 
 
 def is_table(path: Path) -> bool:
@@ -90,11 +70,10 @@ def parse_table(content: bytes, layout: Layout, faults: Faults, classes: Sequenc
     if len(rows) > MAX_ROWS:
         raise MedsslError(f"The table has over {MAX_ROWS:,} rows. Split it.")
     notes = [f"The table was read in the encoding {sheet.encoding}."] if sheet.encoding else []
-    if _guessed_encoding(sheet, layout):
+    if sheet.is_encoding_guessed:
         notes = [f"The table is not UTF-8. It was read in the encoding {sheet.encoding} (Western), which is a guess."]
-    meanings = layout.labels
-    if header.is_luna25 and "label" in places and not layout.labels and set(classes) != set(LUNA25_LABELS):
-        meanings = LUNA25_LABELS
+    meanings = header.label_meanings(classes)
+    if meanings and not layout.labels:
         notes.append("The table is LUNA25's, in which the label 0 is benign and 1 is malignant.")
     if header.is_slicer:
         placed = [row for row in rows if row.cells.get("defined", "").casefold() not in ("0", "false")]
@@ -111,9 +90,9 @@ def parse_table(content: bytes, layout: Layout, faults: Faults, classes: Sequenc
         rows,
         sheet.title,
         has_ids=KEY in places,
-        of_one_scan=header.is_slicer and not places.keys() & {"path", "series_uid"},
+        of_one_scan=header.is_slicer and places.keys().isdisjoint(IMAGE_COLUMNS),
         mapped={name: heading for name, heading in layout.columns.items() if heading},
-        is_encoding_guessed=bool(_guessed_encoding(sheet, layout)),
+        is_encoding_guessed=sheet.is_encoding_guessed,
         notes=tuple(notes),
     )
     if layout.reconstruction:
@@ -123,35 +102,13 @@ def parse_table(content: bytes, layout: Layout, faults: Faults, classes: Sequenc
     return table if table.has_ids else with_made_names(table, faults)
 
 
-def survey_table(content: bytes, layout: Layout) -> Survey:
-    """Describe a table even if `parse_table` refuses it, provided that some line of it looks like a header."""
-    sheet = open_sheet(content, layout)
-    headings = [cell.strip() for cell in sheet.header]
-    seen: list[dict[str, str]] = [{} for _ in headings]
-    with suppress(TableError):
-        for _, cells in islice(sheet.records, MAX_ROWS):
-            for values, cell in zip(seen, map(_cleaned, cells), strict=False):
-                if cell and len(values) <= MAX_SURVEYED_VALUES:
-                    values.setdefault(label_key(cell), cell[:MAX_TEXT])
-    return Survey(
-        headings=list(dict.fromkeys(filter(None, headings))),
-        columns={name: headings[place] for name, place in Header.of(headings, layout).places().items()},
-        values={
-            heading: sorted(values.values(), key=lambda text: (to_number(text) or 0, text))
-            for heading, values in zip(headings, seen, strict=True)
-            if len(values) <= MAX_SURVEYED_VALUES
-        },
-        guessed_encoding=_guessed_encoding(sheet, layout),
-    )
-
-
 def _rows(sheet: Sheet, header: Header, faults: Faults) -> Iterator[Row]:
     places = header.places()
     width = max(place for place, name in enumerate(header.names) if name) + 1
     telling = places.get(KEY, min(places.values()))
     try:
         for line, raw in sheet.records:
-            cells = [_cleaned(cell) for cell in raw] + [""] * (width - len(raw))
+            cells = [cleaned(cell) for cell in raw] + [""] * (width - len(raw))
             row = Row(line, {name: cells[place] for name, place in places.items()})
             if any(cells[width:]):
                 cause = f"it has {len(cells)} cells under {width} headings. Quote cells that hold separators"
@@ -169,14 +126,6 @@ def _rows(sheet: Sheet, header: Header, faults: Faults) -> Iterator[Row]:
 
 def _repeats(cells: Sequence[str], header: Header) -> bool:
     return all(column_name(cell) == name for cell, name in zip(cells, header.names, strict=False) if cell)
-
-
-def _cleaned(cell: str) -> str:
-    return unescaped(cell.strip().rstrip("\0"))
-
-
-def _guessed_encoding(sheet: Sheet, layout: Layout) -> str | None:
-    return sheet.encoding if sheet.encoding in GUESSED_ENCODINGS and not layout.encoding else None
 
 
 def _with_labels(table: Table, meanings: Mapping[str, str]) -> Table:

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from bs4 import UnicodeDammit
@@ -11,7 +11,9 @@ from bs4 import UnicodeDammit
 from medssl.workflows.tables import slicer
 from medssl.workflows.tables.layout import Header, Layout
 from medssl.workflows.tables.rows import KEY, Row, TableError, to_number
+from medssl.workflows.tables.writing import unescaped
 
+MAX_ROWS = 1_000_000
 MAX_TITLE_LINES = 50
 SEPARATORS = ",;\t|"
 # Any bytes can be read in these, so nothing shows whether they are right.
@@ -28,12 +30,14 @@ class Sheet:
     Attributes:
         title: Whatever stands above the header.
         encoding: The one that its text was read in. None where that makes no difference: a workbook, or ASCII.
+        is_encoding_guessed: Whether nothing shows that encoding to be right.
     """
 
     header: list[str]
     records: Records
     title: str = ""
     encoding: str | None = None
+    is_encoding_guessed: bool = False
 
 
 def open_sheet(content: bytes, layout: Layout) -> Sheet:
@@ -43,24 +47,37 @@ def open_sheet(content: bytes, layout: Layout) -> Sheet:
     if content.startswith(b"PK\x03\x04"):
         return _workbook_sheet(content, layout)
     text, encoding = _decode(content, layout.encoding)
-    if content.isascii() and not layout.encoding:
-        encoding = None
+    sheet = _text_sheet(text, layout)
+    if layout.encoding:
+        return replace(sheet, encoding=encoding)
+    if content.isascii():
+        return sheet
+    return replace(sheet, encoding=encoding, is_encoding_guessed=encoding in GUESSED_ENCODINGS)
+
+
+def cleaned(cell: str) -> str:
+    return unescaped(cell.strip().rstrip("\0"))
+
+
+def _text_sheet(text: str, layout: Layout) -> Sheet:
     lines = io.StringIO(text, newline="").readlines()
     if slicer.is_markups_json(text):
-        return Sheet(slicer.HEADER, slicer.json_records(text), encoding=encoding)
+        return Sheet(slicer.HEADER, slicer.json_records(text))
     if slicer.is_fcsv(lines[:MAX_TITLE_LINES]):
-        return Sheet(slicer.HEADER, slicer.fcsv_records(lines), encoding=encoding)
+        return Sheet(slicer.HEADER, slicer.fcsv_records(lines))
     splits = [(start, separator) for start in range(min(len(lines), MAX_TITLE_LINES)) for separator in SEPARATORS]
     candidates = [_split(lines[start], separator) for start, separator in splits]
     chosen = _find_header(candidates, layout)
     start, separator = splits[chosen]
-    return Sheet(candidates[chosen], _csv_records(lines, start + 1, separator), "".join(lines[:start]), encoding)
+    return Sheet(candidates[chosen], _csv_records(lines, start + 1, separator), "".join(lines[:start]))
 
 
 def _decode(content: bytes, encoding: str | None) -> tuple[str, str | None]:
     """Return the text, and the encoding that it was read in."""
+    if not content:
+        return "", None
     if not encoding:
-        found = UnicodeDammit(content or "", user_encodings=["utf-8", *GUESSED_ENCODINGS])
+        found = UnicodeDammit(content, user_encodings=["utf-8", *GUESSED_ENCODINGS])
         return found.unicode_markup or "", found.original_encoding
     try:
         return content.decode(encoding).removeprefix("\ufeff"), encoding

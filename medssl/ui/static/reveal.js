@@ -1,0 +1,8 @@
+// Scrolls to the top of the page, where the newest import is, once for each state that the import reaches.
+
+export default function ({ data, parentElement }) {
+  // This function runs again whenever Streamlit redraws the element.
+  if (window.medsslRevealed === data) return;
+  window.medsslRevealed = data;
+  (parentElement.host ?? parentElement).closest("[data-testid=stMain]")?.scrollTo({ top: 0 });
+}
