@@ -11,6 +11,8 @@ import sqlalchemy as sa
 EXCLUSIONS = ("not a nodule", "unreadable")
 EXCLUDED = "excluded"
 ANSWERS = ("labelled", "excluded")
+# The names of the demo's readers begin with this.
+SIMULATED_READER = "Simulated reader"
 
 State = Literal["unread", "skipped", "labelled", "disputed"]
 
@@ -33,7 +35,7 @@ def settle(events: Sequence[sa.Row]) -> Standing:
     """An adjudication decides. Otherwise the commonest answer does, and in a tie the earliest reader's.
 
     A retracted event counts as never having happened. A tie keeps a label because leaving the hard cases
-    unlabelled would itself be a selection.
+    unlabelled would itself be a selection. The demo's simulated readers count as having come after every person.
     """
     undone = {event.undoes for event in events}
     live = [event for event in events if event.id not in undone]
@@ -42,5 +44,6 @@ def settle(events: Sequence[sa.Row]) -> Standing:
         return Standing(answers, None, "skipped" if any(event.action == "skipped" for event in live) else "unread")
     if rulings := [event.label for event in live if event.action == "adjudicated"]:
         return Standing(answers, rulings[-1], "labelled")
-    label, votes = Counter(answers.values()).most_common(1)[0]
+    people_first = sorted(answers, key=lambda reader: reader.startswith(SIMULATED_READER))
+    label, votes = Counter(answers[reader] for reader in people_first).most_common(1)[0]
     return Standing(answers, label, "labelled" if 2 * votes > len(answers) else "disputed")
