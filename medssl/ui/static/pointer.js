@@ -1,6 +1,9 @@
 // The mouse on a plane. Each drag is a function of where the pointer is now.
 
 const GRAB_PX = 9;
+// A shorter line is a slip of the hand. Something that small is measured after zooming in.
+const MIN_LINE_PX = 10;
+const MAX_LINES = 2;
 
 function attachPointer(planes, { scroll, onChange }, signal) {
   planes.views.forEach((view, number) => {
@@ -23,8 +26,8 @@ function attachPointer(planes, { scroll, onChange }, signal) {
     });
     on("lostpointercapture", () => {
       drag = null;
-      // A click with no drag is not a measurement, and a third line replaces the oldest.
-      planes.callipers = planes.callipers.filter((each) => lengthMm(each, planes.image) > 0.3).slice(-2);
+      // Dragging one end of a line onto the other removes it.
+      planes.callipers = planes.callipers.filter((each) => lengthMm(each, planes.image) > 0.3);
       planes.draw();
       onChange();
     });
@@ -62,13 +65,24 @@ function startDrag(planes, view, down, pointOf) {
   if (!planes.measuring)
     return (event) => [across, vertical].forEach((axis) => planes.moveTo(axis, pointOf(event)[axis]));
 
-  // Near the end of a calliper, the drag moves that end. Anywhere else it draws a new one.
+  // Near the end of a calliper, the drag moves that end. Anywhere else it draws a new one, but never over an old one.
   const { toScreen } = planes.layout(view);
-  const isNear = (point) =>
-    point[view.plane.through] === grabbed[view.plane.through] &&
-    Math.hypot(toScreen(point)[0] - offsetX, toScreen(point)[1] - offsetY) < GRAB_PX;
-  let calliper = planes.callipers.find((each) => each.plane === name && (isNear(each.start) || isNear(each.end)));
-  const end = calliper && !isNear(calliper.end) ? "start" : "end";
-  if (!calliper) planes.callipers.push((calliper = { plane: name, start: grabbed, end: grabbed }));
-  return (event) => (calliper[end] = pointOf(event));
+  const pixelsTo = (point) => Math.hypot(toScreen(point)[0] - offsetX, toScreen(point)[1] - offsetY);
+  const isNear = (point) => point[view.plane.through] === grabbed[view.plane.through] && pixelsTo(point) < GRAB_PX;
+  const calliper = planes.callipers.find((each) => each.plane === name && (isNear(each.start) || isNear(each.end)));
+  if (calliper) {
+    const end = isNear(calliper.end) ? "end" : "start";
+    const from = calliper[end];
+    // The end follows the pointer's movement, so a click beside it changes nothing.
+    return (event) => (calliper[end] = pointOf(event).map((index, axis) => from[axis] + index - grabbed[axis]));
+  }
+  const drawn = planes.callipers;
+  if (drawn.length >= MAX_LINES) return () => {};
+  const { image } = planes;
+  return (event) => {
+    // The next case may arrive in the middle of a drag.
+    if (planes.image !== image) return;
+    const line = { plane: name, start: grabbed, end: pointOf(event) };
+    planes.callipers = pixelsTo(line.end) < MIN_LINE_PX ? drawn : [...drawn, line];
+  };
 }
