@@ -5,7 +5,7 @@ from starlette.middleware import Middleware
 
 from medssl.errors import MedsslError
 from medssl.store.actors import Role
-from medssl.ui.entrance.replies import TEMPLATES
+from medssl.ui import tab
 from medssl.ui.gate import Gate
 from medssl.ui.server import lifespan
 from medssl.ui.session import current_project
@@ -41,18 +41,17 @@ def main() -> None:
     wait_until_warm()
     st.set_page_config(page_icon="🫁", layout="wide")
     st.html("<style>.stMainBlockContainer { padding: 3.6rem 2rem 0.5rem; max-width: 1500px }</style>")
-    project = current_project()
-    actor = project.actor
+    actor = current_project().actor
     menus = {
         menu: [
             st.Page(f"pages/{name}.py", title=name.title()) for name, role in pages.items() if actor.may_act_as(role)
         ]
         for menu, pages in PAGES.items()
     }
+    tab.attend([page.url_path for pages in menus.values() for page in pages])
     page = st.navigation({menu: pages for menu, pages in menus.items() if pages}, position="top")
-    banner = TEMPLATES.get_template("banner.html").render(person=actor, synthetic=project.settings.synthetic)
-    st.html(banner, unsafe_allow_javascript=True)
     try:
+        tab.enter(page.url_path)
         page.run()
     except MedsslError as error:
         st.error(plain(error))

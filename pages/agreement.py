@@ -1,19 +1,14 @@
-"""How well the readers agree, and the cases on which they do not."""
+"""How well the readers agree, the cases on which they do not, and the rulings on those."""
 
 import streamlit as st
 
 from medssl.ui import figures
-from medssl.ui.desks import offer_skips_again, queue_desk
+from medssl.ui.desks import is_seated, leave_desk, offer_skips_again, pick, queue_desk, table_to_pick_from
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import reading
-from medssl.workflows.agreement import NONE_YET, team_agreement
+from medssl.workflows import agreement, reading
 
 project = current_project()
-
-
-def adjudicate(on: bool) -> None:
-    st.session_state.adjudicating = on
 
 
 def when_empty(tally: reading.Tally) -> None:
@@ -22,32 +17,64 @@ def when_empty(tally: reading.Tally) -> None:
         offer_skips_again("adjudication", "Look again at those you skipped")
 
 
-if st.session_state.get("adjudicating"):
+def offer_adjudication() -> None:
+    if n_disputed := reading.tally(project).n_disputed:
+        label = f"Adjudicate the cases with no majority ({n_disputed:,})"
+        st.button(label, type="primary", on_click=pick, args=("adjudication",))
+        st.caption("Until a case is adjudicated, training uses its commonest answer, and in a tie the first reader's.")
+
+
+def show_pairs(found: agreement.TeamAgreement) -> None:
+    left, right = st.columns(2, border=True)
+    with left:
+        st.subheader("Pairs of answers to one case", anchor=False)
+        figures.show(figures.confusion(found.pairs()), height=360)
+    with right:
+        st.subheader("Each reader against the rest", anchor=False)
+        st.table(found.by_reader().map(plain), hide_index=True)
+
+
+def show_rulings() -> None:
+    if not (rulings := agreement.rulings(project)):
+        return
+    st.subheader("Rulings", anchor=False)
+    st.write("Click a case to see every answer and correct its ruling. The log keeps both rulings.")
+    if len(rulings) == agreement.MAX_RULINGS:
+        st.caption(f"Only the last {agreement.MAX_RULINGS:,} rulings are listed. Search for an earlier one.")
+    if search := st.text_input("Case id contains", max_chars=200, width=320).strip():
+        rulings = agreement.rulings(project, search)
+    if not rulings:
+        st.info("No case with that in its id has a ruling.")
+        return
+    rows = [
+        {
+            "Case": each.case_id,
+            "Ruling": each.label,
+            "By": each.reader,
+            "Note": each.note or "",
+            "When (UTC)": f"{each.at:%Y-%m-%d %H:%M}",
+        }
+        for each in rulings
+    ]
+    table_to_pick_from("adjudication", rows, [each.case for each in rulings])
+
+
+if is_seated("adjudication"):
     queue_desk("adjudication", when_empty)
     if st.button("← Back to agreement", type="tertiary"):
-        reading.leave(project, st.session_state.sitting.desk)
-        adjudicate(False)
-        st.rerun()
+        leave_desk()
     st.stop()
 
 st.title("Agreement")
-if not (found := team_agreement(project)):
-    st.info(f"{NONE_YET} The queue gives {project.settings.double_read:.0%} of the cases to a second reader, blind.")
+if found := agreement.team_agreement(project):
+    st.subheader(plain(found.sentence), anchor=False, help="Krippendorff's α for nominal answers, with a 95% interval.")
+    if found.ordinal_sentence:
+        st.write(plain(found.ordinal_sentence))
+    offer_adjudication()
+    show_pairs(found)
+else:
+    share = project.settings.double_read
+    st.info(f"{agreement.NONE_YET} The queue gives {share:.0%} of the cases to a second reader, blind.")
     st.write("An admin can invite more readers on the Team page.")
-    st.stop()
-
-st.subheader(plain(found.sentence), anchor=False, help="Krippendorff's α for nominal answers, with a 95% interval.")
-if found.ordinal_sentence:
-    st.write(plain(found.ordinal_sentence))
-if n_disputed := reading.tally(project).n_disputed:
-    st.button(
-        f"Adjudicate the cases with no majority ({n_disputed:,})", type="primary", on_click=adjudicate, args=(True,)
-    )
-    st.caption("Until a case is adjudicated, training uses its commonest answer, and in a tie the first reader's.")
-left, right = st.columns(2, border=True)
-with left:
-    st.subheader("Pairs of answers to one case", anchor=False)
-    figures.show(figures.confusion(found.pairs()), height=360)
-with right:
-    st.subheader("Each reader against the rest", anchor=False)
-    st.table(found.by_reader().map(plain), hide_index=True)
+    offer_adjudication()
+show_rulings()

@@ -9,6 +9,12 @@ from medssl.ui.text import plain, png_url
 from medssl.workflows import browsing
 
 COLUMNS, PER_PAGE = 8, 24
+# Each thumbnail is part of its button's label, where Streamlit would shrink it to the height of a letter.
+CARD_STYLE = """<style>
+[class*="st-key-card_"] button { padding: 0 0 0.3rem; overflow: hidden; }
+[class*="st-key-card_"] button :has(img) { width: 100%; }
+[class*="st-key-card_"] button img { display: block; width: 100%; max-height: none !important; object-fit: fill; }
+</style>"""
 
 project, reader = current_project(), current_reader()
 remember_filter()
@@ -23,11 +29,13 @@ if not (n_found := browsing.count(project, reader, wanted)):
 n_pages = -(-n_found // PER_PAGE)
 st.session_state.browse_page = min(st.session_state.get("browse_page", 1), n_pages)
 cards = browsing.cards(project, reader, wanted, start=(st.session_state.browse_page - 1) * PER_PAGE, limit=PER_PAGE)
+st.html(CARD_STYLE)
 for start in range(0, len(cards), COLUMNS):
     for column, card in zip(st.columns(COLUMNS), cards[start : start + COLUMNS], strict=False):
-        with column.container(gap=None):
-            st.image(png_url(card.thumbnail), width="stretch")
-            label = plain(f"{card.case_id}: {card.own_answer}" if card.own_answer else card.case_id)
-            st.button(label, key=f"open_{card.case}", on_click=pick, args=("browse", card.case), width="stretch")
+        caption = plain(f"{card.case_id}: {card.own_answer}" if card.own_answer else card.case_id)
+        label = f"![]({png_url(card.thumbnail)}){caption}"
+        column.button(
+            label, key=f"card_{card.case}", on_click=pick, args=("browse", card.case), width="stretch", wrap=True
+        )
 st.pagination(n_pages, key="browse_page")
 st.caption(f"{n_found:,} cases. Picking by eye biases the labels, so the log marks answers given from here.")

@@ -1,16 +1,15 @@
 """A reader's own answers, to look at again and revise."""
 
-import pandas as pd
 import streamlit as st
 
-from medssl.ui.desks import pick, picked_desk
+from medssl.ui.desks import picked_desk, table_to_pick_from
 from medssl.ui.session import current_project, current_reader
 from medssl.workflows import browsing
 
 picked_desk("history")
 
 st.title("Your answers")
-search = st.text_input("Case id contains", max_chars=200, width=320).strip()
+search = st.text_input("Case id contains", max_chars=200, width=320, key="history_search", persist_state="page").strip()
 if not (answers := browsing.history(current_project(), current_reader(), search)) and search:
     st.info("You have answered no case with that in its id.")
     st.stop()
@@ -30,16 +29,7 @@ rows = [
     }
     for each in answers
 ]
-st.write("Select an answer to open its case. A new answer replaces it, and the log keeps both.")
+st.write("Click a case to open it. A new answer replaces it, and the log keeps both.")
 if len(answers) > browsing.MAX_HISTORY / 2:
     st.caption(f"Only your last {browsing.MAX_HISTORY:,} answers are listed. Search for an earlier one.")
-# The table reports a row's position, so it must be read against the list that the reader was looking at.
-listed = [each.case for each in answers]
-
-
-def open_selected() -> None:
-    for row, _ in st.session_state.answers.selection.cells:
-        pick("history", listed[row])
-
-
-st.dataframe(pd.DataFrame(rows), hide_index=True, key="answers", selection_mode="single-cell", on_select=open_selected)
+table_to_pick_from("history", rows, [each.case for each in answers])

@@ -5,6 +5,7 @@ import streamlit as st
 
 from medssl.ui import team_forms
 from medssl.ui.session import current_project
+from medssl.ui.settings_form import settings_form
 from medssl.workflows import team
 
 ACTIVITY_ROWS = 2000
@@ -15,7 +16,9 @@ members = team.members(project)
 st.title("Team")
 people, activity, settings = st.tabs(["People", "Activity", "Settings"])
 with people:
-    team_forms.show_outcome()
+    # In a container of its own, an outcome does not move the forms, which would close an open menu.
+    with st.container():
+        team_forms.show_outcome()
     listing, actions = st.columns([3, 2], gap="large")
     with listing:
         rows = [
@@ -49,4 +52,4 @@ with activity:
     st.dataframe(pd.DataFrame(entries), hide_index=True)
     st.caption(f"The newest {ACTIVITY_ROWS:,} entries at most. `medssl user activity` prints any number.")
 with settings:
-    team_forms.settings_form(project.settings)
+    settings_form(project.settings)

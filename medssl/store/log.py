@@ -39,6 +39,13 @@ _UNDOABLE = (
     .order_by(events.c.id.desc())
     .limit(1)
 )
+_SINCE = (
+    events.select()
+    .where(events.c.case == sa.bindparam("case"), events.c.id > sa.bindparam("after"), NOT_RETRACTED)
+    .order_by(events.c.id.desc())
+)
+_RULINGS_SINCE = _SINCE.where(events.c.action == "adjudicated")
+_ANSWERS_SINCE = _SINCE.where(events.c.action.in_(ANSWERS))
 _SEEN = predictions_seen.select().filter_by(reader=sa.bindparam("reader"), case=sa.bindparam("case"))
 
 
@@ -114,9 +121,28 @@ def blind_standings(connection: sa.Connection) -> dict[int, Standing]:
     )
 
 
-def is_adjudicated(connection: sa.Connection, case: int) -> bool:
-    ruling = sa.select(events.c.id).where(events.c.case == case, events.c.action == "adjudicated", NOT_RETRACTED)
-    return connection.scalar(ruling) is not None
+def ruling_on(connection: sa.Connection, case: int, *, after: int = 0) -> sa.Row | None:
+    """Return the ruling that decides a case, if it has one that came after the given event."""
+    return connection.execute(_RULINGS_SINCE, {"case": case, "after": after}).first()
+
+
+def answer_since(connection: sa.Connection, shown: sa.Row) -> sa.Row | None:
+    """Return the latest answer that a showing's reader has given to its case since the showing."""
+    # Given the reader too, SQLite would go through all of that reader's events.
+    later = connection.execute(_ANSWERS_SINCE, {"case": shown.case, "after": shown.id}).all()
+    return next((answer for answer in later if answer.reader == shown.reader), None)
+
+
+def standing_rulings(connection: sa.Connection, *, search: str = "", limit: int | None = None) -> Sequence[sa.Row]:
+    """Return the ruling that decides each adjudicated case, newest first.
+
+    Args:
+        search: Part of a case's id.
+    """
+    latest = sa.select(sa.func.max(events.c.id)).where(events.c.action == "adjudicated", NOT_RETRACTED)
+    query = sa.select(events, cases.c.case_id).join(cases).where(events.c.id.in_(latest.group_by(events.c.case)))
+    query = query.where(cases.c.withdrawn_at.is_(None), cases.c.case_id.icontains(search, autoescape=True))
+    return connection.execute(query.order_by(events.c.id.desc()).limit(limit)).all()
 
 
 def current_labels(connection: sa.Connection, last_event: int | None = None) -> dict[int, str]:

@@ -9,17 +9,29 @@ import sqlalchemy as sa
 from medssl.store.database import insert_if_new, now
 from medssl.store.log import NOT_RETRACTED, Route
 from medssl.store.schema.cases import cases
-from medssl.store.schema.reading import events, queue
+from medssl.store.schema.reading import events, predictions_seen, queue
 from medssl.store.schema.rounds import round_draws, rounds, second_reads
 from medssl.store.standing import ANSWERS
 
 LEASE = timedelta(minutes=15)
+# After a restart, a tab waits up to a minute between its attempts to reconnect.
+TIME_TO_RECONNECT = timedelta(minutes=2)
+# Stands for the tab of a lease that is older than the server.
+_AWAITED_TAB = "awaited"
 
 _FREE = queue.c.lease_until.is_(None) | (queue.c.lease_until < sa.bindparam("now"))
 _MINE = sa.exists().where(events.c.case == queue.c.case, events.c.reader == sa.bindparam("reader"), NOT_RETRACTED)
 _SKIPPED = (events.c.action == "skipped") & (events.c.id > sa.bindparam("skips_after"))
 _FIRST_FREE = sa.select(queue.c.case).where(_FREE).order_by(queue.c.place).limit(1)
-_NEW_TO_ME = ~_MINE.where(sa.or_(*(events.c.action == action for action in ANSWERS), _SKIPPED))
+_SAW_PREDICTION = sa.exists().where(
+    predictions_seen.c.case == second_reads.c.case, predictions_seen.c.reader == sa.bindparam("reader")
+)
+# Whoever has seen a doubted case listed, or has asked for its second read, cannot give that read blind.
+_DOUBT_KNOWN_TO_ME = (queue.c.n_answers > 0) & sa.exists().where(
+    second_reads.c.case == queue.c.case, (second_reads.c.asked_by == sa.bindparam("reader")) | _SAW_PREDICTION
+)
+_DECIDED_BY_ME = _MINE.where(sa.or_(*(events.c.action == action for action in ANSWERS), _SKIPPED))
+_NEW_TO_ME = ~_DECIDED_BY_ME & ~_DOUBT_KNOWN_TO_ME
 _WANTS_A_READ = queue.c.n_answers < sa.case((queue.c.second_read_draw < sa.bindparam("double_read"), 2), else_=1)
 _IN_DOUBT = queue.c.case.in_(sa.select(second_reads.c.case)) & (queue.c.n_answers == 1)
 _OPEN_ROUND = sa.select(rounds.c.id).where(rounds.c.closed_at.is_(None)).scalar_subquery()
@@ -118,12 +130,19 @@ def release(connection: sa.Connection, reader: str, tab: str) -> None:
     connection.execute(_RELEASE, {"reader": reader, "tab": tab})
 
 
-def release_closed_tabs(connection: sa.Connection, is_open: Callable[[str], bool]) -> None:
-    """Without this, reloading the page would be a skip that the log never heard of."""
+def release_closed_tabs(connection: sa.Connection, reader: str, is_open: Callable[[str], bool]) -> None:
+    """Free the cases of closed tabs for `reader`, or a reload would be a skip that the log never heard of."""
     held = sa.select(queue.c.lease_reader, queue.c.lease_tab).where(queue.c.lease_reader > "")
-    for reader, tab in connection.execute(held).all():
-        if not is_open(tab):
-            release(connection, reader, tab)
+    for holder, tab in connection.execute(held).all():
+        is_closed = holder == reader if tab == _AWAITED_TAB else not is_open(tab)
+        if is_closed:
+            release(connection, holder, tab)
+
+
+def await_tabs(connection: sa.Connection) -> None:
+    """Keep every leased case for its reader, for as long as their tab may take to find a server that has restarted."""
+    awaited = queue.update().values(lease_tab=_AWAITED_TAB, lease_until=now() + TIME_TO_RECONNECT)
+    connection.execute(awaited.where(queue.c.lease_reader > "", ~_FREE), {"now": now()})
 
 
 def leased(connection: sa.Connection) -> set[int]:

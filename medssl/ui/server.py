@@ -18,7 +18,7 @@ from medssl.store.project import Project
 from medssl.store.settings import LOOPBACK_NAMES
 from medssl.ui import session
 from medssl.ui.warm_up import start_warming_up
-from medssl.workflows import team
+from medssl.workflows import reading, team
 from medssl.workflows.supervisor import running_worker
 
 READERS_VARIABLE, BROWSER_VARIABLE = "MEDSSL_READERS", "MEDSSL_OPEN_BROWSER"
@@ -58,6 +58,7 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
         if st.get_option("server.address") not in LOOPBACK_NAMES and not project.settings.public_url:
             raise MedsslError("To listen beyond this machine, set public_url in medssl.toml and use a TLS proxy.")
         links = team.links_to_print(project, json.loads(os.environ.get(READERS_VARIABLE, "[]")))
+        reading.await_tabs(project)
     except MedsslError as error:
         # Raised from here, it would come out as the web server's traceback.
         print(f"Error: {error}", file=sys.stderr, flush=True)

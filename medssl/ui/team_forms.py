@@ -1,26 +1,40 @@
 """The Team page's forms."""
 
+import threading
 from collections.abc import Callable
-from typing import get_args
+from dataclasses import dataclass, field
 
 import streamlit as st
 
 from medssl.errors import MedsslError
-from medssl.stats.presets import LabelMeaning
-from medssl.store.actors import ROLES
+from medssl.store.actors import ROLES, Actor
 from medssl.store.project import Project
-from medssl.store.settings import MAX_SIGN_IN_HOURS, ProjectSettings
-from medssl.ui.session import change_settings, current_project, server_address
+from medssl.ui import tab
+from medssl.ui.session import current_project, server_address
 from medssl.ui.text import plain
 from medssl.workflows import team
 
-MEANINGS = {"suspicion": "A reader's suspicion", "confirmed": "A confirmed diagnosis"}
 NAMES_LISTED = 20
 
 
+@dataclass
+class _LastAction:
+    """What the last button did.
+
+    A second click starts a rerun beside the first, which may then no longer write to the session's state. So both
+    change this object in place, and take turns.
+    """
+
+    outcome: object = None
+    turn: threading.RLock = field(default_factory=threading.RLock)
+
+
 def show_outcome() -> None:
-    """What the last button did. An invitation is shown this once, since only its digest is kept."""
-    match st.session_state.pop("team_outcome", None):
+    """Say what the last button did. Only an invitation's digest is stored, so its link goes when the page is left."""
+    last = _last_action()
+    with last.turn:
+        outcome = last.outcome
+    match outcome:
         case team.Link(person, path):
             days = team.INVITATION_LIFE.days
             st.success(
@@ -37,7 +51,13 @@ def show_outcome() -> None:
 
 def invite_form(project: Project) -> None:
     def add() -> None:
-        _attempt(team.add, "", st.session_state.new_name, st.session_state.new_role)
+        wanted = Actor(st.session_state.new_name.strip(), st.session_state.new_role)
+        last = _last_action()
+        with last.turn:
+            # A second click sends the same person again, or else the form that the first has just emptied.
+            is_repeat = isinstance(last.outcome, team.Link) and (last.outcome.person == wanted or not wanted.name)
+            if not is_repeat:
+                _attempt(team.add, "", wanted.name, wanted.role)
 
     with st.form("invite", clear_on_submit=True):
         st.subheader("Invite someone", anchor=False)
@@ -73,40 +93,19 @@ def member_form(members: list[team.Member]) -> None:
                 st.button(label, key=f"{label} {name}", on_click=_attempt, args=arguments)
 
 
-def settings_form(now: ProjectSettings) -> None:
-    meanings = get_args(LabelMeaning)
-    with st.form("settings", width=560):
-        wanted = {
-            "double_read": st.number_input(
-                "Share of cases that a second reader gets, blind", 0.0, 1.0, now.double_read, 0.05, format="%g"
-            ),
-            "show_predictions": st.toggle(
-                "Show readers the model's prediction",
-                now.show_predictions,
-                help="It sways their answers, so the log marks each one given this way.",
-            ),
-            "labels_are": st.radio(
-                "A label is", meanings, meanings.index(now.labels_are), format_func=MEANINGS.get, horizontal=True
-            ),
-            "sign_in_hours": st.number_input(
-                "Hours that a new sign-in lasts", 0.0, float(MAX_SIGN_IN_HOURS), now.sign_in_hours, 1.0, format="%g"
-            ),
-        }
-        if st.form_submit_button("Save", type="primary"):
-            change_settings(**wanted)
-            st.session_state.settings_saved = True
-            st.rerun()
-        if st.session_state.pop("settings_saved", False):
-            st.success("Saved.")
-    st.caption("The public address, single sign-on, database and import folders are set in `medssl.toml`.")
-
-
 def _set_role(name: str, key: str) -> None:
     _attempt(team.set_role, f"{name} now has the role {st.session_state[key]}.", name, st.session_state[key])
 
 
 def _attempt(workflow: Callable[..., object], done: str, *arguments: object) -> None:
-    try:
-        st.session_state.team_outcome = workflow(current_project(), *arguments) or done
-    except MedsslError as error:
-        st.session_state.team_outcome = error
+    last = _last_action()
+    with last.turn:
+        try:
+            last.outcome = workflow(current_project(), *arguments) or done
+        except MedsslError as error:
+            last.outcome = error
+
+
+def _last_action() -> _LastAction:
+    last: _LastAction = tab.page_state().setdefault("last action", _LastAction())
+    return last

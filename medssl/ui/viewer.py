@@ -46,24 +46,53 @@ class Sitting:
     whole: Crop | None = None
 
 
+def current_sitting() -> Sitting | None:
+    """Return what is on this tab's desk. A sitting ends when its tab goes to another page."""
+    return st.session_state.get("sitting")
+
+
 def start_sitting(route: Route, *, case: int | None = None, skips_after: int | None = None) -> None:
     """Show `case`, or the next of the route's queue."""
-    reader, context, earlier = current_reader(), get_script_run_ctx(), st.session_state.get("sitting")
-    assert context is not None
-    if skips_after is None:
-        skips_after = earlier.desk.skips_after if earlier and earlier.desk.route == route else 0
-    desk = reading.Desk(reader, context.session_id, route, skips_after)
-    turn = reading.begin(current_project(), desk, case=case, is_open=runtime.get_instance().is_active_session)
-    st.session_state.sitting = Sitting(desk, turn, earlier and earlier.confirmed)
+    desk = _desk(route, skips_after)
+    _seat(desk, reading.begin(current_project(), desk, case=case, is_open=runtime.get_instance().is_active_session))
+
+
+def resume_sitting(route: Route, showing_id: str) -> bool:
+    """Show again what the tab already has open. Returns False if that wants no answer any more."""
+    desk = _desk(route)
+    if turn := reading.resume(current_project(), desk, showing_id):
+        _seat(desk, turn)
+    return turn is not None
+
+
+def end_sitting() -> None:
+    """Clear the desk, and free its case for other readers."""
+    if sitting := current_sitting():
+        reading.leave(current_project(), sitting.desk)
+        del st.session_state.sitting
 
 
 def show_viewer() -> Sitting:
     """Call this inside a fragment, so that an answer reruns nothing else."""
-    current_reader()
     sitting: Sitting = st.session_state.sitting
     data = pack(current_project(), sitting.desk, sitting.turn, sitting.whole, sitting.confirmed, sitting.problem)
     _component()(key="viewer", data=data, on_message_change=_take_message)
     return sitting
+
+
+def _desk(route: Route, skips_after: int | None = None) -> reading.Desk:
+    context = get_script_run_ctx()
+    assert context is not None
+    if skips_after is None:
+        earlier = current_sitting()
+        skips_after = earlier.desk.skips_after if earlier else 0
+    return reading.Desk(current_reader(), context.session_id, route, skips_after)
+
+
+def _seat(desk: reading.Desk, turn: reading.Turn) -> None:
+    # The viewer may not yet have heard what became of its last message.
+    earlier = current_sitting() or Sitting(desk, turn)
+    st.session_state.sitting = replace(earlier, desk=desk, turn=turn, whole=None)
 
 
 @cache
@@ -73,12 +102,15 @@ def _component() -> Callable[..., object]:
 
 
 def _take_message() -> None:
-    sitting: Sitting = replace(st.session_state.sitting, problem=None)
-    project, desk, confirmed = current_project(), sitting.desk, sitting.confirmed
+    if not (sitting := current_sitting()):
+        return
+    project = current_project()
+    desk = sitting.desk
     try:
         message = _MESSAGES.validate_python(st.session_state.viewer["message"])
-        if message.operation == confirmed:
+        if message.operation == sitting.confirmed:
             return
+        sitting = replace(sitting, problem=None)
         if isinstance(message, SliceRequest):
             # Unlike an answer, a slice that failed is not worth asking for again.
             sitting = replace(sitting, confirmed=message.operation, whole=None)
@@ -86,7 +118,9 @@ def _take_message() -> None:
         elif isinstance(message, Undo):
             sitting = Sitting(desk, reading.undo(project, desk, message), message.operation)
         else:
-            sitting = Sitting(desk, reading.submit(project, desk, message), message.operation)
+            turn = reading.submit(project, desk, message)
+            refusal = turn.receipt.sentence if turn.receipt and not turn.receipt.saved else None
+            sitting = Sitting(desk, turn, message.operation, refusal)
     except MedsslError as error:
         sitting = replace(sitting, problem=str(error))
     except ValidationError:

@@ -42,6 +42,8 @@ def pack(
             "hasScan": bool(showing.case.scan),
             "adjudicated": showing.adjudicated,
             "own": showing.own and _answer(showing.own),
+            "undone": showing.undone and _answer(showing.undone),
+            "ruling": showing.ruling and _answer(showing.ruling),
             "others": list(map(_answer, showing.others)),
             "prediction": showing.prediction and list(showing.prediction.items()),
         }

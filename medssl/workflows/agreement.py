@@ -1,16 +1,21 @@
 """Agreement between a project's readers, from their own answers before any adjudication."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from medssl.stats.agreement import Agreement, measure_agreement
 from medssl.store import log, queue
 from medssl.store.project import Project
 
-NONE_YET = "No case has been answered by two readers yet."
+NONE_YET = (
+    "No case has been answered by two readers yet, leaving aside any that was reread because the model doubted it."
+)
+MAX_RULINGS = 1000
 
 
 @dataclass(frozen=True)
@@ -64,6 +69,13 @@ def team_agreement(project: Project) -> TeamAgreement | None:
     if _are_a_scale(project.classes):
         ordinal = measure_agreement(np.where(table < n_classes, table, -1), np.array(patients), n_classes)
     return TeamAgreement(figures, readers, project.answers, ordinal.ordinal_alpha if ordinal else None)
+
+
+def rulings(project: Project, search: str = "") -> Sequence[sa.Row]:
+    """Return the newest MAX_RULINGS rulings that stand, on cases with `search` in their id."""
+    project.require("researcher")
+    with project.database.reading() as connection:
+        return log.standing_rulings(connection, search=search, limit=MAX_RULINGS)
 
 
 def _are_a_scale(classes: tuple[str, ...]) -> bool:

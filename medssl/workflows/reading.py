@@ -2,8 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
 
 import sqlalchemy as sa
 
@@ -40,11 +39,13 @@ class Showing:
     """A case on a desk.
 
     Attributes:
-        own: The reader's own earlier answer, where this showing is to revise it.
+        own: The reader's own answer that stands, and that another would replace.
+        undone: The answer, ruling or skip whose undoing brought the case back.
         others: Every reader's answer. Only an adjudicator gets these.
         prediction: Only where the project shows predictions.
         route: How the case came to the desk. A queue also serves rounds and second reads.
         adjudicated: A ruling overrides the answer that is being revised.
+        ruling: The ruling that stands, and that another would replace. Only an adjudicator gets it.
     """
 
     id: str
@@ -52,9 +53,11 @@ class Showing:
     case: sa.Row
     crop: Crop
     own: sa.Row | None
+    undone: sa.Row | None
     others: list[sa.Row]
     prediction: dict[str, float] | None
     adjudicated: bool
+    ruling: sa.Row | None
 
 
 @dataclass(frozen=True)
@@ -72,12 +75,28 @@ class Tally:
 
 
 @dataclass(frozen=True)
+class Receipt:
+    """What became of an answer. Sending it again would change nothing, whether or not it was saved."""
+
+    operation: str
+    saved: bool
+    sentence: str
+
+
+@dataclass(frozen=True)
 class Turn:
-    """What a desk shows next: `showing` is None when there is nothing. `last` is what an undo would take back."""
+    """What a desk shows next.
+
+    Attributes:
+        showing: None when there is nothing to show.
+        last: What an undo would take back.
+        receipt: For the answer that led to this turn, if one did.
+    """
 
     showing: Showing | None
     last: sa.Row | None
     tally: Tally
+    receipt: Receipt | None = None
 
 
 def tally(project: Project) -> Tally:
@@ -92,24 +111,42 @@ def begin(project: Project, desk: Desk, *, case: int | None = None, is_open: Cal
         is_open: Whether a tab is still connected. The leases of the others are freed.
     """
     with project.database.writing() as connection:
-        queue.release_closed_tabs(connection, is_open)
+        queue.release_closed_tabs(connection, desk.reader, is_open)
         if case and queue.is_held_by_another(connection, case, desk.reader):
             raise MedsslError("Another reader has this case open. Try again in a moment.")
         return _turn(connection, project, desk, uuid.uuid4().hex, case)
 
 
+def resume(project: Project, desk: Desk, showing_id: str) -> Turn | None:
+    """Put a showing that a tab still has open back on its desk, without logging another.
+
+    Returns None if the showing is not one for this desk, or wants no answer any more.
+    """
+    with project.database.writing() as connection:
+        shown = log.by_operation(connection, showing_id)
+        if not shown or (shown.action, shown.reader) != ("shown", desk.reader):
+            return None
+        if (shown.route == "adjudication") != (desk.route == "adjudication"):
+            return None
+        if _answer_to(connection, shown) or _overtaken_by(connection, shown):
+            return None
+        _require_role(project, desk.route)
+        queue.release(connection, desk.reader, desk.tab)
+        showing = _show(connection, project, desk, shown.operation, shown.case, shown.route)
+        return Turn(showing, _last_undoable(connection, desk), _tally(connection))
+
+
 def submit(project: Project, desk: Desk, answer: Answer) -> Turn:
     """Log an answer and the next showing in one commit. Sending the answer again changes nothing."""
-    if not (answer.label in project.answers if answer.label else answer.reason in SKIP_REASONS):
-        raise MedsslError("This answer is neither one of the project's classes nor a skip. Reload the page.")
     with project.database.writing() as connection:
-        shown = log.by_operation(connection, answer.operation)
-        if not shown or (shown.action, shown.case, shown.reader) != ("shown", answer.case, desk.reader):
-            raise MedsslError("This answer is for a case that you were not shown. Reload the page.")
-        # A case that was withdrawn while it was open takes no answer, and the reader moves on.
-        if not cases.get(connection, shown.case).withdrawn_at:
-            log.append(connection, [_answered(connection, project, shown, answer)])
-        return _turn(connection, project, desk, answer.operation)
+        receipt = _log_answer(connection, project, desk.reader, answer)
+        return replace(_turn(connection, project, desk, answer.operation), receipt=receipt)
+
+
+def hand_in(project: Project, answer: Answer) -> Receipt:
+    """Log an answer whose tab has left the desk at which it was given."""
+    with project.database.writing() as connection:
+        return _log_answer(connection, project, project.actor.name, answer)
 
 
 def undo(project: Project, desk: Desk, request: Undo) -> Turn:
@@ -120,7 +157,14 @@ def undo(project: Project, desk: Desk, request: Undo) -> Turn:
             raise MedsslError("There is no such answer of yours to undo. Reload the page.")
         whose = {"case": event.case, "reader": event.reader, "route": event.route}
         log.append(connection, [log.Event(operation=f"undo-{event.id}", action="retracted", undoes=event.id, **whose)])
-        return _turn(connection, project, desk, request.operation, event.case, own=event)
+        return _turn(connection, project, desk, request.operation, event.case, undone=event)
+
+
+def await_tabs(project: Project) -> None:
+    """For a server that is starting: the first reader to come back must not be given the others' open cases."""
+    project.require("admin")
+    with project.database.writing() as connection:
+        queue.await_tabs(connection)
 
 
 def leave(project: Project, desk: Desk) -> None:
@@ -155,44 +199,119 @@ def _turn(
     desk: Desk,
     cause: str,
     number: int | None = None,
-    own: sa.Row | None = None,
+    undone: sa.Row | None = None,
 ) -> Turn:
     """Move the desk's lease to case `number`, or else to the next in its queue, and log the showing."""
+    reader = desk.reader
     # An undone answer is given again by its own route, or one picked in Browse would pass for a random draw.
-    reader, showing, route = desk.reader, None, own.route if own else desk.route
-    project.require("researcher" if "adjudication" in (route, desk.route) else "reader")
+    route = undone.route if undone else desk.route
+    _require_role(project, route)
+    _require_role(project, desk.route)
     queue.release(connection, reader, desk.tab)
     if not number and desk.route == "queue":
         share = project.settings.double_read
         number, route = queue.next_to_read(connection, reader, skips_after=desk.skips_after, double_read=share)
     elif not number and desk.route == "adjudication":
         number = queue.next_to_adjudicate(connection, reader, skips_after=desk.skips_after)
+    showing = None
     if number:
-        if (case := cases.get(connection, number)).withdrawn_at:
-            raise MedsslError("This case has been withdrawn from the project.")
-        # An undo can bring back a case that a second reader has open by now, and that one keeps the lease.
-        if not (own and queue.is_held_by_another(connection, number, reader)):
-            queue.lease(connection, number, reader, desk.tab)
-        # A round or a second read checks the model, so the model must not prompt it.
-        prompts = project.settings.show_predictions and route not in ("round", "second-read")
-        prediction = reporting.prediction_of(project, number) if prompts else None
-        log.note_predictions_seen(connection, reader, [number] if prediction else [])
         # A resent message leads to the same id, so that one showing is not logged as two.
         operation = uuid.uuid5(uuid.NAMESPACE_OID, f"{cause} {number}").hex
+        showing = replace(_show(connection, project, desk, operation, number, route), undone=undone)
         seen = log.has_seen_prediction(connection, reader, number)
-        whose: dict[str, Any] = {"case": number, "reader": reader, "route": route}
-        log.append(connection, [log.Event(operation=operation, action="shown", prediction_visible=seen, **whose)])
-        if not desk.is_queue:
-            own = next(iter(log.standing_answers(connection, reader=reader, case=number)), None)
-        others = log.standing_answers(connection, case=number)[::-1] if desk.route == "adjudication" else []
-        ruled = bool(own) and log.is_adjudicated(connection, number)
-        showing = Showing(operation, route, case, next(load_crops(project, [case])), own, others, prediction, ruled)
-    last = log.last_undoable(connection, reader, adjudicating=desk.route == "adjudication") if desk.is_queue else None
-    return Turn(showing, last, _tally(connection))
+        shown = log.Event(
+            operation=operation, case=number, action="shown", reader=reader, route=route, prediction_visible=seen
+        )
+        log.append(connection, [shown])
+    return Turn(showing, _last_undoable(connection, desk), _tally(connection))
+
+
+def _show(
+    connection: sa.Connection, project: Project, desk: Desk, showing_id: str, number: int, route: log.Route
+) -> Showing:
+    """Lease a case to the desk, and gather what its reader may see of it."""
+    case = cases.get(connection, number)
+    if case.withdrawn_at:
+        raise MedsslError("This case has been withdrawn from the project.")
+    # An undo or a reconnection can bring back a case that another reader has open by now, who keeps the lease.
+    if not queue.is_held_by_another(connection, number, desk.reader):
+        queue.lease(connection, number, desk.reader, desk.tab)
+    # A round or a second read checks the model, so the model must not prompt it.
+    prompts = project.settings.show_predictions and route not in ("round", "second-read")
+    prediction = reporting.prediction_of(project, number) if prompts else None
+    log.note_predictions_seen(connection, desk.reader, [number] if prediction else [])
+    answers = log.standing_answers(connection, case=number)
+    is_adjudicating = desk.route == "adjudication"
+    own = None if is_adjudicating else next((each for each in answers if each.reader == desk.reader), None)
+    ruling = log.ruling_on(connection, number) if own or is_adjudicating else None
+    return Showing(
+        id=showing_id,
+        route=route,
+        case=case,
+        crop=next(load_crops(project, [case])),
+        own=own,
+        undone=None,
+        others=answers[::-1] if is_adjudicating else [],
+        prediction=prediction,
+        adjudicated=bool(own and ruling),
+        ruling=ruling if is_adjudicating else None,
+    )
+
+
+def _last_undoable(connection: sa.Connection, desk: Desk) -> sa.Row | None:
+    if not desk.is_queue:
+        return None
+    return log.last_undoable(connection, desk.reader, adjudicating=desk.route == "adjudication")
+
+
+def _require_role(project: Project, route: log.Route) -> None:
+    project.require("researcher" if route == "adjudication" else "reader")
+
+
+def _log_answer(connection: sa.Connection, project: Project, reader: str, answer: Answer) -> Receipt:
+    """Log an answer, unless its case was withdrawn or answered in some other way while it was on the screen."""
+    if not (answer.label in project.answers if answer.label else answer.reason in SKIP_REASONS):
+        raise MedsslError("This answer is neither one of the project's classes nor a skip. Reload the page.")
+    shown = log.by_operation(connection, answer.operation)
+    if not shown or (shown.action, shown.case, shown.reader) != ("shown", answer.case, reader):
+        raise MedsslError("This answer is for a case that you were not shown. Reload the page.")
+    _require_role(project, shown.route)
+
+    def refuse(cause: str) -> Receipt:
+        return Receipt(answer.operation, saved=False, sentence=f"Not saved: {cause}.")
+
+    case = cases.get(connection, shown.case)
+    if case.withdrawn_at:
+        return refuse("that case was withdrawn or removed from the project while you had it open")
+    event = _answered(connection, project, shown, answer)
+    if logged := _answer_to(connection, shown):
+        # A duplicated tab has the same showing open, so a second answer to it need not be a resend.
+        if any(getattr(logged, name) != getattr(event, name) for name in ("label", "confidence", "note", "callipers")):
+            return refuse(f"another tab has already sent “{logged.label or 'skip'}” for {case.case_id}")
+    elif newer := _overtaken_by(connection, shown):
+        who = f"{newer.reader} has ruled" if newer.action == "adjudicated" else "you have answered"
+        return refuse(f"{who} “{newer.label}” for {case.case_id} since it was opened here, and that stands")
+    log.append(connection, [event])
+    done = f"Saved “{answer.label}” for {case.case_id}." if answer.label else f"Skipped {case.case_id}."
+    return Receipt(answer.operation, saved=True, sentence=done)
+
+
+def _answer_to(connection: sa.Connection, shown: sa.Row) -> sa.Row | None:
+    return log.by_operation(connection, _answer_operation(shown))
+
+
+def _answer_operation(shown: sa.Row) -> str:
+    return f"{shown.operation}-answer"
+
+
+def _overtaken_by(connection: sa.Connection, shown: sa.Row) -> sa.Row | None:
+    """Return the newer event, if any, that an answer to this showing would replace without its having been seen."""
+    if shown.route == "adjudication":
+        return log.ruling_on(connection, shown.case, after=shown.id)
+    return log.answer_since(connection, shown)
 
 
 def _answered(connection: sa.Connection, project: Project, shown: sa.Row, answer: Answer) -> log.Event:
-    project.require("researcher" if shown.route == "adjudication" else "reader")
     action: log.Action = "skipped"
     if answer.label:
         action = "adjudicated" if shown.route == "adjudication" else log.action_for(answer.label)
@@ -202,7 +321,7 @@ def _answered(connection: sa.Connection, project: Project, shown: sa.Row, answer
         measured = [line.model_dump() | {"mm": line.length_mm(crop)} for line in answer.callipers]
         callipers = sorted(measured, key=lambda line: -line["mm"])
     return log.Event(
-        operation=f"{shown.operation}-answer",
+        operation=_answer_operation(shown),
         case=shown.case,
         action=action,
         reader=shown.reader,

@@ -21,6 +21,8 @@ from tests.commands import ROOT
 
 expect.set_options(timeout=60_000)
 
+OWN_ADDRESSES = ("http://127.0.0.1:", "blob:")
+
 
 @dataclass(frozen=True)
 class Server:
@@ -98,12 +100,22 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    """A tab that fails the test if a script throws, or if anything asks for another address."""
-    context, faults = browser.new_context(viewport={"width": 1366, "height": 768}), []
-    context.on("weberror", lambda error: faults.append(error.error))
-    context.on("request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "blob:")) or faults.append(sent.url))
-    context.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-    yield context.new_page()
-    context.close()
+def new_context(browser):
+    """Opens one person's browser. It fails the test if a script throws, or if anything asks for another address."""
+    faults = []
+
+    def open_context():
+        context = contexts.enter_context(browser.new_context(viewport={"width": 1366, "height": 768}))
+        context.on("weberror", lambda error: faults.append(error.error))
+        context.on("request", lambda sent: sent.url.startswith(OWN_ADDRESSES) or faults.append(sent.url))
+        context.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        return context
+
+    with ExitStack() as contexts:
+        yield open_context
     assert not faults
+
+
+@pytest.fixture
+def page(new_context):
+    return new_context().new_page()

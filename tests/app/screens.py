@@ -44,3 +44,49 @@ def answers(project):
         for row in exported(project, "log")
         if row["label"] or row["reason"]
     ]
+
+
+def signed_in_tabs(context, server, link, *names):
+    """Sign a browser in, and open a tab on each of the pages."""
+    context.request.get(link)
+    tabs = [context.new_page() for _ in names]
+    for tab, name in zip(tabs, names, strict=True):
+        tab.goto(f"{server.url}/{name}")
+        expect(tab.get_by_text("Signed in as")).to_be_visible()
+    return tabs
+
+
+def click_case(page, row):
+    """Click the case in a row of the page's table, counting from 0."""
+    wait_until_idle(page)
+    page.get_by_test_id("stDataFrame").click(position={"x": 60, "y": 50 + 34 * row}, delay=50)
+
+
+def wait_until_idle(page):
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
+def drag_on_crop(page, start, end):
+    """Drag between two places, given in pixels from the middle of the axial plane."""
+    x, y, width, height = page.locator(".crop canvas").first.bounding_box().values()
+    page.mouse.move(x + width / 2 + start[0], y + height / 2 + start[1])
+    page.mouse.down()
+    page.mouse.move(x + width / 2 + end[0], y + height / 2 + end[1])
+    page.mouse.up()
+
+
+class Line:
+    """A tab's socket, on which the viewer's messages can be lost."""
+
+    def __init__(self, tab):
+        self.loses_answers = False
+        tab.route_web_socket("**/_stcore/stream", self._connect)
+
+    def _connect(self, socket):
+        server = socket.connect_to_server()
+
+        def to_server(message):
+            if not (self.loses_answers and b'"event":"message"' in message):
+                server.send(message)
+
+        socket.on_message(to_server)

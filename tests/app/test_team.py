@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from medssl.workflows import importing
-from tests.app.screens import answer, answers, case_shown, go, open_page
+from tests.app.screens import answer, answers, case_shown, click_case, go, open_page
 from tests.commands import ARRAYS, exported, table
 
 
@@ -22,7 +22,7 @@ def test_undo_brings_the_case_back_and_history_revises_an_answer(unread, serve, 
     expect(page.locator(".tally")).to_contain_text("2 of 90 labelled")
 
     go(page, "History")
-    page.get_by_test_id("stDataFrame").click(position={"x": 60, "y": 85})
+    click_case(page, 1)
     expect(page.locator(".case-id")).to_have_text(first)
     expect(page.get_by_text("Your earlier answer: benign")).to_be_visible()
     page.keyboard.type("3\n")

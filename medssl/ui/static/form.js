@@ -41,7 +41,6 @@ class AnswerForm {
       ...Object.fromEntries(options.map(({ label, key }) => [key, () => (this.choice = { label })])),
       s: () => (this.choice = { reason: following(reasons, this.choice?.reason) }),
       f: () => (this.confidence = following([null, ...confidences], this.confidence)),
-      e: () => this.note.focus(),
     };
     this.buttons = new Map(options.map((option) => [option.label, this.button(option)]));
     find(".choices").replaceChildren(...this.buttons.values());
@@ -56,22 +55,35 @@ class AnswerForm {
     return button;
   }
 
-  // `own` is the reader's earlier answer. Its label is not chosen for them, so a stray Enter repeats nothing.
-  start(own) {
-    Object.assign(this, { choice: null, confidence: own?.confidence ?? null });
-    this.note.value = own?.note ?? "";
+  // `earlier` is an answer being revised. Its label is not chosen for the reader, so a stray Enter repeats nothing.
+  start(earlier) {
+    Object.assign(this, { choice: null, confidence: earlier?.confidence ?? null });
+    this.note.value = earlier?.note ?? "";
     this.stopwatch.restart();
+  }
+
+  // Puts back a `value()` from before a reload.
+  restore({ label, reason, confidence, note, seconds }) {
+    this.start({ confidence, note });
+    this.choice = label ? { label } : reason ? { reason } : null;
+    this.stopwatch.seconds = seconds;
+  }
+
+  addToNote(text) {
+    this.note.value = `${this.note.value} ${text}`.trimStart().slice(0, this.note.maxLength);
   }
 
   value() {
     return { ...this.choice, confidence: this.confidence, note: this.note.value, seconds: this.stopwatch.lap() };
   }
 
-  refresh() {
+  // `standing` is the label that a skip would leave in force.
+  refresh(standing) {
     for (const [label, button] of this.buttons) press(button, this.choice?.label === label);
     press(this.skip, this.choice?.reason);
     press(this.sure, this.confidence);
-    this.skip.lastChild.textContent = this.choice?.reason ? `Skip: ${this.choice.reason.toLowerCase()}` : "Skip";
+    const skip = standing ? `Skip, and keep “${standing}”` : "Skip";
+    this.skip.lastChild.textContent = this.choice?.reason ? `${skip}: ${this.choice.reason.toLowerCase()}` : skip;
     this.sure.firstChild.textContent = this.confidence ? `Confidence: ${this.confidence}` : "Confidence";
   }
 }

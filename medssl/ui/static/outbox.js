@@ -5,17 +5,61 @@ const RESEND_MS = 400;
 const STALLED_MS = 3000;
 const RELOAD_MS = 10000;
 
+// What the page's components and tab.js share. Each component is a module of its own, so it lives on the window:
+// under a symbol, since any heading's id is a property of the window too.
+const shared = (window[Symbol.for("medssl")] ??= {
+  tab: null,
+  outbox: null,
+  held: null,
+  beforeReload: null,
+  reloading: false,
+});
+const answerKey = (reader) => `medssl answer of ${reader}`;
+const heldKey = (reader) => `medssl case of ${reader}`;
+
+// The HTTP status of the server's health check, or 0 if it cannot be reached.
+function serverStatus() {
+  return fetch("/_stcore/health", { signal: AbortSignal.timeout(RELOAD_MS) }).then(
+    ({ status }) => status,
+    () => 0,
+  );
+}
+
+// What is unsent or unconfirmed is in sessionStorage, so this reload needs no warning.
+function loadAfresh(path = location.pathname) {
+  if (shared.reloading) return;
+  shared.reloading = true;
+  location.replace(path);
+}
+
+// What this tab had open on this page before it was reloaded: an `id` and a `draft`, or neither.
+function heldBeforeReload(reader) {
+  const held = JSON.parse(sessionStorage.getItem(heldKey(reader)));
+  return (shared.beforeReload ??= held?.page === location.pathname ? held : {});
+}
+
 class Outbox {
   constructor(onStall, signal) {
     Object.assign(this, { onStall, pending: null });
-    signal.addEventListener("abort", () => this.clear());
-    const guard = (event) => this.pending?.kind === "answer" && !this.reloading && event.preventDefault();
+    shared.outbox = this;
+    // An unsent answer stays in sessionStorage, where tab.js finds it.
+    signal.addEventListener("abort", () => {
+      clearInterval(this.timer);
+      this.pending = null;
+      if (shared.outbox === this) shared.outbox = null;
+    });
+    const guard = (event) => this.pending?.kind === "answer" && !shared.reloading && event.preventDefault();
     addEventListener("beforeunload", guard, { signal });
+  }
+
+  // Names what is open, or null. tab.js gives its `id` to any new session, and keeps its `draft()` over a reload.
+  hold(open) {
+    shared.held = open && { ...open, page: location.pathname };
   }
 
   // An answer outlives a reload of its tab, and is sent on only for the reader who gave it.
   openFor(reader) {
-    const key = `medssl answer of ${reader}`;
+    const key = answerKey(reader);
     if (key === this.key) return;
     clearInterval(this.timer);
     Object.assign(this, { key, pending: null });
@@ -25,7 +69,7 @@ class Outbox {
 
   // `this.transmit` is set anew at every render.
   send(message) {
-    Object.assign(this, { pending: message, since: performance.now(), refused: false, ticks: 0 });
+    Object.assign(this, { pending: message, since: performance.now(), upSince: null, refused: false, ticks: 0 });
     if (message.kind === "answer") sessionStorage.setItem(this.key, JSON.stringify(message));
     this.transmit(message);
     this.timer = setInterval(() => this.resend(), RESEND_MS);
@@ -39,21 +83,13 @@ class Outbox {
     const tick = ++this.ticks;
     if (tick === 1 || tick === 3 || tick % 8 === 7) this.transmit(message);
     if (this.refused || waited < (message.kind === "slice" ? 3 * RELOAD_MS : STALLED_MS)) return;
-    const status = await fetch("/_stcore/health").then(
-      ({ status }) => status,
-      () => 0,
-    );
+    const status = await serverStatus();
     if (message !== this.pending) return;
-    this.onStall(
-      status === 401
-        ? "sign in again in another tab, and keep this one"
-        : "the server is not answering. Still trying",
-    );
-    // After a long break the socket can join a new session that has no viewer. Only a reload mends that.
-    if (status === 200 && waited > RELOAD_MS && !this.reloading) {
-      this.reloading = true;
-      location.reload();
-    }
+    this.onStall("the server is not answering. Still trying");
+    // A socket can be dead without the browser knowing, and only a reload mends that. It waits until the server
+    // has been answering for a while, since a reload on a network that comes and goes leaves a blank page.
+    this.upSince = status === 200 ? (this.upSince ?? performance.now()) : null;
+    if (this.upSince && performance.now() - this.upSince > RELOAD_MS) loadAfresh();
   }
 
   // Returns the message that `confirmed` settles, if it is the one in flight.

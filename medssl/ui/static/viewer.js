@@ -14,6 +14,8 @@ class Viewer {
       attachPointer(planes, { scroll: (steps) => this.scroll(steps), onChange }, signal);
     this.form = new AnswerForm(root, header, signal);
     this.outbox = new Outbox((advice) => this.say(`Not saved yet: ${advice}.`, true), signal);
+    // A message in flight has its own note, so what is typed meanwhile starts the next case's.
+    this.form.note.addEventListener("focus", () => this.isMovingOn && this.startEarlyNote(), { signal });
     // These change what will be logged, so they wait while a message is in flight.
     this.answering = {
       ...this.form.actions,
@@ -26,6 +28,8 @@ class Viewer {
       a: () => (this.whole.element.hidden ? this.askForSlice() : this.showWhole(false)),
     };
     this.looking = {
+      // This one never waits, or the letters of the note would be taken for keys.
+      e: () => this.form.note.focus(),
       ...Object.fromEntries(Object.entries(WINDOWS).map(([key, window]) => [key, () => (this.look.window = window)])),
       p: () => (this.look.slabMm = following(SLABS_MM, this.look.slabMm)),
       m: () => (this.look.marker = !this.look.marker),
@@ -50,6 +54,16 @@ class Viewer {
     return this.whole.element.hidden ? this.crop : this.whole;
   }
 
+  // Whether an answer or an undo is in flight, after which another case will be shown.
+  get isMovingOn() {
+    return Boolean(this.outbox.pending) && this.outbox.pending.kind !== "slice";
+  }
+
+  startEarlyNote() {
+    if (!this.hasEarlyNote) this.form.note.value = "";
+    this.hasEarlyNote = true;
+  }
+
   // A key whose button is hidden does not apply. With nothing chosen, Enter belongs to whatever has the focus.
   takes(key) {
     if (!(this.looking[key] ?? this.answering[key] ?? this.sending[key])) return false;
@@ -58,13 +72,8 @@ class Viewer {
   }
 
   act(key) {
-    const waiting = this.outbox.pending?.kind;
-    if (
-      !this.takes(key) ||
-      (waiting && key in this.sending) ||
-      (waiting && waiting !== "slice" && key in this.answering)
-    )
-      return;
+    const mustWait = key in this.sending ? this.outbox.pending : key in this.answering && this.isMovingOn;
+    if (!this.takes(key) || mustWait) return;
     (this.looking[key] ?? this.answering[key] ?? this.sending[key])();
     if (key in this.looking || key === "delete") this.planes.draw();
     this.refresh();
@@ -87,12 +96,13 @@ class Viewer {
     this.crop.element.hidden = shown;
   }
 
+  // The answer as it stands. The callipers are copied, since a drag changes them in place.
+  draft() {
+    return { case: this.showing.case, callipers: structuredClone(this.crop.callipers), ...this.form.value() };
+  }
+
   confirm() {
-    const { id, case: number } = this.showing;
-    this.send(
-      { kind: "answer", operation: id, case: number, callipers: this.crop.callipers, ...this.form.value() },
-      "Saving…",
-    );
+    this.send({ kind: "answer", operation: this.showing.id, ...this.draft() }, "Saving…");
   }
 
   send(message, status) {
@@ -110,8 +120,9 @@ class Viewer {
     const settled = this.outbox.settle(confirmed, problem);
     if (settled) this.say({ answer: "Saved.", undo: "Undone.", slice: "" }[settled.kind]);
     if (problem) this.say(this.outbox.pending ? `Not saved. ${problem}` : problem, true);
-    if (this.outbox.pending) return;
-    if (settled?.kind === "answer") {
+    // After a reload, an answer can be in flight before any case has been drawn.
+    if (this.outbox.pending) return this.root.classList.toggle("empty", !this.showing);
+    if (settled?.kind === "answer" && !problem) {
       this.nAnswered++;
       this.recentSeconds = [...this.recentSeconds, settled.seconds].slice(-PACE_WINDOW);
     }
@@ -122,8 +133,13 @@ class Viewer {
     this.root.classList.toggle("empty", !showing);
     this.root.hidden = !showing && !last;
     Object.assign(this.root.dataset, { route, showing: showing?.id ?? "" });
+    // The outbox itself keeps an answer in flight over a reload, unless the server has refused it.
+    const isKept = () => this.outbox.pending?.kind === "answer" && !this.outbox.refused;
+    this.outbox.hold(showing && { id: showing.id, draft: () => (isKept() ? null : this.draft()) });
     if (showing && isNew) this.open(crop);
+    if (showing && isNew && !settled) this.restoreDraft();
     if (!showing) this.form.choice = null;
+    this.hasEarlyNote = false;
     if (settled?.kind === "slice" && whole && !isNew) {
       this.whole.load(whole);
       this.whole.element.hidden ? this.whole.reset() : this.whole.draw();
@@ -133,12 +149,15 @@ class Viewer {
   }
 
   open(image) {
-    const { caseId, own, others, prediction, adjudicated, inRound } = this.showing;
-    this.form.start(own);
+    const { caseId, own, undone, ruling, others, prediction, adjudicated, inRound } = this.showing;
+    const earlier = undone ?? own;
+    const earlyNote = this.hasEarlyNote && this.form.note.value;
+    this.form.start(earlier);
+    if (earlyNote) this.form.addToNote(earlyNote);
     this.form.skip.hidden = this.root.dataset.route === "history";
     this.form.buttons.get("not a nodule").hidden = !image.hounsfield;
     this.showWhole(false);
-    this.crop.callipers = own?.callipers ?? [];
+    this.crop.callipers = earlier?.callipers ?? [];
     this.crop.load(image);
     this.crop.reset();
     this.find(".case-id").textContent = caseId;
@@ -149,13 +168,28 @@ class Viewer {
     };
     const lines = others.map((other) => described(other.reader, other));
     if (inRound) lines.push("Drawn at random for a round: please give your best answer, even if unsure.");
-    if (own) lines.push(described("Your earlier answer", { label: own.label }));
+    if (undone) lines.push(described("Undone", { label: undone.label }));
+    if (own) lines.push(`Your earlier answer: ${own.label}. It stands unless you give another.`);
+    if (ruling) lines.push(`${described(`Ruling by ${ruling.reader}`, ruling)}. It stands unless you give another.`);
+    if (earlyNote) lines.push("What you typed during the save is in this case’s note.");
     if (adjudicated) lines.push("This case has been adjudicated, and that ruling stands.");
     if (prediction) lines.push(`Model: ${prediction.map(([name, p]) => `${name} ${Math.round(100 * p)}%`).join(", ")}`);
     this.find(".context").replaceChildren(...lines.map((line) => make("span", line)));
   }
 
+  // A draft from before a reload is used once, and only on its own case.
+  restoreDraft() {
+    const held = heldBeforeReload(this.reader);
+    const { draft } = held;
+    if (draft?.case !== this.showing.case) return;
+    held.draft = null;
+    this.form.restore(draft);
+    this.crop.callipers = draft.callipers;
+    this.crop.draw();
+  }
+
   refresh() {
+    if (!this.tally) return;
     const { n_labelled, n_cases, n_disputed } = this.tally;
     const count = (n) => n.toLocaleString("en");
     const progress =
@@ -170,7 +204,7 @@ class Viewer {
     if (this.last) this.find(".undo span").textContent = `Undo ${this.last.caseId}: ${this.last.label ?? "skipped"}`;
     if (!this.showing) return;
 
-    this.form.refresh();
+    this.form.refresh((this.showing.own ?? this.showing.ruling)?.label);
     const [ct, onCrop] = [this.crop.image.hounsfield, this.planes === this.crop];
     const applies = { ct, ruler: ct && onCrop, volume: this.planes.isVolume, scan: this.showing.hasScan };
     for (const button of this.root.querySelectorAll(".tools button[class]")) button.hidden = !applies[button.className];
@@ -185,6 +219,7 @@ class Viewer {
     this.find(".size").textContent = long
       ? `Long axis ${long.toFixed(1)} mm${short ? `, short axis ${short.toFixed(1)} mm` : ""}`
       : hint;
+    if (short && this.crop.measuring) this.find(".size").append(". Drag an end to adjust, or press Delete");
   }
 }
 
