@@ -91,6 +91,7 @@ def test_slicers_placed_points_are_cut_from_the_one_scan_and_their_names_are_no_
         (markups(coordinateUnits="um"), "not in millimetres"),
         (markups("IJK"), "coordinateSystem"),
         (markups()[:-9], "is damaged"),
+        (slicer_csv("l,p,s", 1) + "Total,32.5,-48,-276,2,3,3,0,\n", "Line 5 of the table: defined must be 1"),
         (fcsv("2", 1), "does not say that its points are in LPS or in RAS"),
         (fcsv("RAS", 1).replace("20.5", "far"), "Line 5 of the table: l is not a number"),
     ],

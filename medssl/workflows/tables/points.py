@@ -14,7 +14,7 @@ _SYSTEMS = {"lps": LPS, "ras": RAS} | dict.fromkeys(("voxel", "voxels", "vox", "
 _SPELT_OUT = {"left posterior superior": LPS, "right anterior superior": RAS}
 _FILLERS = {"mm", "in", "coordinates", "coords", "space", "system", "world", "patient", "dicom", "slicer"}
 _SYSTEM_HEADING = re.compile(r"^coord(inate)?s?$|coord.*(sys|space|frame)")
-_NAMES_AND_PATHS = (KEY, "patient_id", "path", "series_uid", "label", "reader")
+_NAMES_AND_PATHS = (KEY, "patient_id", "path", "series_uid", "label", "reader", "point_name")
 # Any way of naming axes but LPS.
 _OTHER_AXES = r"(?i:ras|(?!left[\W_]*post\w+[\W_]*sup)(left|right)[\W_]*(ant|post)erior[\W_]*(sup|inf)erior)"
 _IN_CELLS = re.compile(rf"(?<![^\W_]){_OTHER_AXES}(?![^\W_])")

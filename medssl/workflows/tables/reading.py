@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from medssl.errors import MedsslError
+from medssl.workflows.tables import slicer
 from medssl.workflows.tables.layout import IMAGE_COLUMNS, Header, Layout, label_key
 from medssl.workflows.tables.points import with_made_names
 from medssl.workflows.tables.rows import KEY, Faults, Row, Table, TableError, column_name
@@ -19,7 +20,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".od
 
 def is_table(path: Path) -> bool:
     """By its name or, failing that, by its header."""
-    if not path.is_file() or path.suffix.lower() == ".zip":
+    if not path.is_file() or path.suffix.lower() in (".zip", ".npz"):
         return False
     if path.name.lower().endswith(TABLE_SUFFIXES):
         return True
@@ -76,7 +77,7 @@ def parse_table(content: bytes, layout: Layout, faults: Faults, classes: Sequenc
     if meanings and not layout.labels:
         notes.append("The table is LUNA25's, in which the label 0 is benign and 1 is malignant.")
     if header.is_slicer:
-        placed = [row for row in rows if row.cells.get("defined", "").casefold() not in ("0", "false")]
+        placed = [row for row in faults.sift(rows, slicer.if_placed) if row]
         if "label" not in places:
             notes.append("The table is 3D Slicer's, so its labels are the points' names, and no classes.")
         if len(placed) < len(rows):
@@ -86,7 +87,7 @@ def parse_table(content: bytes, layout: Layout, faults: Faults, classes: Sequenc
         faults.refuse()
         raise MedsslError("The table has a header but no rows.")
     table = Table(
-        tuple(places),
+        tuple(name for name in places if not (header.is_slicer and name in slicer.STATE_COLUMNS)),
         rows,
         sheet.title,
         has_ids=KEY in places,

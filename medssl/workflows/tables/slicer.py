@@ -1,4 +1,4 @@
-"""3D Slicer's two files of points that are no plain tables, as rows like those of its CSV export."""
+"""3D Slicer's lists of points. Its .mrk.json and .fcsv files become rows like those of its CSV export."""
 
 import csv
 import re
@@ -7,10 +7,11 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from medssl.workflows.tables.rows import Row, TableError
+from medssl.workflows.tables.rows import Row, TableError, to_number
 
 # The points are turned into LPS, whichever way the file has them.
 HEADER = ["label", "l", "p", "s", "defined", "description"]
+STATE_COLUMNS = ("defined", "selected", "visible", "locked")
 _FCSV_SETTING = re.compile(r'["\s]*#\s*(\w+)\s*=(.*)')
 # Before Slicer 4.11 the coordinate systems had numbers.
 _FCSV_SYSTEMS = {"0": "RAS", "RAS": "RAS", "1": "LPS", "LPS": "LPS"}
@@ -43,6 +44,14 @@ def is_markups_json(text: str) -> bool:
 
 def is_fcsv(first_lines: Sequence[str]) -> bool:
     return {"x", "y", "z"} <= set(_fcsv_settings(first_lines).get("columns", ()))
+
+
+def if_placed(row: Row) -> Row | None:
+    """Return the row unless its point has not been placed, in which case its position means nothing."""
+    defined = row.cells.get("defined", "1").casefold()
+    if to_number(defined) not in (0, 1) and defined not in ("true", "false"):
+        raise row.error("defined must be 1 for a point that has been placed, and 0 for one that has not")
+    return row if to_number(defined) or defined == "true" else None
 
 
 def json_records(text: str) -> list[tuple[int, list[str]]]:
