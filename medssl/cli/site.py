@@ -90,8 +90,8 @@ def backup(folder: Folder, file: BackupFile) -> None:
     from medssl.workflows import backups
 
     done = backups.back_up(open_project(folder), file)
-    if done.damage:
-        say(f"{backups.describe(done.damage)} '{file}' holds only what remains, so keep your earlier backups.")
+    if done.missing:
+        say(f"{backups.describe(done.missing)} '{file}' holds only what remains, so keep your earlier backups.")
         raise typer.Exit(1)
     size = f"{done.n_bytes / 1e6:,.1f} MB"
     print(f"Backed up {done.n_cases:,} cases to '{file}' ({size}), and verified the file. It is not encrypted.")

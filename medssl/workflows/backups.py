@@ -51,16 +51,11 @@ UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError)
 
 @dataclass(frozen=True)
 class Backup:
-    """`damage` is the project's own, which the backup therefore shares."""
+    """`missing` names the files that the project itself has lost or holds damaged."""
 
     n_cases: int
     n_bytes: int
-    damage: list[Damage]
-
-    @property
-    def missing(self) -> list[str]:
-        """The files of which the backup has no sound copy."""
-        return [each.name for each in self.damage]
+    missing: list[str]
 
 
 class _ChangedError(Exception):
@@ -91,13 +86,14 @@ def _back_up_once(project: Project, path: Path) -> Backup:
             archive.writestr(SETTINGS_FILE, tomli_w.dumps(read_settings(project.folder) | {"database": ""}))
             _write_files(project.folder, inventory, archive)
         damage += _verify(file, inventory)
+        missing = [each.name for each in damage]
         if checking.is_outdated(project, inventory):
             raise _ChangedError
         if path.exists():
-            _check_replaceable(path, project, inventory, damage)
+            _check_replaceable(path, project, inventory, missing)
     n_cases = inventory.n_cases - inventory.n_withdrawn
     activity.record_if_possible(project, "backed up", f"{n_cases:,} cases")
-    return Backup(n_cases, path.stat().st_size, damage)
+    return Backup(n_cases, path.stat().st_size, missing)
 
 
 def _write_rows(project: Project, archive: zipfile.ZipFile) -> tuple[Inventory, list[Damage]]:
@@ -163,11 +159,11 @@ def _verify(file: BinaryIO, inventory: Inventory) -> list[Damage]:
     raise MedsslError("The backup did not read back as it was written, so it was not kept. Check that disk.")
 
 
-def _check_replaceable(path: Path, project: Project, inventory: Inventory, damage: Sequence[Damage]) -> None:
+def _check_replaceable(path: Path, project: Project, inventory: Inventory, missing: Sequence[str]) -> None:
     """Refuse to write over a backup that may hold anything that the new one lacks."""
-    if damage:
+    if missing:
         raise MedsslError(
-            f"{describe(damage)} So '{path}' was left as it is: it may hold what is lost. "
+            f"{describe(missing)} So '{path}' was left as it is: it may hold what is lost. "
             "To back up what remains, choose a new name."
         )
     # An earlier backup that cannot be read is worth nothing.
@@ -192,8 +188,8 @@ def _delete_abandoned_drafts(path: Path) -> None:
                 draft.unlink()
 
 
-def describe(damage: Sequence[Damage]) -> str:
-    names = ", ".join(each.name for each in damage[:N_NAMED]) + (" and more" if len(damage) > N_NAMED else "")
+def describe(missing: Sequence[str]) -> str:
+    names = ", ".join(missing[:N_NAMED]) + (" and more" if len(missing) > N_NAMED else "")
     return f"The project lacks {names} (missing or damaged: see `medssl check`)."
 
 

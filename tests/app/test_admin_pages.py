@@ -3,10 +3,11 @@
 from playwright.sync_api import expect
 
 from medssl.store.project import Project
+from medssl.workflows.intake import places
 from tests.app.conftest import configure
 from tests.app.screens import open_page
-from tests.commands import ARRAYS, rows_of
-from tests.intake import found_in
+from tests.commands import ARRAYS, rows_of, table
+from tests.intake import found_in, uploads
 from tests.workflows.test_withdrawal import remaining
 
 
@@ -37,7 +38,7 @@ def test_a_setting_is_saved_whatever_changed_while_the_form_was_open(empty, serv
     assert Project.open(empty.folder).settings == settings
 
 
-def test_a_case_is_removed_and_a_withdrawal_is_not_called_done_until_it_is(labelled, serve, page):
+def test_a_case_is_removed_and_a_withdrawal_is_not_called_done_until_it_is(labelled, serve, page, tmp_path):
     before = remaining(labelled)
     open_page(page, serve(labelled), "withdraw")
     page.get_by_label("Case to remove").fill("phantom-89")
@@ -47,6 +48,8 @@ def test_a_case_is_removed_and_a_withdrawal_is_not_called_done_until_it_is(label
     assert not found_in(labelled.folder, [before["phantom-89"]])
 
     first = rows_of(ARRAYS / "cases.csv")[0]
+    for case_id in (first["case_id"], "phantom-50"):
+        places.stage(labelled, {"table": uploads(table(tmp_path, f"case_id,label\n{case_id},benign\n"))})
     (crops,) = (labelled.folder / "crops").iterdir()
     whole = crops.read_bytes()
     crops.write_bytes(whole[:-1])
@@ -65,3 +68,4 @@ def test_a_case_is_removed_and_a_withdrawal_is_not_called_done_until_it_is(label
     page.get_by_role("button", name="Finish erasing").click()
     expect(page.get_by_text("The patient is withdrawn.")).to_be_visible()
     assert not found_in(labelled.folder, [before[first["case_id"]]])
+    assert ["phantom-50" in path.read_text() for path in labelled.folder.glob("uploads/*/*/*")] == [True]
