@@ -13,6 +13,7 @@ from medssl.imaging.crop import Crop
 from medssl.imaging.phantoms import CLASSES, SPACING_MM, make_phantom
 from medssl.store import log
 from medssl.store.project import SETTINGS_FILE, Project
+from medssl.store.standing import SIMULATED_READER
 from medssl.workflows.answers import SKIP_REASONS
 from medssl.workflows.importing import Incoming, add_cases
 
@@ -21,7 +22,7 @@ SHARES = (0.55, 0.25, 0.2)
 # The simulated readers open this fraction of the cases. Each takes a part of those, and answers each class with
 # these chances.
 SHOWN = 0.8
-READERS = {"Simulated reader A": (0.7, (0.08, 0.35, 0.97)), "Simulated reader B": (0.3, (0.6, 0.6, 0.6))}
+READERS = {f"{SIMULATED_READER} A": (0.7, (0.08, 0.35, 0.97)), f"{SIMULATED_READER} B": (0.3, (0.6, 0.6, 0.6))}
 SKIP_SHARES = (0.35, 0.3, 0.05, 0.1, 0.2)
 SCANNERS = ("synthetic scanner 1", "synthetic scanner 2")
 SEED = 0

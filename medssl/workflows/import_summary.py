@@ -32,7 +32,7 @@ class Imported:
         new_readers: The names that the log did not have before.
         n_revised: Of `n_labels`, those that replace the same reader's answer.
         n_rulings: Of `n_labels`, those that overrule readers.
-        n_renamed: Of `n_labels`, those that the log had under a name read in the wrong encoding.
+        n_renamed: Answers that the log had under a name read in the wrong encoding.
         n_outvoted: Of `n_labels`, the answers that differ from their case's label.
         n_outdated: Labels that were passed over, because people have changed them since.
         n_withdrawn: Labels that were passed over, because their cases are out of use.
@@ -182,6 +182,7 @@ def _about_labels(done: Imported) -> list[str]:
             done.n_unlabelled_rows,
             f"Passed over {counted(done.n_unlabelled_rows, 'row')} with no label. An empty cell removes no label.",
         ),
+        _if(done.unused, f"Columns not used: {', '.join(done.unused)}. Readers' names go in reader."),
     ]
 
 

@@ -13,11 +13,23 @@ from medssl.errors import MedsslError
 from medssl.store import activity, cases, log, users
 from medssl.store.project import Project
 from medssl.store.standing import Standing
+from medssl.workflows import label_table
 from medssl.workflows.admitting import name_alias
 from medssl.workflows.import_summary import Imported
 from medssl.workflows.label_plan import UNNAMED_READER, GivenLabel, LabelPlan, log_plan, plan_labels
+from medssl.workflows.listing import printable
 from medssl.workflows.sources import LeftOut
-from medssl.workflows.tables import GUESSED_ENCODINGS, KEY, Faults, Layout, Row, Table, parse_table, table_bytes
+from medssl.workflows.tables import (
+    GUESSED_ENCODINGS,
+    KEY,
+    Faults,
+    Layout,
+    Row,
+    Table,
+    column_name,
+    parse_table,
+    table_bytes,
+)
 
 
 @dataclass(frozen=True)
@@ -66,7 +78,7 @@ def import_labels(project: Project, path: Path, layout: Layout | None = None, *,
         after = log.standings(connection)
         if plan.rulings:
             activity.record(connection, project.actor, "corrected labels", f"{len(plan.rulings):,} cases")
-    touched = {given.case for given in (*plan.answers, *plan.rulings)}
+    touched = {each.case for each in (*plan.answers, *plan.rulings, *plan.retracted)}
     had_label = {case for case in touched if case in before and before[case].label}
     disputed_before = {case for case in had_label if before[case].state == "disputed"}
     disputed_after = {case for case in touched if after[case].state == "disputed"}
@@ -77,7 +89,7 @@ def import_labels(project: Project, path: Path, layout: Layout | None = None, *,
         new_readers=sorted({given.reader for given in plan.answers if given.reader} - known_readers),
         n_revised=len(plan.revised),
         n_rulings=len(plan.rulings),
-        n_renamed=len(plan.renamed),
+        n_renamed=len({(event.case, event.reader) for event in plan.retracted}),
         n_outdated=len(plan.outdated),
         n_outvoted=sum(given.label != after[given.case].label for given in plan.answers),
         n_relabelled=sum(before[case].label != after[case].label for case in had_label),
@@ -86,6 +98,7 @@ def import_labels(project: Project, path: Path, layout: Layout | None = None, *,
         n_withdrawn=table.n_withdrawn,
         n_unlabelled_rows=table.n_unlabelled,
         remarks=_without_effect(plan, after),
+        unused=table.unused,
         notes=table.notes,
         is_encoding_guessed=table.is_encoding_guessed,
     )
@@ -106,6 +119,7 @@ class _LabelTable:
         self._table = parse_table(table_bytes(path), layout, self._faults, project.classes)
         self._table.require("label")
         _refuse_reading_log(self._table)
+        self.unused = _unused_columns(self._table)
         self.notes = self._table.notes
         self.is_encoding_guessed = self._table.is_encoding_guessed
         self.n_withdrawn = 0
@@ -201,6 +215,12 @@ def _refuse_reading_log(table: Table) -> None:
         )
 
 
+def _unused_columns(table: Table) -> tuple[str, ...]:
+    """The columns of medssl's own export go without saying, and a table with no ids is read for its points."""
+    expected = ("reader", *map(column_name, label_table.COLUMNS))
+    return tuple(printable(name) for name in table.columns if table.has_ids and name not in expected)
+
+
 def _unnamed_beside_named(labels: list[GivenLabel]) -> list[GivenLabel]:
     """Where a table has several answers to a case, the one without a name is one more answer, and no ruling."""
     named = {given.case for given in labels if given.reader}
@@ -218,9 +238,8 @@ def _without_effect(plan: LabelPlan, after: dict[int, Standing]) -> list[LeftOut
     ]
     for given in plan.outdated:
         standing = after[given.case]
-        if given.reader:
-            cause = f"not applied, since this reader has changed that answer to {standing.answers[given.reader]!r}"
-        else:
-            cause = f"not applied, since the project had this label before, and people have made it {standing.label!r}"
+        stored = standing.answers.get(given.reader) if given.reader else standing.label
+        change = f"changed to {stored!r}" if stored else "undone"
+        cause = f"not applied, since the project had this {'answer' if given.reader else 'label'}, and it was {change}"
         remarks.append(LeftOut(given.line, cause))
     return sorted(remarks, key=lambda remark: remark.line or 0)

@@ -41,7 +41,7 @@ class LabelPlan:
         rulings: They name no reader, and differ from the label that readers gave the case.
         renamed: The log has them under a misread name, and `retracted` are the events that it has there.
         present: The project has them already.
-        outdated: The project had them once, and people have changed them since.
+        outdated: The project had them once, and people have changed or undone them since.
     """
 
     added: list[GivenLabel] = field(default_factory=list)
@@ -63,28 +63,20 @@ def plan_labels(
 ) -> LabelPlan:
     """Sort the labels. With `overrule`, none counts as outdated."""
     plan = LabelPlan()
-    changing = []
+    history_of = histories(connection, {given.case for given in labels} & standings.keys())
     for given in labels:
+        history = history_of.get(given.case, [])
         standing = standings.get(given.case, Standing({}, None, "unread"))
         stored = standing.answers.get(given.reader) if given.reader else standing.label
-        if stored == given.label and given.misread_as not in standing.answers:
-            plan.present.append(given)
-        elif stored is None and given.misread_as not in standing.answers:
-            plan.added.append(given)
-        else:
-            changing.append(given)
-    history_of = histories(connection, {given.case for given in changing})
-    for given in changing:
-        history = history_of[given.case]
-        if given.misread_as in standings[given.case].answers:
+        is_misread = given.misread_as in standing.answers
+        if is_misread:
             plan.retracted.extend(event for event in _live(history) if event.reader == given.misread_as)
-            if given.reader not in standings[given.case].answers:
-                plan.renamed.append(given)
-                continue
-        if given.reader and standings[given.case].answers[given.reader] == given.label:
+        if stored == given.label:
             plan.present.append(given)
         elif not overrule and _is_outdated(given, history):
             plan.outdated.append(given)
+        elif stored is None:
+            (plan.renamed if is_misread else plan.added).append(given)
         elif given.reader or _only_imported(history):
             plan.revised.append(given)
         else:
@@ -137,8 +129,8 @@ def _is_outdated(given: GivenLabel, history: Sequence[sa.Row]) -> bool:
     """An old table, or an old export, must not undo what people have done since. It may undo a table of its kind."""
     if given.reader:
         theirs = [event for event in history if event.reader == given.reader and event.action in ANSWERS]
-        latest = [event for event in _live(history) if event in theirs][-1]
-        return latest.route != "import" and any(event.label == given.label for event in theirs)
+        routes = [event.route for event in _live(history) if event in theirs]
+        return routes[-1:] != ["import"] and any(event.label == given.label for event in theirs)
     earlier = {event.label for event in history if event.reader == UNNAMED_READER}
     so_far: list[sa.Row] = []
     label = None

@@ -75,7 +75,9 @@ def _enclosed(files: Files, source: Entry) -> list[Entry]:
     path = Path(source.path)
     names = []
     if path.is_dir():
-        names = [each.name for each in path.iterdir()]
+        # The search for images says why a folder cannot be read.
+        with suppress(OSError):
+            names = [each.name for each in path.iterdir()]
     elif source.is_zip:
         files.check_zip(source)
         with zipfile.ZipFile(path) as archive:

@@ -78,6 +78,18 @@ def test_an_old_table_does_not_undo_what_people_did_since_unless_it_is_told_to(u
     assert standings(unread)[1].label == "benign"
 
 
+@pytest.mark.parametrize("reader", ["", "ann"])
+def test_an_old_table_does_not_bring_back_an_answer_that_was_undone(unread, reader):
+    answer_in_app(unread, "ann", "benign")
+    undo = log.Event(operation="undo", case=1, action="retracted", reader="ann", route="queue", undoes=1)
+    with unread.database.writing() as connection:
+        log.append(connection, [undo])
+    result = import_text(unread, f"case_id,label,reader,Rater\nphantom-00,benign,{reader},x\n")
+    assert "and it was undone" in result.stderr
+    assert "Columns not used: rater." in result.stdout
+    assert standings(unread)[1].label is None
+
+
 def test_a_readers_correction_that_is_outvoted_is_logged_and_said_to_have_no_effect(unread):
     import_text(unread, "case_id,label,reader\n" + "".join(f"phantom-00,benign,{name}\n" for name in "ABC"))
     result = import_text(unread, "case_id,label,reader\nphantom-00,malignant,A\n")

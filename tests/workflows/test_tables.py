@@ -13,6 +13,7 @@ SAVED_AS = {
     "title, case and empty rows": (
         "Nodules, March\n\nCase ID,LABEL,X mm,\n,,,\n007, Benign ,−1.5,\n\nZoë,NA,2,\n,,,\n".encode("utf-8-sig")
     ),
+    "a heading on two lines": 'case_id,label,"x\n(mm)"\n007,benign,-1.5\nZoë,,2\n'.encode(),
     "quoted with a row index": '"","case_id","label","x_mm"\n"1","007","benign","-1,5"\n"2","Zoë",NA,2'.encode(),
 }
 

@@ -15,6 +15,8 @@ from medssl.workflows.tables.writing import unescaped
 
 MAX_ROWS = 1_000_000
 MAX_TITLE_LINES = 50
+# A spreadsheet's headings may have line breaks in them.
+MAX_HEADER_LINES = 50
 SEPARATORS = ",;\t|"
 # Any bytes can be read in these, so nothing shows whether they are right.
 GUESSED_ENCODINGS = ("cp1252", "latin-1")
@@ -66,10 +68,11 @@ def _text_sheet(text: str, layout: Layout) -> Sheet:
     if slicer.is_fcsv(lines[:MAX_TITLE_LINES]):
         return Sheet(slicer.HEADER, slicer.fcsv_records(lines))
     splits = [(start, separator) for start in range(min(len(lines), MAX_TITLE_LINES)) for separator in SEPARATORS]
-    candidates = [_split(lines[start], separator) for start, separator in splits]
-    chosen = _find_header(candidates, layout)
-    start, separator = splits[chosen]
-    return Sheet(candidates[chosen], _csv_records(lines, start + 1, separator), "".join(lines[:start]))
+    candidates = [_split(lines[start : start + MAX_HEADER_LINES], separator) for start, separator in splits]
+    start, separator = splits[_find_header(candidates, layout)]
+    records = _csv_records(lines, start, separator)
+    _, header = next(records)
+    return Sheet(header, records, "".join(lines[:start]))
 
 
 def _decode(content: bytes, encoding: str | None) -> tuple[str, str | None]:
@@ -87,9 +90,10 @@ def _decode(content: bytes, encoding: str | None) -> tuple[str, str | None]:
         raise TableError(f"The table is not text in the encoding {encoding}. Give another.") from None
 
 
-def _split(line: str, separator: str) -> list[str]:
+def _split(lines: Sequence[str], separator: str) -> list[str]:
+    """Return the cells of the first row in these lines."""
     try:
-        return next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        return next(csv.reader(lines, delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return []
 
