@@ -77,6 +77,11 @@ def wanting_read(
     return set(connection.scalars(query if among is None else query.where(queue.c.case.in_(among)), values))
 
 
+def in_doubt(connection: sa.Connection) -> set[int]:
+    """Return the cases whose second read was asked for and is still to come."""
+    return set(connection.scalars(sa.select(queue.c.case).where(_IN_DOUBT)))
+
+
 def ask_for_second_reads(connection: sa.Connection, numbers: Sequence[int], asked_by: str) -> None:
     if numbers:
         ask = insert_if_new(second_reads).values(asked_by=asked_by, at=now())

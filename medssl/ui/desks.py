@@ -6,7 +6,6 @@ import pandas as pd
 import streamlit as st
 
 from medssl.errors import MedsslError
-from medssl.store.database import DatabaseUnavailableError
 from medssl.store.log import Route
 from medssl.ui import tab
 from medssl.ui.session import current_project
@@ -95,8 +94,6 @@ def _keeps_its_case(route: Route) -> bool:
 def _resume(route: Route, showing_id: str) -> bool:
     try:
         return resume_sitting(route, showing_id)
-    except DatabaseUnavailableError:
-        raise
-    except MedsslError as error:
+    except reading.WithdrawnError as error:
         tab.warn(error)
         return False

@@ -116,7 +116,7 @@ def _take_message() -> None:
             sitting = replace(sitting, confirmed=message.operation, whole=None)
             sitting = replace(sitting, whole=slices.whole_slice(project, message.case, message.index))
         elif isinstance(message, Undo):
-            sitting = Sitting(desk, reading.undo(project, desk, message), message.operation)
+            sitting = _undo(sitting, message)
         else:
             turn = reading.submit(project, desk, message)
             refusal = turn.receipt.sentence if turn.receipt and not turn.receipt.saved else None
@@ -126,3 +126,11 @@ def _take_message() -> None:
     except ValidationError:
         sitting = replace(sitting, problem="The answer was garbled. Reload the page.")
     st.session_state.sitting = sitting
+
+
+def _undo(sitting: Sitting, request: Undo) -> Sitting:
+    try:
+        return Sitting(sitting.desk, reading.undo(current_project(), sitting.desk, request), request.operation)
+    except reading.WithdrawnError as error:
+        # Left unconfirmed, it would be sent for ever, and no answer could follow it.
+        return Sitting(sitting.desk, replace(sitting.turn, last=None), request.operation, str(error))

@@ -15,6 +15,10 @@ from medssl.workflows.answers import SKIP_REASONS, Answer, Undo
 from medssl.workflows.crops import load_crops
 
 
+class WithdrawnError(MedsslError):
+    """The case has left the project, so asking again will not help."""
+
+
 @dataclass(frozen=True)
 class Desk:
     """One reader in one browser tab.
@@ -155,6 +159,8 @@ def undo(project: Project, desk: Desk, request: Undo) -> Turn:
         event = log.by_operation(connection, request.target)
         if not event or event.reader != desk.reader or event.action in ("shown", "retracted"):
             raise MedsslError("There is no such answer of yours to undo. Reload the page.")
+        if cases.get(connection, event.case).withdrawn_at:
+            raise WithdrawnError("Nothing was undone: that case has been withdrawn or removed from the project.")
         whose = {"case": event.case, "reader": event.reader, "route": event.route}
         log.append(connection, [log.Event(operation=f"undo-{event.id}", action="retracted", undoes=event.id, **whose)])
         return _turn(connection, project, desk, request.operation, event.case, undone=event)
@@ -232,7 +238,7 @@ def _show(
     """Lease a case to the desk, and gather what its reader may see of it."""
     case = cases.get(connection, number)
     if case.withdrawn_at:
-        raise MedsslError("This case has been withdrawn from the project.")
+        raise WithdrawnError("This case has been withdrawn or removed from the project.")
     # An undo or a reconnection can bring back a case that another reader has open by now, who keeps the lease.
     if not queue.is_held_by_another(connection, number, desk.reader):
         queue.lease(connection, number, desk.reader, desk.tab)

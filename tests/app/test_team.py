@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from medssl.workflows import importing
+from medssl.workflows import importing, worklist
 from tests.app.screens import answer, answers, case_shown, click_case, go, open_page
 from tests.commands import ARRAYS, exported, table
 
@@ -30,6 +30,16 @@ def test_undo_brings_the_case_back_and_history_revises_an_answer(unread, serve, 
     assert labels(unread) == {first: "malignant", second: "indeterminate"}
     assert exported(unread, "log")[-1]["route"] == "history"
 
+    go(page, "Read")
+    case_shown(page)
+    page.keyboard.press("u")
+    expect(page.locator(".context span")).to_contain_text(
+        ["Undone: malignant", "Your earlier answer: benign. It stands"]
+    )
+    expect(page.locator(".skip")).to_contain_text("Skip, and keep “benign”")
+    answer(page, "s")
+    assert labels(unread) == {first: "benign", second: "indeterminate"}
+
 
 def test_browse_filters_pages_and_logs_how_the_case_was_reached(unread, serve, page):
     open_page(page, serve(unread), "browse")
@@ -45,7 +55,7 @@ def test_browse_filters_pages_and_logs_how_the_case_was_reached(unread, serve, p
     expect(page.locator(".case-id")).to_have_text("phantom-17")
     page.keyboard.type("3\n")
     expect(cards).to_have_count(9)
-    cards.first.click()
+    page.locator("img[src^='data:image/png']").first.click()
     page.get_by_role("button", name="Back without answering").click()
     expect(cards).to_have_count(9)
     log = [(row["action"], row["route"]) for row in exported(unread, "log")]
@@ -62,6 +72,24 @@ def test_a_disputed_case_is_adjudicated_with_every_answer_in_view(unread, serve,
     page.keyboard.type("2\n")
     expect(page.get_by_text("No disputed case is waiting")).to_be_visible()
     assert labels(unread) == {"phantom-00": "indeterminate", "phantom-01": "benign"}
+
+
+def test_a_requested_second_reads_dispute_is_adjudicated_and_the_ruling_corrected(unread, serve, page, tmp_path):
+    worklist.send_for_second_read(unread, [1])
+    importing.import_labels(
+        unread, table(tmp_path, "case_id,label,reader\nphantom-00,benign,A\nphantom-00,malignant,B")
+    )
+    open_page(page, serve(unread), "agreement")
+    page.get_by_role("button", name="Adjudicate").click()
+    case_shown(page)
+    page.keyboard.type("2\n")
+    expect(page.get_by_text("No disputed case is waiting")).to_be_visible()
+    page.get_by_role("button", name="Back to agreement").click()
+    click_case(page, 0)
+    expect(page.locator(".context")).to_contain_text("Ruling by tester: indeterminate")
+    page.keyboard.type("3\n")
+    expect(page.get_by_text("No disputed case is waiting")).to_be_visible()
+    assert labels(unread) == {"phantom-00": "malignant"}
 
 
 def test_an_answer_is_marked_if_its_reader_has_met_the_prediction_on_another_page(trained, serve, page):

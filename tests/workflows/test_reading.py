@@ -8,14 +8,15 @@ import SimpleITK as sitk
 
 from medssl import MedsslError
 from medssl.imaging.crop import Crop
-from medssl.store import queue
-from medssl.workflows import browsing, importing, reading
-from medssl.workflows.agreement import team_agreement
+from medssl.store import log, queue
+from medssl.workflows import browsing, demo, importing, label_table, reading, withdrawal, worklist
+from medssl.workflows.agreement import rulings, team_agreement
 from medssl.workflows.answers import Answer, Undo
 from medssl.workflows.errands.whole_slice import cut_slice
 from medssl.workflows.importing import Incoming
 from medssl.workflows.reading import Desk
 from tests.commands import SAMPLES, exported, table
+from tests.intake import acting
 
 ANN, BOB = Desk("ann", "tab 1"), Desk("bob", "tab 2")
 
@@ -47,21 +48,21 @@ def test_every_showing_label_and_skip_is_logged_once_however_often_it_is_sent(un
     second, resent = (submit(unread, ANN, first, "benign") for _ in range(2))
     third = submit(unread, ANN, second)
     assert resent.showing.id == second.showing.id
-    log, ids = exported(unread, "log"), [turn.showing.case.case_id for turn in (first, second, third)]
-    assert [(row["case_id"], row["action"], row["label"], row["reason"], row["r"]) for row in log] == [
+    events, ids = exported(unread, "log"), [turn.showing.case.case_id for turn in (first, second, third)]
+    assert [(row["case_id"], row["action"], row["label"], row["reason"], row["r"]) for row in events] == [
         (ids[0], "shown", "", "", "1"),
         (ids[0], "labelled", "benign", "", "1"),
         (ids[1], "shown", "", "", "0"),
         (ids[1], "skipped", "", "Not sure", "0"),
         (ids[2], "shown", "", "", "0"),
     ]
-    assert [log[1][name] for name in ("reader", "seconds", "route", "prediction_visible")] == [
+    assert [events[1][name] for name in ("reader", "seconds", "route", "prediction_visible")] == [
         "ann",
         "1.5",
         "queue",
         "False",
     ]
-    assert abs(datetime.fromisoformat(log[1]["at"]) - datetime.now(UTC)) < timedelta(minutes=10)
+    assert abs(datetime.fromisoformat(events[1]["at"]) - datetime.now(UTC)) < timedelta(minutes=10)
 
 
 def test_an_answer_must_match_its_showing_its_reader_and_the_classes(unread):
@@ -191,3 +192,121 @@ def test_agreement_leaves_out_answers_given_after_an_adjudicator_saw_the_others(
     submit(unread, browsing_desk, reading.begin(unread, browsing_desk, case=1), "malignant")
     assert team_agreement(unread).readers == ["A", "B"]
     assert reading.begin(unread, browsing_desk, case=1).showing.adjudicated
+
+
+def import_answers(project, folder, *rows):
+    importing.import_labels(project, table(folder, "\n".join(["case_id,label,reader", *rows])))
+
+
+def test_a_showing_is_resumed_without_being_logged_again_and_only_by_its_reader(unread):
+    reading.begin(unread, BOB)
+    open_before = reading.begin(unread, ANN).showing
+    reading.leave(unread, BOB)
+    n_events = len(exported(unread, "log"))
+    new_session = replace(ANN, tab="tab 3")
+    resumed = reading.resume(unread, new_session, open_before.id)
+    assert (resumed.showing.id, resumed.showing.case.id) == (open_before.id, open_before.case.id)
+    assert len(exported(unread, "log")) == n_events
+    assert reading.resume(unread, BOB, open_before.id) is None
+    assert reading.resume(unread, replace(ANN, route="adjudication"), open_before.id) is None
+    submit(unread, new_session, resumed, "benign")
+    assert reading.resume(unread, new_session, open_before.id) is None
+
+
+def test_after_a_restart_an_open_case_waits_for_its_own_reader(unread):
+    hers = reading.begin(unread, ANN).showing.case.id
+    reading.await_tabs(unread)
+    assert reading.begin(unread, BOB, is_open=lambda tab: False).showing.case.id != hers
+    assert reading.begin(unread, replace(ANN, tab="tab 3"), is_open=lambda tab: False).showing.case.id == hers
+
+
+@pytest.mark.parametrize(("route", "other"), [("history", ANN), ("adjudication", BOB)])
+def test_a_late_answer_does_not_replace_a_newer_one(unread, tmp_path, route, other):
+    import_answers(unread, tmp_path, "phantom-00,benign,ann", "phantom-00,malignant,B")
+    cut_off = replace(ANN, route=route)
+    elsewhere = replace(other, route=route, tab="tab 3")
+    old = reading.begin(unread, cut_off, case=1)
+    reading.leave(unread, cut_off)
+    submit(unread, elsewhere, reading.begin(unread, elsewhere, case=1), "malignant")
+    receipt = submit(unread, cut_off, old, "indeterminate").receipt
+    assert not receipt.saved
+    assert "“malignant” for phantom-00 since it was opened here, and that stands" in receipt.sentence
+    assert "indeterminate" not in {row["label"] for row in exported(unread, "log")}
+
+
+def test_a_duplicated_tabs_other_answer_is_not_taken_for_a_resend(unread):
+    turn = reading.begin(unread, ANN)
+    receipts = [submit(unread, ANN, turn, label).receipt for label in ("benign", "benign", "malignant")]
+    assert [receipt.saved for receipt in receipts] == [True, True, False]
+    assert "another tab has already sent “benign”" in receipts[-1].sentence
+
+
+def test_a_withdrawn_case_takes_neither_an_answer_nor_an_undo(unread):
+    first = reading.begin(unread, ANN)
+    second = submit(unread, ANN, first, "benign")
+    for patient in {turn.showing.case.patient for turn in (first, second)}:
+        withdrawal.withdraw(unread, patient)
+    third = submit(unread, ANN, second, "benign")
+    assert third.receipt.sentence.startswith("Not saved: that case was withdrawn")
+    assert not third.receipt.saved
+    assert not third.showing.case.withdrawn_at
+    with pytest.raises(reading.WithdrawnError, match="Nothing was undone"):
+        undo(unread, ANN, second)
+
+
+def test_undoing_a_revision_shows_the_answer_that_stands_again(unread):
+    history = replace(ANN, route="history")
+    first = reading.begin(unread, ANN)
+    submit(unread, ANN, first, "benign")
+    submit(unread, history, reading.begin(unread, history, case=first.showing.case.id), "malignant")
+    back = undo(unread, ANN, reading.begin(unread, ANN)).showing
+    assert (back.undone.label, back.own.label) == ("malignant", "benign")
+
+
+def test_a_person_wins_a_tie_with_a_simulated_reader_of_the_demo(unread, tmp_path):
+    names = list(demo.READERS)
+    import_answers(unread, tmp_path, *(f"phantom-0{count},benign,{name}" for count, name in enumerate(names)))
+    desk = replace(ANN, route="browse")
+    for case in range(1, len(names) + 1):
+        submit(unread, desk, reading.begin(unread, desk, case=case), "malignant")
+    assert [row["label"] for row in exported(unread, "labels")] == ["malignant"] * len(names)
+
+
+def test_a_ruling_is_listed_and_corrected_after_the_last_dispute_is_settled(unread, tmp_path):
+    import_answers(unread, tmp_path, "phantom-00,benign,A", "phantom-00,malignant,B")
+    hers = replace(ANN, route="adjudication")
+    his = replace(BOB, route="adjudication")
+    submit(unread, hers, reading.begin(unread, hers), "malignant")
+    (listed,) = rulings(unread)
+    again = reading.begin(unread, his, case=listed.case)
+    assert (again.showing.ruling.reader, again.showing.ruling.label) == ("ann", "malignant")
+    submit(unread, his, again, "benign")
+    assert [(each.case_id, each.label, each.reader) for each in rulings(unread)] == [("phantom-00", "benign", "bob")]
+    assert not rulings(unread, "phantom-01")
+
+
+@pytest.mark.parametrize("double_read", [0, 1])
+def test_a_doubted_label_goes_to_nobody_who_sent_it_or_saw_it_listed(unread, tmp_path, double_read):
+    project = with_settings(unread, double_read=double_read)
+    import_answers(project, tmp_path, "phantom-00,benign,A")
+    with project.database.writing() as connection:
+        log.note_predictions_seen(connection, "bob", [1])
+    worklist.send_for_second_read(acting(project, "ann"), [1])
+    for desk in (ANN, BOB):
+        assert reading.begin(project, desk).showing.route == "queue"
+        assert not reading.awaiting(project, desk.reader, [1]).free
+    blind = reading.begin(project, Desk("cy", "tab 3")).showing
+    assert (blind.case.id, blind.route) == (1, "second-read")
+
+
+def test_the_table_of_labels_says_who_answered_and_what_is_disputed(unread, tmp_path):
+    rows = [f"phantom-0{number},{answer}" for number in (0, 1) for answer in ("benign,A", "malignant,B")]
+    import_answers(unread, tmp_path, *rows, "phantom-02,unreadable,B")
+    desk = replace(ANN, route="adjudication")
+    submit(unread, desk, reading.begin(unread, desk, case=2), "indeterminate")
+    submit(unread, BOB, reading.begin(unread, BOB))
+    assert [(case_id, label, *rest) for case_id, label, _, *rest in label_table.label_rows(unread)] == [
+        ("phantom-00", "benign", "A; B", "benign; malignant", 1, ""),
+        ("phantom-01", "indeterminate", "A; B", "benign; malignant", 0, "ann"),
+        ("phantom-02", "unreadable", "B", "unreadable", 0, ""),
+    ]

@@ -128,7 +128,7 @@ class Viewer {
     }
     // A reconnection shows the same case again, and must not undo the reader's scrolling or choice.
     const isSame = showing?.case === this.showing?.case && reader === this.reader;
-    const isNew = !isSame || (settled && settled.kind !== "slice");
+    const isNew = !isSame || settled?.kind === "answer" || (settled?.kind === "undo" && !problem);
     Object.assign(this, { reader, showing, last, tally });
     this.root.classList.toggle("empty", !showing);
     this.root.hidden = !showing && !last;
