@@ -180,17 +180,30 @@ def leave(project: Project, desk: Desk) -> None:
 
 @dataclass(frozen=True)
 class Awaiting:
-    """The cases that still want a reader's answer. Once their queue is empty, the free ones are their skips."""
+    """The cases that still want an answer.
+
+    Attributes:
+        free: Those that the reader could be given. Once their queue is empty, these are their skips.
+        open_elsewhere: Those that the reader could be given, but that another tab has open.
+        in_doubt: Those that wait for a requested second read, whoever may give it.
+    """
 
     free: set[int]
     open_elsewhere: set[int]
+    in_doubt: set[int]
+
+    @property
+    def to_be_read_blind(self) -> set[int]:
+        """The cases whose labels the reader should not be told."""
+        return self.free | self.open_elsewhere | self.in_doubt
 
 
 def awaiting(project: Project, reader: str, among: Sequence[int] | None = None) -> Awaiting:
     with project.database.reading() as connection:
         wanted = queue.wanting_read(connection, reader, double_read=project.settings.double_read, among=among)
         leased = queue.leased(connection)
-    return Awaiting(wanted - leased, wanted & leased)
+        in_doubt = queue.in_doubt(connection)
+    return Awaiting(wanted - leased, wanted & leased, in_doubt)
 
 
 def log_position(project: Project) -> int:

@@ -294,7 +294,8 @@ def test_a_doubted_label_goes_to_nobody_who_sent_it_or_saw_it_listed(unread, tmp
     worklist.send_for_second_read(acting(project, "ann"), [1])
     for desk in (ANN, BOB):
         assert reading.begin(project, desk).showing.route == "queue"
-        assert not reading.awaiting(project, desk.reader, [1]).free
+        awaiting = reading.awaiting(project, desk.reader, [1])
+        assert (awaiting.free, awaiting.to_be_read_blind) == (set(), {1})
     blind = reading.begin(project, Desk("cy", "tab 3")).showing
     assert (blind.case.id, blind.route) == (1, "second-read")
 
