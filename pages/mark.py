@@ -3,6 +3,7 @@
 import streamlit as st
 
 from medssl.ui.marker import show_marker, show_problems, start_marking
+from medssl.ui.saved_scans import show_saved_scans
 from medssl.ui.session import current_project
 from medssl.workflows.intake import marking
 
@@ -25,4 +26,6 @@ def desk() -> None:
 
 
 start_marking()
+if st.button("Saved scans", help="Reopen a scan whose marks were saved, or remove one of its cases."):
+    show_saved_scans()
 desk()

@@ -16,9 +16,10 @@ from tests.commands import ROOT, exported, table
 
 FOR_READERS = {
     "browsing": {"cards", "count", "history", "kept_names", "kept_values"},
-    "intake.marking": {"count_waiting", "problems", "save", "slices", "take_next"},
+    "intake.marking": {"count_waiting", "has_saved", "problems", "resume", "save", "slices", "take_next"},
+    "intake.saved_scans": {"add_marks", "cases_of", "latest", "remove_case", "reopen"},
     "next_steps": {"next_step"},
-    "reading": {"awaiting", "begin", "leave", "log_position", "submit", "tally", "undo"},
+    "reading": {"awaiting", "begin", "hand_in", "leave", "log_position", "resume", "submit", "tally", "undo"},
     "rounds": {"current"},
     "slices": {"whole_slice"},
 }
@@ -33,7 +34,7 @@ PLUMBING = {
     "supervisor": {"running_worker"},
     "worker": {"work"},
 }
-FOR_ADMINS = ("backups", "team", "withdrawal")
+FOR_ADMINS = ("backups", "checking", "removal", "team", "withdrawal")
 
 
 def called_workflows():

@@ -39,15 +39,45 @@ class Marker {
       const dragged = !down || Math.hypot(event.clientX - down[0], event.clientY - down[1]) > CLICK_PX;
       // The second click of a double click would take the mark away again.
       if (dragged || event.detail > 1 || this.outbox.pending?.kind === "answer") return;
-      this.planes.toggle(event.offsetX, event.offsetY, this.limits.marks);
-      sessionStorage.setItem(this.kept, JSON.stringify(this.planes.marks));
+      this.click(event.offsetX, event.offsetY, event.altKey);
+      const unsaved = { fingerprint: this.scan.fingerprint, marks: this.planes.marks };
+      sessionStorage.setItem(this.unsavedKey(this.scan.id), JSON.stringify(unsaved));
       this.refresh();
     };
     canvas.addEventListener("click", onClick, { signal });
   }
 
+  // A click inside a ring means that ring's nodule, unless the reader says that it `isAnother`.
+  click(left, top, isAnother) {
+    const { marks, taken } = this.planes;
+    const place = this.planes.placeAt(left, top);
+    if (!place) return;
+    const hit = this.planes.ringAround(place, isAnother);
+    const hint = "To mark another nodule inside its ring, Alt click at least 3 mm from its middle.";
+    if (taken.includes(hit)) this.say(`${hit.name} is here already.${this.scan.is_saved ? " Saved scans can remove a case." : ""} ${hint}`);
+    else if (hit) {
+      this.say(`Removed mark ${marks.indexOf(hit) + 1}. ${hint}`);
+      marks.splice(marks.indexOf(hit), 1);
+    } else if (marks.length + taken.length >= this.limits.marks) this.say(`A scan may have ${this.limits.marks} marks.`, true);
+    else {
+      this.say("");
+      marks.push(place);
+    }
+  }
+
+  // Unsaved marks outlive a reload of their tab.
+  unsavedKey(scanId) {
+    return `medssl marks of ${this.reader} on scan ${scanId}`;
+  }
+
+  unsavedMarks(scan) {
+    const unsaved = scan && JSON.parse(sessionStorage.getItem(this.unsavedKey(scan.id)));
+    // Another project may be served at this address by now, with a scan of the same number.
+    return unsaved && unsaved.fingerprint === scan.fingerprint ? unsaved.marks : [];
+  }
+
   act(key) {
-    if (key === "save") this.send("answer", { points: this.planes.marks.map(({ mm }) => mm) });
+    if (key === "save") this.send("answer", { points: this.planes.marks.map(({ mm }) => mm), is_saved: this.scan.is_saved });
     if (key === "skip") this.outbox.pending?.kind === "slice" ? (this.leaving = true) : this.send("skip");
     if (this.planes.at) this.looking[key]?.();
     this.refresh();
@@ -68,26 +98,28 @@ class Marker {
   }
 
   receive({ reader, scan, waiting, confirmed, problem, limits, refused, slices }, pixels) {
+    this.reader = reader;
     this.outbox.openFor(`${reader} marking`);
     const settled = this.outbox.settle(confirmed, problem);
     if (settled?.kind === "answer" && !problem) {
-      sessionStorage.removeItem(this.kept);
+      sessionStorage.removeItem(this.unsavedKey(settled.scan));
       this.say(`Saved scan ${settled.scan}. Marks to be cut into cases: ${settled.points.length}.`);
     } else if (problem) this.say(`${problem}${settled?.kind === "slice" ? " Reload, or skip this scan." : ""}`, true);
     else if (settled && this.find(".status.problem")) this.say("");
     if (this.outbox.pending) return;
 
     if (scan?.id !== this.scan?.id) {
-      // Marks outlive a reload of their tab.
-      Object.assign(this, { kept: `medssl marks of ${reader} on ${scan?.fingerprint}`, leaving: false });
-      this.planes.start(scan?.n_slices ?? 0, JSON.parse(sessionStorage.getItem(this.kept)) ?? []);
+      this.leaving = false;
+      this.planes.start(scan?.n_slices ?? 0, this.unsavedMarks(scan));
     }
     Object.assign(this, { scan, waiting, limits });
+    this.outbox.hold(scan && { id: `${scan.id}${scan.is_saved ? " saved" : ""}` });
     if (settled?.kind === "slice" && settled.scan === scan?.id) {
       let end = 0;
       for (const slice of slices) this.planes.add(slice, pixels.subarray(end, (end += slice.size[0] * slice.size[1])));
       Object.assign(this.planes.slices, refused);
     }
+    this.planes.showTaken(scan?.taken ?? []);
     this.root.classList.toggle("empty", !scan);
     this.root.hidden = !scan && !this.find(".status").textContent;
     if (!scan) return;
@@ -106,30 +138,34 @@ class Marker {
 
   refresh() {
     if (!this.scan) return;
-    const { slices, marks, at, image } = this.planes;
+    const { slices, marks, taken, at, image } = this.planes;
+    const isSaved = this.scan.is_saved;
     const nArrived = slices.filter(Boolean).length;
     this.planes.draw();
     this.find(".planes").classList.toggle("blank", !image);
-    this.find(".scan-name").textContent = `Scan ${this.scan.id}: ${this.scan.description}`;
+    this.find(".scan-name").textContent = `Scan ${this.scan.id}${isSaved ? ", reopened" : ""}: ${this.scan.description}`;
+    this.find(".skip").textContent = isSaved ? "Close this scan" : "Skip this scan";
     Object.assign(this.find("input"), { max: slices.length - 1, value: at?.[2] ?? 0 });
     const loading = nArrived < slices.length ? `Loading: ${nArrived} of ${slices.length} slices · ` : "";
     this.find(".tally").textContent = `${loading}Scans waiting: ${this.waiting}`;
     // "No nodules" may be said only of a scan that has been there to see.
+    const nodules = `${isSaved || taken.length ? "more " : ""}${marks.length === 1 ? "nodule" : "nodules"}`;
     Object.assign(this.find(".confirm"), {
-      disabled: Boolean(loading || !image || this.outbox.pending),
-      textContent: marks.length ? `Save ${marks.length} ${marks.length > 1 ? "nodules" : "nodule"}` : "Save: no nodules",
+      disabled: Boolean(loading || !image || this.outbox.pending || (isSaved && !marks.length)),
+      textContent: marks.length ? `Save ${marks.length} ${nodules}` : `Save: no ${nodules}`,
     });
     for (const button of this.find(".tools").children) {
       const { key } = button.dataset;
       const pressed = key === "p" ? this.look.slabMm > 0 : (this.look.window ?? WINDOWS.l) === WINDOWS[key];
       button.setAttribute("aria-pressed", pressed);
     }
-    const listed = JSON.stringify(marks);
+    const rings = [...taken, ...marks.map(({ index }, count) => ({ name: `Mark ${count + 1}`, index }))];
+    const listed = JSON.stringify(rings);
     if (listed === this.listed) return;
     this.listed = listed;
-    const buttons = marks.map(({ index }, count) =>
+    const buttons = rings.map(({ name, index }) =>
       Object.assign(document.createElement("button"), {
-        textContent: `Mark ${count + 1}, on slice ${index[2] + 1}`,
+        textContent: `${name}, on slice ${index[2] + 1}`,
         onclick: () => this.planes.at && this.show(index[2]),
       }),
     );

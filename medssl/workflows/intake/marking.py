@@ -103,6 +103,12 @@ def resume(project: Project, scan_id: int) -> Waiting | None:
         return as_waiting(connection, scan) if scan and _may_see(project, scan) else None
 
 
+def has_saved(project: Project, scan_id: int) -> bool:
+    with project.database.reading() as connection:
+        scan = marks.get(connection, scan_id)
+    return bool(scan and scan.state in marks.SAVED and scan.reader == project.actor.name)
+
+
 def as_waiting(connection: sa.Connection, scan: sa.Row) -> Waiting:
     taken = [
         Taken(f"Case {case.case_id}", point_of(case.geometry)) for case in cases.with_aliases(connection, keys_of(scan))

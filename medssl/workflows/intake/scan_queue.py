@@ -8,6 +8,7 @@ from medssl.errors import MedsslError
 from medssl.store import cases, marks
 from medssl.store.project import Project
 from medssl.workflows import scans
+from medssl.workflows.importing import OvertakenError
 from medssl.workflows.intake import marking
 from medssl.workflows.pseudonyms import patient_pseudonym
 from medssl.workflows.recognising import ScanKeys, remember_scan
@@ -79,7 +80,7 @@ def queue_scans(
         if not marks.is_importing(connection, job_id):
             raise MedsslError("The import was stopped.")
         if cases.barred(connection) != barred:
-            raise MedsslError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
+            raise OvertakenError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
         # Marking a scan that came with points would make a second case of each nodule.
         n_added = marks.add(connection, job_id, [scan for scan in usable if scan.fingerprint not in in_use])
         n_cut_again = marks.renew(connection, job_id, usable)
