@@ -46,12 +46,13 @@ def _values_shown(now: ProjectSettings) -> dict[str, Any]:
 
 def _fields(shown: dict[str, Any]) -> dict[str, Any]:
     def number(name: str, step: float, limits: str) -> float:
+        label = f"{LABELS[name]} ({limits})"
         # With limits of its own, the field would silently put the old value in place of one outside them.
-        return st.number_input(LABELS[name], value=float(shown[name]), step=step, format="%g", key=name, help=limits)
+        return st.number_input(label, value=float(shown[name]), step=step, format="%g", key=name)
 
     meanings = get_args(LabelMeaning)
     return {
-        "double_read": number("double_read", 0.05, "From 0 to 1."),
+        "double_read": number("double_read", 0.05, "0 to 1"),
         "show_predictions": st.toggle(
             LABELS["show_predictions"],
             shown["show_predictions"],
@@ -66,7 +67,7 @@ def _fields(shown: dict[str, Any]) -> dict[str, Any]:
             horizontal=True,
             key="labels_are",
         ),
-        "sign_in_hours": number("sign_in_hours", 1.0, f"At most {MAX_SIGN_IN_HOURS}."),
+        "sign_in_hours": number("sign_in_hours", 1.0, f"at most {MAX_SIGN_IN_HOURS}"),
     }
 
 

@@ -92,7 +92,7 @@ def test_an_answer_given_during_a_network_cut_is_saved_once_and_the_tab_reads_on
     site.proxy.cut()
     try:
         tab.keyboard.type("3\n")
-        expect(tab.locator("[data-test-connection-state=CONNECTED]")).to_have_count(0)
+        expect(tab.get_by_text("Reconnecting to the server")).to_be_visible()
         expect(tab.locator(".case-id")).to_have_text(first)
         assert answers(site.project) == before
     finally:
