@@ -85,6 +85,8 @@ def import_cases(
         print("If the table's patients are right, --correct-patients moves the stored cases to them.")
     if done.other_labels:
         print("`medssl import-labels` corrects labels.")
+    if done.reconstructions:
+        print("--reconstruction chooses among a path's series for every row, by number or kernel.")
     if any(each.is_whole_scan for each in done.left_out):
         print(
             "Whole scans need their nodules' points. Give a table of them, or import the scans on the app's Import "

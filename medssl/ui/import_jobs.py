@@ -111,7 +111,8 @@ def _revise(project: Project, job: Job) -> bool:
     if not (found.survey and job.request):
         return True
     is_needed = found.error or found.series_choices or found.survey.guessed_encoding
-    with st.expander("Say which column and which label is which", expanded=bool(is_needed)):
+    title = f"Say which {'series, which ' * bool(found.series_choices)}column and which label is which"
+    with st.expander(title, expanded=bool(is_needed)):
         layout = layout_form(job, found.survey, project.answers)
         # Naming the ids' column, or that there is none, is what makes a table among the images count.
         chosen = layout or job.request.layout

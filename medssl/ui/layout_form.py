@@ -47,6 +47,7 @@ def layout_form(job: Job, survey: Survey, answers: Sequence[str]) -> Layout | No
     assert job.request
     previewed = job.request.layout
     key = f"layout_{job.id}_{job.request.n_replies}"
+    reconstruction = _reconstruction(job.outcome.series_choices, previewed, key)
     # Another encoding may have changed the headings.
     columns = {name: heading for name, heading in previewed.columns.items() if heading in ("", *survey.headings)}
     with st.container(horizontal=True):
@@ -64,7 +65,7 @@ def layout_form(job: Job, survey: Survey, answers: Sequence[str]) -> Layout | No
         columns=columns,
         labels=previewed.labels if labels is None else labels,
         encoding=_encoding(survey, previewed, key),
-        reconstruction=_reconstruction(job.outcome.series_choices, previewed, key),
+        reconstruction=reconstruction,
     )
     return None if point is None else layout
 

@@ -27,6 +27,7 @@ class Imported:
         kept: The further columns that were to be stored.
         n_kept_changed: Stored cases that got new values in those. `n_kept_replaced` of them lost an earlier one.
         unused: The table's columns that were neither read nor kept.
+        reconstructions: The series to choose from, if a row was left out because its path holds several.
         new_kind: The project's kind of image, if this import set it.
 
         new_readers: The names that the log did not have before.
@@ -59,6 +60,7 @@ class Imported:
     n_kept_changed: int = 0
     n_kept_replaced: int = 0
     unused: tuple[str, ...] = ()
+    reconstructions: tuple[str, ...] = ()
     new_kind: str | None = None
 
     new_readers: Sequence[str] = ()

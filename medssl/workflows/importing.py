@@ -177,6 +177,7 @@ def import_cases(
         remarks=sorted(opened.remarks, key=lambda remark: remark.line or 0),
         notes=opened.notes,
         is_encoding_guessed=opened.table.is_encoding_guessed,
+        reconstructions=opened.reconstructions,
         n_corrected=len(admission.corrections),
         unused=admission.unused,
         made_ids=admission.made_ids,

@@ -78,7 +78,7 @@ def import_labels(project: Project, path: Path, layout: Layout | None = None, *,
         after = log.standings(connection)
         if plan.rulings:
             activity.record(connection, project.actor, "corrected labels", f"{len(plan.rulings):,} cases")
-    touched = {each.case for each in (*plan.answers, *plan.rulings, *plan.retracted)}
+    touched = {given.case for given in (*plan.answers, *plan.rulings)} | {event.case for event in plan.retracted}
     had_label = {case for case in touched if case in before and before[case].label}
     disputed_before = {case for case in had_label if before[case].state == "disputed"}
     disputed_after = {case for case in touched if after[case].state == "disputed"}

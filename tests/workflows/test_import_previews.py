@@ -85,6 +85,16 @@ def test_whole_scans_with_no_table_go_to_the_mark_page_and_crops_become_cases(em
     assert len(stored(empty)) == n_crops + 1
 
 
+def test_of_a_whole_scans_reconstructions_the_chosen_one_is_marked(empty, tmp_path):
+    for step in (5, 10):
+        scans.write_axial(tmp_path / f"in/{step}", range(-100, 100, step))
+        scans.edit(tmp_path / f"in/{step}", StudyInstanceUID="1.2", SliceThickness=step)
+    job = steps.begin(empty, "cases", images=zip_of(tmp_path / "in"))
+    choices = records.get(empty, job).outcome.reconstructions
+    steps.confirm(empty, job, scans_chosen=[choice.key for choice in choices if not choice.is_preferred])
+    assert (marking.count_waiting(empty), marking.take_next(empty).n_slices) == (1, 20)
+
+
 def test_labels_wait_for_a_look_if_their_encoding_is_a_guess(unread, tmp_path):
     (path := tmp_path / "readers.csv").write_bytes(READERS.encode("cp1250"))
     job = steps.begin(unread, "labels", table=uploads(path))

@@ -119,7 +119,9 @@ def test_slicers_points_are_cut_from_the_reconstruction_that_is_chosen(empty, tm
         scans.write_axial(tmp_path / "study" / kernel)
         scans.edit(tmp_path / "study" / kernel, ConvolutionKernel=kernel)
     command = ["import", empty.folder, table(tmp_path, markups(), "F.mrk.json"), "--images", tmp_path / "study"]
-    assert "the path holds 2 CT series" in medssl(*command, exit_code=1).stderr
+    unchosen = medssl(*command, exit_code=1)
+    assert "the path holds 2 CT series" in unchosen.stderr
+    assert "--reconstruction" in unchosen.stdout
     medssl(*command, "--reconstruction", "soft")
     assert [case.kept["kernel"] for case in stored(empty)] == ["SOFT", "SOFT"]
 
