@@ -5,6 +5,7 @@ rerun the page. So every page carries a hidden component, static/tab.js, which s
 and tells the new session what the old one knew.
 """
 
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -60,6 +61,8 @@ def attend(allowed_pages: Sequence[str]) -> None:
         "name": actor.name,
         "role": actor.role,
         "pages": list(allowed_pages),
+        # Not Streamlit's own id of the session, which is part of what lets a socket into it.
+        "session": st.session_state.setdefault("session", uuid.uuid4().hex),
         "heard": st.session_state.get("heard"),
         "confirmed": st.session_state.get("confirmed"),
     }

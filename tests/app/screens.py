@@ -76,17 +76,31 @@ def drag_on_crop(page, start, end):
 
 
 class Line:
-    """A tab's socket, on which the viewer's messages can be lost."""
+    """A tab's socket, on which messages can be lost, and which can be cut with the rest of the network."""
 
     def __init__(self, tab):
         self.loses_answers = False
+        self.loses_everything = False
+        self._tab = tab
+        self._ends = ()
         tab.route_web_socket("**/_stcore/stream", self._connect)
+
+    def cut(self):
+        self._tab.context.set_offline(True)
+        for end in self._ends:
+            end.close()
+
+    def mend(self):
+        self.loses_everything = False
+        self._tab.context.set_offline(False)
 
     def _connect(self, socket):
         server = socket.connect_to_server()
+        self._ends = (server, socket)
 
         def to_server(message):
-            if not (self.loses_answers and b'"event":"message"' in message):
+            is_answer = b'"event":"message"' in message
+            if not (self.loses_everything or (self.loses_answers and is_answer)):
                 server.send(message)
 
         socket.on_message(to_server)

@@ -1,9 +1,16 @@
 """Tabs that outlive their session: through a killed server, a reload, a cut network and a change of person."""
 
+import numpy as np
 import pytest
+import SimpleITK as sitk
 from playwright.sync_api import expect
 
+from medssl.imaging.crop import Crop
+from medssl.store.project import Project
 from medssl.workflows import importing, team
+from medssl.workflows.importing import Incoming
+from medssl.workflows.intake import marking, steps
+from tests.app.conftest import configure
 from tests.app.screens import (
     Line,
     answer,
@@ -15,18 +22,40 @@ from tests.app.screens import (
     signed_in_tabs,
     wait_until_idle,
 )
+from tests.app.test_mark_page import PIXEL_MM, SIDE, click_at
 from tests.commands import exported, table
+from tests.intake import without_a_worker
 
 # phantom-00 is in Ann's history, and phantom-01 is disputed.
 EARLIER = "case_id,label,reader\nphantom-00,benign,ann\nphantom-01,benign,A\nphantom-01,malignant,B\n"
 
 
 @pytest.fixture
-def project(unread, tmp_path):
-    importing.import_labels(unread, table(tmp_path, EARLIER))
+def project(empty, tmp_path, monkeypatch):
+    """Thirty cases, two scans that wait to be marked, and three people."""
+    (root := tmp_path / "incoming").mkdir()
+    configure(empty, import_roots=[str(root)])
+    project = Project.open(empty.folder)
+    crop = Crop.plain(np.full((8, 32, 32, 1), -800, np.int16))
+    importing.add_cases(project, [Incoming(f"phantom-{number:02}", None, crop) for number in range(30)])
+    importing.import_labels(project, table(tmp_path, EARLIER))
+    for number in range(2):
+        image = sitk.GetImageFromArray(np.full((8, SIDE, SIDE), -900 + number, np.int16))
+        image.SetSpacing((PIXEL_MM, PIXEL_MM, 2.5))
+        sitk.WriteImage(image, root / f"{number}.nii.gz")
+    without_a_worker(monkeypatch)
+    steps.confirm(project, steps.begin(project, "scans", images=root))
     for name, role in (("ann", "admin"), ("bob", "reader"), ("cy", "reader")):
-        team.add(unread, name, role)
-    return unread
+        team.add(project, name, role)
+    return project
+
+
+def mark_a_nodule(tab):
+    """Returns the button that saves it."""
+    expect(tab.get_by_role("button", name="Save: no nodules")).to_be_enabled(timeout=120_000)
+    click_at(tab, 50, 50)
+    expect(save := tab.get_by_role("button", name="Save 1 nodule")).to_be_enabled()
+    return save
 
 
 def start_draft(tab, key, note):
@@ -72,7 +101,7 @@ class TestOnEachDatabase:
         server = serve(project, readers=["ann", "bob"])
         ann, bob = new_context(), new_context()
         # This tab takes the queue's first case and then leaves, so that no reader's case is the one to come next.
-        (browse,) = signed_in_tabs(bob, server, server.links[1], "read")
+        browse, marks = signed_in_tabs(bob, server, server.links[1], "read", "mark")
         case_shown(browse)
         ann_reads, history, judging, accounts = signed_in_tabs(
             ann, server, server.links[0], "read", "history", "agreement", "team"
@@ -89,11 +118,15 @@ class TestOnEachDatabase:
         accounts.get_by_role("combobox", name="Person").click()
         accounts.get_by_role("option", name="cy").click()
         expect(accounts.get_by_role("button", name="Disable")).to_be_visible()
+        marks.get_by_role("button", name="Skip this scan").click()
+        expect(marks.locator(".scan-name")).to_contain_text("Scan 2")
+        save_marks = mark_a_nodule(marks)
 
         server.process.kill()
         server.process.wait()
         for tab in (browse, history, judging):
             tab.keyboard.type("2\n")
+        save_marks.click()
         expect(history.locator(".status")).to_contain_text("Not saved yet")
         serve(project, readers=["ann", "bob"], port=server.port)
 
@@ -112,6 +145,8 @@ class TestOnEachDatabase:
             ("bob", "browse", browsed, "indeterminate", "", False),
             ("bob", "queue", drafts[bob_reads]["case"], "malignant", "his", True),
         ]
+        expect(marks.locator(".status")).to_contain_text("Saved scan 2.", timeout=120_000)
+        assert marking.count_waiting(project) == 1
 
         wait_until_back(accounts)
         accounts.get_by_role("button", name="Disable").click()
@@ -173,3 +208,49 @@ def test_a_tab_follows_a_change_of_role_or_of_person_without_a_click(project, se
     expect(reading.get_by_role("link", name="Agreement")).to_be_hidden()
     expect(reading.locator(".note")).to_have_value("kept")
     assert draft_on(reading) == draft
+
+
+def test_a_cut_network_leaves_no_page_blank_and_no_lost_click_or_upload_unsaid(project, serve, page, tmp_path):
+    server = serve(project, readers=["ann"])
+    line = Line(page)
+    page.goto(server.link)
+    go(page, "Read")
+    case_shown(page)
+    page.keyboard.type("1ebefore")
+    failed = []
+    page.on("requestfailed", lambda sent: failed.append(sent.url))
+    line.cut()
+    # Streamlit opens its dialog once six attempts to reconnect have failed.
+    while sum(url.endswith("/_stcore/host-config") for url in failed) <= 6:
+        page.wait_for_event("requestfailed")
+    page.keyboard.type(" and during\n")
+    line.mend()
+    wait_until_back(page)
+    expect(page.locator(".note")).to_have_value("before and during")
+
+    go(page, "Team")
+    page.get_by_label("Name", exact=True).fill("dee")
+    wait_until_idle(page)
+    line.loses_everything = True
+    page.get_by_role("button", name="Invite").click()
+    line.cut()
+    line.mend()
+    expect(page.get_by_text("your last click may not have arrived")).to_be_visible()
+
+    go(page, "Mark")
+    save = mark_a_nodule(page)
+    line.cut()
+    # This is what React leaves of a page after an error.
+    page.locator("#root").evaluate("root => root.replaceChildren()")
+    line.mend()
+    save.click()
+    expect(page.locator(".status")).to_contain_text("Saved scan 1.")
+
+    go(page, "Import")
+    page.locator("input[type=file]").first.set_input_files(table(tmp_path, "case_id\n"))
+    expect(page.get_by_test_id("stFileChip")).to_be_visible()
+    server.process.kill()
+    server.process.wait()
+    serve(project, readers=["ann"], port=server.port)
+    expect(page.get_by_text("Choose them again")).to_be_visible(timeout=120_000)
+    expect(page.get_by_test_id("stFileChip")).to_be_hidden()

@@ -2,6 +2,8 @@
 
 const CHECK_MS = 1000;
 const REPEAT_MS = 10000;
+// Holds what to say once the page has been loaded afresh.
+const NOTICE_KEY = "medssl notice";
 const BUTTONS = ".stButton button, .stFormSubmitButton button";
 
 const findApp = () => document.querySelector("[data-testid=stApp]");
@@ -13,11 +15,13 @@ class Tab {
     Object.assign(this, { person: null, awaited: null, wasConnected: true, reportedAt: -Infinity });
     this.notice = Object.assign(document.createElement("div"), { className: "connection", role: "status" });
     this.notice.addEventListener("click", () => (this.notice.textContent = ""));
+    this.notice.textContent = sessionStorage.getItem(NOTICE_KEY);
+    sessionStorage.removeItem(NOTICE_KEY);
     document.body.append(this.notice);
     // Timers are slowed in a hidden tab, and observers are not.
     const attributeFilter = ["data-test-connection-state", "data-test-script-state"];
     new MutationObserver(() => this.check()).observe(findApp(), { attributeFilter });
-    new MutationObserver(() => this.dismissStreamlitsNotice()).observe(document.body, { childList: true });
+    new MutationObserver(() => this.dismissConnectionError()).observe(document.body, { childList: true });
     for (const type of ["keyup", "pointerup"]) addEventListener(type, () => (this.focused = findFocused()), true);
     setInterval(() => this.check(), CHECK_MS);
     setInterval(() => this.reloadIfShutOut(), CHECK_MS);
@@ -54,14 +58,16 @@ class Tab {
   check() {
     const banner = document.querySelector(".who[data-tab]");
     if (!banner) return;
-    const { name, role, pages, heard, confirmed } = JSON.parse(banner.dataset.tab);
+    const { name, role, pages, session, heard, confirmed } = JSON.parse(banner.dataset.tab);
     if (!this.person) {
       this.person = { name, role };
+      this.session = session;
       const { id } = heldBeforeReload(name);
       if (id) this.report(id);
     }
     if (name !== this.person.name || role !== this.person.role)
       return loadAfresh(pages.includes(location.pathname.slice(1)) ? location.pathname : "/");
+    if (session !== this.session) this.onNewSession(session);
     if (this.strandedAnswer?.operation === confirmed) sessionStorage.removeItem(answerKey(name));
 
     if (this.isConnected !== this.wasConnected) return this.onConnectionChange();
@@ -83,6 +89,14 @@ class Tab {
     this.report();
     document.body.classList.add("reconnecting");
     this.notice.textContent = "Reconnecting to the server…";
+  }
+
+  // Uploaded files went with the old session, though the page still lists them.
+  onNewSession(session) {
+    this.session = session;
+    if (!document.querySelector("[data-testid=stFileChip]")) return;
+    sessionStorage.setItem(NOTICE_KEY, "The connection was lost, and the uploaded files with it. Choose them again.");
+    loadAfresh();
   }
 
   onHeard() {
@@ -111,8 +125,8 @@ class Tab {
     if (status === 401 || (status === 200 && !findApp())) loadAfresh();
   }
 
-  // It takes the keyboard, so the rest of a note that was being typed would be taken for the viewer's keys.
-  dismissStreamlitsNotice() {
+  // Streamlit's dialog takes the focus, so the rest of a note that was being typed would be taken for keys.
+  dismissConnectionError() {
     const dialog = document.querySelector("[role=dialog]");
     if (this.isConnected || !dialog?.textContent.includes("Connection error")) return;
     dialog.querySelector("button[aria-label=Close]").click();
