@@ -11,9 +11,7 @@ def when_empty(tally: reading.Tally) -> None:
     if not tally.n_cases:
         st.info("This project has no cases yet. A researcher can add some on the Import page.")
         return
-    st.success(
-        f"The queue is empty, and your answers are saved. {tally.n_labelled:,} of {tally.n_cases:,} have a label."
-    )
+    st.success(f"The queue is empty. {tally.n_labelled:,} of {tally.n_cases:,} have a label.")
     left = reading.awaiting(current_project(), current_reader())
     if n_open := len(left.open_elsewhere):
         st.caption(f"Open in other tabs or with other readers: {n_open:,}. Reload to get any that they leave.")

@@ -16,8 +16,15 @@ from medssl.workflows import reading
 def is_seated(route: Route) -> bool:
     """Return whether the tab is at this page's desk, in this session or in the one before."""
     with tab.reopened() as showing_id:
-        resumed = showing_id is not None and _resume(route, showing_id)
-    return resumed or current_sitting() is not None
+        sitting = current_sitting()
+        # A session that has heard from the viewer may be a step ahead of it, as after an undo whose reply was lost.
+        is_ahead = sitting is not None and sitting.confirmed is not None
+        if showing_id and not is_ahead:
+            _resume(route, showing_id)
+        # If the case has had its answer by now, a queue goes on with its next.
+        if showing_id and route in reading.QUEUES and not current_sitting():
+            start_sitting(route)
+    return current_sitting() is not None
 
 
 def queue_desk(route: Route, when_empty: Callable[[reading.Tally], None]) -> None:

@@ -14,6 +14,9 @@ from medssl.workflows import reporting
 from medssl.workflows.answers import SKIP_REASONS, Answer, Undo
 from medssl.workflows.crops import load_crops
 
+# The routes that serve case after case.
+QUEUES = ("queue", "adjudication")
+
 
 class WithdrawnError(MedsslError):
     """The case has left the project, so asking again will not help."""
@@ -35,7 +38,7 @@ class Desk:
 
     @property
     def is_queue(self) -> bool:
-        return self.route in ("queue", "adjudication")
+        return self.route in QUEUES
 
 
 @dataclass(frozen=True)

@@ -115,6 +115,11 @@ def test_dropped_messages_and_a_socket_dropped_before_or_after_the_commit(projec
         assert not faults
     assert answers(project) == right_answers(answered)
 
+    faults.append("cut after the commit")
+    page.keyboard.press("u")
+    expect(page.locator(".case-id")).to_have_text(answered[-1])
+    assert not faults
+
 
 def test_two_tabs_of_one_reader_never_get_the_same_case(project, serve, page):
     server, tabs = serve(project), [page, page.context.new_page()]

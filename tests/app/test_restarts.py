@@ -176,6 +176,16 @@ def test_work_outlives_a_reload_and_leaving_its_page_but_never_replaces_a_newer_
     line.loses_answers = False
     expect(page.get_by_text("Not saved: you have answered “malignant” for phantom-00 since")).to_be_visible()
 
+    go(page, "Agreement")
+    page.get_by_role("button", name="Adjudicate").click()
+    case_shown(page)
+    line.loses_answers = True
+    page.keyboard.type("2\n")
+    page.once("dialog", lambda warning: warning.accept())
+    page.reload()
+    expect(page.get_by_text("No disputed case is waiting")).to_be_visible()
+    line.loses_answers = False
+
     go(page, "Read")
     left = case_shown(page)
     line.loses_answers = True
@@ -184,7 +194,7 @@ def test_work_outlives_a_reload_and_leaving_its_page_but_never_replaces_a_newer_
     expect(page.get_by_text("Never shown")).to_be_visible()
     line.loses_answers = False
     expect(page.get_by_text(f"Saved “benign” for {left}.")).to_be_visible()
-    assert answers(project)[3:] == [("phantom-00", "malignant"), (left, "benign")]
+    assert answers(project)[3:] == [("phantom-00", "malignant"), ("phantom-01", "indeterminate"), (left, "benign")]
 
 
 def test_a_tab_follows_a_change_of_role_or_of_person_without_a_click(project, serve, new_context):

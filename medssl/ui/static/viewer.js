@@ -117,7 +117,10 @@ class Viewer {
 
   receive({ reader, showing, confirmed, problem, tally, last, route }, [crop, whole]) {
     this.outbox.openFor(reader);
+    // A rerun repeats the refusal of an earlier message, which says nothing about one that is in flight now.
+    if (this.refusal?.confirmed === confirmed && this.refusal.problem === problem) problem = null;
     const settled = this.outbox.settle(confirmed, problem);
+    if (settled) this.refusal = problem ? { confirmed, problem } : undefined;
     if (settled) this.say({ answer: "Saved.", undo: "Undone.", slice: "" }[settled.kind]);
     if (problem) this.say(this.outbox.pending ? `Not saved. ${problem}` : problem, true);
     // After a reload, an answer can be in flight before any case has been drawn.
@@ -131,7 +134,7 @@ class Viewer {
     const isNew = !isSame || settled?.kind === "answer" || (settled?.kind === "undo" && !problem);
     Object.assign(this, { reader, showing, last, tally });
     this.root.classList.toggle("empty", !showing);
-    this.root.hidden = !showing && !last;
+    this.root.hidden = !showing && !last && !this.refusal;
     Object.assign(this.root.dataset, { route, showing: showing?.id ?? "" });
     // The outbox itself keeps an answer in flight over a reload, unless the server has refused it.
     const isKept = () => this.outbox.pending?.kind === "answer" && !this.outbox.refused;
