@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from benchmarks.coverage import World, simulate
 from medssl.stats import rounds
-from medssl.stats.calibration import if_unlabelled
-from medssl.stats.findings import Findings, weigh_evidence
+from medssl.stats.covariates import Covariates
+from medssl.stats.findings import IMAGES, Findings, weigh_evidence
 from medssl.stats.history import History
 from medssl.stats.mechanism import SIGNIFICANCE
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, UNLABELLED, Pool
@@ -24,7 +24,7 @@ class Reading:
     logits: NDArray
     truth: NDArray
     patients: NDArray
-    features: NDArray
+    covariates: Covariates
     rng: np.random.Generator
     has_extra_class: bool = False
     samples: list[Sample] = field(default_factory=list)
@@ -65,7 +65,7 @@ class Reading:
         self.history.labelled_at[shown[answered[shown]]] = self.tick()
 
     def start_round(self, kind: rounds.Kind, n_reads: int, findings: Findings) -> NDArray:
-        predictions = if_unlabelled(findings.lead.calibration.probabilities(self.logits), findings.labelled_fraction())
+        predictions = findings.if_unlabelled()
         chances = rounds.draw_chances(kind, predictions, self.open, n_reads)
         order = rounds.draw(chances, predictions, self.open, self.rng)
         drawn = np.isin(np.arange(len(chances)), order)
@@ -77,7 +77,7 @@ class Reading:
         self.history.labelled_at[draws], self.history.from_round[draws] = self.tick(), True
 
     def findings(self) -> Findings:
-        return weigh_evidence(self.logits, self.pool, self.features, design=self.design)
+        return weigh_evidence(self.logits, self.pool, self.covariates, design=self.design)
 
     def shares(self) -> NDArray:
         return self.pool.among_real(np.bincount(self.truth, minlength=self.logits.shape[1]))
@@ -85,13 +85,13 @@ class Reading:
 
 def unread(world: World, rng: np.random.Generator) -> Reading:
     sample = simulate(world, rng)
-    return Reading(sample.logits, sample.truth, sample.patients, sample.features, rng)
+    return Reading(sample.logits, sample.truth, sample.patients, Covariates.of(sample.features), rng)
 
 
 def audited(world: World, rng: np.random.Generator, *, meanwhile: bool = False, n_rounds: int = 1) -> Reading:
     """Rounds of 100 after labelling by `world`. With `meanwhile`, as much free labelling again falls in each."""
     sample = simulate(world, rng)
-    reading = Reading(sample.logits, sample.truth, sample.patients, sample.features, rng)
+    reading = Reading(sample.logits, sample.truth, sample.patients, Covariates.of(sample.features), rng)
     reading.import_labels(sample.y != UNLABELLED)
     for _ in range(n_rounds):
         order = reading.start_round("audit", 100, reading.findings())
@@ -154,10 +154,11 @@ def measure(story: Story, n_simulations: int, seed: int = 0) -> dict[str, float]
         rows.append(
             {
                 "covered": low <= share <= high,
+                "width": high - low,
                 "error": (found.lead.prevalence[1] - share) ** 2,
-                "mm error": (found.mechanism.prevalence[1] - share) ** 2,
+                "images' error": (found.mechanism.prevalence[1] - share) ** 2,
                 "labels' error": (reading.pool.among_real(reading.pool.counts)[1] - share) ** 2,
-                "sample leads": found.leader != "mm",
+                "sample leads": found.leader != IMAGES,
                 "informative": found.informative_p < SIGNIFICANCE,
                 "not self-masked": found.mechanism.self_masked_p < SIGNIFICANCE,
                 "ratio holds 1": found.lead.ratio_interval[1, 0, 0]

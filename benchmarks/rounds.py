@@ -15,6 +15,7 @@ from medssl.learning.crossfit import Fit, cross_fit
 from medssl.learning.settings import RunSettings
 from medssl.stats import quality
 from medssl.stats.appearance import appearance
+from medssl.stats.covariates import Covariates
 from medssl.stats.findings import ROUNDS, Findings
 from medssl.stats.rounds import Kind
 from medssl.workflows.benchmark.datasets import Dataset, load_dataset
@@ -35,8 +36,9 @@ class Study:
         roles, truth = self.draw.roles, (self.data.labels == CLASSES[1]).astype(int)
         pool, test = np.isin(roles, (LABELLED, HIDDEN)), roles == TEST
         self.images, self.test = self.data.images[pool], (self.data.images[test], truth[test])
-        features, rng = appearance(self.images, hounsfield=True), np.random.default_rng(self.draw.number)
-        self.reading = Reading(np.zeros((pool.sum(), 2)), truth[pool], self.data.patients[pool], features, rng)
+        covariates = Covariates(len(self.images)).with_measured(appearance(self.images, hounsfield=True))
+        rng = np.random.default_rng(self.draw.number)
+        self.reading = Reading(np.zeros((pool.sum(), 2)), truth[pool], self.data.patients[pool], covariates, rng)
         self.reading.import_labels(roles[pool] == LABELLED)
         self.first = self.train(self.reading)
 
@@ -91,7 +93,7 @@ def audit(data: Dataset, draws: list[Draw], n_repeats: int) -> dict[tuple[str, s
         study = Study(data, draw)
         share = study.reading.shares()[1]
         for name, found in study.audits(free_labelling(data, draws, study), n_repeats):
-            row = {"mm error": (found.mechanism.prevalence[1] - share) ** 2, "round leads": found.leader == ROUNDS}
+            row = {"images' error": (found.mechanism.prevalence[1] - share) ** 2, "round leads": found.leader == ROUNDS}
             for whose, estimate in (("round", found.estimates[ROUNDS]), ("headline", found.lead)):
                 low, high = estimate.prevalence_interval[1]
                 row |= {
@@ -116,7 +118,7 @@ def compare(data: Dataset, draws: list[Draw]) -> None:
             "learning": study.after_rounds("learning", 2),
         }
         for name, fit in fits.items():
-            scores = quality.scores(fit.predict(study.test[0]), study.test[1], np.ones((1, len(study.test[1]))))
+            scores = quality.scores(fit.predict(study.test[0]), np.eye(2)[None, study.test[1]])
             error = abs(fit.findings.lead.prevalence[1] - study.reading.shares()[1])
             rows[name].append([scores["auc"][0], scores["log_loss"][0], error])
     table = {name: np.array(own) for name, own in rows.items()}
@@ -134,7 +136,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=50, help="Audits of each draw.")
     options = parser.parse_args()
     data = load_dataset(options.folder)
-    draws = read_draws(options.folder / "draws.csv", data, options.scenario, None)
+    draws = read_draws(sorted(options.folder.glob("draws*.csv")), data, options.scenario, None)
     if options.what == "learning":
         return compare(data, draws)
     for (scenario, name), figures in audit(data, draws, options.repeats).items():

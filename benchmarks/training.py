@@ -96,7 +96,7 @@ def default_run(images: NDArray, pool: Pool) -> tuple[float, NDArray]:
 
 def auc(logits: NDArray, pool: Pool) -> float:
     seen = pool.labelled
-    return float(scores(softmax(logits[seen], axis=1), pool.labels[seen], np.ones((1, seen.sum())))["auc"][0])
+    return float(scores(softmax(logits[seen], axis=1), pool.one_hot[None, seen])["auc"][0])
 
 
 def main() -> None:

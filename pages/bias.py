@@ -4,7 +4,7 @@ import streamlit as st
 
 from medssl.ui import bias_figures, bias_tabs, figures, html_report
 from medssl.ui.downloads import offer_download
-from medssl.ui.results import result_or_stop, show_cautions
+from medssl.ui.results import result_or_stop, show_cautions, show_regions
 from medssl.ui.round_panel import round_panel
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
@@ -13,13 +13,17 @@ from medssl.workflows import verdicts
 project = current_project()
 title = st.container(horizontal=True, vertical_alignment="center")
 title.title("Bias")
-result = result_or_stop(project, "This page shows which classes readers favoured, and how common each really is.")
+result = result_or_stop(project, "This page shows how common each class really is, and how the labels differ.")
 report = result.report
 with title.container(width="content"):
     offer_download("Download the report", f"medssl-run-{report.run}.html", lambda: html_report.render(project, result))
 show_cautions(report)
-st.header(plain(verdicts.verdict(report)), anchor=False)
+st.header(plain(verdicts.share_sentence(report)), anchor=False)
+st.write(plain(verdicts.basis_sentence(report)))
+show_regions(report)
 st.write(plain(f"{verdicts.explanation(report)} {verdicts.readers_sentence(report)}"))
+for given in verdicts.knowledge(report):
+    st.write(plain(given))
 
 height = figures.rows_height(len(report.classes))
 left, right = st.columns(2, border=True)
@@ -38,21 +42,25 @@ with right:
     )
     figures.show(bias_figures.propensities(report), height=height)
 
+with st.container(border=True):
+    round_panel(result)
+if report.sensitivity:
+    with st.container(border=True):
+        bias_tabs.sensitivity(report)
+
 left, right = st.columns(2, border=True)
 left.subheader(
-    "Did labelling depend on the class?",
+    "Were some classes labelled more than others?",
     anchor=False,
     help="The informativeness test: that all classes have one φ, calibrated by resampling patients.",
 )
 left.write(plain(verdicts.informative_sentence(report)))
 right.subheader(
-    "Did it also depend on appearance?",
+    "Did looks matter within a class?",
     anchor=False,
     help="Hansen's test of self-masked selection: that within a class, every case was as likely to be labelled.",
 )
 right.write(plain(verdicts.self_masked_sentence(report)))
 
-with st.container(border=True):
-    round_panel(result)
 bias_tabs.details(result)
 st.caption(plain(verdicts.provenance(report)))

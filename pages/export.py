@@ -6,6 +6,7 @@ import streamlit as st
 
 from medssl.ui.downloads import offer_download
 from medssl.ui.session import current_project
+from medssl.ui.text import plain
 from medssl.workflows import exporting, reporting
 
 TABLES = {
@@ -16,16 +17,19 @@ TABLES = {
 
 project = current_project()
 project.require("researcher")
+result = reporting.published(project, provisional=False)
 st.title("Export")
 st.write("These CSV files are safe to open in a spreadsheet. They leave out withdrawn patients, and each is recorded.")
 for column, (table, description) in zip(st.columns(3, border=True), TABLES.items(), strict=True):
     with column:
         st.subheader(table.title(), anchor=False)
         st.write(description)
-        if table == "predictions" and not reporting.published(project, provisional=False):
+        if table == "predictions" and not result:
             st.page_link("pages/train.py", label="Train a model first →")
         else:
             offer_download(f"{table}.csv", f"{table}.csv", partial(exporting.download_csv, project, table))
+        if table == "predictions" and result and (stale := exporting.predictions_notice(result.report)):
+            st.info(plain(stale), icon=":material/history:")
 
 st.subheader("Images, DICOM reports and the model", anchor=False)
 st.write("These are written on the server, by someone who can open the project's folder.")

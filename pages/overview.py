@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from medssl.ui.results import newest_result, show_cautions, show_next_step
+from medssl.ui.results import newest_result, reuse_caption, show_cautions, show_next_step
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.workflows import reading, upkeep, verdicts
@@ -29,8 +29,8 @@ report = result.report if is_researcher and (result := newest_result(project)) e
 if report:
     show_cautions(report)
     with st.container(border=True):
-        st.subheader(plain(verdicts.verdict(report)), anchor=False)
-        st.write(plain(verdicts.explanation(report)))
+        st.subheader(plain(verdicts.share_sentence(report)), anchor=False)
+        st.write(plain(f"{verdicts.basis_sentence(report)} {verdicts.explanation(report)}"))
         st.caption(plain(verdicts.provenance(report)) + " No label has come since." * (not report.labels_since))
         st.page_link("pages/bias.py", label="See the bias →")
 
@@ -60,5 +60,7 @@ if is_researcher and tally.n_cases:
             disabled=not every,
             width=140,
         )
+    if every:
+        st.caption(reuse_caption(project))
 
 st.caption("Research software, not a medical device.")

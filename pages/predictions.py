@@ -3,7 +3,7 @@
 import streamlit as st
 
 from medssl.ui.prediction_tabs import TABS
-from medssl.ui.results import result_or_stop, show_cautions
+from medssl.ui.results import result_or_stop, show_cautions, show_regions
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.workflows import verdicts
@@ -14,6 +14,7 @@ result = result_or_stop(
 )
 report, classes = result.report, result.report.classes
 show_cautions(report)
+show_regions(report)
 if report.basis == "undetermined":
     st.warning("The model cannot tell the classes apart yet, so its predictions say little. Label more, then retrain.")
 

@@ -5,12 +5,14 @@ from functools import partial
 import pandas as pd
 import streamlit as st
 
+from medssl.learning.settings import RunSettings
 from medssl.ui import html_report
 from medssl.ui.downloads import offer_download
 from medssl.ui.results import follow_training, show_next_step, show_table
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.workflows import report_tables, reporting, run_history, verdicts
+from medssl.workflows.assumptions import settings_in_words
 from medssl.workflows.numbers import percent
 
 project = current_project()
@@ -28,9 +30,9 @@ rows = [
         "Run": run.id,
         "Started (UTC)": f"{run.created_at:%Y-%m-%d %H:%M}",
         "State": "published" if run.id == found.published else run.status,
-        "Method": f"{run.settings['method']}, {run.settings['phi']}, seed {run.settings['seed']}",
+        "Settings": settings_in_words(RunSettings.from_json(run.settings), project.classes),
         "Labels": f"{report.n_labelled:,}" if (report := found.reports.get(run.id)) else "",
-        f"Share of {focus}": percent(report.prevalence[focus]) if report and focus in report.classes else "",
+        f"Prevalence of {focus}": percent(report.prevalence[focus]) if report and focus in report.classes else "",
         "AUC": f"{report.quality['corrected'].figures['auc'].estimate:.3f}" if report else "",
         "Problem": run.error or "Its files are missing." * (run.status == "finished" and not report),
     }
@@ -55,14 +57,17 @@ for place, column in enumerate(st.columns(min(len(finished), 2), border=True)):
         run_id = st.selectbox(("This run", "Beside")[place], finished, place, format_func="Run {}".format)
         result = reporting.result_of(project, reporting.finished_run(project, run_id))
         results.append(result.report)
-        st.write(plain(verdicts.verdict(result.report)))
+        st.write(plain(f"{verdicts.share_sentence(result.report)} {verdicts.verdict(result.report)}"))
+        for remark in verdicts.cautions(result.report) + verdicts.knowledge(result.report):
+            st.caption(plain(remark))
         st.caption(plain(verdicts.out_of_date(result.report) or "This result is up to date."))
         with st.container(horizontal=True):
             is_kept = found.pinned and run_id == found.published
             label = "Keep published" if run_id == found.published else "Publish"
             st.button(label, f"publish_{place}", on_click=reporting.publish, args=(project, run_id), disabled=is_kept)
             with st.popover("Rerun"):
-                st.write("Trains on this run's own cases and labels, with its settings.")
+                reused = settings_in_words(RunSettings.from_json(result.run.settings), project.classes)
+                st.write(plain(f"Trains on this run's own cases and labels, with {reused}."))
                 seed = st.number_input("Seed", 0, 2**32 - 1, result.run.settings["seed"], key=f"seed_{place}_{run_id}")
                 if st.button("Start the rerun", f"rerun_{place}"):
                     run_history.rerun(project, result.run, seed=seed)

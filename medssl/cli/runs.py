@@ -5,7 +5,22 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from medssl.cli.shared import Cases, Device, Folder, Images, Scans, Seed, Steps, list_left_out, open_project, say
+from medssl.cli.shared import (
+    Cases,
+    ColumnMap,
+    Device,
+    Encoding,
+    Folder,
+    Images,
+    Reconstruction,
+    Scans,
+    Seed,
+    Steps,
+    list_left_out,
+    open_project,
+    say,
+    table_layout,
+)
 
 if TYPE_CHECKING:
     from medssl.learning.settings import RunSettings
@@ -15,8 +30,10 @@ if TYPE_CHECKING:
 def train(
     folder: Folder,
     method: Annotated[str, Option(help="debiased, ipw, supervised, ssl, safe-ssl or cadr.")] = "debiased",
-    phi: Annotated[str, Option(help="mm, rates, balanced, mcar, mm-online, mm-online-gradient or mle.")] = "mm",
+    phi: Annotated[str, Option(help="auto, mm, rates, balanced, mcar, mm-online, mm-online-gradient or mle.")] = "auto",
     rates: Annotated[str | None, Option(help="benign=0.9,malignant=0.1, malignant=5-15% or a preset.")] = None,
+    chosen_by: Annotated[str, Option(help="Metadata columns that alone decided what was labelled: age,size.")] = "",
+    all_labelled: Annotated[list[str] | None, Option(help="A class of which every case was labelled.")] = None,
     unsupervised: Annotated[str, Option(help="fixmatch, pseudo-label or entropy.")] = "fixmatch",
     network: Annotated[str, Option(help="auto, rays, cnn, resnet, densenet or timm:NAME.")] = "auto",
     weights: Annotated[Path | None, Option(help="A .safetensors file for the network to start from.")] = None,
@@ -29,12 +46,15 @@ def train(
     """Estimate the bias and train a corrected model on the labels so far."""
     from medssl.learning.settings import RunSettings
     from medssl.stats.presets import read_rates
+    from medssl.workflows.tables import column_name
 
     project = open_project(folder)
     settings = RunSettings(
         method=method,
         phi=phi,
         rates=read_rates(rates, project.classes, project.settings.labels_are) if rates else None,
+        chosen_by=tuple(column_name(name) for name in chosen_by.split(",") if name.strip()),
+        all_labelled=tuple(all_labelled or ()),
         unsupervised=unsupervised,
         network=network,
         weights=str(weights.resolve()) if weights else None,
@@ -75,6 +95,7 @@ def start_round(
     reads: Annotated[int | None, Option(help="Start a round of this many cases.")] = None,
     learning: Annotated[bool, Option("--learning", help="Favour uncertain cases. By default it is an audit.")] = False,
     close: Annotated[bool, Option("--close", help="Stop the open round.")] = False,
+    out: Annotated[Path | None, Option(help="A CSV of its cases, to fill in for import-labels.")] = None,
 ) -> None:
     """Draw cases at random for readers to answer first, or show how the open round stands."""
     from medssl.workflows import rounds
@@ -87,6 +108,8 @@ def start_round(
         rounds.current(project) if reads is None else rounds.start(project, "learning" if learning else "audit", reads)
     )
     print(rounds.describe(going) if going else "No round is open. Start one with --reads N.")
+    if out:
+        print(f"Wrote its {rounds.write_cases(project, out):,} cases to '{out}'.")
 
 
 def agreement(folder: Folder) -> None:
@@ -101,14 +124,23 @@ def agreement(folder: Folder) -> None:
 
 
 def predict(
-    folder: Folder, source: Cases, out: Annotated[Path, Option(help="The CSV to write.")], images: Scans = None
+    folder: Folder,
+    source: Cases,
+    out: Annotated[Path, Option(help="The CSV to write.")],
+    images: Scans = None,
+    columns: ColumnMap = None,
+    encoding: Encoding = None,
+    reconstruction: Reconstruction = None,
 ) -> None:
     """Write calibrated probabilities for new cases."""
     project = open_project(folder)
     from medssl.workflows import predicting
 
-    done = predicting.predict(project, source, out, images=images)
+    with table_layout(columns, None, encoding, reconstruction) as layout:
+        done = predicting.predict(project, source, out, images=images, layout=layout)
     print(f"Wrote {done.n_cases:,} cases to '{out}'." if done.n_cases else "No case could be scored.")
+    if done.n_extrapolated:
+        print(f"{done.n_extrapolated:,} look like none of the labelled cases, and are marked as extrapolated.")
     list_left_out(done.left_out)
 
 
@@ -116,7 +148,7 @@ def benchmark(
     source: Annotated[Path, Argument(help="A fully labelled table, a folder with cases.csv, or a MedMNIST .npz.")],
     images: Images = None,
     truth: Annotated[Path | None, Option(help="A table of case_id and label, if SOURCE has no labels.")] = None,
-    draws: Annotated[Path | None, Option(help="A table of L, U and T, in place of simulated labelling.")] = None,
+    draws: Annotated[list[Path] | None, Option(help="A table of L, U and T, in place of simulated labelling.")] = None,
     scenario: Annotated[list[str] | None, Option(help="A name, or chances: benign=0.1,malignant=0.5.")] = None,
     method: Annotated[list[str] | None, Option(help="default, all, or choices joined by +: ssl+entropy.")] = None,
     n_draws: Annotated[int | None, Option(min=1, max=1000, help="By default 3, or all in --draws.")] = None,
@@ -125,26 +157,30 @@ def benchmark(
     seed: Seed = 0,
     device: Device = "auto",
 ) -> None:
-    """Hide labels in a fully labelled set, and compare methods. Repeat --scenario and --method for several."""
+    """Hide labels in a fully labelled set, and compare methods. Repeat --scenario, --method and --draws for several."""
     from medssl.learning.settings import RunSettings
     from medssl.workflows.benchmark.datasets import load_dataset
     from medssl.workflows.benchmark.draws import make_draws, read_draws
-    from medssl.workflows.benchmark.scoring import run_benchmark, tabulate
+    from medssl.workflows.benchmark.scoring import Skipped, run_benchmark, tabulate
     from medssl.workflows.tables import check_writable, write_table
 
     settings = RunSettings(steps=steps, seed=seed, device=device)
     if out:
-        check_writable(out, source, truth, draws)
+        check_writable(out, source, truth, *draws or ())
     data, scenarios = load_dataset(source, images=images, truth=truth), scenario or []
     chosen = read_draws(draws, data, scenarios, n_draws) if draws else make_draws(data, scenarios, n_draws, seed)
-    scores = []
+    scores, skipped = [], []
     for score in run_benchmark(data, chosen, method or [], settings):
+        if isinstance(score, Skipped):
+            say(f"{score.scenario}, draw {score.draw} is left out. {score.cause}")
+            skipped.append(score)
+            continue
         say(f"{score.scenario}, draw {score.draw}, {score.method}: {score.seconds:.1f} s")
         scores.append(score)
         # Written as it goes, so that an interruption loses only the run in hand.
         if out:
             write_table(out, list(vars(score)), [list(vars(each).values()) for each in scores])
-    print(tabulate(scores))
+    print(tabulate(scores, skipped))
 
 
 def train_here(project: "Project", settings: "RunSettings") -> None:

@@ -35,6 +35,7 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
     Attributes:
         phi_, prevalence_: Shape (n_classes,); `phi_interval_` and `prevalence_interval_` are (n_classes, 2).
         oof_proba_: Each training case's probabilities, from networks that never saw its group.
+        extrapolated_: Marks the training cases of a kind that almost nobody labelled.
         mechanism_: What the data alone say, as `estimate_mechanism` returns it, with both tests.
         conflicts_: The estimators, such as `rates`, that the data contradict.
     """
@@ -42,9 +43,10 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         method: str = "debiased",
-        phi: str = "mm",
+        phi: str = "auto",
         *,
         rates: Mapping[Any, float | tuple[float, float]] | Sequence[float] | None = None,
+        all_labelled: Sequence[Any] = (),
         unsupervised: str = "fixmatch",
         threshold_power: float = 0.0,
         phi_prior: tuple[float, float] = (1.0, 1.0),
@@ -58,6 +60,7 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         self.method, self.phi, self.rates, self.unsupervised = method, phi, rates, unsupervised
         self.threshold_power, self.phi_prior, self.steps = threshold_power, phi_prior, steps
         self.network, self.weights, self.hounsfield = network, weights, hounsfield
+        self.all_labelled = all_labelled
         self.device, self.random_state = device, random_state
 
     def fit(self, images: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
@@ -81,7 +84,7 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         labels = np.full(len(given), UNLABELLED)
         labels[labelled] = codes
         names = [str(name) for name in classes]
-        options = self.get_params() | {"rates": self._rates(names)}
+        options = self.get_params() | {"rates": self._rates(names), "all_labelled": tuple(map(str, self.all_labelled))}
         hounsfield, seed = options.pop("hounsfield"), options.pop("random_state")
         if seed is None:
             seed = secrets.randbits(32)
@@ -95,15 +98,19 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         self.phi_, self.phi_interval_ = findings.lead.phi, findings.lead.phi_interval
         self.prevalence_, self.prevalence_interval_ = findings.lead.prevalence, findings.lead.prevalence_interval
         self.oof_proba_ = findings.lead.calibration.probabilities(self._fit.published.logits)
+        self.extrapolated_ = findings.fit.extrapolated
         self.mechanism_, self.conflicts_ = findings.mechanism, findings.conflicts
         return self
 
     def predict_proba(self, images: ArrayLike) -> NDArray:
         """Calibrated probabilities, shape (n, n_classes), in the order of `classes_`."""
-        check_is_fitted(self)
-        if np.shape(images)[1:] != self.image_shape_:
-            raise MedsslError(f"Each image must have shape {self.image_shape_}, not {np.shape(images)[1:]}.")
-        return self._fit.predict(_as_grids(images))
+        grids = self._new_grids(images)
+        return self._fit.predict(grids)
+
+    def is_extrapolated(self, images: ArrayLike) -> NDArray:
+        """Mark the new cases that look like none of the labelled ones. Their probabilities are guesses."""
+        grids = self._new_grids(images)
+        return self._fit.support.lacks(grids)
 
     def predict(self, images: ArrayLike) -> NDArray:
         best = self.predict_proba(images).argmax(axis=1)
@@ -114,6 +121,12 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         labelled = _is_labelled(np.asarray(y))
         weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
         return float(np.average(self.predict(np.asarray(images)[labelled]) == np.asarray(y)[labelled], weights=weights))
+
+    def _new_grids(self, images: ArrayLike) -> NDArray:
+        check_is_fitted(self)
+        if np.shape(images)[1:] != self.image_shape_:
+            raise MedsslError(f"Each image must have shape {self.image_shape_}, not {np.shape(images)[1:]}.")
+        return _as_grids(images)
 
     def _rates(self, names: list[str]) -> Rates | None:
         # A pandas Series is no Mapping, but its index names the classes all the same.

@@ -7,16 +7,19 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from medssl.learning.folds import check_trainable
+from medssl.learning.folds import check_trainable, feasible_rates
 from medssl.learning.objectives import JointLikelihood, Risk, make_objective
 from medssl.learning.settings import RunSettings
 from medssl.learning.stages import Stage, StageTrainer
 from medssl.stats.appearance import appearance
 from medssl.stats.calibration import fit_free_phi, fit_shared_phi
+from medssl.stats.covariates import Covariates
 from medssl.stats.findings import MOMENTS, RATES, Findings, weigh_evidence
 from medssl.stats.moments import feasible
 from medssl.stats.pool import Pool
+from medssl.stats.regions import Support
 from medssl.stats.samples import Design
+from medssl.stats.statements import Statement
 
 # One stage's networks are published alone only on this much evidence against the blend of both.
 CLEAR_LOG_LIKELIHOOD = 4.0
@@ -29,11 +32,15 @@ class Fit:
     Attributes:
         published: The stage whose logits the findings rest on: `supervised`, the method's own, or `blend`.
         trained: The method's own stage, for comparing methods before any refit.
+        covariates: What was measured in each image, and then the metadata.
+        support: Tells whether a new case's prediction is extrapolated.
     """
 
     published: Stage
     trained: Stage
     findings: Findings
+    covariates: Covariates
+    support: Support
     folds: NDArray
     device: str
     network: str
@@ -61,7 +68,7 @@ def cross_fit(
     *,
     classes: Sequence[object],
     hounsfield: bool,
-    metadata: NDArray | None = None,
+    metadata: Covariates | None = None,
     design: Design | None = None,
     observer: Observer | None = None,
 ) -> Fit:
@@ -69,28 +76,41 @@ def cross_fit(
 
     Args:
         images: Shape (n_cases, channels, *space).
-        metadata: Numbers about each case, shape (n_cases, n), that join the test of self-masked selection.
+        metadata: What was recorded about each case. Readers may have chosen by it, as by the images.
         design: What the reading log knows. Without it, every label is taken for a reader's choice.
     """
-    rates = check_trainable(pool, classes, settings)
+    pool = pool.with_equal_images_joined(images)
+    check_trainable(pool, classes)
+    rates = feasible_rates(pool, classes, settings)
+    statement = Statement.of(settings.chosen_by, settings.all_labelled, classes[: pool.n_real_classes])
     observer, design = observer or Observer(), design or Design.unknown(pool)
     assumed = {"mcar": pool.counts / pool.counts.sum(), "balanced": np.full(pool.n_classes, 1 / pool.n_classes)}
     # A φ that is learnt in training sees every label, and so already includes the rounds.
-    is_learnt = settings.phi not in (MOMENTS, RATES, *assumed)
+    is_learnt = settings.phi not in ("auto", MOMENTS, RATES, *assumed)
     drawn = 0.0 if is_learnt else design.round_chances
     trainer = StageTrainer(
         images, pool, settings, hounsfield=hounsfield, on_progress=observer.progress, round_chances=drawn
     )
-    features = appearance(images, hounsfield=hounsfield)
-    if metadata is not None:
-        features = np.hstack([features, metadata])
+    covariates = (metadata or Covariates(pool.n_cases)).with_measured(appearance(images, hounsfield=hounsfield))
 
     def conclude(published: Stage, trained: Stage, shares: NDArray | None) -> Fit:
-        chosen = None if shares is None else (settings.phi, pool.among_real(shares))
+        chosen: tuple[str, NDArray | None] | None = (MOMENTS, None) if settings.phi == MOMENTS else None
+        if shares is not None:
+            chosen = (settings.phi, pool.among_real(shares))
         findings = weigh_evidence(
-            published.logits, pool, features, design=design, rates=rates, chosen=chosen, seed=settings.seed
+            published.logits,
+            pool,
+            covariates,
+            design=design,
+            statement=statement,
+            rates=rates,
+            chosen=chosen,
+            seed=settings.seed,
         )
-        return Fit(published, trained, findings, trainer.folds, trainer.device_name, trainer.blueprint.network)
+        looks = covariates.from_columns([None]).matrix
+        support = Support.of(images, looks, findings.fit.extrapolated, hounsfield=hounsfield)
+        network = trainer.blueprint.network
+        return Fit(published, trained, findings, covariates, support, trainer.folds, trainer.device_name, network)
 
     at_random = np.full(pool.n_classes, pool.labelled.mean())
     first = trainer.train("supervised", Risk(replace(settings, method="supervised"), at_random))

@@ -13,14 +13,19 @@ from medssl.stats.rates import Rates
 N_FOLDS = 5
 
 
-def check_trainable(pool: Pool, classes: Sequence[object], settings: RunSettings) -> Rates | None:
-    """Refuse what cannot be trained, before any time is spent. Returns the feasible part of the rates."""
+def check_trainable(pool: Pool, classes: Sequence[object]) -> None:
+    """Refuse a pool that cannot be trained on, before any time is spent."""
     pool.require_labels(classes)
+    joined = "Cases with the same image count as one patient's."
     for k, name in enumerate(classes):
         if len(np.unique(pool.patients[pool.labels == k])) < 2:
-            raise MedsslError(f"Every case labelled '{name}' is from one patient. Label some from others too.")
+            raise MedsslError(f"Every case labelled '{name}' is from one patient. Label some from others too. {joined}")
     if (n_patients := len(np.unique(pool.patients[pool.labelled]))) < N_FOLDS:
-        raise MedsslError(f"The labels come from {n_patients} patients. Label cases of at least {N_FOLDS}.")
+        raise MedsslError(f"The labels come from {n_patients} patients. Label cases of at least {N_FOLDS}. {joined}")
+
+
+def feasible_rates(pool: Pool, classes: Sequence[object], settings: RunSettings) -> Rates | None:
+    """Return the part of the rates that the labels allow. Refuse rates, or equal classes, that they rule out."""
     pool, classes = pool.real(), classes[: pool.n_real_classes]
     if settings.phi == "balanced":
         equal = (1 / pool.n_classes,) * pool.n_classes

@@ -9,7 +9,7 @@ from medssl.stats.rates import Rates
 
 METHODS = ("debiased", "ipw", "supervised", "ssl", "safe-ssl", "cadr")
 UNSUPERVISED = ("fixmatch", "pseudo-label", "entropy")
-ESTIMATORS = ("mm", "rates", "balanced", "mcar", "mm-online", "mm-online-gradient", "mle")
+ESTIMATORS = ("auto", "mm", "rates", "balanced", "mcar", "mm-online", "mm-online-gradient", "mle")
 NETWORKS = ("auto", "rays", "cnn", "resnet", "densenet")
 TIMM = "timm:"
 MAX_STEPS = 100_000
@@ -24,6 +24,9 @@ class RunSettings:
         unsupervised: The loss H that needs no label.
         phi: The estimator of φ.
         rates: Population rates. They are checked against the data whichever estimator trains.
+        chosen_by: The metadata columns that alone decided which cases were labelled, if the researcher knows.
+        all_labelled: The classes of which every case was labelled, likewise.
+        left_out: Why this run lacks some setting of the run that it repeats.
         threshold_power: β in the pseudo-label threshold 0.95 (φ_k / max φ)^β.
         phi_prior: The two parameters of a Beta prior on each φ, for `mle`.
         network: One of `NETWORKS`, or `timm:` and the name of a pretrained backbone.
@@ -33,8 +36,11 @@ class RunSettings:
 
     method: str = "debiased"
     unsupervised: str = "fixmatch"
-    phi: str = "mm"
+    phi: str = "auto"
     rates: Rates | None = None
+    chosen_by: tuple[str, ...] = ()
+    all_labelled: tuple[str, ...] = ()
+    left_out: str | None = None
     threshold_power: float = 0.0
     phi_prior: tuple[float, float] = (1.0, 1.0)
     network: str = "auto"
@@ -72,4 +78,9 @@ class RunSettings:
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "RunSettings":
-        return cls(**{**saved, "rates": saved["rates"] and Rates(**saved["rates"])})
+        values: dict[str, Any] = saved | {"rates": saved["rates"] and Rates(**saved["rates"])}
+        values |= {name: tuple(saved.get(name, ())) for name in ("chosen_by", "all_labelled")}
+        # Runs up to version 0.2 saved the default estimator as `mm`.
+        if "chosen_by" not in saved and saved["phi"] == "mm":
+            values["phi"] = "auto"
+        return cls(**values)

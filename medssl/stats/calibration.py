@@ -24,6 +24,33 @@ class Calibration:
     def probabilities(self, logits: NDArray) -> NDArray:
         return np.asarray(softmax(self.slope * logits.astype(float) + self.offsets, axis=1))
 
+    @classmethod
+    def fitted_to(cls, memberships: NDArray, logits: NDArray) -> "Calibration":
+        """Return the calibration that best predicts each case's label, or its probabilities where it has none.
+
+        >>> logits = np.array([[0.0, 1.0], [2.0, 0.0], [0.0, 0.0]])
+        >>> round(Calibration.fitted_to(softmax(0.5 * logits, axis=1), logits).slope, 2)
+        0.5
+        """
+        centred = logits - logits.mean(axis=1, keepdims=True)
+        centre = centred.mean(axis=0)
+        scale = max(float((centred - centre).std()), 1e-9)
+        scores, targets = _by_class((centred - centre) / scale), _by_class(memberships)
+
+        def cost(parameters: NDArray) -> tuple[float, NDArray]:
+            slope = parameters[0]
+            log_p = log_softmax(slope * scores + parameters[1:, None], axis=0)
+            errors = np.exp(log_p) - targets
+            value = (slope / SLOPE_PRIOR_SD) ** 2 / 2 - (targets * log_p).sum()
+            gradient = np.r_[slope / SLOPE_PRIOR_SD**2 + (errors * scores).sum(), errors.sum(axis=1)]
+            return value / len(logits), gradient / len(logits)
+
+        bounds = [(0, None), *[(None, None)] * len(scores)]
+        start = np.r_[1, np.zeros(len(scores))]
+        best = scipy.optimize.minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+        fitted = cls(float(best[0] / scale), best[1:] - best[0] / scale * centre)
+        return fitted.shifted_to(memberships.mean(axis=0), logits)
+
     def shifted_to(self, shares: NDArray, logits: NDArray) -> "Calibration":
         """Keep the slope and move the offsets until the mean prediction over `logits` is `shares`.
 
@@ -81,6 +108,20 @@ def if_unlabelled(probabilities: NDArray, phi: NDArray) -> NDArray:
     """
     weighted = probabilities * (1 - phi) + 1e-12
     return np.asarray(weighted / weighted.sum(axis=1, keepdims=True))
+
+
+def offsets_for(shares: NDArray, probabilities: NDArray) -> NDArray:
+    """Return what must be added to the log-probabilities for their mean to be `shares`."""
+    return Calibration(1.0, np.zeros(len(shares))).shifted_to(shares, np.log(probabilities + 1e-300)).offsets
+
+
+def tilted(probabilities: NDArray, offsets: NDArray) -> NDArray:
+    """Multiply the odds of the classes (last axis) by exp(offsets).
+
+    >>> tilted(np.array([0.5, 0.5]), np.log([1, 3])).round(2).tolist()
+    [0.25, 0.75]
+    """
+    return np.asarray(softmax(np.log(probabilities + 1e-300) + offsets, axis=-1))
 
 
 def _by_class(values: NDArray) -> NDArray:

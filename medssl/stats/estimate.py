@@ -1,5 +1,6 @@
 """One answer to "how common is each class, and how likely was it to be labelled?", with 95% intervals."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.typing import NDArray
 
 from medssl.stats.calibration import Calibration
 from medssl.stats.choices import Chances
-from medssl.stats.moments import Moments
 from medssl.stats.pool import Pool, design_effect, moment_propensity
 
 
@@ -60,10 +60,8 @@ class Estimate:
 
     def spanning(self, *others: "Estimate") -> "Estimate":
         """This estimate, with its intervals widened to hold those of `others`."""
-        widened = {}
-        for name in ("prevalence_interval", "shares_interval", "phi_interval", "ratio_interval"):
-            ends = np.concatenate([getattr(each, name) for each in (self, *others)], axis=-1)
-            widened[name] = np.stack([ends.min(axis=-1), ends.max(axis=-1)], axis=-1)
+        names = ("prevalence_interval", "shares_interval", "phi_interval", "ratio_interval")
+        widened = {name: span([getattr(each, name) for each in (self, *others)]) for name in names}
         return replace(self, **widened)  # type: ignore[arg-type]
 
 
@@ -74,13 +72,12 @@ class Evidence:
     logits: NDArray
     pool: Pool
     chances: Chances
-    moments: Moments | None
 
     def estimate(self, hidden: NDArray, draws: NDArray, calibration: Calibration, rng: np.random.Generator) -> Estimate:
         """Summarise draws of the unlabelled counts around the point estimate `hidden`.
 
         Args:
-            draws: Shape (N_DRAWS, K); or (n, N_DRAWS, K) for n worst cases, all of which the intervals then hold.
+            draws: Shape (N_DRAWS, K); or (n, N_DRAWS, K) for n accounts, all of which the intervals then hold.
         """
         pool, shares = self.pool, (self.pool.counts + hidden) / self.pool.n_cases
         calibration, phi = calibration.shifted_to(shares, self.logits), np.minimum(self.chances.phi(hidden), 1)
@@ -122,6 +119,16 @@ def interval(draws: NDArray, point: NDArray) -> NDArray:
     """The central 95% of `draws` along the first axis, stretched if need be to hold `point`."""
     low, high = np.quantile(draws, [0.025, 0.975], axis=0)
     return np.stack([np.minimum(low, point), np.maximum(high, point)], axis=-1)
+
+
+def span(intervals: Sequence[NDArray]) -> NDArray:
+    """Return the narrowest intervals (last axis: low, high) that hold all of these.
+
+    >>> span([np.array([1, 3]), np.array([2, 5])]).tolist()
+    [1, 5]
+    """
+    ends = np.concatenate(intervals, axis=-1)
+    return np.stack([ends.min(axis=-1), ends.max(axis=-1)], axis=-1)
 
 
 def _less_unseen_junk(hidden_draws: NDArray, n_seen: int, phi: float, rng: np.random.Generator) -> NDArray:

@@ -1,4 +1,4 @@
-"""Which figure leads: the images' estimate, a random sample's, or an assumption that the data agree with."""
+"""Which estimate is the primary one: the images', a random sample's, or an assumption that the data agree with."""
 
 import math
 from collections.abc import Sequence
@@ -7,25 +7,38 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from medssl.stats.calibration import Calibration, fit_shared_phi, if_unlabelled
+from medssl.stats.calibration import Calibration, fit_shared_phi
+from medssl.stats.completion import Completion, PoolFit, hidden_offsets
+from medssl.stats.covariates import Covariates
 from medssl.stats.estimate import Estimate
+from medssl.stats.imputation import with_worst_cases
 from medssl.stats.mechanism import Mechanism, mechanism_of
 from medssl.stats.moments import N_DRAWS, feasible
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, Pool, moment_propensity
 from medssl.stats.rates import Rates
 from medssl.stats.samples import Design, Sample, count_classes
+from medssl.stats.statements import Statement
 
-MOMENTS, QUEUE, ROUNDS, RATES = "mm", "queue", "rounds", "rates"
+IMAGES, MOMENTS, BY_APPEARANCE = "images", "mm", "by-appearance"
+QUEUE, ROUNDS = "queue", "rounds"
+STATED, RATES, COMBINED = "stated", "rates", "combined"
+# Rates and data are combined only where that takes this much off the width of each.
+WORTHWHILE = 0.9
+N_RATE_DRAWS, MIN_EFFECTIVE_DRAWS = 40_000, 200
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Every estimate that a run made, under its estimator's name. `mm` is always among them.
+    """Every estimate that a run made, under its name. `images`, `mm` and `by-appearance` are always among them.
 
     Attributes:
-        best: The best of the estimates that rest on the data alone: `mm`, `queue` or `rounds`.
-        conflicts: The estimators that `best` contradicts.
+        leader: The primary estimate.
+        best: The best of the estimates that rest on the data alone: `images`, `queue` or `rounds`.
+        conflicts: The estimates that `best` contradicts.
+        n_unsampled: The unlabelled cases that `best` can count only from their images.
         uncorrected: The calibration that takes all the labels for a random sample.
+        fit: Of all the labels, the rounds' too.
+        completion: The pool as the primary estimate has it.
     """
 
     mechanism: Mechanism
@@ -33,7 +46,10 @@ class Findings:
     leader: str
     best: str
     conflicts: tuple[str, ...]
+    n_unsampled: int
     uncorrected: Calibration
+    fit: PoolFit
+    completion: Completion
 
     @property
     def lead(self) -> Estimate:
@@ -53,112 +69,185 @@ class Findings:
         pool = self.mechanism.evidence.pool
         return moment_propensity(pool.counts, self.estimates[estimator or self.leader].shares, n_cases=pool.n_cases)
 
+    def if_unlabelled(self) -> NDArray:
+        """Return each case's probabilities from its image, given that it has no label."""
+        logits, pool = self.mechanism.evidence.logits, self.fit.pool
+        calibration = self.lead.calibration
+        if pool.n_unlabelled:
+            shift = hidden_offsets(self.lead.shares, calibration.probabilities(logits), pool)
+            calibration = replace(calibration, offsets=calibration.offsets + shift)
+        return calibration.probabilities(logits)
+
+
+@dataclass(frozen=True)
+class _Sampled:
+    """A random sample's estimate, and how many cases it left to their images."""
+
+    estimate: Estimate
+    n_unsampled: int
+
 
 def weigh_evidence(
     logits: NDArray,
     pool: Pool,
-    features: NDArray,
+    covariates: Covariates,
     *,
     design: Design | None = None,
+    statement: Statement | None = None,
     rates: Rates | None = None,
-    chosen: tuple[str, NDArray] | None = None,
+    chosen: tuple[str, NDArray | None] | None = None,
     seed: int = 0,
 ) -> Findings:
-    """A random sample leads where its interval is the narrower, or it contradicts the images. Population rates
-    lead only where the data agree with them. An estimator chosen by name always leads.
+    """Make every estimate that the data and the researcher's knowledge allow, and pick the primary one.
+
+    A random sample leads where its interval is the narrower, or it contradicts the images. A statement or
+    population rates lead only where the data agree with them, and they narrow the interval. An estimator that is
+    chosen by name always leads.
 
     Args:
-        chosen: The name of an estimator other than `mm` and `rates`, and the real classes' shares by it.
+        chosen: The name of such an estimator, and the real classes' shares by it. `mm` needs no shares.
     """
+    rng = np.random.default_rng(seed)
+    logits = logits.astype(float)
     # Once every case has a label, it no longer matters how each came by it.
-    rng, design = np.random.default_rng(seed), design if design and pool.n_unlabelled else Design.unknown(pool)
+    design = design if design and pool.n_unlabelled else Design.unknown(pool)
     by_choice = design.chosen(pool, keep_below=MIN_LABELS_PER_CLASS)
-    mechanism = mechanism_of(logits, by_choice, features, seed=seed, design=design)
-    uncorrected = mechanism.uncorrected if by_choice is pool else fit_shared_phi(logits, pool).calibration
-    estimates: dict[str, Estimate] = {MOMENTS: mechanism}
-    best, conflicts = MOMENTS, list[str]()
-    queue = [_with_predictions(design.queue, mechanism, pool)] if design.queue else []
+    mechanism = mechanism_of(logits, by_choice, covariates, seed=seed, design=design)
+    uncorrected, fit = mechanism.uncorrected, mechanism.fit
+    if by_choice is not pool:
+        uncorrected = fit_shared_phi(logits, pool).calibration
+        fit = PoolFit.of(logits, pool, covariates, rng)
+    estimates = {IMAGES: mechanism, MOMENTS: mechanism.self_masked, BY_APPEARANCE: mechanism.by_appearance}
+    conflicts: list[str] = []
+
+    best, n_unsampled = IMAGES, pool.n_unlabelled
+    queue = [_with_predictions(design.queue, mechanism, fit)] if design.queue else []
     for name, samples in ((QUEUE, queue), (ROUNDS, design.rounds)):
-        if found := _from_samples(samples, mechanism, pool, uncorrected, rng, is_queue=name == QUEUE):
-            estimates[name] = found
-            if found.contradicts(estimates[best]):
-                best, conflicts = name, [*conflicts, best]
-            elif found.width < estimates[best].width:
-                best = name
+        if sampled := _from_samples(samples, mechanism, fit, rng, is_queue=name == QUEUE):
+            estimates[name] = sampled.estimate
+            if overrules := sampled.estimate.contradicts(estimates[best]):
+                conflicts.append(best)
+            if overrules or sampled.estimate.width < estimates[best].width:
+                best, n_unsampled = name, sampled.n_unsampled
     leader, data = best, estimates[best]
 
-    def assume(rates: Rates) -> Estimate:
-        # Rates describe real cases. How many cases are not real is known only from the data.
-        extra = data.shares[pool.n_real_classes :] * pool.n_cases
-        n_real = pool.n_cases - extra.sum()
-        real = np.vstack([rates.middle * n_real, rates.draw_counts(round(n_real), N_DRAWS, rng)])
-        counts = _possible(np.hstack([real, np.tile(extra, (len(real), 1))]), pool) - by_choice.counts
-        return mechanism.evidence.estimate(counts[0], counts[1:], data.calibration, rng)
+    if statement and pool.n_unlabelled:
+        estimates[STATED] = statement.estimate(mechanism, covariates, rng)
+        is_refuted = best != IMAGES and data.contradicts(estimates[STATED])
+        if is_refuted or statement.conflicts_with(data, mechanism, covariates):
+            conflicts.append(STATED)
+        elif estimates[STATED].width < data.width:
+            leader = STATED
 
+    assumptions = _Assumptions(mechanism, pool, estimates[leader], rng)
     if rates:
-        agree = rates.overlaps(data.prevalence_interval)
-        estimates[RATES] = assume(rates.within(data.prevalence_interval) if agree else rates)
-        if not agree:
+        estimates[RATES] = assumptions.estimate(rates)
+        if not rates.overlaps(data.prevalence_interval):
             conflicts.append(RATES)
-        elif best != ROUNDS or estimates[RATES].width < data.width:
-            leader = RATES
+        elif rates.overlaps(estimates[leader].prevalence_interval):
+            width = min(estimates[RATES].width, estimates[leader].width)
+            if rates.is_range and (both := assumptions.combined(rates)) and both.width < WORTHWHILE * width:
+                estimates[COMBINED] = both
+                leader = COMBINED
+            elif estimates[RATES].width < estimates[leader].width:
+                leader = RATES
+
     if chosen:
         leader, shares = chosen
+        shares = mechanism.self_masked.prevalence if shares is None else shares
         point = Rates(tuple(shares), tuple(shares))
-        # These estimators have no sampling theory of their own, so they may claim no more than the data do.
-        estimates[leader] = assume(point).spanning(data)
-        if leader == "mcar":
-            estimates[leader] = replace(estimates[leader], calibration=uncorrected)
+        if leader != MOMENTS:
+            # These estimators have no sampling theory of their own, so they may claim no more than the data do.
+            estimates[leader] = assumptions.estimate(point).spanning(data)
         if not point.overlaps(data.prevalence_interval):
             conflicts.append(leader)
-    return Findings(mechanism, estimates, leader, best, tuple(conflicts), uncorrected)
+    completion = fit.completed_to(estimates[leader].shares)
+    calibration = uncorrected if leader == "mcar" else Calibration.fitted_to(completion.memberships, logits)
+    estimates[leader] = replace(estimates[leader], calibration=calibration)
+    return Findings(mechanism, estimates, leader, best, tuple(conflicts), n_unsampled, uncorrected, fit, completion)
+
+
+@dataclass(frozen=True)
+class _Assumptions:
+    """Turns assumed rates into estimates. Rates describe real cases, so `data` says how many are not real."""
+
+    mechanism: Mechanism
+    pool: Pool
+    data: Estimate
+    rng: np.random.Generator
+
+    def estimate(self, rates: Rates) -> Estimate:
+        """Return the estimate from the rates alone."""
+        return self._of(rates.middle * self._n_real, rates.draw_counts(round(self._n_real), N_DRAWS, self.rng))
+
+    def combined(self, rates: Rates) -> Estimate | None:
+        """Return the estimate from a range of rates as the prior, and the data's interval as the likelihood.
+
+        Each source enters once. None if they agree on too little of the range to say anything.
+        """
+        counts = rates.draw_counts(round(self._n_real), N_RATE_DRAWS, self.rng, evenly=True)
+        gaps = counts / counts.sum(axis=1, keepdims=True) - self.data.prevalence
+        below, above = np.abs(self.data.prevalence_interval - self.data.prevalence[:, None]).T + 1e-6
+        errors = 1.96 * gaps / np.where(gaps < 0, below, above)
+        # The shares add up to one, so K of them have K − 1 degrees of freedom.
+        weights = np.exp(-(errors**2).sum(axis=1) * (1 - 1 / gaps.shape[1]) / 2)
+        if weights.sum() ** 2 <= MIN_EFFECTIVE_DRAWS * (weights @ weights):
+            return None
+        counts = self.rng.choice(counts, N_DRAWS, p=weights / weights.sum())
+        return self._of(counts.mean(axis=0), counts)
+
+    @property
+    def _extra(self) -> NDArray:
+        return np.asarray(self.data.shares[self.pool.n_real_classes :] * self.pool.n_cases)
+
+    @property
+    def _n_real(self) -> float:
+        return float(self.pool.n_cases - self._extra.sum())
+
+    def _of(self, point: NDArray, draws: NDArray) -> Estimate:
+        real = np.vstack([point, draws])
+        counts = _possible(np.hstack([real, np.tile(self._extra, (len(real), 1))]), self.pool)
+        hidden = counts - self.mechanism.evidence.pool.counts
+        return self.mechanism.evidence.estimate(hidden[0], hidden[1:], self.data.calibration, self.rng)
 
 
 def _from_samples(
-    samples: Sequence[Sample],
-    mechanism: Mechanism,
-    pool: Pool,
-    calibration: Calibration,
-    rng: np.random.Generator,
-    *,
-    is_queue: bool,
-) -> Estimate | None:
-    """Cases that the samples do not settle are estimated from their images, or else bounded by the worst case.
+    samples: Sequence[Sample], mechanism: Mechanism, fit: PoolFit, rng: np.random.Generator, *, is_queue: bool
+) -> _Sampled | None:
+    """Cases that the samples do not speak for are counted from their images, however they came to be left out.
 
     Args:
-        is_queue: The images then stand in for skipped cases too. A round must not rest on that.
+        is_queue: So are the skipped cases. A round must not rest on that, and lets its own be of any class.
     """
-    evidence, membership = mechanism.evidence, _membership(mechanism, pool)
-    if not samples or not (counted := count_classes(samples, pool, membership, rng)):
+    pool = fit.pool
+    if not samples or not (counted := count_classes(samples, pool, fit.memberships, rng)):
         return None
-    counts, draws = counted.known, counted.known + counted.errors
-    bounded = counted.unanswered + counted.uncovered
-    if mechanism.basis == "self-masked" and evidence.moments:
-        imputed = counted.uncovered + is_queue * counted.unanswered
-        hidden = evidence.moments.hidden(imputed[~evidence.pool.labelled], rng)
-        counts, draws, bounded = counts + hidden.estimate, draws + hidden.draws, bounded - imputed
-        if is_queue:
-            # Both errors come from the same labels. They are added as if fully correlated, which bounds their sum.
-            spreads = [float(np.linalg.norm(each.std(axis=0))) for each in (counted.errors, hidden.draws)]
-            draws = counts + (draws - counts) * sum(spreads) / (math.hypot(*spreads) + 1e-12)
-    worst = np.unique(bounded.sum() * np.eye(pool.n_classes), axis=0)[:, None]
+    imputed = counted.uncovered + is_queue * counted.unanswered
+    bounded = (not is_queue) * counted.unanswered
+    counts, accounts = counted.known + bounded @ fit.memberships, (counted.known + counted.errors)[None]
+    if imputed.any():
+        hidden = mechanism.imputer.count(imputed, rng)
+        counts = counts + hidden.estimate
+        accounts = np.stack([_added(accounts[0], each) for each in hidden.draws])
     counts, draws = (
-        _possible(each, pool) - evidence.pool.counts for each in (counts + bounded @ membership, draws + worst)
+        _possible(each, pool) - mechanism.evidence.pool.counts
+        for each in (counts, with_worst_cases(accounts, bounded.sum()))
     )
-    return evidence.estimate(counts, draws, calibration, rng)
+    return _Sampled(mechanism.evidence.estimate(counts, draws, mechanism.calibration, rng), int((imputed > 0).sum()))
 
 
-def _with_predictions(queue: Sample, mechanism: Mechanism, pool: Pool) -> Sample:
+def _added(first: NDArray, second: NDArray) -> NDArray:
+    """Add two sets of draws as if their errors were fully correlated. They may come from the same labels."""
+    spreads = [float(np.linalg.norm(each.std(axis=0))) for each in (first, second)]
+    centre = (first + second).mean(axis=0)
+    return np.asarray(centre + (first + second - centre) * sum(spreads) / (math.hypot(*spreads) + 1e-12))
+
+
+def _with_predictions(queue: Sample, mechanism: Mechanism, fit: PoolFit) -> Sample:
     """The queue froze no predictions, so it takes the out-of-fold ones, calibrated to its own cases."""
-    logits, shares = mechanism.evidence.logits, _membership(mechanism, pool)[queue.drawn].sum(axis=0) + 0.5
+    logits, shares = mechanism.evidence.logits, fit.memberships[queue.drawn].sum(axis=0) + 0.5
     calibration = mechanism.uncorrected.shifted_to(shares / shares.sum(), logits[queue.drawn])
     return replace(queue, predictions=calibration.probabilities(logits))
-
-
-def _membership(mechanism: Mechanism, pool: Pool) -> NDArray:
-    evidence = mechanism.evidence
-    fraction = moment_propensity(evidence.pool.counts, mechanism.shares, n_cases=pool.n_cases)
-    return pool.filled_with(if_unlabelled(mechanism.calibration.probabilities(evidence.logits), fraction))
 
 
 def _possible(counts: NDArray, pool: Pool) -> NDArray:

@@ -1,4 +1,4 @@
-"""From any model's out-of-fold logits to the selection mechanism, safe where its assumption fails."""
+"""From any model's out-of-fold logits to the selection mechanism, whether the class or the looks drove it."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -9,53 +9,61 @@ from numpy.typing import ArrayLike, NDArray
 
 from medssl.errors import MedsslError
 from medssl.stats import selection_tests
-from medssl.stats.calibration import (
-    Calibration,
-    LikelihoodFit,
-    fit_free_phi,
-    fit_shared_phi,
-    fit_unbiased,
-    if_unlabelled,
-)
+from medssl.stats.calibration import Calibration, fit_free_phi, fit_shared_phi, fit_unbiased, if_unlabelled
 from medssl.stats.choices import Chances, Offers
+from medssl.stats.completion import PoolFit
+from medssl.stats.covariates import Covariates
 from medssl.stats.estimate import Estimate, Evidence
+from medssl.stats.imputation import Imputed, Imputer, with_worst_cases
 from medssl.stats.moments import N_DRAWS, HiddenCounts, feasible, set_up_moments
 from medssl.stats.pool import Pool
 from medssl.stats.samples import Design
 
 SIGNIFICANCE = 0.05
-# φ is estimated only from a classifier that beats chance at this level.
-USEFUL_CLASSIFIER_P = 0.001
+# A classifier that does not beat chance at this level narrows no interval. Near it, the moments hardly do either.
+USEFUL_CLASSIFIER_P = 0.01
+# How far the point estimate may lie outside the range from "only the class" to "only the looks".
+MAX_OVERSHOOT = 0.025
 
-Basis = Literal["self-masked", "span", "undetermined", "fully-labelled"]
+Basis = Literal["span", "undetermined", "fully-labelled"]
 
 
 @dataclass(frozen=True)
 class Mechanism(Estimate):
-    """The estimate that the data support, and the tests behind it.
+    """The estimate that holds however the cases were chosen, with the narrower ones that each assume a way.
 
     Attributes:
-        basis: `self-masked` as a rule. `span` when the test rejects self-masked selection: the intervals
-            then hold both `self_masked` and `by_appearance`, and the estimate lies midway. `undetermined`
-            when the classifier cannot tell the classes apart: the intervals hold all that is possible, and
-            nothing is corrected. `fully-labelled` when nothing is left to estimate.
-        informative_p: Tests that every class has the same φ. NaN where it cannot be tested.
-        self_masked_p: Tests that only the class affects labelling. NaN where it cannot be tested.
+        basis: `span` as a rule: the intervals hold whether the class, the looks or both decided what was labelled.
+            `undetermined` when the classifier cannot tell the classes apart: the intervals hold all that is
+            possible. `fully-labelled` when nothing is left to estimate.
         uncorrected: The calibration that takes the labelled cases for a random sample.
+        self_masked: If only the class mattered, which is the paper's method of moments.
+        by_appearance: If only the looks mattered.
+        informative_p: Tests that every class has the same φ. NaN where it cannot be tested.
+        self_masked_p: Tests that only the class affects labelling. NaN where it cannot be tested. It misses most
+            selection by size, and no estimate depends on it.
     """
 
     basis: Basis
     uncorrected: Calibration
     converged: bool
+    self_masked: Estimate
+    by_appearance: Estimate
     evidence: Evidence = field(repr=False)
+    fit: PoolFit = field(repr=False)
+    imputer: Imputer = field(repr=False)
+    hidden: Imputed = field(repr=False)
     informative_p: float = float("nan")
     self_masked_p: float = float("nan")
-    self_masked: Estimate | None = None
-    by_appearance: Estimate | None = None
 
     @property
     def determined(self) -> bool:
         return self.basis != "undetermined"
+
+    @property
+    def extrapolated(self) -> NDArray:
+        """Marks the cases of a kind that almost nobody labelled."""
+        return self.fit.extrapolated
 
 
 def estimate_mechanism(
@@ -72,8 +80,8 @@ def estimate_mechanism(
         logits: Shape (n_cases, n_classes). Each row must come from a model that never saw that patient.
         y: Classes from 0, or -1 where a case is unlabelled.
         groups: Each case's patient.
-        features: Numbers that describe each case, shape (n_cases, n_features). Without them, self-masked
-            selection is assumed and not tested.
+        features: Numbers that describe each case, shape (n_cases, n_features). Give whatever readers
+            may have chosen by, above all size. Without them, the logits are all that is known of a case's looks.
         seed: Of the resampling.
     """
     scores = _matrix(logits, "logits", y)
@@ -82,61 +90,64 @@ def estimate_mechanism(
     pool = Pool.of(y, groups, scores.shape[1])
     pool.require_labels(range(pool.n_classes))
     described = np.empty((pool.n_cases, 0)) if features is None else _matrix(features, "features", y)
-    return mechanism_of(scores, pool, described, seed=seed)
+    return mechanism_of(scores, pool, Covariates.of(described), seed=seed)
 
 
 def mechanism_of(
-    scores: NDArray, pool: Pool, described: NDArray, *, seed: int, design: Design | None = None
+    logits: NDArray, pool: Pool, covariates: Covariates, *, seed: int, design: Design | None = None
 ) -> Mechanism:
-    """`estimate_mechanism`, on logits and features that have been checked.
+    """`estimate_mechanism`, on logits and covariates that have been checked.
 
     Args:
         design: What the log knows. By default, every case had the same opportunity to be labelled.
     """
-    rng, scores, offers = (
-        np.random.default_rng(seed),
-        scores.astype(float),
-        Offers.of(pool, design or Design.unknown(pool)),
-    )
-    shared = fit_shared_phi(scores, pool)
-    if pool.n_unlabelled == 0 or not _beats_chance(scores, pool, shared.calibration):
-        return _without_correction(scores, pool, offers, shared, rng)
-
-    free = fit_free_phi(scores, pool, shared)
-    probabilities = free.calibration.probabilities(scores)
+    rng = np.random.default_rng(seed)
+    logits = logits.astype(float)
+    offers = Offers.of(pool, design or Design.unknown(pool))
+    fit = PoolFit.of(logits, pool, covariates, rng)
+    shared = fit_shared_phi(logits, pool)
+    free = fit_free_phi(logits, pool, shared) if pool.n_unlabelled else shared
+    probabilities = free.calibration.probabilities(logits)
     # With φ_k near 1, g_k would vanish and take its equation with it.
     g = if_unlabelled(probabilities, np.minimum(free.phi, 1 - 0.1 * (1 - free.phi.min())))
-    system = set_up_moments(g, probabilities, pool, rng)
-    moments = system.all_hidden
-    hidden = _reconcile(probabilities.sum(axis=0) - pool.counts, moments, pool)
-    evidence = Evidence(scores, pool, Chances.of(offers, pool, pool.filled_with(g), system, rng), system)
+    by_likelihood = feasible(probabilities.sum(axis=0) - pool.counts, pool.n_unlabelled)
+    is_useful = pool.n_unlabelled and _beats_chance(logits, pool, shared.calibration)
+    moments = set_up_moments(g, probabilities, pool, rng) if is_useful else None
+    evidence = Evidence(logits, pool, Chances.of(offers, pool, fit.memberships, moments, rng))
 
-    def estimate(counts: NDArray, calibration: Calibration, *, shift: NDArray | float = 0.0) -> Estimate:
-        return evidence.estimate(counts, feasible(moments.draws + shift, pool.n_unlabelled), calibration, rng)
+    best_guess = fit.hidden
+    if moments:
+        by_class = HiddenCounts(_reconcile(by_likelihood, moments.all_hidden, pool), moments.all_hidden.draws)
+        best_guess = _near(best_guess, by_class.estimate, fit.looks.hidden.estimate, pool)
+    else:
+        anything = with_worst_cases(np.zeros((1, N_DRAWS, pool.n_classes)), pool.n_unlabelled)
+        by_class = HiddenCounts(by_likelihood, anything)
+    imputer = Imputer(fit.predictors, pool, moments, fit.extrapolated)
+    hidden = Imputed(best_guess, imputer.accounts(1.0 * ~pool.labelled, rng, fit.looks))
+    primary = evidence.estimate(hidden.estimate, hidden.draws, Calibration.fitted_to(fit.memberships, logits), rng)
 
-    self_masked = lead = estimate(hidden, free.calibration)
-    by_appearance = None
-    self_masked_p = selection_tests.self_masked_p(g, described, offers, pool, rng)
-    if self_masked_p < SIGNIFICANCE:
-        # Selection on appearance alone errs the other way. It borrows the moments' spread, the wider one.
-        seen = shared.calibration.probabilities(scores)[~pool.labelled].sum(axis=0)
-        by_appearance = estimate(seen, shared.calibration, shift=seen - moments.estimate)
-        lead = estimate((hidden + seen) / 2, shared.calibration).spanning(self_masked, by_appearance)
-    unbiased = fit_unbiased(scores, pool, shared)
-    is_plain = not np.ptp(offers.strata) and np.array_equal(offers.taken, pool.labelled)
-    ratio = 2 * (free.log_likelihood - unbiased.log_likelihood) if is_plain else None
+    informative_p = 1.0 if pool.n_unlabelled and not len(offers.free.cases) else float("nan")
+    self_masked_p = float("nan")
+    if moments:
+        unbiased = fit_unbiased(logits, pool, shared)
+        is_plain = not np.ptp(offers.strata) and np.array_equal(offers.taken, pool.labelled)
+        ratio = 2 * (free.log_likelihood - unbiased.log_likelihood) if is_plain else None
+        if_unbiased = unbiased.calibration.probabilities(logits)
+        informative_p = selection_tests.informative_p(if_unbiased, offers, pool, rng, ratio)
+        self_masked_p = selection_tests.self_masked_p(g, covariates.matrix, offers, pool, rng)
     return Mechanism(
-        **vars(lead),
-        basis="span" if by_appearance else "self-masked",
+        **vars(primary),
+        basis="span" if moments else "undetermined" if pool.n_unlabelled else "fully-labelled",
         uncorrected=shared.calibration,
         converged=shared.converged and free.converged,
+        self_masked=evidence.estimate(by_class.estimate, by_class.draws, free.calibration, rng),
+        by_appearance=evidence.estimate(fit.looks.hidden.estimate, fit.looks.hidden.draws, shared.calibration, rng),
         evidence=evidence,
-        informative_p=selection_tests.informative_p(
-            unbiased.calibration.probabilities(scores), offers, pool, rng, ratio
-        ),
+        fit=fit,
+        imputer=imputer,
+        hidden=hidden,
+        informative_p=informative_p,
         self_masked_p=self_masked_p,
-        self_masked=self_masked,
-        by_appearance=by_appearance,
     )
 
 
@@ -158,6 +169,13 @@ def _beats_chance(logits: NDArray, pool: Pool, calibration: Calibration) -> bool
     return bool(scipy.stats.chi2.sf(2 * (fitted - chance), 1) / 2 < USEFUL_CLASSIFIER_P)
 
 
+def _near(guess: NDArray, by_class: NDArray, by_looks: NDArray, pool: Pool) -> NDArray:
+    """Keep the joint model's counts close to the range between the other two, since its shape may be wrong."""
+    margin = MAX_OVERSHOOT * pool.n_cases
+    kept = guess.clip(np.minimum(by_class, by_looks) - margin, np.maximum(by_class, by_looks) + margin)
+    return feasible(kept, pool.n_unlabelled)
+
+
 def _reconcile(by_likelihood: NDArray, moments: HiddenCounts, pool: Pool) -> NDArray:
     """The likelihood's counts, kept within one standard error of the moments' counts.
 
@@ -167,20 +185,3 @@ def _reconcile(by_likelihood: NDArray, moments: HiddenCounts, pool: Pool) -> NDA
     step = by_likelihood - moments.estimate
     distance = np.abs(step / (moments.draws.std(axis=0) + 1e-9)).max()
     return feasible(moments.estimate + step / max(1.0, distance), pool.n_unlabelled)
-
-
-def _without_correction(
-    logits: NDArray, pool: Pool, offers: Offers, shared: LikelihoodFit, rng: np.random.Generator
-) -> Mechanism:
-    """The labelled shares, with intervals that allow every unlabelled case to be of any one class."""
-    shares = pool.counts / pool.counts.sum()
-    evidence = Evidence(logits, pool, Chances.of(offers, pool, pool.filled_with(shares), None, rng), None)
-    extremes = np.unique(pool.n_unlabelled * np.eye(pool.n_classes), axis=0)[:, None].repeat(N_DRAWS, axis=1)
-    return Mechanism(
-        **vars(evidence.estimate(shares * pool.n_unlabelled, extremes, shared.calibration, rng)),
-        basis="undetermined" if pool.n_unlabelled else "fully-labelled",
-        uncorrected=shared.calibration,
-        converged=shared.converged,
-        evidence=evidence,
-        informative_p=1.0 if pool.n_unlabelled and not len(offers.free.cases) else float("nan"),
-    )

@@ -63,6 +63,8 @@ class Moments:
     def _solve(self, weights: NDArray, normals: NDArray) -> HiddenCounts:
         total, unit = weights @ self.g, weights @ weights / weights.sum()
         hidden = feasible(np.linalg.lstsq(self.means.T, total)[0], weights.sum())
+        # Around a solution that is impossible, every draw would be cut to the same extreme and look certain.
+        total = hidden @ self.means
         # Half a case keeps some doubt about a class that seems to have no unlabelled case left.
         variances, axes = np.linalg.eigh(np.tensordot(unit * (hidden + unit / 2), self.spreads, 1))
         totals = total + normals @ (axes * variances.clip(0) ** 0.5) @ axes.T

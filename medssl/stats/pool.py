@@ -1,7 +1,8 @@
 """A pool of cases as the statistics see it: who is labelled with what, and whose case it is."""
 
+import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -89,6 +90,21 @@ class Pool:
         """Counts, shares or probabilities (last axis: classes) as fractions of the real classes' total."""
         real = amounts[..., : self.n_real_classes] + 1e-300
         return np.asarray(real / real.sum(axis=-1, keepdims=True))
+
+    def with_equal_images_joined(self, images: NDArray) -> "Pool":
+        """Return the pool in which patients who share an image are one patient.
+
+        Otherwise a network would be scored on copies of what it learnt, and each copy would count as evidence.
+
+        >>> Pool.of([0, 1, 0, 1], [0, 1, 2, 2], 2).with_equal_images_joined(np.array([[7], [8], [7], [9]])).patients
+        array([0, 1, 0, 0])
+        """
+        digests = [hashlib.sha1(image, usedforsecurity=False).digest() for image in np.ascontiguousarray(images)]
+        copies = np.unique(digests, return_inverse=True)[1]
+        n_nodes = 2 * self.n_cases
+        links = scipy.sparse.csr_array((np.ones(self.n_cases), (self.patients, self.n_cases + copies)), (n_nodes,) * 2)
+        groups = scipy.sparse.csgraph.connected_components(links, directed=False)[1]
+        return replace(self, patients=np.unique(groups[self.patients], return_inverse=True)[1])
 
     def filled_with(self, probabilities: NDArray) -> NDArray:
         """`one_hot`, with `probabilities` for the unlabelled cases."""

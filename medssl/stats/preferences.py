@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medssl.stats.choices import Chances, Offers
-from medssl.stats.estimate import interval
+from medssl.stats.estimate import interval, span
 from medssl.stats.mechanism import Mechanism
 from medssl.stats.selection_tests import informative_p
 
@@ -29,17 +29,21 @@ def preferences(groups: Sequence[Sequence[Offers]], mechanism: Mechanism, *, see
             the cases that others labelled were still on offer, a preference must show under both accounts.
     """
     evidence, rng = mechanism.evidence, np.random.default_rng(seed)
-    pool, moments = evidence.pool, evidence.moments
+    pool, moments = evidence.pool, mechanism.imputer.moments
     probabilities = mechanism.uncorrected.probabilities(evidence.logits)
     membership = pool.filled_with(probabilities)
-    hidden = moments.all_hidden.draws if moments else np.zeros_like(evidence.chances.error)
 
     def judge(offers: Offers) -> Preference:
-        phi = Chances.of(offers, pool, membership, moments, rng).draws(hidden, rng)[:, : pool.n_real_classes] + 1e-12
-        ratios = phi[:, :, None] / phi[:, None]
+        chances = Chances.of(offers, pool, membership, moments, rng)
+
+        def ratios(hidden: NDArray) -> NDArray:
+            phi = chances.draws(hidden, rng)[:, : pool.n_real_classes] + 1e-12
+            return np.asarray(phi[:, :, None] / phi[:, None])
+
         # The median stays finite for a reader who never gave some class.
-        middle = np.median(ratios, axis=0)
-        return Preference(informative_p(probabilities, offers, pool, rng), middle, interval(ratios, middle))
+        middle = np.median(ratios(np.broadcast_to(mechanism.hidden.estimate, chances.error.shape)), axis=0)
+        ends = span([interval(ratios(account), middle) for account in mechanism.hidden.draws])
+        return Preference(informative_p(probabilities, offers, pool, rng), middle, ends)
 
     found: list[Preference | None] = []
     for accounts in groups:
@@ -47,8 +51,8 @@ def preferences(groups: Sequence[Sequence[Offers]], mechanism: Mechanism, *, see
             found.append(None)
             continue
         each = [judge(offers) for offers in accounts]
-        ends, weakest = np.concatenate([one.interval for one in each], axis=-1), max(each, key=lambda one: one.p)
-        found.append(Preference(weakest.p, weakest.ratio, np.stack([ends.min(axis=-1), ends.max(axis=-1)], axis=-1)))
+        weakest = max(each, key=lambda one: one.p)
+        found.append(Preference(weakest.p, weakest.ratio, span([one.interval for one in each])))
     adjusted = holm(np.array([each.p if each else 1.0 for each in found]))
     return [each and Preference(float(p), each.ratio, each.interval) for each, p in zip(found, adjusted, strict=True)]
 

@@ -87,6 +87,10 @@ class Rates:
         shares = low + width * np.clip((1 - low.sum()) / max(width.sum(), 1e-12), 0, 1)
         return np.asarray(shares / shares.sum())
 
+    @property
+    def is_range(self) -> bool:
+        return not np.allclose(self.low, self.high)
+
     def overlaps(self, intervals: NDArray) -> bool:
         """Whether every class's range meets its interval, shape (K, 2)."""
         return bool((intervals[:, 0] - 1e-9 <= self.high).all() and (self.low <= intervals[:, 1] + 1e-9).all())
@@ -107,11 +111,20 @@ class Rates:
                 )
         return self.within(np.column_stack([lowest, np.ones_like(lowest)]))
 
-    def draw_counts(self, n_cases: int, n_draws: int, rng: np.random.Generator) -> NDArray:
-        """Class counts, shape (n_draws, K), of pools of `n_cases` sampled from this population."""
-        # The ends of a range are as believable as its middle, so half the draws are put on them.
-        where = rng.uniform(-0.5, 1.5, (n_draws, len(self.low))).clip(0, 1)
+    def draw_counts(self, n_cases: int, n_draws: int, rng: np.random.Generator, *, evenly: bool = False) -> NDArray:
+        """Class counts, shape (n_draws, K), of pools of `n_cases` sampled from this population.
+
+        Args:
+            evenly: Spread the draws over each range. Otherwise half lie on its ends, so that an interval holds them.
+        """
+        where = rng.random((n_draws, len(self.low)))
+        if not evenly:
+            where = (2 * where - 0.5).clip(0, 1)
         shares = self.low + where * np.subtract(self.high, self.low) + 1e-12
+        # The widest range takes the remainder. Scaling them all would move a rate that was given exactly.
+        widest = np.subtract(self.high, self.low).argmax()
+        remainder = shares[:, widest] + 1 - shares.sum(axis=1)
+        shares[:, widest] = remainder.clip(self.low[widest], self.high[widest]) + 1e-12
         if self.sample_size:
             shares = rng.gamma(shares * self.sample_size)
         return rng.multinomial(n_cases, shares / shares.sum(axis=1, keepdims=True))

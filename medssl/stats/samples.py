@@ -128,9 +128,9 @@ def _errors(sample: Sample, share: NDArray, membership: NDArray, rng: np.random.
     scale, unseen = share[sample.drawn] / chances, 1 - chances
     residuals = scale[:, None] * (answers - sample.predictions[sample.drawn])
     residuals -= unseen @ residuals / max(unseen.sum(), 1e-12)
-    seen = (residuals.T * unseen) @ residuals + _coin_variance(answers, unseen * scale**2)
+    seen = (residuals.T * unseen) @ residuals + coin_variance(answers, unseen * scale**2)
     frozen = sample.frozen
-    foreseen = _coin_variance(sample.predictions[frozen], share[frozen] ** 2 * (1 / sample.chances[frozen] - 1))
+    foreseen = coin_variance(sample.predictions[frozen], share[frozen] ** 2 * (1 / sample.chances[frozen] - 1))
     covariance = (n_drawn * seen + FORESEEN_WEIGHT * foreseen) / (n_drawn - 1 + FORESEEN_WEIGHT)
     freedom = degrees_of_freedom(residuals)
     normal = rng.multivariate_normal(
@@ -143,6 +143,6 @@ def _errors(sample: Sample, share: NDArray, membership: NDArray, rng: np.random.
     return np.asarray(normal * np.sqrt(freedom / rng.chisquare(freedom, (N_DRAWS, 1))) + surprises)
 
 
-def _coin_variance(probabilities: NDArray, weights: NDArray) -> NDArray:
+def coin_variance(probabilities: NDArray, weights: NDArray) -> NDArray:
     """The weighted sum of the covariances of one-hot labels drawn with these probabilities."""
     return np.asarray(np.diag(weights @ probabilities) - (probabilities.T * weights) @ probabilities)

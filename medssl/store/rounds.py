@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from medssl.stats.rounds import Kind
 from medssl.store.arrays import read_arrays, write_arrays
-from medssl.store.database import now
+from medssl.store.database import Clock, now
 from medssl.store.project import Project
+from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events, queue
 from medssl.store.schema.rounds import round_draws, rounds
 
@@ -45,6 +46,11 @@ class Progress:
     n_drawn: int
     n_answered: int
     n_skipped: int
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether every draw has been answered or skipped."""
+        return self.n_answered + self.n_skipped >= self.n_drawn
 
 
 def create(
@@ -90,7 +96,21 @@ def open_round(connection: sa.Connection) -> Progress | None:
     return progress(connection, Round(**row._asdict())) if row else None
 
 
+def closed_after(connection: sa.Connection, moment: datetime) -> Progress | None:
+    """Return the last round to have closed since a moment by the database's clock."""
+    query = rounds.select().where(rounds.c.closed_at > moment).order_by(rounds.c.id.desc())
+    row = connection.execute(query).first()
+    return progress(connection, Round(**row._asdict())) if row else None
+
+
+def case_ids(connection: sa.Connection, round_id: int) -> Sequence[str]:
+    """Return the ids of a round's draws that are still in the project, in the order of the draw."""
+    query = sa.select(cases.c.case_id).join_from(round_draws, cases, round_draws.c.case == cases.c.id)
+    query = query.where(round_draws.c.round == round_id, cases.c.withdrawn_at.is_(None))
+    return connection.scalars(query.order_by(round_draws.c.position)).all()
+
+
 def close(connection: sa.Connection, round_id: int) -> bool:
     """Returns whether it was open."""
     change = rounds.update().where(rounds.c.id == round_id, rounds.c.closed_at.is_(None))
-    return bool(connection.execute(change.values(closed_at=now())).rowcount)
+    return bool(connection.execute(change.values(closed_at=Clock())).rowcount)

@@ -10,14 +10,14 @@ from medssl.ui.figures import error_bars
 from medssl.ui.palette import GREY, NEUTRAL, OTHERS, class_colours
 from medssl.workflows.report import ByClass, Figure, Habit, Level, Report
 from medssl.workflows.report_tables import dates
-from medssl.workflows.verdicts import ESTIMATOR_NAMES
+from medssl.workflows.verdicts import estimator_name
 
 MAX_NAME = 40
 
 
 def shares(report: Report) -> go.Figure:
     """Each class's share of the labels beside its estimated share of the pool."""
-    series = {"Share of the labels": report.labelled_share, "Estimated share of all cases": report.prevalence}
+    series = {"Share of the labels": report.labelled_share, "Prevalence among all cases": report.prevalence}
     return _intervals(report.classes, series, report.truth.prevalence if report.truth else None)
 
 
@@ -34,10 +34,10 @@ def ratios(report: Report) -> go.Figure:
 
 
 def estimators(report: Report, name: str) -> go.Figure:
-    """One class's share by each estimator, with the leading one in the class's colour."""
+    """One class's share by each estimator, with the primary one in the class's colour."""
     found = {"The labels at face value": report.labelled_share[name]}
-    found |= {ESTIMATOR_NAMES[key]: answer.prevalence[name] for key, answer in report.estimates.items()}
-    lead = ESTIMATOR_NAMES[report.leader]
+    found |= {estimator_name(report, key): answer.prevalence[name] for key, answer in report.estimates.items()}
+    lead = estimator_name(report, report.leader)
     figure = _dots(
         list(found),
         list(found.values()),
@@ -47,7 +47,7 @@ def estimators(report: Report, name: str) -> go.Figure:
         figure.add_vline(
             report.truth.prevalence[name], line={"color": OTHERS[0], "dash": "dot"}, annotation_text="Known truth"
         )
-    return figure.update_xaxes(title=f"Share that is {escape(name)}", tickformat=".0%", rangemode="tozero")
+    return figure.update_xaxes(title=f"Prevalence of {escape(name)}", tickformat=".0%", rangemode="tozero")
 
 
 def over_time(periods: Sequence[Habit], classes: Sequence[str]) -> go.Figure:

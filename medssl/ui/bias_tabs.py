@@ -6,13 +6,25 @@ from collections.abc import Callable
 import pandas as pd
 import streamlit as st
 
-from medssl.ui import bias_figures, figures
+from medssl.ui import bias_figures, figures, sensitivity_figure
 from medssl.ui.results import show_table
 from medssl.ui.text import plain
 from medssl.workflows import report_tables, verdicts, what_if
 from medssl.workflows.numbers import percent
 from medssl.workflows.report import SIZE, Pattern, Report
 from medssl.workflows.reporting import Published
+
+
+@st.fragment
+def sensitivity(report: Report) -> None:
+    top = st.container(horizontal=True, vertical_alignment="bottom")
+    top.subheader("How much depends on how readers chose", anchor=False)
+    name = report.focus
+    if len(report.classes) > 2:
+        name = top.selectbox("Prevalence of", report.classes, report.classes.index(name), width=240)
+    st.write(plain(verdicts.odds_ratio_sentence(name)))
+    figures.show(sensitivity_figure.sensitivity(report, name), height=420)
+    st.write(plain(verdicts.tipping_sentence(report, name)))
 
 
 @st.fragment
@@ -85,7 +97,9 @@ def _properties(report: Report, pattern: Pattern) -> None:
 def _what_if(result: Published) -> None:
     report = result.report
     left, right = st.columns([1, 3], gap="large")
-    name = left.selectbox("Class", report.classes, report.classes.index(report.focus))
+    name = left.selectbox(
+        "Class", report.classes, report.classes.index(report.focus), key="what_if_class", persist_state="page"
+    )
     low, high = what_if.possible_rates(report, name)
     low, high = math.ceil(low * 1000) / 10, math.floor(high * 1000) / 10
     if high <= low:
@@ -93,7 +107,8 @@ def _what_if(result: Published) -> None:
         return
     found = report.estimates[report.best].prevalence[name]
     start = min(max(round(report.prevalence[name].estimate * 100, 1), low), high)
-    rate = right.slider("Assumed rate in the population", low, high, start, 0.1, format="%.1f%%") / 100
+    title, key = "Assumed rate in the population", f"what_if_{result.folder.name}_{name}"
+    rate = right.slider(title, low, high, start, 0.1, format="%.1f%%", key=key, persist_state="page") / 100
     assumed = what_if.assume(result, name, rate)
     agrees = "fits" if found.low <= rate <= found.high else "conflicts with"
     st.write(
@@ -105,7 +120,7 @@ def _what_if(result: Published) -> None:
     base = int(assumed.phi.argmin())
     table = {
         "Class": report.classes,
-        "Share of all cases": [f"{each:.1%}" for each in assumed.prevalence],
+        "Prevalence": [f"{each:.1%}" for each in assumed.prevalence],
         "Chance of a label (φ)": [f"{each:.1%}" for each in assumed.phi],
         f"Times that of {report.classes[base]}": [f"{each:.1f}" for each in assumed.phi / assumed.phi[base]],
         "Cases most likely of this class": [f"{each:,}" for each in assumed.n_called],

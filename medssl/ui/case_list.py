@@ -1,18 +1,23 @@
 """A page of cases with their predictions, beside a closer look at the one selected."""
 
+import numpy as np
 import pandas as pd
 import streamlit as st
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
+from medssl.stats.calibration import tilted
 from medssl.ui import figures, model_figures
 from medssl.ui.palette import GREY, NEUTRAL, class_colours
 from medssl.ui.session import current_project
 from medssl.ui.text import plain, png_url
 from medssl.workflows import worklist
+from medssl.workflows.numbers import probability
 from medssl.workflows.reporting import Published
 
 ROWS_PER_PAGE, ROW_HEIGHT = 8, 60
+# No prediction is a certainty.
+SHOWN_RANGE = (0.01, 0.99)
 
 
 def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -> list[worklist.Entry]:
@@ -41,9 +46,11 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
     else:
         columns["The model says"] = [classes[each.uncorrected.argmax()] for each in entries]
         bars = {"With a chance of": ([each.uncorrected.max() for each in entries], NEUTRAL)}
+    if any(each.extrapolated for each in entries):
+        columns["Extrapolated"] = ["Yes" * each.extrapolated for each in entries]
     config = {"Image": st.column_config.ImageColumn(width=ROW_HEIGHT + 10)}
     for title, (chances, colour) in bars.items():
-        columns[title] = [100 * chance for chance in chances]
+        columns[title] = 100 * np.clip(chances, *SHOWN_RANGE)
         config[title] = st.column_config.ProgressColumn(format="%.0f%%", min_value=0, max_value=100, color=colour)
     chosen = table.dataframe(
         pd.DataFrame(columns),
@@ -56,7 +63,8 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
         selection_mode="single-cell",
     )
     left.caption(
-        f"{len(numbers):,} cases. If you read one of these later, the log will say that you had seen its prediction."
+        f"{len(numbers):,} cases. An unlabelled case's chance allows for its having no label, and none is shown below "
+        "1% or above 99%. If you read one of these later, the log will say that you had seen its prediction."
     )
     with right.container(border=True):
         if cells := chosen.selection.cells:
@@ -69,7 +77,9 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
 
 def _case_view(result: Published, entry: worklist.Entry, name: str) -> None:
     classes, k = result.report.classes, result.report.classes.index(name)
-    st.subheader(plain(f"{entry.case_id}: {entry.corrected[k]:.0%} {name}"), anchor=False)
+    st.subheader(plain(f"{entry.case_id}: {probability(entry.corrected[k])} {name}"), anchor=False)
+    if entry.extrapolated:
+        st.warning("This is extrapolated: hardly any case like this one has a label.")
     if result.report.provisional:
         st.info("The folds and the saliency map will be here when the run has finished.")
         return
@@ -82,13 +92,15 @@ def _case_view(result: Published, entry: worklist.Entry, name: str) -> None:
     left, right = st.columns(2)
     left.image(png_url(found.picture), "The case", width="stretch")
     right.image(png_url(found.overlay), "Saliency: where a change would matter most", width="stretch")
-    figures.show(model_figures.fold_spread(found.by_fold, found.held_out, classes), height=70 + 32 * len(classes))
-    own = found.by_fold[:, k]
+    by_fold = tilted(found.by_fold, entry.offsets)
+    figures.show(model_figures.fold_spread(by_fold, found.held_out, classes), height=70 + 32 * len(classes))
+    own = by_fold[:, k]
     which = (
         "The case came after the run, so its figure comes from all five."
         if found.held_out is None
         else "The filled point is the fold that never saw this patient, and gives the figure."
     )
     st.caption(
-        f"The five folds give {own.min():.0%} to {own.max():.0%}. {which} Saliency is a hint, and no explanation."
+        f"The five folds give {probability(own.min())} to {probability(own.max())}. {which} "
+        "Saliency is a hint, and no explanation."
     )

@@ -9,7 +9,7 @@ from plotly.offline import get_plotlyjs
 
 from medssl.store.files import write_whole
 from medssl.store.project import Project
-from medssl.ui import bias_figures, figures, model_figures
+from medssl.ui import bias_figures, figures, model_figures, sensitivity_figure
 from medssl.ui.palette import class_colours
 from medssl.workflows import report_tables, verdicts
 from medssl.workflows.exporting import record_export
@@ -32,10 +32,11 @@ def render(project: Project, result: Published) -> bytes:
         say=verdicts,
         tables=report_tables,
         bias=bias_figures,
+        sensitivity=sensitivity_figure.sensitivity,
         chart=_chart,
         rows_height=figures.rows_height,
         reliability=model_figures.reliability(report, report.focus),
-        roc=model_figures.roc(result.scored(report.focus).roc(), class_colours(report.classes)[report.focus]),
+        roc=model_figures.roc(result.roc(report.focus), class_colours(report.classes)[report.focus]),
         plotly=Markup(get_plotlyjs()),
     )
     record_export(project, f"the report of run {report.run}")

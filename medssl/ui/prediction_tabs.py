@@ -23,9 +23,13 @@ AT_THRESHOLD = {
 
 def cases(result: Published, name: str) -> None:
     columns = st.columns(4, gap="medium")
-    order, show = columns[0].selectbox("Sort", worklist.ORDERS), columns[1].selectbox("Show", worklist.SHOWS)
-    low, high = columns[2].slider("Probability", 0, 100, (0, 100), format="%d%%")
-    search = columns[3].text_input("Case id contains", max_chars=200).strip()
+    # The choices outlive a visit to another tab, where these fields are not drawn.
+    order = columns[0].selectbox("Sort", worklist.ORDERS, key="cases_order", persist_state="page")
+    show = columns[1].selectbox("Show", worklist.SHOWS, key="cases_show", persist_state="page")
+    low, high = columns[2].slider(
+        "Probability", 0, 100, (0, 100), format="%d%%", key="cases_between", persist_state="page"
+    )
+    search = columns[3].text_input("Case id contains", max_chars=200, key="cases_search", persist_state="page").strip()
     numbers = worklist.matching(
         current_project(), result, worklist.Wanted(name, order, show, (low / 100, high / 100), search)
     )
@@ -41,7 +45,8 @@ def doubts(result: Published, name: str) -> None:
     project = current_project()
     if n_waiting := worklist.n_second_reads(project):
         st.success(
-            f"Waiting for a second reader: {n_waiting:,}. They come early in the queue of anyone who has not read them."
+            f"Waiting for a second reader: {n_waiting:,}. They come early in the queue of anyone who has not read "
+            "them, sent them or seen their predictions."
         )
     if not len(numbers := worklist.doubted(project, result)):
         st.info("The model strongly doubts no label that has been read only once and not yet sent.")
@@ -58,24 +63,25 @@ def doubts(result: Published, name: str) -> None:
 
 
 def threshold(result: Published, name: str) -> None:
-    report, scored, share = result.report, result.scored(name), result.report.prevalence[name]
+    report, k = result.report, result.report.classes.index(name)
     left, right = st.columns(2, gap="large")
-    cut = left.slider(plain(f"Call a case {name} from"), 1, 99, 50, format="%d%%") / 100
-    found = scored.at(cut, (share.estimate, share.low, share.high))
+    title = plain(f"Call a case {name} from")
+    cut = left.slider(title, 1, 99, 50, format="%d%%", key=f"threshold_{k}", persist_state="page") / 100
+    found = result.evaluation.at_threshold(k, result.own["corrected"][:, k] >= cut)
     for column, (key, title) in zip(left.columns(2) + left.columns(2), AT_THRESHOLD.items(), strict=True):
         estimate, low, high = found[key]
         interval = None if math.isnan(estimate) else f"{low:.0%} to {high:.0%}"
         column.metric(
             title, interval and f"{estimate:.0%}", interval, delta_color="off", delta_arrow="off", border=True
         )
-    n_called = int((result.scores["corrected"][:, report.classes.index(name)] >= cut).sum())
+    n_called = int((result.scores["corrected"][:, k] >= cut).sum())
     left.caption(
         f"{n_called:,} of the {len(result.scores['numbers']):,} cases reach this threshold. The figures are for the "
-        "whole pool: labelled cases are weighted to it. A threshold picked here will do a little worse on new cases."
+        "whole pool, labelled or not. A threshold picked here will do a little worse on new cases."
     )
     with right:
         chosen = 1 - found["specificity"][0], found["sensitivity"][0]
-        figures.show(model_figures.roc(scored.roc(), class_colours(report.classes)[name], chosen), height=420)
+        figures.show(model_figures.roc(result.roc(name), class_colours(report.classes)[name], chosen), height=420)
 
 
 def quality(result: Published, name: str) -> None:
@@ -83,7 +89,7 @@ def quality(result: Published, name: str) -> None:
     with left:
         figures.show(model_figures.reliability(result.report, name), height=400)
         st.caption(
-            "Reliability: points on the dotted line mean what they say. Labelled cases are weighted to the pool, "
+            "Calibration: points on the dotted line mean what they say. Labelled cases are weighted to the pool, "
             "so this checks the model and not φ itself."
         )
     with right:

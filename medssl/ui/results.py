@@ -3,10 +3,12 @@
 import pandas as pd
 import streamlit as st
 
+from medssl.errors import MedsslError
 from medssl.store.project import Project
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.workflows import reporting, training, upkeep, verdicts
+from medssl.workflows.assumptions import settings_in_words
 from medssl.workflows.next_steps import next_step
 from medssl.workflows.report import Report
 
@@ -55,15 +57,40 @@ def show_table(table: pd.DataFrame) -> None:
 
 
 def show_cautions(report: Report) -> None:
+    project = current_project()
     for caution in verdicts.cautions(report):
         st.warning(plain(caution))
-    if stale := verdicts.out_of_date(report):
+    latest = training.latest_run(project)
+    if latest and latest.id > report.run and latest.status == "failed":
+        st.error(plain(f"Run {latest.id} failed, so this is still the result of run {report.run}. {latest.error}"))
+    stale = verdicts.out_of_date(report)
+    if stale or (report.assumes_class_alone and report.basis != "fully-labelled"):
         with st.container(horizontal=True, vertical_alignment="center"):
-            st.info(plain(stale), icon=":material/history:")
-            if report.newer_run:
-                st.page_link("pages/runs.py", label="Choose the run →")
-            elif st.button("Retrain"):
-                upkeep.retrain(current_project())
-                st.rerun()
+            if stale:
+                st.info(plain(stale), icon=":material/history:")
+            _offer_retraining(project, report)
     if report.provisional:
         st.info("This is the provisional result. The run is still training, and will refine it.")
+
+
+def show_regions(report: Report) -> None:
+    if regions := verdicts.regions_sentence(report):
+        st.warning(plain(regions), icon=":material/blur_on:")
+
+
+def reuse_caption(project: Project) -> str:
+    """Say which settings a retraining takes."""
+    return plain(f"Retrains with {settings_in_words(upkeep.reused_settings(project), project.classes)}.")
+
+
+def _offer_retraining(project: Project, report: Report) -> None:
+    if report.newer_run:
+        st.page_link("pages/runs.py", label="Choose the run →")
+        return
+    if st.button("Retrain"):
+        try:
+            upkeep.retrain(project)
+            st.rerun()
+        except MedsslError as error:
+            st.error(plain(error))
+    st.caption(reuse_caption(project))

@@ -3,7 +3,6 @@
 import streamlit as st
 
 from medssl.stats.rounds import Kind
-from medssl.stats.samples import MIN_ANSWERS
 from medssl.store.rounds import Progress
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
@@ -18,7 +17,9 @@ KINDS: dict[Kind, str] = {
 
 
 def round_panel(result: Published) -> None:
-    st.subheader("Check it with a round", anchor=False)
+    st.subheader("What would narrow it", anchor=False)
+    if remedies := verdicts.narrowing_sentences(result.report):
+        st.write("\n- ".join(map(plain, [verdicts.width_sentence(result.report), *remedies])))
     if compared := verdicts.rounds_sentence(result.report):
         st.write(plain(compared))
     if going := rounds.current(current_project()):
@@ -40,21 +41,25 @@ def _follow(seen: Progress) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.page_link("pages/read.py", label="Read its cases →")
         if st.button("Close the round now", help="Draws that nobody has reached are dropped, which biases nothing."):
-            if rounds.close(project, going.round.id) and going.n_answered:
-                upkeep.retrain(project)
+            rounds.close(project, going.round.id)
+            upkeep.retrain_if_due(project)
             st.rerun()
-    st.caption("Its cases come first in every queue, and a run starts when all are answered. Skips widen the interval.")
+    st.caption("Its cases come first in every queue. A run starts when each is answered or skipped.")
 
 
 def _offer(plan: rounds.Plan, shares: ByClass) -> None:
     now, most = max(50 * (each.high - each.low) for each in shares.values()), min(plan.n_unlabelled, rounds.MAX_READS)
     left, middle, right = st.columns([3, 2, 3], gap="large")
     start = min(max(round(now * 0.7 * 2) / 2, 0.5), 5.0)
-    wanted = left.slider("Know each share to within", 0.5, 10.0, start, 0.5, format="± %.1f points")
+    wanted = left.slider("Know each prevalence to within", 0.5, 10.0, start, 0.5, format="± %.1f points")
     needed = plan.reads_for(wanted / 50)
-    reads = middle.number_input("Reads", min(MIN_ANSWERS, most), most, min(needed, most), 10)
+    # With limits of its own, the field would silently keep its last value when given one outside them.
+    reads = middle.number_input("Reads", value=min(needed, most), step=10)
     kind = right.radio("Kind of round", KINDS, format_func=KINDS.__getitem__)
     with st.container(horizontal=True, vertical_alignment="center"):
+        if refusal := plan.refusal(reads):
+            st.error(plain(refusal))
+            return
         if st.button("Start the round", type="primary"):
             rounds.start(current_project(), kind, reads)
             st.rerun()

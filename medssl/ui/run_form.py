@@ -11,7 +11,7 @@ from medssl.stats.presets import PRESETS, presets_for, read_rates
 from medssl.stats.rates import Rates
 from medssl.store.project import Project
 from medssl.ui.text import plain
-from medssl.workflows import training
+from medssl.workflows import browsing, training
 from medssl.workflows.verdicts import ESTIMATOR_NAMES
 
 NO_RATES, OWN_RATES, BACKBONE = "None: estimate them from the images", "Our own rates", "pretrained backbone"
@@ -21,9 +21,11 @@ def settings_form(project: Project) -> Callable[[], RunSettings]:
     """Draws the fields. The function returned checks them, so a half-filled form raises no complaint."""
     with st.container():
         rates = _rates_fields(project)
+    with st.expander("If you know how the cases were chosen"):
+        stated = _statement_fields(project)
     with st.expander("Advanced"):
         advanced = _advanced_fields(project)
-    return lambda: RunSettings(rates=rates(), **advanced)
+    return lambda: RunSettings(rates=rates(), **stated, **advanced)
 
 
 def _rates_fields(project: Project) -> Callable[[], Rates | None]:
@@ -32,7 +34,7 @@ def _rates_fields(project: Project) -> Callable[[], Rates | None]:
         "Population rates",
         [NO_RATES, OWN_RATES, *presets_for(classes, meaning)],
         format_func=lambda key: PRESETS[key].population if key in PRESETS else key,
-        help="How common each class is among patients like yours. Rates lead only if these cases agree with them.",
+        help="How common each class is among patients like yours. Rates are used only if these cases agree with them.",
     )
     if source == NO_RATES:
         return lambda: None
@@ -48,6 +50,17 @@ def _rates_fields(project: Project) -> Callable[[], Rates | None]:
             parts.append(f"{name}={rate.replace(',', '.')}%")
     origin = st.text_input("Where they come from (optional)", max_chars=200)
     return lambda: replace(Rates.parse(",".join(parts), classes), source=origin or Rates.source)
+
+
+def _statement_fields(project: Project) -> dict[str, Any]:
+    st.caption("A true statement narrows the interval. The cases can seldom show that one is false, so be sure of it.")
+    columns = st.multiselect(
+        "These columns alone decided what was labelled",
+        browsing.kept_names(project),
+        help="For example a protocol that sends every nodule over 8 mm for review, and a random few of the rest.",
+    )
+    classes = st.multiselect("Every case of these classes was labelled", project.classes)
+    return {"chosen_by": tuple(columns), "all_labelled": tuple(classes)}
 
 
 def _advanced_fields(project: Project) -> dict[str, Any]:

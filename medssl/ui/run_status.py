@@ -9,7 +9,7 @@ from medssl.store.project import Project
 from medssl.store.runs import Run
 from medssl.ui import figures
 from medssl.ui.text import plain
-from medssl.workflows import training
+from medssl.workflows import reporting, training
 from medssl.workflows.training import Workload
 
 # For so long, a run that has ended stays on the page beside those under way.
@@ -31,7 +31,7 @@ def show_runs(project: Project, workload: Workload) -> None:
         st.subheader(f"Run {run.id}", anchor=False)
         _under_way(project, run, workload) if run.active else _ended(run)
         if run.result and (run.active or run.status == "finished"):
-            st.page_link("pages/bias.py", label=f"See the {'provisional ' if run.active else ''}result →")
+            _link_to_result(project, run)
         if run is shown[0] and (curves := run.progress.get("curves")):
             figures.show(figures.losses(curves), key="losses")
     if workload.runs:
@@ -52,6 +52,15 @@ def show_workers(workload: Workload) -> None:
         for worker in workload.workers
     ]
     st.table(pd.DataFrame(rows), hide_index=True)
+
+
+def _link_to_result(project: Project, run: Run) -> None:
+    """The Bias page shows only one run, which need not be this one."""
+    shown = reporting.shown_run(project)
+    if shown and shown.id == run.id:
+        st.page_link("pages/bias.py", label=f"See the {'provisional ' if run.active else ''}result →")
+    elif shown and not run.active:
+        st.page_link("pages/runs.py", label=f"Run {shown.id} is the published one. Compare them under Runs →")
 
 
 def _under_way(project: Project, run: Run, workload: Workload) -> None:

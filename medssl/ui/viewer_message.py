@@ -45,7 +45,7 @@ def pack(
             "undone": showing.undone and _answer(showing.undone),
             "ruling": showing.ruling and _answer(showing.ruling),
             "others": list(map(_answer, showing.others)),
-            "prediction": showing.prediction and list(showing.prediction.items()),
+            "prediction": showing.prediction,
         }
     header["images"] = list(map(_described, crops))
     text = json.dumps(header).encode()

@@ -72,9 +72,10 @@ def _findings(project: Project, cases: dict[int, sa.Row]) -> dict[int, Finding]:
         for each in reversed(answers)
         if each.callipers and each.label == labels.get(each.case)
     }
-    result, chances = published(project, provisional=False), {}
+    result, chances, extrapolated = published(project, provisional=False), {}, set()
     if result:
         chances = result.predictions().filter(regex="^p_").rename(columns=lambda name: name[2:]).to_dict("index")
+        extrapolated = set(result.scores["numbers"][result.extrapolated].tolist())
 
     def finding(case: sa.Row) -> Finding:
         return Finding(
@@ -84,6 +85,7 @@ def _findings(project: Project, cases: dict[int, sa.Row]) -> dict[int, Finding]:
             label=labels.get(case.id),
             axes_mm=[line["mm"] for line in measured.get(case.id, ())],
             probabilities=chances.get(case.id, {}),
+            extrapolated=case.id in extrapolated,
             run=result.report.run if result else None,
         )
 

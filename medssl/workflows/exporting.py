@@ -9,8 +9,11 @@ import sqlalchemy as sa
 from medssl.store import activity, log
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases
+from medssl.workflows import label_table
+from medssl.workflows.report import Report
 from medssl.workflows.reporting import note_seen, require_published
 from medssl.workflows.tables import write_table
+from medssl.workflows.verdicts import out_of_date
 
 LOG_COLUMNS = (
     *("event", "case_id", "action", "label", "reason", "reader", "at", "seconds", "route", "prediction_visible"),
@@ -39,6 +42,12 @@ def download_csv(project: Project, table: str) -> bytes:
     return csv_bytes(header, rows)
 
 
+def predictions_notice(report: Report) -> str:
+    """Say that the exported probabilities are older than the labels beside them. Empty if they are not."""
+    stale = out_of_date(report)
+    return stale and f"{stale} The labels in the file are today's, and its probabilities are those of run {report.run}."
+
+
 def csv_bytes(header: Sequence[str], rows: Sequence[Sequence[object]]) -> bytes:
     with TemporaryDirectory() as folder:
         write_table(path := Path(folder) / "table.csv", header, rows)
@@ -46,8 +55,7 @@ def csv_bytes(header: Sequence[str], rows: Sequence[Sequence[object]]) -> bytes:
 
 
 def record_export(project: Project, what: str) -> None:
-    with project.database.writing() as connection:
-        activity.record(connection, project.actor, "exported", what)
+    activity.record_if_possible(project, "exported", what)
 
 
 def exportable(connection: sa.Connection) -> dict[int, sa.Row]:
@@ -57,10 +65,7 @@ def exportable(connection: sa.Connection) -> dict[int, sa.Row]:
 
 
 def _labels(project: Project) -> Rows:
-    with project.database.reading() as connection:
-        labels, present = log.current_labels(connection), exportable(connection)
-    rows = [(case.case_id, labels[number], case.patient) for number, case in present.items() if number in labels]
-    return ("case_id", "label", "patient"), rows
+    return label_table.COLUMNS, label_table.label_rows(project)
 
 
 def _log(project: Project) -> Rows:

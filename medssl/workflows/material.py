@@ -10,6 +10,7 @@ from medssl.learning.settings import RunSettings
 from medssl.store.project import Project
 from medssl.store.runs import Run
 from medssl.workflows.crops import load_crops
+from medssl.workflows.metadata import covariates_of
 from medssl.workflows.snapshot import Snapshot
 from medssl.workflows.timeline import Timeline
 
@@ -33,13 +34,14 @@ class Material:
         return cls(run, snapshot, timeline, grids, next(load_crops(project, snapshot.cases[:1])).hounsfield)
 
     def fit(self, observer: Observer) -> Fit:
+        settings = RunSettings.from_json(self.run.settings)
         return cross_fit(
             self.grids,
             self.snapshot.pool,
-            RunSettings.from_json(self.run.settings),
+            settings,
             classes=self.snapshot.classes,
             hounsfield=self.hounsfield,
-            metadata=self.snapshot.metadata(),
+            metadata=covariates_of(self.snapshot, settings.chosen_by),
             design=self.timeline.design,
             observer=observer,
         )

@@ -24,7 +24,7 @@ def next_step(project: Project, report: Report | None) -> Step:
     tally, is_researcher = reading.tally(project), project.actor.may_act_as("researcher")
     if not tally.n_cases and is_researcher:
         return Step("The project has no cases yet.", "Import cases", "import")
-    if (going := rounds.current(project)) and going.n_answered < going.n_drawn:
+    if (going := rounds.current(project)) and not going.is_complete:
         return Step(f"{rounds.describe(going)} Its cases come first in the queue.", "Read them", "read")
     if is_researcher and (step := _for_researcher(project, report, tally)):
         return step
@@ -53,6 +53,6 @@ def _for_researcher(project: Project, report: Report | None, tally: reading.Tall
         return Step(f"Readers disagree on {tally.n_disputed:,} cases.", "Adjudicate them", "agreement")
     name, share = max(report.prevalence.items(), key=lambda item: item[1].high - item[1].low)
     if tally.n_labelled < tally.n_cases and share.high - share.low > WIDE:
-        why = f"The share of {name} could be anywhere from {share.low:.0%} to {share.high:.0%}."
+        why = f"The prevalence of {name} could be anywhere from {share.low:.0%} to {share.high:.0%}."
         return Step(f"{why} An audit round would narrow it.", "Plan a round", "bias")
     return None

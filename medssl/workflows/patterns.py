@@ -11,14 +11,13 @@ from medssl.stats.mechanism import Mechanism
 from medssl.stats.pool import Pool
 from medssl.stats.preferences import Preference, preferences
 from medssl.store.standing import ANSWERS
+from medssl.workflows.metadata import MIN_CASES, MISSING
 from medssl.workflows.report import IMPORT, SIZE, Figure, Habit, Level, Pattern
 from medssl.workflows.snapshot import Snapshot
 from medssl.workflows.timeline import Timeline
 
 MAX_READERS, MAX_PERIODS, MIN_PERIOD = 100, 6, 60
 MAX_FACTORS, MAX_LEVELS, N_BINS = 12, 10, 5
-# A value that fewer cases share says little, and could point to one person.
-MIN_LEVEL, MISSING = 10, "not recorded"
 SIZE_EDGES_MM = (0, 4, 6, 8, 15, np.inf)
 
 
@@ -100,7 +99,7 @@ def _labelling_rates(snapshot: Snapshot, sizes_mm: NDArray | None) -> dict[str, 
             values = values.map(str, na_action="ignore").astype("category")
         values = values.cat.set_categories(values.cat.categories.union([MISSING], sort=False)).fillna(MISSING)
         counts = values.value_counts().head(MAX_LEVELS)
-        levels = [level for level in values.cat.categories if counts.get(level, 0) >= MIN_LEVEL]
+        levels = [level for level in values.cat.categories if counts.get(level, 0) >= MIN_CASES]
         if len(levels) > 1:
             found[str(name)] = [_level(level, (values == level).to_numpy(), snapshot.pool) for level in levels]
     return found

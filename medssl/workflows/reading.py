@@ -49,7 +49,7 @@ class Showing:
         own: The reader's own answer that stands, and that another would replace.
         undone: The answer, ruling or skip whose undoing brought the case back.
         others: Every reader's answer. Only an adjudicator gets these.
-        prediction: Only where the project shows predictions.
+        prediction: In words, and only where the project shows predictions.
         route: How the case came to the desk. A queue also serves rounds and second reads.
         adjudicated: A ruling overrides the answer that is being revised.
         ruling: The ruling that stands, and that another would replace. Only an adjudicator gets it.
@@ -62,7 +62,7 @@ class Showing:
     own: sa.Row | None
     undone: sa.Row | None
     others: list[sa.Row]
-    prediction: dict[str, float] | None
+    prediction: str | None
     adjudicated: bool
     ruling: sa.Row | None
 

@@ -1,12 +1,13 @@
 """What a run reports. `medssl report --json` prints this, and the dashboards draw it."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from medssl.stats.mechanism import SIGNIFICANCE, Basis
+from medssl.stats.narrowing import Remedy
 from medssl.stats.quality import ReliabilityBin
 
 # The properties that every project has among its labelling rates.
@@ -112,12 +113,42 @@ class Response(BaseModel):
     slope: float
 
 
+class EmptyRegion(BaseModel):
+    """A kind of case that has almost no labels. `description` completes the words "cases with"."""
+
+    description: str
+    n_cases: int
+    n_labelled: int
+
+
+class Sensitivity(BaseModel):
+    """One class's prevalence against the assumed odds ratio of that class, labelled against unlabelled look-alikes.
+
+    Attributes:
+        prevalence: At each of `odds_ratios`, with the sampling error that would remain if it were known.
+        bounds: The worst cases: that none of the unlabelled cases is of the class, and that all are.
+        implied: The odds ratio that each estimate amounts to.
+        tipping_point: The odds ratio at which the labels' own share would be right, if one is.
+    """
+
+    odds_ratios: list[float]
+    prevalence: list[Figure]
+    bounds: tuple[float, float]
+    implied: dict[str, float]
+    tipping_point: float | None
+
+
 class Report(Answer):
-    """The leading estimator's figures at the top level, and everything else that the run found.
+    """The primary estimate's figures at the top level, and everything else that the run found.
 
     `n_labelled` and every share of a class leave out the cases that are not a nodule or are unreadable.
     `excluded_share` is their share of all cases, where there were enough of them to model.
     A field with a default may be absent from a saved report.
+
+    Attributes:
+        n_unsampled: The unlabelled cases that `best` counts from their images, and not from a random sample.
+        n_equal_images: The cases that were joined to another patient's, because they share an image.
+        narrowing: How wide the widest prevalence's interval should be after each remedy.
     """
 
     classes: list[str]
@@ -130,7 +161,7 @@ class Report(Answer):
     labelled_share: ByClass
     informative_p: float | None
     self_masked_p: float | None
-    basis: Basis
+    basis: Basis | Literal["self-masked"]
     converged: bool
     leader: str
     best: str = "mm"
@@ -143,6 +174,11 @@ class Report(Answer):
     pattern: Pattern | None = None
     rounds: list[RoundRead] = []
     phi_response: dict[str, Response] = {}
+    n_unsampled: int = 0
+    n_equal_images: int = 0
+    regions: list[EmptyRegion] = []
+    sensitivity: dict[str, Sensitivity] = {}
+    narrowing: dict[Remedy, float] = {}
 
     run: int
     provisional: bool
@@ -158,6 +194,16 @@ class Report(Answer):
     cases_since: int = 0
     withdrawn_since: int = 0
     newer_run: int | None = None
+
+    @property
+    def assumes_class_alone(self) -> bool:
+        """Whether this was saved by a version before 0.3, whose intervals did not allow for selection by looks."""
+        return "images" not in self.estimates
+
+    @property
+    def real_fraction(self) -> float:
+        """The fraction of the pool that is readable and a nodule."""
+        return 1 - (self.excluded_share.estimate if self.excluded_share else 0)
 
     @property
     def focus(self) -> str:

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from medssl.workflows import verdicts
+from medssl.learning.settings import RunSettings
+from medssl.workflows import assumptions, verdicts
 from medssl.workflows.numbers import decimals, p_value, percent, times
-from medssl.workflows.report import Habit, Pattern, Report
+from medssl.workflows.report import Habit, Judged, Pattern, Report
 
 QUALITY_NAMES = {
     "auc": "AUC",
@@ -14,6 +15,7 @@ QUALITY_NAMES = {
     "brier": "Brier score (lower is better)",
     "accuracy": "Accuracy",
     "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
     "ppv": "Positive predictive value",
 }
 ROUTE_NAMES = {
@@ -31,8 +33,8 @@ def by_class(report: Report) -> pd.DataFrame:
         "Class": classes,
         "Labels": [f"{report.labelled[name]:,}" for name in classes],
         "Share of the labels": [percent(report.labelled_share[name]) for name in classes],
-        "Share of all cases": [percent(report.prevalence[name]) for name in classes],
-        "True share": truth and [f"{truth.prevalence[name]:.0%}" for name in classes],
+        "Prevalence": [percent(report.prevalence[name]) for name in classes],
+        "True prevalence": truth and [f"{truth.prevalence[name]:.0%}" for name in classes],
         "Chance of a label (φ)": [percent(report.phi[name]) for name in classes],
         "Truly labelled": truth and [f"{truth.phi[name]:.0%}" for name in classes],
         f"Times that of {base}": ["1" if name == base else times(report.phi_ratio[name][base]) for name in classes],
@@ -41,14 +43,15 @@ def by_class(report: Report) -> pd.DataFrame:
 
 
 def estimators(report: Report) -> pd.DataFrame:
-    """Each class's share of all cases."""
-    columns = {
-        verdicts.ESTIMATOR_NAMES[key] + " (leads)" * (key == report.leader): [
-            percent(answer.prevalence[name]) for name in report.classes
+    """Each class's prevalence by each estimate."""
+    rows = [
+        [
+            verdicts.estimator_name(report, key) + " (primary)" * (key == report.leader),
+            *(percent(answer.prevalence[name]) for name in report.classes),
         ]
         for key, answer in report.estimates.items()
-    }
-    return pd.DataFrame({"Class": report.classes, **columns})
+    ]
+    return pd.DataFrame(rows, columns=["Estimate", *(f"Prevalence of {name}" for name in report.classes)])
 
 
 def readers(habits: Sequence[Habit]) -> pd.DataFrame:
@@ -79,27 +82,39 @@ def rounds(report: Report) -> pd.DataFrame:
 
 def quality(report: Report) -> pd.DataFrame:
     columns = {
-        kind.title(): [decimals(judged.figures[name]) for name in QUALITY_NAMES]
-        for kind, judged in report.quality.items()
+        kind.title(): [_figure(judged, name) for name in QUALITY_NAMES] for kind, judged in report.quality.items()
     }
     return pd.DataFrame({"Figure": QUALITY_NAMES.values(), **columns})
 
 
 def quality_note(report: Report) -> str:
     whose = f"are for {report.classes[1]}" if len(report.classes) == 2 else "are averaged over the classes"
-    return f"AUC, sensitivity and predictive value {whose}. A case counts as called its most probable class."
+    whom = (
+        "AUC and sensitivity are those of the labelled cases."
+        if report.assumes_class_alone
+        else "The figures describe all cases, and their intervals carry the doubt about the prevalence."
+    )
+    return (
+        f"AUC, sensitivity, specificity and predictive value {whose}. A case counts as called its most probable "
+        f"class. {whom}"
+    )
 
 
 def provenance(report: Report) -> dict[str, str]:
     """How the result was made."""
-    settings, rates = report.settings, report.settings["rates"]
+    settings, chosen = report.settings, RunSettings.from_json(report.settings)
+    rates = chosen.rates and (
+        f"{assumptions.rates_as_given(chosen.rates, report.classes)}. {chosen.rates.population}, per "
+        f"{chosen.rates.unit}. {chosen.rates.source}."
+    )
     return {
         "Finished (UTC)": f"{report.finished_at:%Y-%m-%d %H:%M}",
         "Cases": f"{report.n_cases:,}, from {report.n_patients:,} patients",
         "Labels": f"{report.n_labelled:,}",
         "Objective": f"{settings['method']}, with {settings['unsupervised']}",
         "Estimator asked for": settings["phi"],
-        "Population rates": f"{rates['population']}, per {rates['unit']}. {rates['source']}." if rates else "None",
+        "Population rates": rates or "None",
+        "Statement": assumptions.statement_as_given(chosen) or "None",
         "Network": (report.network or settings["network"]) + ", from saved weights" * bool(settings["weights"]),
         "Steps": str(settings["steps"] or "Default"),
         "Seed": str(settings["seed"]),
@@ -112,15 +127,19 @@ def side_by_side(reports: Sequence[Report]) -> pd.DataFrame:
     def column(report: Report) -> dict[str, str]:
         tests = {"Depends on the class": report.informative_p, "Depends on appearance": report.self_masked_p}
         return {
-            "Leading estimator": verdicts.ESTIMATOR_NAMES[report.leader],
-            **{f"Share of {name}": percent(each) for name, each in report.prevalence.items()},
+            "Primary estimate": verdicts.estimator_name(report, report.leader),
+            **{f"Prevalence of {name}": percent(each) for name, each in report.prevalence.items()},
             **{f"Chance of a label, {name}": percent(each) for name, each in report.phi.items()},
             **{name: "Not testable" if p is None else p_value(p) for name, p in tests.items()},
-            **{title: decimals(report.quality["corrected"].figures[name]) for name, title in QUALITY_NAMES.items()},
+            **{title: _figure(report.quality["corrected"], name) for name, title in QUALITY_NAMES.items()},
             **provenance(report),
         }
 
     return pd.DataFrame({f"Run {each.run}": column(each) for each in reports}).fillna("").reset_index(names="Figure")
+
+
+def _figure(judged: Judged, name: str) -> str:
+    return decimals(judged.figures[name]) if name in judged.figures else "Not recorded"
 
 
 def _counted(title: str, counts: dict[str, int]) -> pd.DataFrame:

@@ -10,19 +10,21 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.stats.pool import UNLABELLED
-from medssl.stats.thresholds import Scored
+from medssl.stats.completion import Completion
+from medssl.stats.pool import UNLABELLED, Pool
+from medssl.stats.quality import Evaluation
 from medssl.store import activity, cases, log, run_choices, runs
 from medssl.store.project import Project
 from medssl.store.results import ResultFolder
 from medssl.store.schema.cases import cases as case_table
 from medssl.store.schema.runs import runs as run_table
-from medssl.store.standing import EXCLUDED
+from medssl.store.standing import EXCLUDED, EXCLUSIONS
+from medssl.workflows.numbers import probability
 from medssl.workflows.report import Report
 
 # The arrays of the cases that were imported after the run, and scored by its model.
 LATER = "later"
-PER_CASE = ("numbers", "labels", "corrected", "uncorrected", "if_unlabelled", "excluded")
+PER_CASE = ("numbers", "labels", "corrected", "uncorrected", "if_unlabelled", "excluded", "extrapolated")
 
 
 @dataclass(frozen=True)
@@ -40,36 +42,57 @@ class Published:
     def scores(self) -> dict[str, NDArray]:
         """`PER_CASE`, for the run's cases and those scored since, without any that have been withdrawn."""
         parts = [self.own, *([self.folder.read_arrays(LATER)[0]] if self.folder.has_arrays(LATER) else [])]
-        joined = {name: np.concatenate([part[name] for part in parts]) for name in PER_CASE}
+        joined = {name: np.concatenate([part[name] for part in parts]) for name in PER_CASE if name in self.own}
         with self.folder.project.database.reading() as connection:
             gone = connection.scalars(sa.select(case_table.c.id).where(case_table.c.withdrawn_at.is_not(None))).all()
         present = ~np.isin(joined["numbers"], gone)
         return {name: values[present] for name, values in joined.items()}
 
+    @property
+    def extrapolated(self) -> NDArray:
+        """Marks the rows of `scores` that are like none of the labelled cases. Older versions did not look."""
+        return self.scores.get("extrapolated", np.zeros(len(self.scores["numbers"]), bool))
+
     def predictions(self) -> pd.DataFrame:
-        """`scores` as a table, by case number."""
-        arrays, classes, labels = self.scores, self.report.classes, self.scores["labels"]
+        """`scores` as a table, by case number, beside the labels as they are now."""
+        arrays, classes = self.scores, self.report.classes
+        numbers = arrays["numbers"].tolist()
         with self.folder.project.database.reading() as connection:
             case_ids = {number: case_id for case_id, number in cases.by_case_id(connection, "id").items()}
+            labels = log.current_labels(connection)
         columns = {
-            "case_id": [case_ids[number] for number in arrays["numbers"].tolist()],
-            "r": (labels != UNLABELLED).astype(int),
-            "label": np.array([*classes, EXCLUDED, ""])[labels],
+            "case_id": [case_ids[number] for number in numbers],
+            "r": [int(number in labels) for number in numbers],
+            "label": [EXCLUDED if labels.get(number) in EXCLUSIONS else labels.get(number, "") for number in numbers],
         }
         for prefix, name in (("p", "corrected"), ("uncorrected", "uncorrected"), ("if_unlabelled", "if_unlabelled")):
             columns |= {f"{prefix}_{each}": arrays[name][:, k] for k, each in enumerate(classes)}
         if arrays["excluded"].size:
             columns[f"p_{EXCLUDED}"] = arrays["excluded"][:, 0]
-        return pd.DataFrame(columns, index=arrays["numbers"])
+        columns["extrapolated"] = self.extrapolated.astype(int) if "extrapolated" in arrays else ""
+        return pd.DataFrame(columns, index=numbers)
 
-    def scored(self, name: str) -> Scored:
-        """The run's labelled nodules, as evidence about its probabilities of one class."""
-        report, own, k = self.report, self.own, self.report.classes.index(name)
-        rows = (own["labels"] != UNLABELLED) & (own["labels"] < len(report.classes))
-        labels, by_class = own["labels"][rows], np.array([1 / each.estimate for each in report.phi.values()])
-        # A result of format 1 has neither weights nor patients.
-        weights = own["weights"][rows] if "weights" in own else by_class[labels]
-        return Scored(own["corrected"][rows, k], labels == k, weights, own.get("patients", own["numbers"])[rows])
+    @cached_property
+    def pool(self) -> Pool:
+        """The run's cases. A result of format 1 has no patients."""
+        own = self.own
+        n_classes = own["logits"].shape[1]
+        patients = own.get("patients", np.arange(len(own["labels"])))
+        return Pool(own["labels"], patients, n_classes, has_extra_class=n_classes > len(self.report.classes))
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        """What the run's probabilities are judged against. Older results have less for it to go on."""
+        own, pool = self.own, self.pool
+        imputed = own.get("imputed", own["if_unlabelled"])
+        by_class = pool.filled_with(imputed).sum(axis=0) / pool.counts
+        completion = Completion(pool, imputed, own.get("weights", pool.one_hot @ by_class))
+        return Evaluation(completion, np.array([(each.low, each.high) for each in self.report.prevalence.values()]))
+
+    def roc(self, name: str) -> NDArray:
+        """Return one class's ROC curve in the whole pool."""
+        k = self.report.classes.index(name)
+        return self.evaluation.roc(k, self.own["corrected"][:, k])
 
 
 def published_run(connection: sa.Connection) -> runs.Run | None:
@@ -79,14 +102,20 @@ def published_run(connection: sa.Connection) -> runs.Run | None:
 
 
 def published(project: Project, *, provisional: bool = True) -> Published | None:
-    """The published run's result or, if `provisional`, that of a run which is about to replace it."""
+    """Return the result of `shown_run`."""
+    run = shown_run(project, provisional=provisional)
+    return result_of(project, run) if run else None
+
+
+def shown_run(project: Project, *, provisional: bool = True) -> runs.Run | None:
+    """Return the published run or, if `provisional`, one that has a result and is about to replace it."""
     project.require("researcher")
     with project.database.reading() as connection:
         run, going = published_run(connection), runs.newest(connection, "running")
         replaces = going and going.active and going.result and (not run or _age(going) > _age(run))
         if provisional and replaces and not run_choices.get(connection, "published_run"):
             run = going
-    return result_of(project, run) if run else None
+    return run
 
 
 def result_of(project: Project, run: runs.Run) -> Published:
@@ -130,17 +159,30 @@ def publish(project: Project, run_id: int | None) -> None:
         activity.record(connection, project.actor, "published", f"run {run_id}" if run_id else "the newest run")
 
 
-def prediction_of(project: Project, case: int) -> dict[str, float] | None:
-    """One case's corrected probabilities, if the published run has scored it."""
+def prediction_of(project: Project, case: int) -> str | None:
+    """Return the published run's prediction of one case in words, if it has scored it."""
     with project.database.reading() as connection:
         if not (run := published_run(connection)):
             return None
     folder, part = ResultFolder(project, str(run.result)), "cases" if case <= run.last_case else LATER
     if not folder.has_arrays(part):
         return None
-    arrays = folder.read_arrays(part, ("numbers", "corrected"))[0]
-    rows = arrays["corrected"][arrays["numbers"] == case].tolist()
-    return dict(zip(Report.model_validate_json(folder.read_report()).classes, rows[0], strict=True)) if rows else None
+    report = Report.model_validate_json(folder.read_report())
+    names = ["numbers", "labels", "corrected", "if_unlabelled", *["extrapolated"] * (not report.assumes_class_alone)]
+    arrays = folder.read_arrays(part, names)[0]
+    if not len(rows := np.flatnonzero(arrays["numbers"] == case)):
+        return None
+    own = {name: values[rows] for name, values in arrays.items()}
+    chances = zip(report.classes, applicable_probabilities(own)[0], strict=True)
+    caveat = " (extrapolated: few cases like this have a label)" if np.any(own.get("extrapolated")) else ""
+    return ", ".join(f"{name} {probability(p)}" for name, p in chances) + caveat
+
+
+def applicable_probabilities(scores: dict[str, NDArray]) -> NDArray:
+    """Return the corrected probabilities, which for a case that the run found unlabelled allow for that."""
+    if_unlabelled = scores["if_unlabelled"][:, : scores["corrected"].shape[1]]
+    if_unlabelled = if_unlabelled / if_unlabelled.sum(axis=1, keepdims=True)
+    return np.where((scores["labels"] == UNLABELLED)[:, None], if_unlabelled, scores["corrected"])
 
 
 def scored_up_to(project: Project, run: runs.Run) -> int:

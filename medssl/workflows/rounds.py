@@ -1,6 +1,7 @@
 """Audit and learning rounds: planning one, starting it, and closing it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from medssl.stats.samples import MIN_ANSWERS
 from medssl.store import activity, cases, log, queue, rounds
 from medssl.store.project import Project
 from medssl.workflows.reporting import Published, require_published
+from medssl.workflows.tables import check_writable, write_table
 
 MAX_READS = 10_000
 
@@ -29,6 +31,9 @@ class Plan:
     def reads_for(self, width: float) -> int:
         return drawing.reads_needed(self.widths, width)
 
+    def refusal(self, n_reads: int) -> str:
+        return _refusal(n_reads, self.n_unlabelled)
+
 
 def plan(project: Project, result: Published) -> Plan | None:
     """None where every case has a label."""
@@ -38,11 +43,9 @@ def plan(project: Project, result: Published) -> Plan | None:
     if not len(waiting):
         return None
     report, predictions = result.report, _predictions(result, last_case)[waiting - 1]
-    earlier = report.estimates.get(ROUNDS) if not report.cases_since else None
+    earlier = report.estimates.get(ROUNDS) if not (report.cases_since or report.n_unsampled) else None
     width = max(each.high - each.low for each in earlier.prevalence.values()) if earlier else None
-    n_real = (report.n_cases + report.cases_since) * (
-        1 - (report.excluded_share.estimate if report.excluded_share else 0)
-    )
+    n_real = (report.n_cases + report.cases_since) * report.real_fraction
     return Plan(drawing.expected_widths(predictions, n_real, len(report.classes), width))
 
 
@@ -52,15 +55,14 @@ def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | Non
     result = require_published(project, provisional=True)
     with project.database.writing() as connection:
         if going := rounds.open_round(connection):
-            if going.n_answered < going.n_drawn:
+            if not going.is_complete:
                 raise MedsslError(f"Round {going.round.id} is still open. Finish it or close it first.")
             rounds.close(connection, going.round.id)
         frozen = np.isin(np.arange(1, cases.last_number(connection) + 1), queue.unlabelled(connection))
         if not frozen.any():
             raise MedsslError("Every case has a label, so there is nothing to draw.")
-        least, most = min(MIN_ANSWERS, frozen.sum()), min(MAX_READS, frozen.sum())
-        if not least <= n_reads <= most:
-            raise MedsslError(f"A round here can have {least:,} to {most:,} reads, not {n_reads:,}.")
+        if refusal := _refusal(n_reads, frozen.sum()):
+            raise MedsslError(refusal)
         predictions = _predictions(result, len(frozen))
         chances = drawing.draw_chances(kind, predictions, frozen, n_reads)
         drawn = (drawing.draw(chances, predictions, frozen, np.random.default_rng(seed)) + 1).tolist()
@@ -88,6 +90,24 @@ def close(project: Project, round_id: int) -> bool:
     project.require("researcher")
     with project.database.writing() as connection:
         return rounds.close(connection, round_id)
+
+
+def write_cases(project: Project, path: Path) -> int:
+    """List the open round's cases, for readers who answer outside medssl. Returns how many there are."""
+    project.require("researcher")
+    check_writable(path)
+    with project.database.reading() as connection:
+        if not (going := rounds.open_round(connection)):
+            raise MedsslError("No round is open, so there are no cases to list. Start one with --reads N.")
+        case_ids = rounds.case_ids(connection, going.round.id)
+    write_table(path, ["case_id", "label"], [[case_id, ""] for case_id in case_ids])
+    return len(case_ids)
+
+
+def _refusal(n_reads: int, n_unlabelled: int) -> str:
+    """Say why a round cannot have this many reads. Empty if it can."""
+    least, most = min(MIN_ANSWERS, n_unlabelled), min(MAX_READS, n_unlabelled)
+    return "" if least <= n_reads <= most else f"A round here can have {least:,} to {most:,} reads, not {n_reads:,}."
 
 
 def _predictions(result: Published, last_case: int) -> NDArray:

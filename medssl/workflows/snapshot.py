@@ -14,8 +14,6 @@ from medssl.stats.pool import MIN_LABELS_PER_CLASS, UNLABELLED, Pool
 from medssl.store import cases, log, queue
 from medssl.store.standing import EXCLUDED, EXCLUSIONS
 
-MAX_METADATA_FEATURES = 6
-
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -40,21 +38,6 @@ class Snapshot:
     @cached_property
     def numbers(self) -> NDArray:
         return np.array([case.id for case in self.cases])
-
-    def metadata(self) -> NDArray:
-        """The kept columns as numbers, shape (n_cases, n). Text becomes "has the commonest value"."""
-        columns = []
-        for name in sorted({name for case in self.cases for name in case.kept})[:MAX_METADATA_FEATURES]:
-            values = [case.kept.get(name) for case in self.cases]
-            if any(isinstance(value, str) for value in values):
-                commonest, count = Counter(values).most_common(1)[0]
-                # A value that few cases share, such as an id, gives the test nothing to weigh.
-                if count >= len(values) / 10:
-                    columns.append(np.array([value == commonest for value in values], float))
-            else:
-                numbers = np.array(values, float)
-                columns.append(np.nan_to_num(numbers, nan=np.nanmedian(numbers)))
-        return np.reshape(columns, (len(columns), len(self.cases))).T
 
     def synthetic_shares(self, classes: Sequence[str]) -> NDArray | None:
         """The true class shares, where every case is synthetic."""

@@ -35,6 +35,7 @@ class Finding:
     label: str | None
     axes_mm: Sequence[float]
     probabilities: dict[str, float]
+    extrapolated: bool
     run: int | None
 
 
@@ -66,11 +67,7 @@ class Reporter:
             referenced_region=sr.ImageRegion("POINT", place[None], source),
             finding_type=None if finding.label == "not a nodule" else codes.SCT.Nodule,
             measurements=_lengths(finding) + _probabilities(finding) or None,
-            qualitative_evaluations=(
-                [sr.QualitativeEvaluation(codes.DCM.AssessmentCategory, _code(finding.label))]
-                if finding.label
-                else None
-            ),
+            qualitative_evaluations=_evaluations(finding) or None,
         )
         content = sr.MeasurementReport(
             sr.ObservationContext(observer_device_context=self.observer), codes.LN.CTUnspecifiedBodyRegion, [group]
@@ -116,6 +113,12 @@ class Reporter:
 def _distance_mm(plane: NDArray, point_mm: NDArray) -> float:
     normal = np.cross(plane[:3, 0], plane[:3, 1])
     return float(abs(normal @ (point_mm - plane[:3, 3])) / np.linalg.norm(normal))
+
+
+def _evaluations(finding: Finding) -> list[sr.QualitativeEvaluation]:
+    label = [(codes.DCM.AssessmentCategory, _code(finding.label))] if finding.label else []
+    caveat = [(_code("Probabilities"), _code("Extrapolated"))] if finding.extrapolated else []
+    return [sr.QualitativeEvaluation(name, value) for name, value in label + caveat]
 
 
 def _lengths(finding: Finding) -> list[sr.Measurement]:

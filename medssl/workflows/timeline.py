@@ -48,6 +48,15 @@ class Timeline:
             batch.id: np.r_[0, everything.id][everything["at"].cummax().searchsorted(batch.at)] + 0.5
             for batch in connection.execute(imports.select())
         }
+        begun = [each for each in rounds.every(connection) if each.last_event < last_event]
+        ends = [each.last_event for each in begun[1:]] + [last_event]
+        in_round = pd.Series(False, everything.index)
+        read = []
+        for each, end in zip(begun, ends, strict=False):
+            order = np.array(rounds.draws(connection, each.id))
+            own = _events_of_round(everything, order, everything.id.between(each.last_event + 1, end))
+            in_round |= own
+            read.append(_sample(project, snapshot, each, order, everything.case[own]))
         places = queue.places(connection)
         history = History(
             imported_at=np.array([before[case.import_id] for case in snapshot.cases]),
@@ -55,33 +64,26 @@ class Timeline:
             queued_at=when(firsts[firsts.route == "queue"]),
             labelled_at=when(answers),
             decided_at=when(decisions),
-            from_round=np.isfinite(when(answers[answers.route == "round"])),
+            from_round=np.isfinite(when(answers[in_round[answers.index]])),
             skipped_in_round=np.isfinite(when(events[(events.route == "round") & (events.action == "skipped")])),
         )
-        begun = [each for each in rounds.every(connection) if each.last_event < last_event]
-        ends = [each.last_event for each in begun[1:]] + [last_event]
-        shown = everything[everything.route == "round"]
-        read = [
-            _sample(connection, project, snapshot, each, shown.case[shown.id.between(each.last_event + 1, end)])
-            for each, end in zip(begun, ends, strict=False)
-        ]
         design = history.design([sample for sample, _ in read if sample.drawn.any()])
         return cls(events, design, [summary for _, summary in read])
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
-        """Each reader's one decision on each case, in order. An answer outweighs their earlier skip."""
+        """Each reader's one decision on each case, in order, but for a round's answers. An answer outweighs a skip."""
         events = self.events[self.events.route.isin(CHOICES) & self.events.action.isin([*ANSWERS, "skipped"])]
         events = events.assign(taken=events.action != "skipped")
         taken = events.groupby(["reader", "row"]).taken.transform("any")
-        return events.assign(taken=taken).drop_duplicates(["reader", "row"])
+        decisions = events.assign(taken=taken).drop_duplicates(["reader", "row"])
+        return decisions[~(decisions.taken & self.design.from_round[decisions.row])]
 
     def offers(self, decisions: pd.DataFrame) -> list[Offers]:
         """What these decisions chose among: the cases that the queue showed and, for picked ones, all the others.
 
         The log cannot say whether the cases that others labelled were still there to pick, so both are tried.
         """
-        decisions = decisions[~(decisions.taken & self.design.from_round[decisions.row])]
         imported, queued = self.design.strata // 2, decisions[decisions.route == "queue"]
         picked = np.zeros(len(imported), bool)
         picked[decisions.row[decisions.taken & (decisions.route != "queue")]] = True
@@ -101,11 +103,24 @@ class Timeline:
         return np.isin(np.arange(len(self.design.strata)), self.events.row[self.events.action.isin(ANSWERS)])
 
 
+def _events_of_round(events: pd.DataFrame, drawn: NDArray, during: pd.Series) -> pd.Series:
+    """Mark what a round showed and got. That includes imported labels, where they were meant for it.
+
+    They were if most of them are of its draws, or most of its draws have an answer. A table that only happens to
+    label a few of the draws is its reader's choice.
+    """
+    in_app = during & (events.route == "round")
+    imported = during & (events.route == "import") & events.case.isin(drawn)
+    answered = events.case[(in_app | imported) & events.action.isin(ANSWERS)].nunique()
+    is_aimed = imported.sum() > (during & (events.route == "import")).sum() / 2
+    return in_app | (imported & (is_aimed or answered > len(drawn) / 2))
+
+
 def _sample(
-    connection: sa.Connection, project: Project, snapshot: Snapshot, which: rounds.Round, shown: pd.Series
+    project: Project, snapshot: Snapshot, which: rounds.Round, order: NDArray, shown: pd.Series
 ) -> tuple[Sample, RoundRead]:
     pool, numbers = snapshot.pool, snapshot.numbers
-    saved, order = rounds.read_frozen(project, which), np.array(rounds.draws(connection, which.id))
+    saved = rounds.read_frozen(project, which)
     waiting = numbers[~pool.labelled]
     reached = reached_part(order, np.isin(order, shown), ~np.isin(order, waiting))
     covered, rows = numbers <= which.last_case, np.minimum(numbers, which.last_case) - 1

@@ -2,18 +2,20 @@
 
 import json
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from medssl.errors import MedsslError
-from medssl.learning.folds import check_trainable
+from medssl.learning.folds import check_trainable, feasible_rates
 from medssl.learning.settings import RunSettings
+from medssl.stats.statements import Statement
 from medssl.store import cases, log, runs, workers
 from medssl.store.project import Project
 from medssl.store.runs import Run
 from medssl.store.standing import EXCLUDED
 from medssl.store.workers import Worker
 from medssl.workflows import jobs
+from medssl.workflows.metadata import covariates_of
 from medssl.workflows.snapshot import Snapshot, present_pool
 
 ABANDONED = "The run stopped before it finished, because its process ended. Start it again."
@@ -63,6 +65,28 @@ def launch(project: Project, settings: RunSettings, like: Run | None = None) -> 
     if run.status == "queued":
         jobs.enqueue_run(project, run, jobs.queue_for(run, alive))
     return run
+
+
+def still_possible(project: Project, settings: RunSettings) -> RunSettings:
+    """Return the settings for repeating a run, without any rates that the labels since have ruled out."""
+    project.require("researcher")
+    with project.database.reading() as connection:
+        pool = present_pool(connection, project.classes)
+    try:
+        feasible_rates(pool, project.classes, settings)
+    except MedsslError as error:
+        estimator = "auto" if settings.phi in ("rates", "balanced") else settings.phi
+        return replace(settings, rates=None, phi=estimator, left_out=f"This run leaves out the rates. {error}")
+    return replace(settings, left_out=None)
+
+
+def record_refusal(project: Project, settings: RunSettings, cause: str) -> None:
+    """Put a run that nobody asked for, and that could not start, on record as failed."""
+    project.require("researcher")
+    with project.database.writing() as connection:
+        position = cases.last_number(connection), log.last_number(connection)
+        run = runs.create(connection, settings.to_json(), "queued", *position)
+        runs.update_if_active(connection, run.id, status="failed", error=f"It could not start. {cause}")
 
 
 def cancel(project: Project, run_id: int) -> None:
@@ -120,9 +144,13 @@ def _checked_position(project: Project, settings: RunSettings, like: Run | None 
     with project.database.reading() as connection:
         last_case = like.last_case if like else cases.last_number(connection)
         last_event = like.last_event if like else log.last_number(connection)
-        if like:
-            pool = Snapshot.take(connection, project.classes, last_case, last_event).pool
+        if like or settings.chosen_by:
+            snapshot = Snapshot.take(connection, project.classes, last_case, last_event)
+            covariates_of(snapshot, settings.chosen_by)
+            pool = snapshot.pool
         else:
             pool = present_pool(connection, project.classes)
-    check_trainable(pool, (*project.classes, EXCLUDED)[: pool.n_classes], settings)
+    check_trainable(pool, (*project.classes, EXCLUDED)[: pool.n_classes])
+    feasible_rates(pool, project.classes, settings)
+    Statement.of(settings.chosen_by, settings.all_labelled, project.classes)
     return last_case, last_event

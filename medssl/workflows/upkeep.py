@@ -1,10 +1,10 @@
 """What a project does unasked: it scores new cases, and retrains after a round or after enough new labels."""
 
-from contextlib import suppress
-
 from medssl.errors import MedsslError
 from medssl.learning.settings import RunSettings
 from medssl.store import activity, cases, log, run_choices, runs
+from medssl.store import rounds as round_store
+from medssl.store.database import DatabaseUnavailableError
 from medssl.store.project import Project
 from medssl.workflows import errands, reporting, rounds, training
 from medssl.workflows.housekeeping import keep_house
@@ -15,34 +15,43 @@ MIN_RETRAIN_EVERY, MAX_RETRAIN_EVERY = 5, 1_000_000
 def tick(project: Project) -> None:
     """Every worker calls this every two seconds, so two calls may overlap."""
     keep_house(project)
-    with project.database.reading() as connection:
-        run, every = reporting.published_run(connection), run_choices.get(connection, "retrain_every")
-        last_case = cases.last_number(connection)
-        n_new = log.count_changes_after(connection, runs.last_event_used(connection)) if every else 0
-        is_due = 0 < every <= n_new and not any(each.active for each in runs.under_way(connection))
-    if run and last_case > run.last_case and reporting.scored_up_to(project, run) < last_case:
+    if unscored := _unscored(project):
+        run, last_case = unscored
         errands.start(project, "score_later", f"{run.id}-{last_case}", run.id)
-    if (going := rounds.current(project)) and going.n_answered == going.n_drawn:
-        is_due |= rounds.close(project, going.round.id)
-    if is_due:
-        # The Overview says why the labels cannot be trained on yet.
-        with suppress(MedsslError):
+    if (going := rounds.current(project)) and going.is_complete:
+        rounds.close(project, going.round.id)
+    retrain_if_due(project)
+
+
+def retrain_if_due(project: Project) -> None:
+    """Queue a run after a round or enough new labels. One that cannot start is put on record with the cause."""
+    project.require("researcher")
+    if _is_run_due(project):
+        try:
             retrain(project)
+        except DatabaseUnavailableError:
+            raise
+        except MedsslError as error:
+            training.record_refusal(project, reused_settings(project), str(error))
 
 
 def score_new_cases_here(project: Project) -> None:
     """For a command, which may have no worker beside it."""
+    if unscored := _unscored(project):
+        errands.run(project, "score_later", unscored[0].id)
+
+
+def reused_settings(project: Project) -> RunSettings:
+    """Return the settings that a retraining starts from: the published run's."""
+    project.require("researcher")
     with project.database.reading() as connection:
-        run, last_case = reporting.published_run(connection), cases.last_number(connection)
-    if run and reporting.scored_up_to(project, run) < last_case:
-        errands.run(project, "score_later", run.id)
+        run = reporting.published_run(connection)
+    return RunSettings.from_json(run.settings) if run else RunSettings()
 
 
 def retrain(project: Project) -> runs.Run:
     """Queue a run on the labels so far, with the settings of the published one."""
-    with project.database.reading() as connection:
-        run = reporting.published_run(connection)
-    return training.launch(project, RunSettings.from_json(run.settings) if run else RunSettings())
+    return training.launch(project, training.still_possible(project, reused_settings(project)))
 
 
 def retrain_every(project: Project) -> int:
@@ -59,3 +68,24 @@ def set_retrain_every(project: Project, n_labels: int) -> None:
     with project.database.writing() as connection:
         run_choices.put(connection, "retrain_every", n_labels)
         activity.record(connection, project.actor, "changed settings", f"retrain_every = {n_labels}")
+
+
+def _unscored(project: Project) -> tuple[runs.Run, int] | None:
+    """Return the published run and the last case, if it has yet to score some."""
+    with project.database.reading() as connection:
+        run = reporting.published_run(connection)
+        last_case = cases.last_number(connection)
+    is_behind = run and last_case > run.last_case and reporting.scored_up_to(project, run) < last_case
+    return (run, last_case) if run and is_behind else None
+
+
+def _is_run_due(project: Project) -> bool:
+    """A round that has closed since the last run began is due one. So are enough new labels."""
+    with project.database.reading() as connection:
+        newest = runs.newest(connection)
+        ended = round_store.closed_after(connection, newest.created_at) if newest else None
+        if ended and ended.n_answered:
+            return True
+        if not (every := run_choices.get(connection, "retrain_every")) or runs.under_way(connection):
+            return False
+        return log.count_changes_after(connection, runs.last_event_used(connection)) >= every

@@ -3,31 +3,49 @@
 from itertools import permutations
 
 from medssl.stats.mechanism import SIGNIFICANCE
-from medssl.workflows.numbers import factor, p_value, percent, times
+from medssl.stats.narrowing import AUDIT_READS, Remedy
+from medssl.workflows.assumptions import rates_sentence, statement_sentence
+from medssl.workflows.numbers import EXACT, factor, p_value, percent, percent_style, times
 from medssl.workflows.report import IMPORT, Figure, Habit, Report
 
 ESTIMATOR_NAMES = {
-    "mm": "From the images (method of moments)",
+    "auto": "The best that the data support",
+    "images": "However the cases were chosen",
+    "mm": "If only the class mattered",
+    "by-appearance": "If only looks mattered",
     "queue": "From the random queue",
     "rounds": "From the rounds",
+    "stated": "If the statement holds",
     "rates": "From population rates",
+    "combined": "From the rates and the cases together",
     "balanced": "Assuming equally common classes",
     "mcar": "No correction",
     "mm-online": "Running mean during training",
     "mm-online-gradient": "Running mean, with a gradient through φ",
     "mle": "Joint maximum likelihood",
-    "self-masked": "If only the class affects labelling",
-    "by-appearance": "If only appearance affects labelling",
+    "self-masked": "If only the class mattered",
 }
-SOURCES = {"mm": "the images", "queue": "the queue's cases", "rounds": "the rounds"}
+SOURCES = {"images": "the images", "mm": "the images", "queue": "the queue's cases", "rounds": "the rounds"}
+# The estimates that rest on what the researcher knows, and that the data have been checked against.
+INFORMED = {"rates": "the population rates", "combined": "the rates and the cases", "stated": "the statement"}
+REMEDIES: dict[Remedy, str] = {
+    "audit": f"An audit of {AUDIT_READS} cases drawn at random, which needs no assumption",
+    "regions": "Labelling some of the cases that are now extrapolated",
+    "statement": "Stating which recorded columns alone decided what was labelled, if you know",
+    "rates": "Giving the exact prevalence in the population that these cases came from, if it is known",
+}
 MAX_NAMED = 3
-# Past this width, an interval from worst cases has no middle worth quoting.
-VAGUE = 0.25
+
+
+def estimator_name(report: Report, key: str) -> str:
+    """Up to version 0.2, `mm` held a midpoint once the test of self-masked selection had rejected."""
+    is_midpoint = key == "mm" and "self-masked" in report.estimates
+    return "Midway between the class and looks" if is_midpoint else ESTIMATOR_NAMES[key]
 
 
 def clearest_ratio(report: Report) -> tuple[str, str, Figure]:
-    """The favoured class, the other, and their ratio. An assumption other than population rates has no say."""
-    ratios = report.estimates["rates" if report.leader == "rates" else report.best].phi_ratio
+    """The favoured class, the other, and their ratio. An estimator chosen by name has no say."""
+    ratios = report.estimates[report.leader if report.leader in INFORMED else report.best].phi_ratio
     more, less = max(permutations(report.classes[::-1], 2), key=lambda pair: ratios[pair[0]][pair[1]].low)
     return more, less, ratios[more][less]
 
@@ -54,27 +72,125 @@ def verdict(report: Report) -> str:
     )
     if not is_biased(report):
         # The most extreme of many ratios often excludes 1 by chance.
-        lone = f" {comparison}" if len(report.classes) == 2 and ratio.low <= 1 and report.leader != "rates" else ""
+        lone = f" {comparison}" if len(report.classes) == 2 and ratio.low <= 1 and report.leader not in INFORMED else ""
         return f"There is no clear sign of labelling that favours a class.{lone}"
     if report.leader == report.best:
         return comparison
-    return f"Going by the {'population rates' if report.leader == 'rates' else 'data'}: {comparison}"
+    return f"Going by {INFORMED.get(report.leader, 'the data')}: {comparison}"
 
 
 def share_sentence(report: Report) -> str:
+    """Say what is known: how common the class of interest is."""
     name = report.focus
-    labelled, pool = report.labelled_share[name].estimate, report.prevalence[name]
-    if report.basis == "fully-labelled":
-        return f"{labelled:.0%} of the {report.n_labelled:,} cases are {name}."
+    found = report.prevalence[name]
     whom = "all the readable nodules" if report.n_excluded else f"all {report.n_cases:,} cases"
-    start = f"{labelled:.0%} of the labels say {name}. Among {whom}, the share"
-    if report.basis == "undetermined" and report.leader == report.best and pool.high - pool.low > VAGUE:
-        return f"{start} could be anything from {pool.low:.0%} to {pool.high:.0%}."
+    if found.high - found.low < EXACT:
+        return f"{found.estimate:.1%} of {whom} are {name}."
+    low, high, estimate = (f"{each:{percent_style(found)}}" for each in (found.low, found.high, found.estimate))
+    if report.basis == "undetermined" and report.leader in ("images", "mm"):
+        return f"The prevalence of {name} among {whom} could be anything from {low} to {high}."
+    return f"Between {low} and {high} of {whom} are {name}, most likely about {estimate}."
+
+
+def basis_sentence(report: Report) -> str:
+    """Say what is not known: what the figure in `share_sentence` rests on, and what its range allows for."""
+    if report.basis == "fully-labelled":
+        return "This is a count of the labels, and no estimate."
+    labelled = f"{report.labelled_share[report.focus].estimate:.0%} of the labelled cases are {report.focus}"
+    if report.leader in ("queue", "rounds"):
+        source = "the queue" if report.leader == "queue" else "a round"
+        unsampled = (
+            f", except for {report.n_unsampled:,} cases that were skipped or came later: they are counted from their "
+            "images, which assumes that a class looks the same throughout"
+        )
+        return (
+            f"{labelled}, but the range comes from cases that {source} drew at random, so it does not depend on how "
+            f"readers choose{unsampled * bool(report.n_unsampled)}."
+        )
+    if report.leader in INFORMED:
+        return f"{labelled}; the range rests on {INFORMED[report.leader]}, and is only as right as what was given."
+    if report.basis == "undetermined" and report.leader == report.best:
+        return f"{labelled}, but the model cannot yet tell what the unlabelled ones are."
+    if report.leader == "images":
+        return (
+            f"{labelled}, but the labels cannot show whether readers chose cases by their class or by looks such as "
+            "size, so the range allows for either or both."
+        )
+    if report.leader == "mm":
+        return f"{labelled}; the range assumes that readers chose cases by their class, and not by looks such as size."
+    alone = percent(report.estimates[report.best].prevalence[report.focus])
+    return f"{labelled}; the figure is that of the estimator '{report.leader}', where the cases alone give {alone}."
+
+
+def assumption_sentence(report: Report) -> str:
+    """State what the primary estimate assumes about the choice of cases."""
+    by_images = (
+        "given its class, a case's image does not affect whether it is labelled"
+        if report.assumes_class_alone
+        else "cases were chosen by their class, their looks or both, and no unmeasured look pulled strongly against "
+        "the class"
+    )
+    if report.basis == "fully-labelled" or (report.basis == "undetermined" and report.leader == "images"):
+        return "Nothing is assumed about how cases were chosen."
+    if report.leader in ("queue", "rounds"):
+        sample = "The random sample needs no assumption about how readers choose."
+        if report.assumes_class_alone:
+            return f"{sample} For any cases that it does not speak for, it is assumed that {by_images}."
+        rest = f" For the other {report.n_unsampled:,} cases, it is assumed that {by_images}."
+        return sample + rest * bool(report.n_unsampled)
+    if report.leader in INFORMED:
+        return f"What was given is right, since the primary estimate rests on {INFORMED[report.leader]}."
     if report.leader == report.best:
-        return f"{start} is about {percent(pool)}."
-    source = "the population rates given" if report.leader == "rates" else f"the estimator '{report.leader}'"
-    alone = report.estimates[report.best].prevalence[name]
-    return f"{start} is {percent(pool)} by {source}. {SOURCES[report.best].capitalize()} alone give {percent(alone)}."
+        return f"It is assumed that {by_images}."
+    return f"The chosen estimator's own assumption holds: “{estimator_name(report, report.leader)}”."
+
+
+def regions_sentence(report: Report) -> str:
+    """Say which cases are like none of the labelled ones. Empty where there are none."""
+    if not report.regions:
+        return ""
+    kinds = "; ".join(
+        f"{each.n_cases:,} cases with {each.description}, of which {each.n_labelled or 'none'} "
+        f"{'have' if each.n_labelled > 1 else 'has'} a label"
+        for each in report.regions
+    )
+    bounded = report.leader in ("images", "stated") or (report.leader == report.best and report.n_unsampled)
+    widened = ", and the range allows for their being of any class" if bounded else ""
+    return f"Some cases are of a kind that has hardly been read: {kinds}. Their predictions are extrapolated{widened}."
+
+
+def odds_ratio_sentence(name: str) -> str:
+    """Explain the axis of the sensitivity plot."""
+    return (
+        f"Take two cases that look alike, of which only one was labelled. How many times higher are its odds of being "
+        f"{name}? At 1, readers went by looks alone. The labels cannot settle this, so the curve shows every answer."
+    )
+
+
+def tipping_sentence(report: Report, name: str) -> str:
+    """Say where the conclusion about the labels would tip."""
+    found, labelled = report.sensitivity[name], report.labelled_share[name].estimate
+    low, high = found.bounds
+    bounds = f"Whatever the unlabelled cases are, the prevalence lies between {low:.0%} and {high:.0%}."
+    if found.tipping_point is None:
+        return bounds
+    overstate = labelled > report.prevalence[name].estimate
+    return (
+        f"The labels {'overstate' if overstate else 'understate'} how common {name} is as long as the odds ratio is "
+        f"{'above' if overstate else 'below'} {_odds_ratio(found.tipping_point)}. The primary estimate amounts to "
+        f"{_odds_ratio(found.implied[report.leader])}. {bounds}"
+    )
+
+
+def narrowing_sentences(report: Report) -> list[str]:
+    """Say what would narrow the interval, the most effective first."""
+    remedies = sorted(report.narrowing.items(), key=lambda item: item[1])
+    return [f"{REMEDIES[remedy]}: about {100 * width:.0f} points wide." for remedy, width in remedies]
+
+
+def width_sentence(report: Report) -> str:
+    width = max(each.high - each.low for each in report.prevalence.values())
+    return f"The {'widest ' * (len(report.classes) > 2)}range is {100 * width:.0f} points wide now."
 
 
 def imports_sentence(report: Report) -> str:
@@ -82,7 +198,7 @@ def imports_sentence(report: Report) -> str:
     rates = [level.rate for level in report.pattern.labelling_rates.get(IMPORT, [])] if report.pattern else []
     if not rates or max(rate.low for rate in rates) <= min(rate.high for rate in rates):
         return ""
-    return "Some imports have been read less than others, and the share allows for that."
+    return "Some imports have been read less than others, and the prevalence allows for that."
 
 
 def readers_sentence(report: Report) -> str:
@@ -112,15 +228,17 @@ def habit_finding(habit: Habit) -> str:
 
 
 def rounds_sentence(report: Report) -> str:
-    """The rounds' estimate against that of the images. Empty before any round has enough answers."""
-    if "rounds" not in report.estimates:
-        return ""
-    own, images = (percent(report.estimates[key].prevalence[report.focus]) for key in ("rounds", "mm"))
+    """The rounds' estimate against that of the images. Empty until a round has an answer."""
     n_answers, n_open = (sum(getattr(each, name) for each in report.rounds) for name in ("n_answered", "n_unanswered"))
+    if "rounds" not in report.estimates:
+        few = f"Rounds have {n_answers:,} answers, too few for an estimate of their own. They train the model."
+        return few if n_answers and report.basis != "fully-labelled" else ""
+    by_images = "mm" if report.assumes_class_alone else "images"
+    own, images = (percent(report.estimates[key].prevalence[report.focus]) for key in ("rounds", by_images))
     if report.best != "rounds":
-        outcome = "The rounds are not yet the more precise, so they do not lead."
-    elif report.conflicts and set(report.conflicts) & {"mm", "queue"}:
-        outcome = "The rounds assume nothing about readers, so they overrule the other."
+        outcome = "The rounds are not yet the more precise, so they are not the primary estimate."
+    elif set(report.conflicts) & {by_images, "queue"}:
+        outcome = "The rounds' draws are random, so they overrule the other."
     else:
         outcome = "The two agree, and the rounds are the more precise."
     bounded = f" The interval allows for {n_open:,} unanswered, whatever their class." if n_open else ""
@@ -146,7 +264,7 @@ def out_of_date(report: Report) -> str:
         for count, noun, verb in (
             (report.labels_since, "answer", "added or changed"),
             (report.cases_since, "case", "imported"),
-            (report.withdrawn_since, "case", "withdrawn"),
+            (report.withdrawn_since, "case", "withdrawn or removed"),
         )
         if count
     ]
@@ -164,20 +282,32 @@ def excluded_sentence(report: Report) -> str:
     return ""
 
 
+def equal_images_sentence(report: Report) -> str:
+    if not report.n_equal_images:
+        return ""
+    return f"Patients who share an image count as one patient, which concerns {report.n_equal_images:,} cases."
+
+
 def explanation(report: Report) -> str:
-    """What follows the verdict."""
-    return " ".join(filter(None, (each(report) for each in (share_sentence, imports_sentence, excluded_sentence))))
+    """What follows the first two sentences."""
+    sentences = (verdict, imports_sentence, excluded_sentence, equal_images_sentence)
+    return " ".join(filter(None, (each(report) for each in sentences)))
+
+
+def knowledge(report: Report) -> list[str]:
+    """What the researcher told the run, and what it did with that."""
+    return list(filter(None, [rates_sentence(report), statement_sentence(report)]))
 
 
 def cautions(report: Report) -> list[str]:
     """What to know before trusting the figures, most important first."""
     found = [_conflict(report, name) for name in report.conflicts]
-    if report.basis == "span" and report.best == "mm":
+    if report.assumes_class_alone and report.basis != "fully-labelled":
         found.append(
-            "Within a class, how a case looks also affected whether it was labelled, so the usual correction would "
-            "overshoot. The estimate from the images lies midway between two that err in opposite directions, and "
-            "its interval spans both. An audit round would settle it."
+            "An earlier version made this result, without allowing for cases chosen by their looks. Its interval may "
+            "be too narrow until it is retrained."
         )
+    found += filter(None, [report.settings.get("left_out")])
     if not report.converged:
         found.append("The calibration did not converge. Retrain with another seed before you rely on it.")
     return found
@@ -200,35 +330,44 @@ def self_masked_sentence(report: Report) -> str:
         return "This cannot be tested."
     if p < SIGNIFICANCE:
         return f"Yes. Labelled cases look different from unlabelled ones of the same class ({p_value(p)})."
-    return f"No clear sign of it ({p_value(p)}), which is what the correction assumes."
+    return f"This cannot be ruled out. The test finds nothing ({p_value(p)}), but it misses most selection by size."
 
 
 def summary(report: Report) -> str:
     """The report as plain text."""
     width = max(len(name) for name in [*report.classes, "Class"])
-    rows = [
-        f"{'Class':{width}}  {'Labels':>7}  {'Share of labels':>15}  {'Share of all cases':24}  Chance of a label (φ)"
-    ]
+    rows = [f"{'Class':{width}}  {'Labels':>7}  {'Share of labels':>15}  {'Prevalence':24}  Chance of a label (φ)"]
     rows += [
         f"{name:{width}}  {report.labelled[name]:7,}  {report.labelled_share[name].estimate:15.0%}  "
         f"{percent(report.prevalence[name]):24}  {percent(report.phi[name])}"
         for name in report.classes
     ]
     tests = (
-        f"Did labelling depend on the class? {informative_sentence(report)}\n"
-        f"Did it also depend on appearance? {self_masked_sentence(report)}"
+        f"Were some classes labelled more than others? {informative_sentence(report)}\n"
+        f"Did looks matter within a class? {self_masked_sentence(report)}"
     )
-    opening = "\n".join(filter(None, [verdict(report), explanation(report), readers_sentence(report)]))
-    parts = [*cautions(report), opening, "\n".join(rows), tests, rounds_sentence(report), precision_sentence(report)]
+    opening = "\n".join(filter(None, [share_sentence(report), basis_sentence(report), regions_sentence(report)]))
+    findings = "\n".join(filter(None, [explanation(report), readers_sentence(report), *knowledge(report)]))
+    named = "\n".join(
+        f"{estimator_name(report, key)}: {percent(answer.prevalence[report.focus])} {report.focus}"
+        for key, answer in report.estimates.items()
+    )
+    remedies = "\n- ".join([f"{width_sentence(report)} To narrow it:", *narrowing_sentences(report)])
+    parts = [*cautions(report), opening, findings, "\n".join(rows), named, tests, rounds_sentence(report)]
+    parts += [remedies * bool(report.narrowing), precision_sentence(report)]
     return "\n\n".join(filter(None, [*parts, provenance(report), out_of_date(report)]))
 
 
 def provenance(report: Report) -> str:
     return (
         f"Run {report.run}{' (provisional)' if report.provisional else ''}, on {report.n_labelled:,} labels among "
-        f"{report.n_cases:,} {'synthetic ' if report.truth else ''}cases. Estimator: "
-        f"{ESTIMATOR_NAMES[report.leader]}. Ranges are 95% intervals."
+        f"{report.n_cases:,} {'synthetic ' if report.truth else ''}cases. Primary estimate: "
+        f"{estimator_name(report, report.leader)}. Ranges are 95% intervals."
     )
+
+
+def _odds_ratio(ratio: float) -> str:
+    return "over 100" if ratio > 100 else "under 0.01" if ratio < 0.01 else f"{ratio:.2g}"
 
 
 def _conflict(report: Report, estimator: str) -> str:
@@ -240,11 +379,13 @@ def _conflict(report: Report, estimator: str) -> str:
     # With two classes the excesses are equal, and the later class is the one of interest.
     name = max(reversed(report.classes), key=excess)
     facts = f"{assumed[name].estimate:.0%} {name}, where {SOURCES[report.best]} give {percent(data[name])}."
-    if estimator in SOURCES:
-        return f"An assumption has failed: {SOURCES[estimator]} give {facts} The random sample therefore leads."
+    if estimator == "stated":
+        return f"The statement conflicts with these cases, so it is not used: it gives {facts}"
+    if estimator in SOURCES and estimator != report.leader:
+        return f"An assumption has failed: {SOURCES[estimator]} give {facts} The random sample is therefore used."
     if estimator == "rates":
         return (
             f"The population rates conflict with these cases: they say {facts} A pool is rarely the population, "
-            "so the rates do not lead."
+            "so the rates are not used."
         )
     return f"The chosen estimator '{estimator}' conflicts with these cases: it says {facts}"

@@ -46,7 +46,7 @@ def assume(result: Published, name: str, rate: float) -> Assumed:
     sample, present = logits[:: len(logits) // MAX_CASES + 1], Calibration(1.0, np.zeros(len(known)))
     shift = present.shifted_to(shares, sample).offsets - present.shifted_to(now, sample).offsets
     plain = {each: Response(base=0, slope=report.n_cases / report.labelled[each]) for each in report.classes}
-    responses = zip((report.phi_response or plain).values(), shares * _real_fraction(report), strict=True)
+    responses = zip((report.phi_response or plain).values(), shares * report.real_fraction, strict=True)
     others = now * is_other / (now @ is_other)
     return Assumed(
         prevalence=shares,
@@ -56,10 +56,6 @@ def assume(result: Published, name: str, rate: float) -> Assumed:
     )
 
 
-def _real_fraction(report: Report) -> float:
-    return 1 - (report.excluded_share.estimate if report.excluded_share else 0)
-
-
 def _known_shares(report: Report) -> NDArray:
-    n_real = report.n_cases * _real_fraction(report) if report.excluded_share else report.n_cases - report.n_excluded
+    n_real = report.n_cases * report.real_fraction if report.excluded_share else report.n_cases - report.n_excluded
     return np.array(list(report.labelled.values())) / n_real

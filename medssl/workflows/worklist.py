@@ -20,7 +20,7 @@ from medssl.workflows.crops import load_crops
 from medssl.workflows.reporting import Published
 
 ORDERS = ("Most likely first", "Least likely first", "Most uncertain first", "Most changed by the correction")
-SHOWS = ("All cases", "Without a label", "With a label", "Imported since the run")
+SHOWS = ("All cases", "Without a label", "With a label", "Imported since the run", "Extrapolated")
 BLIND = "(to be read blind)"
 # A label is doubted where another class is this many times as probable.
 DOUBT_ODDS = 5
@@ -41,7 +41,12 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Entry:
-    """A case on the list. Probabilities are by class."""
+    """A case on the list. Probabilities are by class.
+
+    Attributes:
+        corrected: For a case that the run found unlabelled, given that it was.
+        offsets: What that knowledge adds to the log-probabilities of any case with this image.
+    """
 
     case: int
     case_id: str
@@ -49,6 +54,8 @@ class Entry:
     thumbnail: NDArray
     corrected: NDArray
     uncorrected: NDArray
+    offsets: NDArray
+    extrapolated: bool
 
 
 @dataclass(frozen=True)
@@ -65,7 +72,8 @@ def matching(project: Project, result: Published, wanted: Wanted) -> NDArray:
     """Case numbers, in the order asked for."""
     project.require("researcher")
     scores, k = result.scores, result.report.classes.index(wanted.name)
-    numbers, p = scores["numbers"], scores["corrected"][:, k]
+    probabilities = reporting.applicable_probabilities(scores)
+    numbers, p = scores["numbers"], probabilities[:, k]
     keep = (wanted.between[0] <= p) & (p <= wanted.between[1])
     with project.database.reading() as connection:
         if wanted.show in SHOWS[1:3]:
@@ -75,7 +83,9 @@ def matching(project: Project, result: Published, wanted: Wanted) -> NDArray:
             keep &= np.isin(numbers, connection.scalars(found).all())
     if wanted.show == SHOWS[3]:
         keep &= numbers > result.run.last_case
-    keys = (-p, p, scores["corrected"].max(axis=1), -np.abs(p - scores["uncorrected"][:, k]))
+    if wanted.show == SHOWS[4]:
+        keep &= result.extrapolated
+    keys = (-p, p, probabilities.max(axis=1), -np.abs(p - scores["uncorrected"][:, k]))
     return np.asarray(numbers[keep][np.argsort(keys[ORDERS.index(wanted.order)][keep], kind="stable")])
 
 
@@ -97,7 +107,7 @@ def doubted(project: Project, result: Published) -> NDArray:
 
 
 def send_for_second_read(project: Project, numbers: Sequence[int]) -> None:
-    """Each comes next, blind, in the queue of any reader who has not answered it."""
+    """Each comes next in the queue of any other reader who has neither answered it nor seen its prediction."""
     project.require("researcher")
     with project.database.writing() as connection:
         queue.ask_for_second_reads(connection, numbers, project.actor.name)
@@ -117,17 +127,21 @@ def entries(project: Project, result: Published, numbers: Sequence[int]) -> list
     with project.database.reading() as connection:
         found = sorted(connection.execute(query), key=lambda row: numbers.index(row.id))
     awaiting, scores = reading.awaiting(project, project.actor.name, numbers), result.scores
-    blind, rows = awaiting.free | awaiting.open_elsewhere, np.searchsorted(scores["numbers"], [row.id for row in found])
+    blind = awaiting.to_be_read_blind
+    rows = np.searchsorted(scores["numbers"], [row.id for row in found])
+    probabilities = reporting.applicable_probabilities({name: values[rows] for name, values in scores.items()})
     return [
         Entry(
             case.id,
             case.case_id,
             BLIND if case.label and case.id in blind else case.label or "",
             thumbnail(crop),
-            scores["corrected"][row],
+            corrected,
             scores["uncorrected"][row],
+            np.log((corrected + 1e-300) / (scores["corrected"][row] + 1e-300)),
+            bool(result.extrapolated[row]),
         )
-        for case, crop, row in zip(found, load_crops(project, found), rows, strict=True)
+        for case, crop, row, corrected in zip(found, load_crops(project, found), rows, probabilities, strict=True)
     ]
 
 

@@ -30,10 +30,25 @@ def test_it_follows_scikit_learns_conventions_with_named_classes():
 
 def test_large_colour_pictures_are_learnt():
     colours = np.array([[200, 40, 40], [40, 40, 200]], np.uint8)[TRUTH]
-    pictures = np.broadcast_to(colours[:, None, None], (160, 100, 100, 3))
+    pictures = colours[:, None, None] + np.random.default_rng(0).integers(9, size=(160, 100, 100, 3), dtype=np.uint8)
     model = MNARClassifier("ipw", steps=20).fit(pictures, POOL.labels)
     assert model.predict(pictures).tolist() == TRUTH.tolist()
     assert model.score(pictures, POOL.labels) == 1
+
+
+def test_copies_of_an_image_share_a_fold_and_count_as_one_patient():
+    once = MNARClassifier(steps=5).fit(IMAGES, POOL.labels)
+    copied = MNARClassifier(steps=5).fit(np.tile(IMAGES, (4, 1, 1, 1)), np.tile(POOL.labels, 4), np.arange(640))
+    assert np.allclose(copied.oof_proba_[:160], copied.oof_proba_[480:], atol=1e-4)
+    assert np.ptp(copied.phi_interval_[1]) > 0.8 * np.ptp(once.phi_interval_[1])
+
+
+def test_a_new_image_unlike_any_in_training_is_marked_as_extrapolated():
+    model = MNARClassifier(steps=5).fit(IMAGES, POOL.labels)
+    noisy = IMAGES + np.random.default_rng(0).normal(60, 300, IMAGES.shape)
+    assert not model.extrapolated_.any()
+    assert model.is_extrapolated(IMAGES).mean() <= 0.01
+    assert model.is_extrapolated(noisy).all()
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ def test_every_estimator_trains_with_its_own_phi(estimator):
     else:
         assert (np.abs(result.trained.phi - true_phi) < 0.8 * np.abs(at_random - true_phi)).all()
     # These rates are far from the truth, so they train but do not lead.
-    assert result.findings.leader == ("mm" if estimator == "rates" else estimator)
+    assert result.findings.leader == ("images" if estimator in ("auto", "rates") else estimator)
 
 
 def test_volumes_with_four_classes_are_learnt():

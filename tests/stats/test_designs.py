@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
 
 from benchmarks.coverage import World, simulate
 from benchmarks.designs import BIASED, UNBIASED, measure
 from medssl.stats import rounds
 from medssl.stats.pool import Pool
 from medssl.stats.samples import Sample, count_classes
-from medssl.stats.thresholds import Scored
 
 
 @pytest.mark.parametrize("kind", ["audit", "learning"])
@@ -51,18 +49,3 @@ def test_the_leading_estimate_covers_and_fair_readers_are_not_accused(name):
     assert found["covered"] >= 0.86
     assert found["informative"] <= 0.14 if name in UNBIASED else found["informative"] >= 0.9
     assert found["error"] < found["labels' error"]
-
-
-def test_threshold_figures_describe_the_pool_and_their_intervals_cover():
-    rng, held = np.random.default_rng(2), []
-    for _ in range(100):
-        found = simulate(World(), rng)
-        p, seen, positive = 1 / (1 + np.exp(found.logits[:, 0] - found.logits[:, 1])), found.y >= 0, found.truth == 1
-        weights = (np.bincount(found.truth) / np.bincount(found.y[seen]))[found.y[seen]]
-        scored, called = Scored(p[seen], positive[seen], weights, found.patients[seen]), p >= 0.7
-        figures = scored.at(0.7, (positive.mean(),) * 3)
-        truth = (called[positive], ~called[~positive], positive[called], ~positive[~called])
-        held.append([low <= each.mean() <= high for (_, low, high), each in zip(figures.values(), truth, strict=True)])
-    assert np.mean(held, axis=0).min() >= 0.9
-    false_alarms, sensitivity, _ = scored.roc().T
-    assert np.trapezoid(sensitivity, false_alarms) == pytest.approx(roc_auc_score(positive[seen], p[seen]), abs=0.003)

@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize
 from scipy.special import expit, softmax
 
-from benchmarks.coverage import WORLDS, World, measure, simulate
+from benchmarks.coverage import BY_BOTH, BY_CLASS, BY_LOOKS, World, measure, simulate
 from medssl import MedsslError, estimate_mechanism
 from medssl.stats.calibration import fit_free_phi, fit_shared_phi
 from medssl.stats.estimate import labelled_share_interval
@@ -17,12 +17,32 @@ def samples(world, count):
     return [simulate(world, rng) for _ in range(count)]
 
 
-@pytest.mark.parametrize("name", WORLDS)
-def test_intervals_cover_and_tests_keep_their_level(name):
-    # Of 100 simulations, so each bound is three standard errors from its nominal level.
-    found = measure(WORLDS[name], 100, seed=1)
-    assert min(found["share"], found["φ"], found["ratio"]) >= 0.885
-    assert max(found["informative"], found["self-masked"]) <= 0.115
+# Each bound below is about three standard errors from its nominal level.
+@pytest.mark.parametrize("name", BY_CLASS)
+def test_intervals_cover_when_only_the_class_matters(name):
+    found = measure(BY_CLASS[name], 50, seed=1)
+    assert min(found[each] for each in ("prevalence", "φ", "ratio", "class alone")) >= 0.86
+    assert found["not self-masked"] <= 0.14
+    assert found["extrapolated"] <= 0.1
+
+
+@pytest.mark.parametrize("name", ["plain", "clustered by patient"])
+def test_labels_given_at_random_are_seldom_called_informative(name):
+    assert measure(BY_CLASS[name].at_random(), 60, seed=1)["informative"] <= 0.14
+
+
+@pytest.mark.parametrize("name", ["a step in size", "sure cases", "large and suspicious", "a step, five classes"])
+def test_intervals_cover_when_only_looks_matter_though_the_papers_does_not(name):
+    found = measure(BY_LOOKS[name], 40, seed=1)
+    assert min(found[each] for each in ("prevalence", "φ", "ratio", "looks alone")) >= 0.85
+    assert found["class alone"] < 0.75
+
+
+@pytest.mark.parametrize("name", ["a badly measured size", "size and class", "size against class, five classes"])
+def test_the_interval_covers_when_both_matter_though_neither_named_one_does(name):
+    found = measure(BY_BOTH[name], 30, seed=1)
+    assert found["prevalence"] >= 0.85
+    assert min(found["class alone"], found["looks alone"]) < 0.6
 
 
 def test_biased_labels_are_detected_and_corrected_with_a_useful_interval():
@@ -30,7 +50,7 @@ def test_biased_labels_are_detected_and_corrected_with_a_useful_interval():
         found = sample.estimate()
         assert found.informative_p < 0.001
         assert abs(found.prevalence[1] - sample.truth.mean()) < 0.12 < sample.y[sample.y >= 0].mean() - 0.32
-        assert np.ptp(found.prevalence_interval[1]) < 0.3
+        assert np.ptp(found.self_masked.prevalence_interval[1]) < 0.3
 
 
 def test_the_fit_is_the_maximum_of_the_observed_likelihood_and_obeys_the_moment_formula():
@@ -70,11 +90,8 @@ def test_a_useless_classifier_leaves_phi_undetermined(constant):
 
 
 def test_a_weaker_classifier_gives_a_wider_interval():
-    widths = [
-        np.mean([np.ptp(each.estimate().prevalence_interval[1]) for each in samples(World(separation=gap), 8)])
-        for gap in (0.6, 1.2, 3.0)
-    ]
-    assert widths[0] > 1.5 * widths[1] > 3 * widths[2]
+    widths = [np.mean([each.estimate().width for each in samples(World(separation=gap), 8)]) for gap in (0.6, 1.2, 3.0)]
+    assert widths[0] > 1.3 * widths[1] > 3 * widths[2]
 
 
 def test_a_perfect_classifier_gives_the_true_shares():
@@ -90,14 +107,29 @@ def test_the_interval_closes_when_every_case_is_labelled():
     assert found.prevalence_interval[1] == pytest.approx([sample.truth.mean()] * 2)
 
 
-def test_selection_on_appearance_is_caught_and_the_span_is_shown():
-    for sample in samples(World(appearance=0.8), 10):
+def test_the_primary_interval_holds_both_named_estimates_without_waiting_for_a_test():
+    found = [each.estimate() for each in samples(BY_BOTH["size and class"], 10)]
+    assert any(each.self_masked_p > 0.05 for each in found)
+    for each in found:
+        low, high = each.prevalence_interval[1]
+        assert low < each.self_masked.prevalence[1] < each.by_appearance.prevalence[1] < high
+
+
+def test_with_few_labels_the_correction_fades_and_does_not_fall_back_on_the_labelled_share():
+    errors = {True: [], False: []}
+    for sample in samples(World(phi=(0.01, 0.1), separation=1.3), 40):
         found = sample.estimate()
-        assert found.basis == "span"
-        ends = found.self_masked.prevalence, found.by_appearance.prevalence
-        assert found.prevalence == pytest.approx(np.mean(ends, axis=0))
-        assert found.prevalence_interval[1, 0] < min(ends[0][1], ends[1][1])
-        assert found.prevalence_interval[1, 1] > max(ends[0][1], ends[1][1])
+        errors[found.determined].append(abs(found.prevalence[1] - sample.truth.mean()))
+    # The labelled share is off by 0.5.
+    assert min(map(len, errors.values())) >= 8
+    assert max(map(np.mean, errors.values())) < 0.17
+
+
+def test_an_impossible_solution_of_the_moments_does_not_look_certain():
+    sample = samples(World(), 1)[0]
+    logits = sample.logits + np.outer(sample.y < 0, [0, 6])
+    found = estimate_mechanism(logits, sample.y)
+    assert min(found.width, found.self_masked.width) > 0.01
 
 
 def test_the_labelled_shares_interval_covers_when_patients_are_labelled_at_random():

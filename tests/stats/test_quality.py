@@ -3,6 +3,7 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics
 
+from benchmarks.coverage import BY_CLASS, BY_LOOKS, World, simulate
 from medssl.stats import quality
 from medssl.stats.pool import Pool
 
@@ -20,7 +21,9 @@ def test_weighted_scores_match_scikit_learn(n_classes):
     rng = np.random.default_rng(0)
     p = rng.dirichlet(np.ones(n_classes), 30)[rng.integers(30, size=300)]
     y, weights = rng.integers(n_classes, size=300), rng.random(300)
-    found = {name: values[0] for name, values in quality.scores(p, y, weights[None]).items()}
+    found = {
+        name: values[0] for name, values in quality.scores(p, (np.eye(n_classes)[y] * weights[:, None])[None]).items()
+    }
     score, average = (p[:, 1], "binary") if n_classes == 2 else (p, "macro")
     assert found == pytest.approx(
         {
@@ -29,20 +32,58 @@ def test_weighted_scores_match_scikit_learn(n_classes):
             "brier": metrics.brier_score_loss(y, score, sample_weight=weights),
             "accuracy": metrics.accuracy_score(y, p.argmax(1), sample_weight=weights),
             "sensitivity": metrics.recall_score(y, p.argmax(1), sample_weight=weights, average=average),
+            "specificity": np.mean(
+                [
+                    metrics.recall_score(y != k, p.argmax(1) != k, sample_weight=weights)
+                    for k in range(n_classes == 2, n_classes)
+                ]
+            ),
             "ppv": metrics.precision_score(y, p.argmax(1), sample_weight=weights, average=average),
         }
     )
 
 
-def test_quality_describes_the_pool_and_not_the_labelled_cases():
-    p, truth, pool = biased_pool(np.random.default_rng(0), 40_000)
-    whole = quality.scores(p, truth, np.ones((1, len(p))))
-    for name, (estimate, low, high) in quality.pool_quality(
-        p, pool, quality.label_weights(pool, np.ones(2), np.bincount(truth) / len(p))
-    ).items():
-        assert estimate == pytest.approx(whole[name][0], abs=0.02)
-        assert low < estimate < high
-    assert metrics.precision_score(truth[pool.labelled], p[pool.labelled].argmax(1)) > whole["ppv"][0] + 0.1
+def evaluated(sample):
+    found = sample.estimate()
+    evaluation = quality.Evaluation(found.fit.completed_to(found.shares), found.prevalence_interval)
+    return evaluation, found.calibration.probabilities(sample.logits)
+
+
+@pytest.mark.parametrize("world", [BY_CLASS["plain"], BY_LOOKS["large and suspicious"]])
+def test_quality_and_threshold_intervals_hold_the_pools_own_figures(world):
+    # Where the labels are thinnest just where the model errs, the log-loss is covered about nine times in ten.
+    rng, held = np.random.default_rng(0), []
+    for sample in (simulate(world, rng) for _ in range(40)):
+        evaluation, p = evaluated(sample)
+        truth = np.eye(2)[None, sample.truth]
+        called = p[:, 1] > 0.3
+        pairs = (
+            (evaluation.quality(p), quality.scores(p, truth)),
+            (evaluation.at_threshold(1, called), quality.rates(called, truth[..., 1], truth.sum(axis=2))),
+        )
+        held.append([shown[name][1] <= true[name][0] <= shown[name][2] for shown, true in pairs for name in true])
+    assert np.mean(held, axis=0).min() >= 0.75
+    assert np.mean(held) >= 0.88
+
+
+def test_the_auc_and_the_roc_curve_are_the_pools_and_not_the_labelled_cases():
+    sample = simulate(World(phi=(0.25, 0.25), n_cases=12_000, looks="large and suspicious"), np.random.default_rng(0))
+    evaluation, p = evaluated(sample)
+    true, seen = metrics.roc_auc_score(sample.truth, p[:, 1]), sample.y >= 0
+    shown = evaluation.quality(p)
+    specificity = metrics.recall_score(1 - sample.truth, p[:, 1] < 0.5)
+    of_the_labelled = metrics.recall_score(1 - sample.y[seen], p[seen, 1] < 0.5)
+    assert abs(shown["specificity"][0] - specificity) < abs(of_the_labelled - specificity) / 2
+    assert shown["auc"][0] == pytest.approx(true, abs=0.02)
+    false_alarms, sensitivity, _ = evaluation.roc(1, p[:, 1]).T
+    assert np.trapezoid(sensitivity, false_alarms) == pytest.approx(shown["auc"][0], abs=0.003)
+
+
+@pytest.mark.parametrize("phi", [(0.05, 0.2), (1, 1)])
+def test_a_model_without_one_error_on_its_labels_claims_no_certainty(phi):
+    evaluation, p = evaluated(simulate(World(phi=phi, separation=12, n_cases=300), np.random.default_rng(0)))
+    for figures in (evaluation.quality(p), evaluation.at_threshold(1, p[:, 1] > 0.5)):
+        assert min(high - low for _, low, high in figures.values()) > 0.002
 
 
 def test_true_probabilities_lie_within_the_reliability_intervals():

@@ -3,6 +3,7 @@ import pytest
 
 from benchmarks.coverage import World, simulate
 from medssl import MedsslError
+from medssl.stats.covariates import Covariates
 from medssl.stats.findings import weigh_evidence
 from medssl.stats.pool import Pool
 from medssl.stats.presets import read_rates
@@ -18,7 +19,7 @@ def weigh():
 
     def findings(text=None, **options):
         rates = text and Rates.parse(text, TWO).feasible_for(pool, TWO)
-        return weigh_evidence(sample.logits, pool, np.empty((pool.n_cases, 0)), rates=rates, **options), sample
+        return weigh_evidence(sample.logits, pool, Covariates(pool.n_cases), rates=rates, **options), sample
 
     return findings
 
@@ -71,9 +72,28 @@ def test_a_range_widens_the_interval(weigh):
     assert 0.04 < np.ptp(single) < np.ptp(ranged) - 0.03
 
 
+def test_a_range_keeps_its_own_figure_and_is_combined_with_the_data_once(weigh):
+    findings, _ = weigh("malignant=5-36%")
+    own, data, both = (findings.estimates[name].prevalence_interval[1] for name in ("rates", "images", "combined"))
+    assert findings.leader == "combined"
+    assert own[0] < 0.1 < data[0] < 0.36 < own[1] < data[1]
+    assert both[0] == pytest.approx(data[0], abs=0.03)
+    assert both[1] == pytest.approx(0.37, abs=0.02)
+
+
+def test_a_range_that_rules_nothing_out_changes_nothing(weigh):
+    assert weigh("malignant=1-99%")[0].leader == "images"
+
+
+def test_the_papers_estimate_can_be_chosen_and_is_not_widened(weigh):
+    findings, _ = weigh(chosen=("mm", None))
+    assert findings.leader == "mm"
+    assert findings.lead.width == findings.mechanism.self_masked.width < findings.mechanism.width
+
+
 def test_rates_that_conflict_are_shown_but_do_not_lead(weigh):
     findings, _ = weigh("malignant=0.1")
-    assert (findings.leader, findings.conflicts) == ("mm", ("rates",))
+    assert (findings.leader, findings.conflicts) == ("images", ("rates",))
     assert findings.estimates["rates"].prevalence == pytest.approx([0.9, 0.1])
 
 

@@ -6,9 +6,12 @@ import numpy as np
 
 from medssl.imaging.crop import Crop
 from medssl.learning.crossfit import Fit
+from medssl.learning.folds import feasible_rates
 from medssl.learning.settings import RunSettings
 from medssl.learning.stages import Stage
 from medssl.stats.findings import weigh_evidence
+from medssl.stats.regions import Support
+from medssl.stats.statements import Statement
 from medssl.store import log, runs
 from medssl.store.project import Project
 from medssl.store.results import ResultFolder
@@ -17,6 +20,7 @@ from medssl.store.schema.runs import runs as run_table
 from medssl.workflows import importing, reading, reporting, training
 from medssl.workflows.answers import Answer
 from medssl.workflows.material import Material
+from medssl.workflows.metadata import covariates_of
 from medssl.workflows.publishing import write_result
 
 ANSWERS = ("benign", "malignant", "not a nodule")
@@ -83,20 +87,29 @@ class Simulated:
             log.append(connection, events)
         return picked
 
-    def publish(self):
+    def publish(self, **options):
         """Everything that a run does but train."""
-        project = self.project
-        material = Material.gather(project, training.begin_here(project, RunSettings()))
+        project, settings = self.project, RunSettings(**options)
+        material = Material.gather(project, training.begin_here(project, settings))
         pool = material.snapshot.pool
         logits = self.logits[material.snapshot.numbers - 1, : pool.n_classes]
-        features = self.rng.normal(size=(pool.n_cases, 2))
-        findings = weigh_evidence(logits, pool, features, design=material.timeline.design)
+        covariates = covariates_of(material.snapshot, settings.chosen_by)
+        covariates = covariates.with_measured({"noise": self.rng.normal(size=pool.n_cases)})
+        findings = weigh_evidence(
+            logits,
+            pool,
+            covariates,
+            design=material.timeline.design,
+            statement=Statement.of(settings.chosen_by, settings.all_labelled, project.classes),
+            rates=feasible_rates(pool, project.classes, settings),
+        )
+        support = Support(covariates.matrix, findings.fit.extrapolated, hounsfield=False)
         stage = Stage("supervised", NoNetworks(), logits, findings.lead.phi)
         folder = ResultFolder.create(project, material.run.id, "final")
         write_result(
             folder,
             material,
-            Fit(stage, stage, findings, pool.patients % 5, "CPU", "none"),
+            Fit(stage, stage, findings, covariates, support, pool.patients % 5, "CPU", "none"),
             seconds=0,
             provisional=False,
         )

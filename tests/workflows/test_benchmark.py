@@ -18,6 +18,14 @@ def test_the_table_has_each_methods_mean_and_standard_error(tmp_path):
     assert min(float(row["auc"]) for row in rows) > 0.85
 
 
+def test_a_draw_with_too_few_labels_is_left_out_and_the_rest_go_on():
+    scenarios = ["--scenario", "benign=0.01,malignant=0.9", "--scenario", "benign=0.6,malignant=0.9"]
+    lines = medssl("benchmark", ARRAYS, *scenarios, "--n-draws", 1, "--steps", 5).stdout.splitlines()
+    assert "Width" in lines[0]
+    assert lines[2].startswith("| benign=0.6")
+    assert lines[-1] == "Draws of benign=0.01,malignant=0.9 left out for too few labels: 1."
+
+
 def test_simulated_draws_follow_their_chances_and_hold_out_whole_patients():
     data = load_dataset(ARRAYS)
     roles = np.array([draw.roles for draw in make_draws(data, ["favour_malignant"], 200, seed=0)])
@@ -31,9 +39,12 @@ def test_simulated_draws_follow_their_chances_and_hold_out_whole_patients():
 
 def test_draws_are_matched_to_cases_by_id(tmp_path):
     data, path = load_dataset(ARRAYS), table(tmp_path, "case_id,a.0,a.1,b.0\nphantom-02,L,T,U\nphantom-00,u,L,T\n")
-    assert [draw.roles[:3].tolist() for draw in read_draws(path, data, ["a"], None)] == [["U", "", "L"], ["L", "", "T"]]
+    assert [draw.roles[:3].tolist() for draw in read_draws([path], data, ["a"], None)] == [
+        ["U", "", "L"],
+        ["L", "", "T"],
+    ]
     with pytest.raises(MedsslError, match=r"no scenario 'c'\. They have a, b"):
-        read_draws(path, data, ["c"], None)
+        read_draws([path], data, ["c"], None)
 
 
 @pytest.mark.parametrize("dims", [2, 3])

@@ -15,6 +15,7 @@ from medssl.workflows.answers import Answer, Undo
 from medssl.workflows.errands.whole_slice import cut_slice
 from medssl.workflows.importing import Incoming
 from medssl.workflows.reading import Desk
+from medssl.workflows.numbers import probability
 from tests.commands import SAMPLES, exported, table
 from tests.intake import acting
 
@@ -136,7 +137,7 @@ def test_a_project_that_shows_predictions_logs_it(trained):
     project = with_settings(trained, show_predictions=True)
     turn = reading.begin(project, ANN)
     expected = exported(project, "predictions")[turn.showing.case.id - 1]
-    assert turn.showing.prediction["malignant"] == pytest.approx(float(expected["p_malignant"]))
+    assert f"malignant {probability(float(expected['if_unlabelled_malignant']))}" in turn.showing.prediction
     submit(project, ANN, turn, "benign")
     assert {row["prediction_visible"] for row in exported(project, "log") if row["reader"] == "ann"} == {"True"}
 

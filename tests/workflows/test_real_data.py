@@ -45,6 +45,7 @@ def test_the_default_meets_its_targets_over_the_ten_favour_malignant_draws(real_
     assert scores.auc.mean() >= 0.90
     assert scores.log_loss.mean() <= 0.38
     assert scores.share_error.mean() <= 0.036
+    assert scores.covered.mean() >= 0.8
 
 
 def test_avoiding_indeterminate_nodules_is_not_reported_as_preferring_malignant_ones(real_data):

@@ -6,9 +6,11 @@ from bs4 import BeautifulSoup
 
 from medssl.errors import MedsslError
 from medssl.learning.settings import RunSettings
+from medssl.stats.rates import Rates
 from medssl.store import runs
-from medssl.workflows import errands, importing, reporting, run_history, training, verdicts, worklist
+from medssl.workflows import errands, exporting, importing, reporting, run_history, training, verdicts, worklist
 from medssl.workflows.agreement import team_agreement
+from medssl.workflows.numbers import probability
 from medssl.workflows.runner import execute
 from tests.commands import ARRAYS, exported, medssl, report_of, rows_of, table
 from tests.workflows.simulated import ANSWERS, Simulated
@@ -70,7 +72,7 @@ def test_cases_imported_after_a_run_get_the_probabilities_that_predict_gives(tra
     assert len(rows) == 96
     expected = {row["case_id"]: float(row["p_malignant"]) for row in rows_of(tmp_path / "p.csv")}
     assert {row["case_id"]: float(row["p_malignant"]) for row in rows[-3:]} == pytest.approx(expected, abs=1e-5)
-    assert reporting.prediction_of(trained, 96)["malignant"] == pytest.approx(float(rows[-1]["p_malignant"]))
+    assert f"malignant {probability(float(rows[-1]['p_malignant']))}" in reporting.prediction_of(trained, 96)
     later = worklist.matching(
         trained, reporting.published(trained), worklist.Wanted("malignant", show=worklist.SHOWS[3])
     )
@@ -90,13 +92,78 @@ def test_the_worklist_sorts_and_filters(world):
     def listed(**wanted):
         return worklist.matching(world.project, result, worklist.Wanted("malignant", **wanted)) - 1
 
-    p = result.own["corrected"][:, 1]
+    p = np.where(result.own["labels"] < 0, result.own["if_unlabelled"][:, 1], result.own["corrected"][:, 1])
     assert (np.diff(p[listed()]) <= 0).all()
     assert (np.diff(abs(p[listed(order="Most uncertain first")] - 0.5)) >= -1e-12).all()
     assert set(listed(show="Without a label", between=(0.5, 1))) == set(
         np.flatnonzero((result.own["labels"] < 0) & (p >= 0.5))
     )
     assert set(listed(search="C39")) == {39, *range(390, 400)}
+
+
+def test_the_list_of_unlabelled_cases_gives_their_own_chance(world):
+    result = world.publish()
+    numbers = worklist.matching(world.project, result, worklist.Wanted("malignant", show="Without a label"))
+    listed = np.mean([each.corrected[1] for each in worklist.entries(world.project, result, numbers.tolist())])
+    true, for_any_case = world.truth[numbers - 1].mean(), result.own["corrected"][numbers - 1, 1].mean()
+    assert abs(listed - true) < 0.04 < for_any_case - listed
+
+
+def test_exported_predictions_have_todays_labels_and_say_that_the_run_is_older(world, tmp_path):
+    before = world.publish().predictions().set_index("case_id")
+    new, changed = before.query("r == 0").index[0], before.query("label == 'benign'").index[0]
+    lines = f"case_id,label,reader\n{new},benign,<b>ann</b>\n{changed},malignant,<b>ann</b>\n"
+    medssl("import-labels", world.project.folder, table(tmp_path, lines))
+    rows = {row["case_id"]: row for row in exported(world.project, "predictions")}
+    assert [(rows[each]["r"], rows[each]["label"]) for each in (new, changed)] == [("1", "benign"), ("1", "malignant")]
+    assert "probabilities are those of run 1" in exporting.predictions_notice(reporting.published(world.project).report)
+
+
+def test_rates_are_shown_as_they_were_typed_with_what_was_done_with_them(world, tmp_path):
+    report = world.publish(rates=Rates.parse("malignant=5-33%", world.project.classes)).report
+    medssl("report", world.project.folder, "--html", tmp_path / "report.html")
+    assert report.leader == "combined"
+    for text in (verdicts.summary(report), (tmp_path / "report.html").read_text("utf-8")):
+        assert "malignant 5% to 33%" in text
+        assert "the primary estimate combines the two" in text
+
+
+def test_an_unread_scanner_is_counted_marked_everywhere_and_widens_the_interval(tmp_path):
+    world = Simulated.create(tmp_path)
+    world.add(700, (0.68, 0.32), kept=lambda n: {"scanner": "old" if n < 500 else "new"})
+    world.label("ann", (0.3, 0.3), among=np.arange(700) < 500)
+    result = world.publish()
+    report = result.report
+    assert "200 cases with scanner new, of which none has a label" in verdicts.regions_sentence(report)
+    assert report.prevalence["malignant"].high - report.prevalence["malignant"].low > 200 / 700
+    assert [row["extrapolated"] for row in exported(world.project, "predictions")] == ["0"] * 500 + ["1"] * 200
+    listed = worklist.matching(world.project, result, worklist.Wanted("malignant", show="Extrapolated"))
+    assert sorted(listed) == list(range(501, 701))
+    assert ["extrapolated" in reporting.prediction_of(world.project, case) for case in (1, 700)] == [False, True]
+    assert report.narrowing["regions"] < 0.2
+
+
+def test_a_statement_reaches_the_report_and_a_wrong_column_is_refused(tmp_path):
+    world = Simulated.create(tmp_path)
+    sizes = world.rng.normal(10, 3, 600)
+    world.add(600, (0.68, 0.32), kept=lambda n: {"size": sizes[n]})
+    world.label("ann", (0.5, 0.5), among=(sizes > 10) | (np.arange(600) % 2 == 0))
+    report = world.publish(chosen_by=("size",)).report
+    assert report.leader == "stated"
+    assert "stated that cases were chosen by size alone" in verdicts.summary(report)
+    with pytest.raises(MedsslError, match=r"chosen by 'age'.*These can be used: size"):
+        medssl("train", world.project.folder, "--chosen-by", "Age")
+
+
+def test_the_sensitivity_analysis_passes_through_the_named_estimates(world):
+    report = world.publish().report
+    found = report.sensitivity["malignant"]
+    assert found.implied["by-appearance"] == pytest.approx(1, abs=0.01)
+    assert found.tipping_point < 1 < found.implied["mm"]
+    at_one = found.prevalence[found.odds_ratios.index(1)]
+    assert vars(at_one) == pytest.approx(vars(report.estimates["by-appearance"].prevalence["malignant"]), abs=0.002)
+    assert found.bounds[0] == report.labelled["malignant"] / 400
+    assert verdicts.tipping_sentence(report, "malignant").startswith("The labels overstate")
 
 
 def test_a_doubted_label_goes_to_another_reader_first_and_stays_out_of_the_agreement(world):

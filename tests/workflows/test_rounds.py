@@ -2,11 +2,15 @@ import numpy as np
 import pytest
 
 from medssl.errors import MedsslError
+from medssl.learning.settings import RunSettings
+from medssl.stats.rates import Rates
 from medssl.store import runs
+from medssl.store.schema.runs import runs as run_table
 from medssl.workflows import reading, rounds, training, upkeep, verdicts
 from medssl.workflows.answers import Answer, Undo
-from tests.commands import exported, medssl
-from tests.workflows.simulated import Simulated
+from medssl.workflows.next_steps import next_step
+from tests.commands import exported, medssl, rows_of, table
+from tests.workflows.simulated import ANSWERS, Simulated
 
 
 @pytest.fixture
@@ -38,7 +42,7 @@ def test_an_audit_comes_first_in_the_queue_and_takes_over_the_headline_and_the_c
     assert f"{n_reads} answers on cases drawn at random" in verdicts.summary(report)
     # The round's labels are nobody's choice.
     assert report.estimates["mm"].phi["benign"].estimate == pytest.approx(
-        world.before.report.phi["benign"].estimate, abs=0.005
+        world.before.report.estimates["mm"].phi["benign"].estimate, abs=0.005
     )
     assert report.effective_size > world.before.report.effective_size + n_reads / 2
 
@@ -51,7 +55,7 @@ def test_a_round_overrules_the_images_when_readers_chose_by_appearance(tmp_path)
     rounds.start(world.project, "audit", 150, seed=0)
     world.read("bo", 150)
     report = world.publish().report
-    assert (report.leader, report.conflicts) == ("rounds", ["mm"])
+    assert (report.leader, report.conflicts) == ("rounds", ["images"])
     assert world.holds_the_truth(report)
     assert verdicts.cautions(report)[0].startswith("An assumption has failed")
 
@@ -82,9 +86,16 @@ def test_a_learning_round_favours_uncertain_cases_and_still_holds_the_truth(worl
 def test_cases_imported_after_a_round_are_not_taken_to_be_like_its_sample(world):
     rounds.start(world.project, "audit", 120, seed=0)
     world.read("bo", 120)
+    audited = world.publish().report
     world.add(700, (0.25, 0.75))
-    found = world.publish().report.estimates["rounds"].prevalence["malignant"]
+    report = world.publish().report
+    found = report.estimates["rounds"].prevalence["malignant"]
     assert found.low < world.share < found.high
+    assert (report.leader, report.n_unsampled) == ("rounds", 700)
+    assert width(report) > width(audited)
+    assert "except for 700 cases" in verdicts.basis_sentence(report)
+    assert "For the other 700 cases, it is assumed" in verdicts.assumption_sentence(report)
+    assert "assumed" not in verdicts.assumption_sentence(audited)
 
 
 def test_a_round_shows_the_bias_that_useless_images_cannot(tmp_path):
@@ -137,6 +148,52 @@ def test_a_finished_round_closes_and_queues_one_run(world):
     upkeep.tick(world.project)
     assert not rounds.current(world.project)
     assert (training.latest_run(world.project).id, training.latest_run(world.project).status) == (2, "queued")
+
+
+def test_a_skipped_draw_does_not_keep_a_round_open(world):
+    rounds.start(world.project, "audit", 12)
+    world.read("bo", 11)
+    world.read("bo", 1, (0, 0))
+    assert "come first" not in next_step(world.project, None).why
+    upkeep.tick(world.project)
+    assert not rounds.current(world.project)
+    assert training.latest_run(world.project).status == "queued"
+
+
+def test_an_audit_is_reported_though_it_has_made_the_rates_impossible(world):
+    lowest = world.before.report.labelled["malignant"] / 700
+    world.publish(rates=Rates.of({"malignant": lowest + 0.002}, world.project.classes), phi="rates")
+    rounds.start(world.project, "audit", 60, seed=0)
+    world.read("bo", 60)
+    upkeep.tick(world.project)
+    run = training.latest_run(world.project)
+    assert (run.id, run.status, run.settings["rates"]) == (3, "queued", None)
+    report = world.publish(**vars(RunSettings.from_json(run.settings))).report
+    assert "leaves out the rates" in verdicts.cautions(report)[0]
+    assert "60 answers on cases drawn at random" in verdicts.rounds_sentence(report)
+
+
+def test_an_automatic_run_that_cannot_start_says_why_once(world):
+    with world.project.database.writing() as connection:
+        connection.execute(run_table.update().values(settings=RunSettings(chosen_by=("age",)).to_json()))
+    rounds.start(world.project, "audit", 10)
+    world.read("bo", 10)
+    upkeep.tick(world.project)
+    upkeep.tick(world.project)
+    run = training.latest_run(world.project)
+    assert (run.id, run.status) == (2, "failed")
+    assert run.error.startswith("It could not start. The cases cannot have been chosen by 'age'")
+
+
+def test_an_audit_that_is_answered_by_a_table_is_nobodys_choice(world, tmp_path):
+    medssl("round", world.project.folder, "--reads", 200, "--out", tmp_path / "audit.csv")
+    drawn = [row["case_id"] for row in rows_of(tmp_path / "audit.csv")]
+    lines = [f"{case_id},{ANSWERS[world.truth[int(case_id[1:])]]},bo" for case_id in drawn[:2] + drawn[4:]]
+    medssl("import-labels", world.project.folder, table(tmp_path, "\n".join(["case_id,label,reader", *lines])))
+    report = world.publish().report
+    assert (report.leader, report.rounds[0].n_answered, report.rounds[0].n_unanswered) == ("rounds", 198, 2)
+    before, after = (each.estimates["mm"].phi_ratio["malignant"]["benign"] for each in (world.before.report, report))
+    assert after.estimate == pytest.approx(before.estimate, rel=0.05)
 
 
 def test_retraining_waits_for_n_new_labels_and_for_the_run_in_hand(world):

@@ -176,7 +176,7 @@ class Viewer {
     if (ruling) lines.push(`${described(`Ruling by ${ruling.reader}`, ruling)}. It stands unless you give another.`);
     if (earlyNote) lines.push("What you typed during the save is in this case’s note.");
     if (adjudicated) lines.push("This case has been adjudicated, and that ruling stands.");
-    if (prediction) lines.push(`Model: ${prediction.map(([name, p]) => `${name} ${Math.round(100 * p)}%`).join(", ")}`);
+    if (prediction) lines.push(`Model: ${prediction}`);
     this.find(".context").replaceChildren(...lines.map((line) => make("span", line)));
   }
 

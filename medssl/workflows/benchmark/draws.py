@@ -27,8 +27,21 @@ class Draw:
     roles: NDArray
 
 
-def read_draws(path: Path, data: Dataset, scenarios: Sequence[str], n_draws: int | None) -> list[Draw]:
-    """Columns named `scenario.number` hold L, U or T. A case that the table leaves out is not used."""
+def read_draws(paths: Sequence[Path], data: Dataset, scenarios: Sequence[str], n_draws: int | None) -> list[Draw]:
+    """Columns named `scenario.number` hold L, U or T. A case that a table leaves out is not used."""
+    draws, seen = [], Counter[str]()
+    for path in paths:
+        for column, roles in _roles(path, data).items():
+            scenario = column.rpartition(".")[0] or column
+            draws.append(Draw(scenario, seen[scenario], roles))
+            seen[scenario] += 1
+    wanted = {column_name(name) for name in scenarios} or set(seen)
+    if unknown := wanted - set(seen):
+        raise MedsslError(f"The draws have no scenario '{unknown.pop()}'. They have {', '.join(seen)}.")
+    return [draw for draw in draws if draw.scenario in wanted and draw.number < (n_draws or len(draws))]
+
+
+def _roles(path: Path, data: Dataset) -> dict[str, NDArray]:
     table = read_table(path)
     places = {case_id: place for place, case_id in enumerate(data.case_ids)}
     columns = [column for column in table.columns if column != KEY]
@@ -40,15 +53,7 @@ def read_draws(path: Path, data: Dataset, scenarios: Sequence[str], n_draws: int
         if set(cells) - {LABELLED, HIDDEN, TEST, UNUSED}:
             raise row.error("each cell of the draws must be L, U, T or empty")
         roles[:, places[row.text(KEY)]] = cells
-    draws, seen = [], Counter[str]()
-    for column, values in zip(columns, roles, strict=True):
-        scenario = column.rpartition(".")[0] or column
-        draws.append(Draw(scenario, seen[scenario], values))
-        seen[scenario] += 1
-    wanted = {column_name(name) for name in scenarios} or set(seen)
-    if unknown := wanted - set(seen):
-        raise MedsslError(f"The draws have no scenario '{unknown.pop()}'. They have {', '.join(seen)}.")
-    return [draw for draw in draws if draw.scenario in wanted and draw.number < (n_draws or len(draws))]
+    return dict(zip(columns, roles, strict=True))
 
 
 def make_draws(data: Dataset, scenarios: Sequence[str], n_draws: int | None, seed: int) -> list[Draw]:

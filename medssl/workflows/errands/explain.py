@@ -22,7 +22,7 @@ def answer(project: Project, run_id: int, case: int, k: int) -> Reply:
     logits = np.concatenate(
         [replace(model.ensemble, networks=networks[fold::N_FOLDS]).logits(grid) for fold in range(N_FOLDS)]
     )
-    by_fold = model.calibration.probabilities(logits)[:, : len(result.report.classes)]
+    by_fold = result.pool.among_real(model.calibration.probabilities(logits))
     heat = saliency(model.ensemble, grid[0], k)
     axial = heat.max(axis=0) if heat.ndim == 3 else heat
-    return Reply({"by_fold": by_fold / by_fold.sum(axis=1, keepdims=True), "saliency": axial})
+    return Reply({"by_fold": by_fold, "saliency": axial})

@@ -3,7 +3,7 @@
 import numpy as np
 
 from medssl.stats.calibration import fit_shared_phi
-from medssl.stats.pool import UNLABELLED, Pool
+from medssl.stats.pool import UNLABELLED
 from medssl.store import cases
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases as table
@@ -22,11 +22,11 @@ def answer(project: Project, run_id: int) -> Reply:
         new = connection.execute(wanted).all()
     if done == last_case:
         return Reply()
-    model, parts = Model.load(folder), [own["logits"][:0]]
-    for start in range(0, len(new), CASES_AT_A_TIME):
-        parts.append(model.logits(list(load_crops(project, new[start : start + CASES_AT_A_TIME]))))
-    logits, n_classes = np.concatenate(parts), own["logits"].shape[1]
-    pool = Pool(own["labels"], own["numbers"], n_classes, has_extra_class=n_classes > n_real)
+    model = Model.load(folder)
+    batches = (new[start : start + CASES_AT_A_TIME] for start in range(0, len(new), CASES_AT_A_TIME))
+    parts = [model.score(list(load_crops(project, batch))) for batch in batches]
+    logits = np.concatenate([own["logits"][:0], *(part.logits for part in parts)])
+    pool = result.pool
     corrected = model.calibration.probabilities(logits)
     scored = {
         "numbers": np.array([case.id for case in new], own["numbers"].dtype),
@@ -37,6 +37,8 @@ def answer(project: Project, run_id: int) -> Reply:
         "if_unlabelled": corrected,
         "excluded": corrected[:, n_real:],
     }
+    if model.support:
+        scored["extrapolated"] = np.concatenate([np.zeros(0, bool), *(np.asarray(part.extrapolated) for part in parts)])
     if folder.has_arrays(reporting.LATER):
         earlier = folder.read_arrays(reporting.LATER)[0]
         # Another worker may have got further meanwhile.

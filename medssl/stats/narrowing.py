@@ -1,0 +1,31 @@
+"""What would narrow a run's interval next, and by about how much."""
+
+from typing import Literal
+
+import numpy as np
+
+from medssl.stats.findings import IMAGES, RATES, ROUNDS, STATED, WORTHWHILE, Findings
+from medssl.stats.rounds import WIDTH_IN_ERRORS, expected_widths
+
+Remedy = Literal["audit", "regions", "statement", "rates"]
+AUDIT_READS = 100
+
+
+def expected_narrowing(findings: Findings) -> dict[Remedy, float]:
+    """Return the width that the widest prevalence's interval should have after each remedy that would help."""
+    pool, lead = findings.fit.pool, findings.lead
+    if not pool.n_unlabelled:
+        return {}
+    n_real = pool.n_cases * lead.shares[: pool.n_real_classes].sum()
+    is_audited = findings.best == ROUNDS and not findings.n_unsampled
+    earlier = findings.estimates[ROUNDS].width if is_audited else None
+    by_reads = expected_widths(findings.if_unlabelled()[~pool.labelled], n_real, pool.n_real_classes, earlier)
+    widths: dict[Remedy, float] = {"audit": by_reads[min(AUDIT_READS, pool.n_unlabelled)]}
+    extrapolated = (findings.fit.extrapolated & ~pool.labelled).sum() / n_real
+    if extrapolated and findings.mechanism.determined and findings.leader in (IMAGES, STATED):
+        widths["regions"] = max(lead.width - extrapolated, findings.mechanism.self_masked.width)
+    if findings.leader == IMAGES and STATED not in findings.estimates:
+        widths["statement"] = findings.mechanism.by_appearance.width + extrapolated
+    if RATES not in findings.estimates:
+        widths["rates"] = WIDTH_IN_ERRORS * np.sqrt((lead.prevalence * (1 - lead.prevalence)).max() / n_real)
+    return {remedy: float(width) for remedy, width in widths.items() if width < WORTHWHILE * lead.width}
