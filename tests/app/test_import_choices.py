@@ -4,7 +4,7 @@ import shutil
 
 from playwright.sync_api import expect
 
-from tests.app.screens import open_page
+from tests.app.screens import open_page, wait_until_idle
 from tests.app.test_import_page import press, upload
 from tests.commands import exported, table
 from tests.imaging import scans
@@ -14,9 +14,14 @@ from tests.workflows.test_other_tools import POINTS_MM, own_table, points_of
 
 def choose(page, choices):
     for box, option in choices.items():
-        page.get_by_role("combobox", name=box).click()
+        wait_until_idle(page)
+        field = page.get_by_role("combobox", name=box)
+        # Scrolling closes an open list, and typing opens it again.
+        field.click()
+        field.fill(option)
         page.get_by_role("option", name=option, exact=True).click()
         expect(page.get_by_role("option")).to_have_count(0)
+    wait_until_idle(page)
 
 
 def test_columns_labels_encoding_and_marking_are_chosen_in_the_preview(empty, tmp_path, serve, page):
@@ -38,7 +43,11 @@ def test_columns_labels_encoding_and_marking_are_chosen_in_the_preview(empty, tm
     choose(page, {"The point is in": "DICOM (LPS), in mm", "primary lung": "malignant", "Lost": "(no label)"})
     press(page, "Preview again")
     expect(page.locator(".tiles figcaption")).to_have_text(["n1 · malignant", "n2"])
+    wait_until_idle(page)
     page.get_by_text("Say which column").click()
+    # An expander hides its overflow until it has opened, and a list that is opened meanwhile closes again.
+    expect(page.locator("details[open]")).to_have_css("overflow", "visible")
+    page.get_by_role("button", name="Preview again").hover()
     choose(page, {"Lost": "benign"})
     expect(page.get_by_role("button", name="Import cases")).to_be_disabled()
     choose(page, {"Lost": "(no label)"})

@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from medssl.store.project import Project
 from medssl.workflows.crops import load_crops
 from medssl.workflows.exporting import exportable
-from tests.app.screens import go, open_page
+from tests.app.screens import go, open_page, wait_until_idle
 from tests.commands import CLASSES, SAMPLES, table
 from tests.intake import found_in, zipped_scan
 
@@ -20,6 +20,9 @@ def press(page, name):
 
 def upload(page, part, *paths):
     box = page.locator(f".st-key-import_{part}")
+    expect(box).to_be_visible()
+    # While the page is being redrawn, the box may still hold the last form's uploader.
+    wait_until_idle(page)
     with page.expect_response(lambda response: "upload_file" in response.url):
         box.locator("input[type=file]").set_input_files(paths)
     expect(box.get_by_role("button", name=f"Remove {paths[-1].name}")).to_be_visible()
