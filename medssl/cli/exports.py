@@ -19,7 +19,7 @@ def export(
     bundle: Annotated[Path | None, Option(metavar="FOLDER", help="The calibrated model, for MONAI.")] = None,
 ) -> None:
     """Write labels, crops, reports or the model for other tools."""
-    from medssl.workflows import export_folders, exporting, upkeep
+    from medssl.workflows import export_folders, exporting, reporting, upkeep
 
     project = open_project(folder)
     tables = {name: path for name, path in (("labels", labels), ("log", log), ("predictions", predictions)) if path}
@@ -31,6 +31,8 @@ def export(
         upkeep.score_new_cases_here(project)
     for name, path in tables.items():
         print(f"Wrote {exporting.write_csv(project, name, path):,} rows to '{path}'.")
+    if predictions and (notice := exporting.predictions_notice(reporting.require_published(project).report)):
+        say(notice)
     if crops:
         from medssl.workflows.export_crops import write_crops
 

@@ -14,8 +14,8 @@ from medssl.workflows.agreement import rulings, team_agreement
 from medssl.workflows.answers import Answer, Undo
 from medssl.workflows.errands.whole_slice import cut_slice
 from medssl.workflows.importing import Incoming
-from medssl.workflows.reading import Desk
 from medssl.workflows.numbers import probability
+from medssl.workflows.reading import Desk
 from tests.commands import SAMPLES, exported, table
 from tests.intake import acting
 
