@@ -11,7 +11,15 @@ from medssl.workflows.numbers import percent
 from medssl.workflows.report import Report, Sensitivity
 from medssl.workflows.verdicts import estimator_name
 
-SYMBOLS = ("square-open", "diamond-open", "triangle-up-open", "triangle-down-open", "cross-open", "star-open")
+SYMBOLS = {
+    "images": "circle-open",
+    "mm": "square-open",
+    "by-appearance": "diamond-open",
+    "queue": "triangle-up-open",
+    "rounds": "triangle-down-open",
+    "stated": "cross-open",
+    "rates": "star-open",
+}
 TICKS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 
 
@@ -69,10 +77,11 @@ def _add_levels(figure: go.Figure, report: Report, name: str) -> None:
 
 def _add_estimates(figure: go.Figure, report: Report, name: str, colour: str) -> None:
     found = report.sensitivity[name]
-    others = [key for key in report.estimates if key != report.leader]
-    for key, symbol in [*zip(others, SYMBOLS, strict=False), (report.leader, "circle")]:
+    # The primary estimate is drawn last, so that no other hides it.
+    for key in sorted(report.estimates, key=lambda key: key == report.leader):
         estimate = report.estimates[key].prevalence[name]
         is_primary = key == report.leader
+        symbol = "circle" if is_primary else SYMBOLS.get(key, "hexagon-open")
         title = estimator_name(report, key) + " (primary)" * is_primary
         figure.add_scatter(
             x=[_on_axis(found.implied[key], found)],

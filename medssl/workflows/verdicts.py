@@ -176,7 +176,7 @@ def tipping_sentence(report: Report, name: str) -> str:
         return bounds
     overstate = labelled > report.prevalence[name].estimate
     return (
-        f"The labels {'overstate' if overstate else 'understate'} how common {name} is as long as the odds ratio is "
+        f"The labels {'overstate' if overstate else 'understate'} the prevalence of {name} as long as the odds ratio is "
         f"{'above' if overstate else 'below'} {_odds_ratio(found.tipping_point)}. The primary estimate amounts to "
         f"{_odds_ratio(found.implied[report.leader])}. {bounds}"
     )
@@ -185,12 +185,16 @@ def tipping_sentence(report: Report, name: str) -> str:
 def narrowing_sentences(report: Report) -> list[str]:
     """Say what would narrow the interval, the most effective first."""
     remedies = sorted(report.narrowing.items(), key=lambda item: item[1])
-    return [f"{REMEDIES[remedy]}: about {100 * width:.0f} points wide." for remedy, width in remedies]
+    sentences = {remedy: f"{REMEDIES[remedy]}: about {_points(width)} wide." for remedy, width in remedies}
+    n_unlabelled = report.n_cases - report.n_labelled - report.n_excluded
+    if "audit" in sentences and n_unlabelled <= AUDIT_READS:
+        sentences["audit"] = f"Labelling the other {n_unlabelled:,} would make it a count."
+    return list(sentences.values())
 
 
 def width_sentence(report: Report) -> str:
     width = max(each.high - each.low for each in report.prevalence.values())
-    return f"The {'widest ' * (len(report.classes) > 2)}range is {100 * width:.0f} points wide now."
+    return f"The {'widest ' * (len(report.classes) > 2)}range is {_points(width)} wide now."
 
 
 def imports_sentence(report: Report) -> str:
@@ -364,6 +368,10 @@ def provenance(report: Report) -> str:
         f"{report.n_cases:,} {'synthetic ' if report.truth else ''}cases. Primary estimate: "
         f"{estimator_name(report, report.leader)}. Ranges are 95% intervals."
     )
+
+
+def _points(width: float) -> str:
+    return f"{100 * width:.{1 if width < 0.03 else 0}f} points"
 
 
 def _odds_ratio(ratio: float) -> str:

@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from medssl.workflows import upkeep
-from tests.app.screens import answer, case_shown, go, open_page
+from tests.app.screens import answer, case_shown, go, open_page, wait_until_idle
 from tests.commands import ARRAYS, CLASSES, report_of, rows_of
 
 
@@ -15,6 +15,10 @@ def test_a_round_goes_from_the_bias_page_through_the_queue_to_the_headline(train
     n_left = 90 - report_of(trained.folder)["n_labelled"]
     open_page(page, serve(trained), "bias")
     expect(page.get_by_text("An audit of about")).to_be_visible()
+    page.get_by_label("Reads", exact=True).fill("5")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text(f"can have 10 to {n_left} reads, not 5.")).to_be_visible()
+    expect(page.get_by_role("button", name="Start the round")).to_be_hidden()
     page.get_by_label("Reads", exact=True).fill(str(n_left - 5))
     page.keyboard.press("Enter")
     expect(page.get_by_text(f"{n_left - 5} would give about")).to_be_visible()
@@ -27,9 +31,9 @@ def test_a_round_goes_from_the_bias_page_through_the_queue_to_the_headline(train
 
     go(page, "Bias")
     expect(page.get_by_text(f"{n_left - 5} answers on cases drawn at random")).to_be_visible()
-    expect(page.get_by_text("Run 2, on")).to_contain_text("Estimator: From the rounds")
+    expect(page.get_by_text("Run 2, on")).to_contain_text("Primary estimate: From the rounds")
     for name, text in (
-        ("Estimators", "(leads)"),
+        ("Estimators", "(primary)"),
         ("By reader", "Finding"),
         ("Over time", "needs 120"),
         ("Skips", "a round"),
@@ -46,10 +50,15 @@ def test_a_round_goes_from_the_bias_page_through_the_queue_to_the_headline(train
     expect(page.get_by_role("columnheader", name="Run 1")).to_be_visible()
     page.get_by_role("button", name="Publish", exact=True).click()
     expect(page.get_by_text("Run 1 stays published")).to_be_visible()
+    go(page, "Train")
+    expect(page.get_by_role("link", name="Run 1 is the published one")).to_be_visible()
+    expect(page.get_by_role("link", name="See the result")).to_be_hidden()
     go(page, "Overview")
+    expect(page.get_by_text("Retrains with")).to_be_hidden()
     expect(page.get_by_text("This result is out of date")).to_contain_text("Run 2 is newer")
     page.get_by_text("Retrain by itself").click()
     expect(page.get_by_label("New labels", exact=True)).to_be_enabled()
+    expect(page.get_by_text("Retrains with the default settings")).to_be_visible()
     assert upkeep.retrain_every(trained) == 50
 
     go(page, "Predictions")
@@ -57,4 +66,12 @@ def test_a_round_goes_from_the_bias_page_through_the_queue_to_the_headline(train
     page.get_by_test_id("stDataFrame").click(position={"x": 150, "y": 70})
     expect(page.get_by_text("The five folds give")).to_be_visible()
     expect(page.get_by_test_id("stImage")).to_have_count(2)
-    expect(tab(page, "Threshold and ROC").get_by_test_id("stMetric")).to_have_count(4)
+    page.get_by_label("Case id contains").fill("phantom-1")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("10 cases.")).to_be_visible()
+    threshold = tab(page, "Threshold and ROC")
+    expect(threshold.get_by_test_id("stMetric")).to_have_count(4)
+    threshold.get_by_role("slider").press("Home")
+    wait_until_idle(page)
+    expect(tab(page, "Worklist").get_by_label("Case id contains")).to_have_value("phantom-1")
+    expect(tab(page, "Threshold and ROC").get_by_role("slider")).to_have_value("1")

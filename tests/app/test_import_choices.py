@@ -2,6 +2,7 @@
 
 import shutil
 
+from playwright.sync_api import TimeoutError as PlaywrightTimeoutError
 from playwright.sync_api import expect
 
 from tests.app.screens import open_page, wait_until_idle
@@ -14,12 +15,18 @@ from tests.workflows.test_other_tools import POINTS_MM, own_table, points_of
 
 def choose(page, choices):
     for box, option in choices.items():
-        wait_until_idle(page)
-        field = page.get_by_role("combobox", name=box)
-        # Scrolling closes an open list, and typing opens it again.
-        field.click()
-        field.fill(option)
-        page.get_by_role("option", name=option, exact=True).click()
+        # A scroll or a redraw closes an open list. A person then opens it again.
+        for attempts_left in reversed(range(6)):
+            wait_until_idle(page)
+            field = page.get_by_role("combobox", name=box)
+            field.click()
+            field.fill(option)
+            try:
+                page.get_by_role("option", name=option, exact=True).click(timeout=5000)
+                break
+            except PlaywrightTimeoutError:
+                assert attempts_left, f"'{box}' never offered '{option}'"
+                field.blur()
         expect(page.get_by_role("option")).to_have_count(0)
     wait_until_idle(page)
 

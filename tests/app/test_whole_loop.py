@@ -53,10 +53,12 @@ def test_label_by_keyboard_launch_a_run_and_read_the_bias(unread, serve, page):
     share = report["prevalence"]["malignant"]
     assert report["n_labelled"] == len(labels)
     assert report["phi"]["malignant"]["estimate"] > report["phi"]["benign"]["estimate"]
-    expect(tab.get_by_role("heading", name="times as likely as benign ones")).to_be_visible()
-    expect(tab.get_by_text("the share is about")).to_contain_text(percent(Figure(**share)))
+    expect(tab.get_by_role("heading", name="of all 90 cases are malignant")).to_be_visible()
+    expect(tab.get_by_text("times as likely as benign ones")).to_be_visible()
+    expect(tab.get_by_role("cell", name=percent(Figure(**share))).first).to_be_visible()
+    expect(tab.get_by_text("Assumed odds ratio of malignant")).to_be_visible()
     expect(tab.get_by_text("Yes. The classes differ")).to_be_visible()
-    expect(tab.locator(".js-plotly-plot")).to_have_count(3)
+    expect(tab.locator(".js-plotly-plot")).to_have_count(4)
     go(tab, "Predictions")
     expect(tab.get_by_test_id("stDataFrame")).to_be_visible()
     tab.get_by_role("tab", name="Reliability").click()
@@ -138,8 +140,8 @@ def test_a_wheel_installed_outside_the_checkout_runs_the_demo(tmp_path, page):
         expect(page.get_by_text("Synthetic demo")).to_be_visible()
         expect(page.locator("canvas:visible")).to_have_count(3)
         go(page, "Bias")
-        expect(page.get_by_role("heading", name="Malignant cases were")).to_be_visible(timeout=180_000)
-        expect(page.get_by_role("columnheader", name="True share")).to_be_visible()
+        expect(page.get_by_text("Malignant cases were")).to_be_visible(timeout=180_000)
+        expect(page.get_by_role("columnheader", name="True prevalence")).to_be_visible()
         report = report_of(tmp_path / "medssl-demo")
     truth, found = report["truth"]["prevalence"]["malignant"], report["prevalence"]["malignant"]["estimate"]
     assert abs(found - truth) < 0.05 < report["labelled_share"]["malignant"]["estimate"] - truth - 0.1

@@ -35,7 +35,7 @@ def test_predict_scores_new_cases_in_the_tables_order(trained, tmp_path):
         "predict", trained.folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz", "--out", tmp_path / "p.csv"
     )
     rows, truth = rows_of(tmp_path / "p.csv"), rows_of(ARRAYS / "truth.csv")
-    assert list(rows[0]) == ["case_id", "p_benign", "p_indeterminate", "p_malignant"]
+    assert list(rows[0]) == ["case_id", "p_benign", "p_indeterminate", "p_malignant", "extrapolated"]
     assert [row["case_id"] for row in rows] == [row["case_id"] for row in truth]
     assert np.mean([float(row[f"p_{true['label']}"]) for row, true in zip(rows, truth, strict=True)]) > 0.55
     result = medssl("predict", trained.folder, SAMPLES / "nifti/cases.csv", "--out", tmp_path / "q.csv", exit_code=1)
@@ -91,7 +91,8 @@ def test_conflicting_rates_are_said_first(trained):
         "The population rates conflict"
     )
     report = report_of(trained.folder)
-    assert report["prevalence"] == report["estimates"]["mm"]["prevalence"] != report["estimates"]["rates"]["prevalence"]
+    by_images, by_rates = (report["estimates"][name]["prevalence"] for name in ("images", "rates"))
+    assert report["prevalence"] == by_images != by_rates
 
 
 def test_a_fully_labelled_project_reports_its_exact_shares(unread):
