@@ -165,7 +165,7 @@ def _outcomes(sample: Sample, *, with_quality: bool) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--simulations", type=int, default=300)
+    parser.add_argument("--simulations", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     at_random = {f"{name}, at random": world.at_random() for name, world in BY_CLASS.items()}

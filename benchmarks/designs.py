@@ -172,7 +172,7 @@ def measure(story: Story, n_simulations: int, seed: int = 0) -> dict[str, float]
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--simulations", type=int, default=500)
+    parser.add_argument("--simulations", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     for name, story in (UNBIASED | BIASED).items():

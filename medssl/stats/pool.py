@@ -42,7 +42,7 @@ class Pool:
         patients = np.arange(len(labels)) if groups is None else np.asarray(groups)
         if patients.shape != labels.shape:
             raise MedsslError(f"groups has shape {patients.shape}, but y has {len(labels)} cases.")
-        if any(map(is_missing, patients.tolist())):
+        if patients.dtype.kind not in "iu" and any(map(is_missing, patients.tolist())):
             raise MedsslError("groups has an empty value. Give a case with no patient a group of its own.")
         return cls(
             labels.astype(np.int64),

@@ -27,7 +27,7 @@ COVARIATE_SD = 0.5
 FLAT_SD = 10.0
 # Of the unlabelled classes' log-odds. With no evidence, the estimate lies in the middle of what is possible.
 HIDDEN_MIX_SD = 2.0
-# The fit takes at most this many unlabelled cases, or as many as there are labelled ones.
+# The fit takes at most this many unlabelled cases.
 MAX_UNLABELLED = 5000
 # Where a smooth step in the chance of a label may lie, as normal scores.
 STEP_KNOTS = (-0.7, 0.0, 0.7)
@@ -199,7 +199,7 @@ def fit_selection(
         weights: For each case of the pool, positive on the unlabelled cases to compare the labelled ones with.
     """
     labelled = np.flatnonzero(pool.labelled)
-    others = rng.permutation(np.flatnonzero(weights))[: max(MAX_UNLABELLED, len(labelled))]
+    others = rng.permutation(np.flatnonzero(weights))[:MAX_UNLABELLED]
     rows = np.r_[labelled, others]
     # Unequal weights count for as many cases as they are worth, by Kish's formula.
     worth = weights[others] * weights[others].sum() / (weights[others] @ weights[others])

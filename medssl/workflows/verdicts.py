@@ -174,10 +174,10 @@ def tipping_sentence(report: Report, name: str) -> str:
     bounds = f"Whatever the unlabelled cases are, the prevalence lies between {low:.0%} and {high:.0%}."
     if found.tipping_point is None:
         return bounds
-    overstate = labelled > report.prevalence[name].estimate
+    verb, side = ("overstate", "above") if labelled > report.prevalence[name].estimate else ("understate", "below")
     return (
-        f"The labels {'overstate' if overstate else 'understate'} the prevalence of {name} as long as the odds ratio is "
-        f"{'above' if overstate else 'below'} {_odds_ratio(found.tipping_point)}. The primary estimate amounts to "
+        f"The labels {verb} the prevalence of {name} as long as the odds ratio is {side} "
+        f"{_odds_ratio(found.tipping_point)}. The primary estimate amounts to "
         f"{_odds_ratio(found.implied[report.leader])}. {bounds}"
     )
 
