@@ -8,7 +8,7 @@ from medssl.ui.results import result_or_stop, show_cautions, show_regions
 from medssl.ui.round_panel import round_panel
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import verdicts
+from medssl.workflows import prevalence, verdicts
 
 project = current_project()
 title = st.container(horizontal=True, vertical_alignment="center")
@@ -18,8 +18,8 @@ report = result.report
 with title.container(width="content"):
     offer_download("Download the report", f"medssl-run-{report.run}.html", lambda: html_report.render(project, result))
 show_cautions(report)
-st.header(plain(verdicts.share_sentence(report)), anchor=False)
-st.write(plain(verdicts.basis_sentence(report)))
+st.header(plain(prevalence.share_sentence(report)), anchor=False)
+st.write(plain(prevalence.basis_sentence(report)))
 show_regions(report)
 st.write(plain(f"{verdicts.explanation(report)} {verdicts.readers_sentence(report)}"))
 for given in verdicts.knowledge(report):

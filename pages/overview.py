@@ -5,7 +5,7 @@ import streamlit as st
 from medssl.ui.results import newest_result, reuse_caption, show_cautions, show_next_step
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import reading, upkeep, verdicts
+from medssl.workflows import prevalence, reading, upkeep, verdicts
 
 project = current_project()
 tally, is_researcher = reading.tally(project), project.actor.may_act_as("researcher")
@@ -29,8 +29,8 @@ report = result.report if is_researcher and (result := newest_result(project)) e
 if report:
     show_cautions(report)
     with st.container(border=True):
-        st.subheader(plain(verdicts.share_sentence(report)), anchor=False)
-        st.write(plain(f"{verdicts.basis_sentence(report)} {verdicts.explanation(report)}"))
+        st.subheader(plain(prevalence.share_sentence(report)), anchor=False)
+        st.write(plain(f"{prevalence.basis_sentence(report)} {verdicts.explanation(report)}"))
         st.caption(plain(verdicts.provenance(report)) + " No label has come since." * (not report.labels_since))
         st.page_link("pages/bias.py", label="See the bias →")
 

@@ -11,7 +11,7 @@ from medssl.ui.downloads import offer_download
 from medssl.ui.results import follow_training, show_next_step, show_table
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import report_tables, reporting, run_history, verdicts
+from medssl.workflows import prevalence, report_tables, reporting, run_history, verdicts
 from medssl.workflows.assumptions import settings_in_words
 from medssl.workflows.numbers import percent
 
@@ -57,7 +57,7 @@ for place, column in enumerate(st.columns(min(len(finished), 2), border=True)):
         run_id = st.selectbox(("This run", "Beside")[place], finished, place, format_func="Run {}".format)
         result = reporting.result_of(project, reporting.finished_run(project, run_id))
         results.append(result.report)
-        st.write(plain(f"{verdicts.share_sentence(result.report)} {verdicts.verdict(result.report)}"))
+        st.write(plain(f"{prevalence.share_sentence(result.report)} {verdicts.verdict(result.report)}"))
         for remark in verdicts.cautions(result.report) + verdicts.knowledge(result.report):
             st.caption(plain(remark))
         st.caption(plain(verdicts.out_of_date(result.report) or "This result is up to date."))

@@ -184,11 +184,11 @@ def benchmark(
 
 
 def train_here(project: "Project", settings: "RunSettings") -> None:
-    from medssl.workflows import reporting, training, verdicts
+    from medssl.workflows import prevalence, reporting, training, verdicts
 
     run = training.begin_here(project, settings)
     say(f"Run {run.id} has started.")
     from medssl.workflows.runner import execute
 
-    execute(project, run.id, lambda found: say(f"Provisional: {verdicts.share_sentence(found)}"))
+    execute(project, run.id, lambda found: say(f"Provisional: {prevalence.share_sentence(found)}"))
     print(verdicts.summary(reporting.result_of(project, reporting.finished_run(project, run.id)).report))

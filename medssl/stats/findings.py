@@ -1,7 +1,6 @@
 """Which estimate is the primary one: the images', a random sample's, or an assumption that the data agree with."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,12 +10,12 @@ from medssl.stats.calibration import Calibration, fit_shared_phi
 from medssl.stats.completion import Completion, PoolFit, hidden_offsets
 from medssl.stats.covariates import Covariates
 from medssl.stats.estimate import Estimate
-from medssl.stats.imputation import with_worst_cases
+from medssl.stats.from_rates import AssumedRates
+from medssl.stats.from_samples import from_samples, with_predictions
 from medssl.stats.mechanism import Mechanism, mechanism_of
-from medssl.stats.moments import N_DRAWS, feasible
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, Pool, moment_propensity
 from medssl.stats.rates import Rates
-from medssl.stats.samples import Design, Sample, count_classes
+from medssl.stats.samples import Design
 from medssl.stats.statements import Statement
 
 IMAGES, MOMENTS, BY_APPEARANCE = "images", "mm", "by-appearance"
@@ -24,7 +23,6 @@ QUEUE, ROUNDS = "queue", "rounds"
 STATED, RATES, COMBINED = "stated", "rates", "combined"
 # Rates and data are combined only where that takes this much off the width of each.
 WORTHWHILE = 0.9
-N_RATE_DRAWS, MIN_EFFECTIVE_DRAWS = 40_000, 200
 
 
 @dataclass(frozen=True)
@@ -79,14 +77,6 @@ class Findings:
         return calibration.probabilities(logits)
 
 
-@dataclass(frozen=True)
-class _Sampled:
-    """A random sample's estimate, and how many cases it left to their images."""
-
-    estimate: Estimate
-    n_unsampled: int
-
-
 def weigh_evidence(
     logits: NDArray,
     pool: Pool,
@@ -121,9 +111,9 @@ def weigh_evidence(
     conflicts: list[str] = []
 
     best, n_unsampled = IMAGES, pool.n_unlabelled
-    queue = [_with_predictions(design.queue, mechanism, fit)] if design.queue else []
+    queue = [with_predictions(design.queue, mechanism, fit)] if design.queue else []
     for name, samples in ((QUEUE, queue), (ROUNDS, design.rounds)):
-        if sampled := _from_samples(samples, mechanism, fit, rng, is_queue=name == QUEUE):
+        if sampled := from_samples(samples, mechanism, fit, rng, is_queue=name == QUEUE):
             estimates[name] = sampled.estimate
             if overrules := sampled.estimate.contradicts(estimates[best]):
                 conflicts.append(best)
@@ -139,7 +129,7 @@ def weigh_evidence(
         elif estimates[STATED].width < data.width:
             leader = STATED
 
-    assumptions = _Assumptions(mechanism, pool, estimates[leader], rng)
+    assumptions = AssumedRates(mechanism, pool, estimates[leader], rng)
     if rates:
         estimates[RATES] = assumptions.estimate(rates)
         if not rates.overlaps(data.prevalence_interval):
@@ -165,91 +155,3 @@ def weigh_evidence(
     calibration = uncorrected if leader == "mcar" else Calibration.fitted_to(completion.memberships, logits)
     estimates[leader] = replace(estimates[leader], calibration=calibration)
     return Findings(mechanism, estimates, leader, best, tuple(conflicts), n_unsampled, uncorrected, fit, completion)
-
-
-@dataclass(frozen=True)
-class _Assumptions:
-    """Turns assumed rates into estimates. Rates describe real cases, so `data` says how many are not real."""
-
-    mechanism: Mechanism
-    pool: Pool
-    data: Estimate
-    rng: np.random.Generator
-
-    def estimate(self, rates: Rates) -> Estimate:
-        """Return the estimate from the rates alone."""
-        return self._of(rates.middle * self._n_real, rates.draw_counts(round(self._n_real), N_DRAWS, self.rng))
-
-    def combined(self, rates: Rates) -> Estimate | None:
-        """Return the estimate from a range of rates as the prior, and the data's interval as the likelihood.
-
-        Each source enters once. None if they agree on too little of the range to say anything.
-        """
-        counts = rates.draw_counts(round(self._n_real), N_RATE_DRAWS, self.rng, evenly=True)
-        gaps = counts / counts.sum(axis=1, keepdims=True) - self.data.prevalence
-        below, above = np.abs(self.data.prevalence_interval - self.data.prevalence[:, None]).T + 1e-6
-        errors = 1.96 * gaps / np.where(gaps < 0, below, above)
-        # The shares add up to one, so K of them have K − 1 degrees of freedom.
-        weights = np.exp(-(errors**2).sum(axis=1) * (1 - 1 / gaps.shape[1]) / 2)
-        if weights.sum() ** 2 <= MIN_EFFECTIVE_DRAWS * (weights @ weights):
-            return None
-        counts = self.rng.choice(counts, N_DRAWS, p=weights / weights.sum())
-        return self._of(counts.mean(axis=0), counts)
-
-    @property
-    def _extra(self) -> NDArray:
-        return np.asarray(self.data.shares[self.pool.n_real_classes :] * self.pool.n_cases)
-
-    @property
-    def _n_real(self) -> float:
-        return float(self.pool.n_cases - self._extra.sum())
-
-    def _of(self, point: NDArray, draws: NDArray) -> Estimate:
-        real = np.vstack([point, draws])
-        counts = _possible(np.hstack([real, np.tile(self._extra, (len(real), 1))]), self.pool)
-        hidden = counts - self.mechanism.evidence.pool.counts
-        return self.mechanism.evidence.estimate(hidden[0], hidden[1:], self.data.calibration, self.rng)
-
-
-def _from_samples(
-    samples: Sequence[Sample], mechanism: Mechanism, fit: PoolFit, rng: np.random.Generator, *, is_queue: bool
-) -> _Sampled | None:
-    """Cases that the samples do not speak for are counted from their images, however they came to be left out.
-
-    Args:
-        is_queue: So are the skipped cases. A round must not rest on that, and lets its own be of any class.
-    """
-    pool = fit.pool
-    if not samples or not (counted := count_classes(samples, pool, fit.memberships, rng)):
-        return None
-    imputed = counted.uncovered + is_queue * counted.unanswered
-    bounded = (not is_queue) * counted.unanswered
-    counts, accounts = counted.known + bounded @ fit.memberships, (counted.known + counted.errors)[None]
-    if imputed.any():
-        hidden = mechanism.imputer.count(imputed, rng)
-        counts = counts + hidden.estimate
-        accounts = np.stack([_added(accounts[0], each) for each in hidden.draws])
-    counts, draws = (
-        _possible(each, pool) - mechanism.evidence.pool.counts
-        for each in (counts, with_worst_cases(accounts, bounded.sum()))
-    )
-    return _Sampled(mechanism.evidence.estimate(counts, draws, mechanism.calibration, rng), int((imputed > 0).sum()))
-
-
-def _added(first: NDArray, second: NDArray) -> NDArray:
-    """Add two sets of draws as if their errors were fully correlated. They may come from the same labels."""
-    spreads = [float(np.linalg.norm(each.std(axis=0))) for each in (first, second)]
-    centre = (first + second).mean(axis=0)
-    return np.asarray(centre + (first + second - centre) * sum(spreads) / (math.hypot(*spreads) + 1e-12))
-
-
-def _with_predictions(queue: Sample, mechanism: Mechanism, fit: PoolFit) -> Sample:
-    """The queue froze no predictions, so it takes the out-of-fold ones, calibrated to its own cases."""
-    logits, shares = mechanism.evidence.logits, fit.memberships[queue.drawn].sum(axis=0) + 0.5
-    calibration = mechanism.uncorrected.shifted_to(shares / shares.sum(), logits[queue.drawn])
-    return replace(queue, predictions=calibration.probabilities(logits))
-
-
-def _possible(counts: NDArray, pool: Pool) -> NDArray:
-    """The nearest class counts that the labels allow."""
-    return np.asarray(pool.counts + feasible(counts - pool.counts, pool.n_unlabelled))

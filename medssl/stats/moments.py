@@ -105,6 +105,11 @@ def feasible(hidden: NDArray, total: float) -> NDArray:
     return np.asarray(positive * total / positive.sum(axis=-1, keepdims=True))
 
 
+def possible_counts(counts: NDArray, pool: Pool) -> NDArray:
+    """Return the nearest class counts of the whole pool that its labels allow."""
+    return np.asarray(pool.counts + feasible(counts - pool.counts, pool.n_unlabelled))
+
+
 def degrees_of_freedom(residuals: NDArray) -> float:
     """Satterthwaite's, for a spread that a few large residuals dominate."""
     squares = (residuals**2).sum(axis=1)

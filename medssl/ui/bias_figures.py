@@ -8,9 +8,9 @@ import plotly.graph_objects as go
 
 from medssl.ui.figures import error_bars
 from medssl.ui.palette import GREY, NEUTRAL, OTHERS, class_colours
+from medssl.workflows.prevalence import estimator_name
 from medssl.workflows.report import ByClass, Figure, Habit, Level, Report
 from medssl.workflows.report_tables import dates
-from medssl.workflows.verdicts import estimator_name
 
 MAX_NAME = 40
 

@@ -9,7 +9,7 @@ import streamlit as st
 from medssl.ui import bias_figures, figures, sensitivity_figure
 from medssl.ui.results import show_table
 from medssl.ui.text import plain
-from medssl.workflows import report_tables, verdicts, what_if
+from medssl.workflows import prevalence, report_tables, verdicts, what_if
 from medssl.workflows.numbers import percent
 from medssl.workflows.report import SIZE, Pattern, Report
 from medssl.workflows.reporting import Published
@@ -22,9 +22,9 @@ def sensitivity(report: Report) -> None:
     name = report.focus
     if len(report.classes) > 2:
         name = top.selectbox("Prevalence of", report.classes, report.classes.index(name), width=240)
-    st.write(plain(verdicts.odds_ratio_sentence(name)))
+    st.write(plain(prevalence.odds_ratio_sentence(name)))
     figures.show(sensitivity_figure.sensitivity(report, name), height=420)
-    st.write(plain(verdicts.tipping_sentence(report, name)))
+    st.write(plain(prevalence.tipping_sentence(report, name)))
 
 
 @st.fragment

@@ -11,7 +11,7 @@ from medssl.store.files import write_whole
 from medssl.store.project import Project
 from medssl.ui import bias_figures, figures, model_figures, sensitivity_figure
 from medssl.ui.palette import class_colours
-from medssl.workflows import report_tables, verdicts
+from medssl.workflows import prevalence, report_tables, verdicts
 from medssl.workflows.exporting import record_export
 from medssl.workflows.reporting import Published
 from medssl.workflows.tables import check_writable
@@ -30,6 +30,7 @@ def render(project: Project, result: Published) -> bytes:
         report=report,
         labels_are=project.settings.labels_are,
         say=verdicts,
+        prevalence=prevalence,
         tables=report_tables,
         bias=bias_figures,
         sensitivity=sensitivity_figure.sensitivity,

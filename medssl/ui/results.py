@@ -7,7 +7,7 @@ from medssl.errors import MedsslError
 from medssl.store.project import Project
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import reporting, training, upkeep, verdicts
+from medssl.workflows import prevalence, reporting, training, upkeep, verdicts
 from medssl.workflows.assumptions import settings_in_words
 from medssl.workflows.next_steps import next_step
 from medssl.workflows.report import Report
@@ -74,7 +74,7 @@ def show_cautions(report: Report) -> None:
 
 
 def show_regions(report: Report) -> None:
-    if regions := verdicts.regions_sentence(report):
+    if regions := prevalence.regions_sentence(report):
         st.warning(plain(regions), icon=":material/blur_on:")
 
 

@@ -6,7 +6,7 @@ from medssl.stats.rounds import Kind
 from medssl.store.rounds import Progress
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import rounds, upkeep, verdicts
+from medssl.workflows import prevalence, rounds, upkeep, verdicts
 from medssl.workflows.report import ByClass
 from medssl.workflows.reporting import Published
 
@@ -18,8 +18,8 @@ KINDS: dict[Kind, str] = {
 
 def round_panel(result: Published) -> None:
     st.subheader("What would narrow it", anchor=False)
-    if remedies := verdicts.narrowing_sentences(result.report):
-        st.write("\n- ".join(map(plain, [verdicts.width_sentence(result.report), *remedies])))
+    if remedies := prevalence.narrowing_sentences(result.report):
+        st.write("\n- ".join(map(plain, [prevalence.width_sentence(result.report), *remedies])))
     if compared := verdicts.rounds_sentence(result.report):
         st.write(plain(compared))
     if going := rounds.current(current_project()):

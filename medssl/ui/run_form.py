@@ -12,7 +12,7 @@ from medssl.stats.rates import Rates
 from medssl.store.project import Project
 from medssl.ui.text import plain
 from medssl.workflows import browsing, training
-from medssl.workflows.verdicts import ESTIMATOR_NAMES
+from medssl.workflows.prevalence import ESTIMATOR_NAMES
 
 NO_RATES, OWN_RATES, BACKBONE = "None: estimate them from the images", "Our own rates", "pretrained backbone"
 

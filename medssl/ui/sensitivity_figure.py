@@ -8,8 +8,8 @@ import plotly.graph_objects as go
 from medssl.ui.figures import error_bars
 from medssl.ui.palette import GREY, OTHERS, class_colours
 from medssl.workflows.numbers import percent
+from medssl.workflows.prevalence import estimator_name
 from medssl.workflows.report import Report, Sensitivity
-from medssl.workflows.verdicts import estimator_name
 
 SYMBOLS = {
     "images": "circle-open",

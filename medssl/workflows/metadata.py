@@ -54,5 +54,5 @@ def _covariates(name: str, snapshot: Snapshot) -> list[Covariate]:
 
 
 def _follows_labelling(is_recorded: NDArray, labelled: NDArray) -> bool:
-    """Whether a column, such as a biopsy's date, is recorded only where there is a label. Nobody chose by that."""
-    return not (is_recorded & ~labelled).any() and not labelled.all()
+    """Whether a column, such as a biopsy's date, is seldom recorded without a label. Nobody chose by that."""
+    return not labelled.all() and is_recorded[~labelled].mean() < is_recorded[labelled].mean() / 10

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from medssl.learning.settings import RunSettings
-from medssl.workflows import assumptions, verdicts
+from medssl.workflows import assumptions, prevalence, verdicts
 from medssl.workflows.numbers import decimals, p_value, percent, times
 from medssl.workflows.report import Habit, Judged, Pattern, Report
 
@@ -46,7 +46,7 @@ def estimators(report: Report) -> pd.DataFrame:
     """Each class's prevalence by each estimate."""
     rows = [
         [
-            verdicts.estimator_name(report, key) + " (primary)" * (key == report.leader),
+            prevalence.estimator_name(report, key) + " (primary)" * (key == report.leader),
             *(percent(answer.prevalence[name]) for name in report.classes),
         ]
         for key, answer in report.estimates.items()
@@ -127,7 +127,7 @@ def side_by_side(reports: Sequence[Report]) -> pd.DataFrame:
     def column(report: Report) -> dict[str, str]:
         tests = {"Depends on the class": report.informative_p, "Depends on appearance": report.self_masked_p}
         return {
-            "Primary estimate": verdicts.estimator_name(report, report.leader),
+            "Primary estimate": prevalence.estimator_name(report, report.leader),
             **{f"Prevalence of {name}": percent(each) for name, each in report.prevalence.items()},
             **{f"Chance of a label, {name}": percent(each) for name, each in report.phi.items()},
             **{name: "Not testable" if p is None else p_value(p) for name, p in tests.items()},

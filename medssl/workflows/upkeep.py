@@ -1,5 +1,7 @@
 """What a project does unasked: it scores new cases, and retrains after a round or after enough new labels."""
 
+from collections.abc import Callable
+
 from medssl.errors import MedsslError
 from medssl.learning.settings import RunSettings
 from medssl.store import activity, cases, log, run_choices, runs
@@ -26,13 +28,14 @@ def tick(project: Project) -> None:
 def retrain_if_due(project: Project) -> None:
     """Queue a run after a round or enough new labels. One that cannot start is put on record with the cause."""
     project.require("researcher")
-    if _is_run_due(project):
-        try:
-            retrain(project)
-        except DatabaseUnavailableError:
-            raise
-        except MedsslError as error:
-            training.record_refusal(project, reused_settings(project), str(error))
+    if not _is_run_due(project):
+        return
+    settings = reused_settings(project)
+    cause = _refusal_of(lambda: retrain(project))
+    # An audit's answers must be reported even if the settings no longer can be used.
+    plain = RunSettings(left_out=f"This run has the default settings, since the earlier ones failed. {cause}")
+    if cause and _refusal_of(lambda: training.launch(project, plain)):
+        training.record_refusal(project, settings, cause)
 
 
 def score_new_cases_here(project: Project) -> None:
@@ -68,6 +71,17 @@ def set_retrain_every(project: Project, n_labels: int) -> None:
     with project.database.writing() as connection:
         run_choices.put(connection, "retrain_every", n_labels)
         activity.record(connection, project.actor, "changed settings", f"retrain_every = {n_labels}")
+
+
+def _refusal_of(launch: Callable[[], object]) -> str | None:
+    """Return why a run could not start. A database that is away is no refusal, and the next tick tries again."""
+    try:
+        launch()
+    except DatabaseUnavailableError:
+        raise
+    except MedsslError as error:
+        return str(error)
+    return None
 
 
 def _unscored(project: Project) -> tuple[runs.Run, int] | None:

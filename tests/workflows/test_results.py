@@ -8,7 +8,17 @@ from medssl.errors import MedsslError
 from medssl.learning.settings import RunSettings
 from medssl.stats.rates import Rates
 from medssl.store import runs
-from medssl.workflows import errands, exporting, importing, reporting, run_history, training, verdicts, worklist
+from medssl.workflows import (
+    errands,
+    exporting,
+    importing,
+    prevalence,
+    reporting,
+    run_history,
+    training,
+    verdicts,
+    worklist,
+)
 from medssl.workflows.agreement import team_agreement
 from medssl.workflows.numbers import probability
 from medssl.workflows.runner import execute
@@ -134,7 +144,7 @@ def test_an_unread_scanner_is_counted_marked_everywhere_and_widens_the_interval(
     world.label("ann", (0.3, 0.3), among=np.arange(700) < 500)
     result = world.publish()
     report = result.report
-    assert "200 cases with scanner new, of which none has a label" in verdicts.regions_sentence(report)
+    assert "200 cases with scanner new, of which none has a label" in prevalence.regions_sentence(report)
     assert report.prevalence["malignant"].high - report.prevalence["malignant"].low > 200 / 700
     assert [row["extrapolated"] for row in exported(world.project, "predictions")] == ["0"] * 500 + ["1"] * 200
     listed = worklist.matching(world.project, result, worklist.Wanted("malignant", show="Extrapolated"))
@@ -163,7 +173,7 @@ def test_the_sensitivity_analysis_passes_through_the_named_estimates(world):
     at_one = found.prevalence[found.odds_ratios.index(1)]
     assert vars(at_one) == pytest.approx(vars(report.estimates["by-appearance"].prevalence["malignant"]), abs=0.002)
     assert found.bounds[0] == report.labelled["malignant"] / 400
-    assert verdicts.tipping_sentence(report, "malignant").startswith("The labels overstate")
+    assert prevalence.tipping_sentence(report, "malignant").startswith("The labels overstate")
 
 
 def test_a_doubted_label_goes_to_another_reader_first_and_stays_out_of_the_agreement(world):

@@ -6,7 +6,7 @@ from medssl.learning.settings import RunSettings
 from medssl.stats.rates import Rates
 from medssl.store import runs
 from medssl.store.schema.runs import runs as run_table
-from medssl.workflows import reading, rounds, training, upkeep, verdicts
+from medssl.workflows import prevalence, reading, rounds, training, upkeep, verdicts
 from medssl.workflows.answers import Answer, Undo
 from medssl.workflows.next_steps import next_step
 from tests.commands import exported, medssl, rows_of, table
@@ -93,9 +93,9 @@ def test_cases_imported_after_a_round_are_not_taken_to_be_like_its_sample(world)
     assert found.low < world.share < found.high
     assert (report.leader, report.n_unsampled) == ("rounds", 700)
     assert width(report) > width(audited)
-    assert "except for 700 cases" in verdicts.basis_sentence(report)
-    assert "For the other 700 cases, it is assumed" in verdicts.assumption_sentence(report)
-    assert "assumed" not in verdicts.assumption_sentence(audited)
+    assert "except for 700 cases" in prevalence.basis_sentence(report)
+    assert "For the other 700 cases, it is assumed" in prevalence.assumption_sentence(report)
+    assert "assumed" not in prevalence.assumption_sentence(audited)
 
 
 def test_a_round_shows_the_bias_that_useless_images_cannot(tmp_path):
@@ -103,7 +103,7 @@ def test_a_round_shows_the_bias_that_useless_images_cannot(tmp_path):
     world.add(900, (0.68, 0.32))
     world.logits = world.rng.normal(size=world.logits.shape)
     world.label("ann", (0.08, 0.4))
-    assert "could be anything" in verdicts.share_sentence(world.publish().report)
+    assert "could be anything" in prevalence.share_sentence(world.publish().report)
     rounds.start(world.project, "audit", 120, seed=0)
     world.read("bo", 120)
     report = world.publish().report
@@ -173,16 +173,27 @@ def test_an_audit_is_reported_though_it_has_made_the_rates_impossible(world):
     assert "60 answers on cases drawn at random" in verdicts.rounds_sentence(report)
 
 
-def test_an_automatic_run_that_cannot_start_says_why_once(world):
+def test_an_audit_is_reported_with_the_default_settings_if_its_runs_own_have_become_unusable(world):
     with world.project.database.writing() as connection:
         connection.execute(run_table.update().values(settings=RunSettings(chosen_by=("age",)).to_json()))
     rounds.start(world.project, "audit", 10)
     world.read("bo", 10)
     upkeep.tick(world.project)
+    run = training.latest_run(world.project)
+    assert (run.id, run.status, run.settings["chosen_by"]) == (2, "queued", [])
+    assert "cannot have been chosen by 'age'" in run.settings["left_out"]
+
+
+def test_an_automatic_run_that_cannot_start_says_why_once(tmp_path):
+    world = Simulated.create(tmp_path)
+    world.add(50, (1, 0))
+    upkeep.set_retrain_every(world.project, 5)
+    world.read("bo", 6)
+    upkeep.tick(world.project)
     upkeep.tick(world.project)
     run = training.latest_run(world.project)
-    assert (run.id, run.status) == (2, "failed")
-    assert run.error.startswith("It could not start. The cases cannot have been chosen by 'age'")
+    assert (run.id, run.status) == (1, "failed")
+    assert run.error.startswith("It could not start. No case is labelled 'malignant' yet.")
 
 
 def test_an_audit_that_is_answered_by_a_table_is_nobodys_choice(world, tmp_path):
