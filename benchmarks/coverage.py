@@ -167,10 +167,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--simulations", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--world", action="append", help="Run only these. Each has the same seed.")
     options = parser.parse_args()
-    at_random = {f"{name}, at random": world.at_random() for name, world in BY_CLASS.items()}
-    for name, world in (WORLDS | at_random).items():
-        figures = measure(world, options.simulations, options.seed, with_quality=name in WORLDS)
+    at_random = {f"{name}, at random": BY_CLASS[name].at_random() for name in ("plain", "clustered by patient")}
+    worlds = WORLDS | at_random
+    for name in options.world or worlds:
+        figures = measure(worlds[name], options.simulations, options.seed, with_quality=name in WORLDS)
         print(f"{name:33}", *(f"{key} {value:.3f}" for key, value in figures.items()), sep="  ", flush=True)
 
 

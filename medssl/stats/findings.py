@@ -21,7 +21,7 @@ from medssl.stats.statements import Statement
 IMAGES, MOMENTS, BY_APPEARANCE = "images", "mm", "by-appearance"
 QUEUE, ROUNDS = "queue", "rounds"
 STATED, RATES, COMBINED = "stated", "rates", "combined"
-# Rates and data are combined only where that takes this much off the width of each.
+# Rates and data are combined only where that leaves at most this much of the data's width.
 WORTHWHILE = 0.9
 
 
@@ -135,8 +135,8 @@ def weigh_evidence(
         if not rates.overlaps(data.prevalence_interval):
             conflicts.append(RATES)
         elif rates.overlaps(estimates[leader].prevalence_interval):
-            width = min(estimates[RATES].width, estimates[leader].width)
-            if rates.is_range and (both := assumptions.combined(rates)) and both.width < WORTHWHILE * width:
+            both = assumptions.combined(rates) if rates.is_range else None
+            if both and both.width < WORTHWHILE * estimates[leader].width:
                 estimates[COMBINED] = both
                 leader = COMBINED
             elif estimates[RATES].width < estimates[leader].width:

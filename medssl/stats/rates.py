@@ -109,7 +109,7 @@ class Rates:
                     f"A rate of {high:.1%} for '{name}' is impossible here: {count} of the {pool.n_cases} cases "
                     f"already have that label. The lowest feasible rate is {math.ceil(floor * 1000) / 1000:.1%}."
                 )
-        return self.within(np.column_stack([lowest, np.ones_like(lowest)]))
+        return self.within(np.column_stack([lowest, lowest + 1 - lowest.sum()]))
 
     def draw_counts(self, n_cases: int, n_draws: int, rng: np.random.Generator, *, evenly: bool = False) -> NDArray:
         """Class counts, shape (n_draws, K), of pools of `n_cases` sampled from this population.

@@ -65,5 +65,6 @@ def _offer(plan: rounds.Plan, shares: ByClass) -> None:
             st.rerun()
         other = f" {reads:,} would give about ± {50 * plan.widths[reads]:.1f}." if reads != needed else ""
         st.write(
-            f"An audit of about **{needed:,} reads** would give ± {wanted:.1f} points.{other} It is ± {now:.1f} now."
+            f"An audit of about **{needed:,} reads** would give ± {wanted:.1f} points.{other} "
+            f"The cases alone give ± {now:.1f} now."
         )

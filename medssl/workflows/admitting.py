@@ -29,6 +29,7 @@ from medssl.workflows.tables import KEY, Row, Table, column_name, read_each, to_
 NEVER_KEPT = ("patient_id", "path", "series_uid")
 WITHDRAWN = "this case or its patient was withdrawn"
 REMOVED = "this case was removed. To bring it back, give it another case_id"
+OTHER_IMAGE = "the project has another image under this case_id"
 OTHER_PATIENT = "the project has this case under another patient. Only the `medssl import` command can move it"
 _UID = r"\d+(?:\.\d+){4,}"
 
@@ -256,6 +257,8 @@ class Admission:
     def _objection(self, candidate: _Candidate, case_id: str) -> str | None:
         """Return why the case cannot be taken under `case_id`, which is its own or the one that it is held as."""
         case, stored = candidate.case, self._present.get(case_id)
+        if not stored and self._is_another_cases_id(candidate, case_id):
+            return OTHER_IMAGE
         if not (stored or self.barred):
             return None
         patient = patient_pseudonym(self._project, case.patient_id, case_id)
@@ -264,7 +267,7 @@ class Admission:
         if stored.withdrawn_at:
             return REMOVED if stored.removed else WITHDRAWN
         if case_id == case.case_id and stored.crop_digest != case.crop_digest and self._differs(stored.id, case):
-            return "the project has another image under this case_id"
+            return OTHER_IMAGE
         # Only a table moves a case: a header is often the very thing that a table corrected.
         if candidate.patient_in_table and patient != stored.patient:
             if patient in self.barred:
@@ -273,6 +276,11 @@ class Admission:
                 return OTHER_PATIENT
             self.corrections[stored.id] = patient
         return None
+
+    def _is_another_cases_id(self, candidate: _Candidate, case_id: str) -> bool:
+        """Tell whether an earlier table gave this id to a point that the project holds under another."""
+        is_point = self._source.table.has_ids and candidate.case.scan
+        return bool(is_point) and name_alias(self._project, case_id) in self._holders
 
     def _differs(self, number: int, case: Incoming) -> bool:
         """The same image from another format, or another reader of it, differs in the geometry's last digits."""

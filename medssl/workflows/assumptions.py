@@ -53,12 +53,13 @@ def rates_sentence(report: Report) -> str:
     elif report.assumes_class_alone and rates.is_range:
         use = "This result first cut the range to that interval, so its figure for the rates is not theirs alone."
     elif report.leader == "combined":
-        use = "Each rules out some of what the other allows, so the primary estimate combines the two."
+        use = "The rates rule out some of that, so the primary estimate combines the two."
     elif report.leader == "rates":
         use = "The rates fit that and are the more precise, so they are the primary estimate."
     else:
         use = "The rates fit that, but do not narrow the primary estimate, so they are not used."
-    return f"{given} {alone} {use}"
+    chance = " These cases can differ a little from their population by chance."
+    return f"{given} {alone} {use}" + chance * (report.leader in ("rates", "combined"))
 
 
 def statement_sentence(report: Report) -> str:

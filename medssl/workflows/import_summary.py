@@ -100,8 +100,8 @@ def unused_columns(columns: Sequence[str]) -> str:
 
 def _about_cases(done: Imported) -> list[str]:
     return [
-        f"Imported {done.n_added:,} cases and {done.n_labels:,} labels."
-        + _if(done.n_present, f" {done.n_present:,} cases were already there."),
+        f"Imported {counted(done.n_added, 'case')} and {counted(done.n_labels, 'label')}."
+        + _if(done.n_present, f" {_already_there(done.n_present, 'case')}."),
         _if(
             done.n_same,
             f"{done.n_same:,} of those are there under another id: the same scan and nodule, or file and image.",
@@ -149,10 +149,10 @@ def _about_kept(done: Imported) -> str:
 def _about_labels(done: Imported) -> list[str]:
     n_corrections = done.n_revised + done.n_rulings
     return [
-        f"Imported {done.n_labels:,} labels"
+        f"Imported {counted(done.n_labels, 'label')}"
         + _if(n_corrections, f": {done.n_labels - n_corrections:,} new and {n_corrections:,} corrected")
         + "."
-        + _if(done.n_present, f" {done.n_present:,} labels were already there, and changed nothing."),
+        + _if(done.n_present, f" {_already_there(done.n_present, 'label')}, and changed nothing."),
         _if(done.new_readers, f"New readers: {some_names(done.new_readers)}."),
         _if(done.n_relabelled, f"Changed the label of {counted(done.n_relabelled, 'case')}."),
         _if(
@@ -186,6 +186,10 @@ def _about_labels(done: Imported) -> list[str]:
         ),
         _if(done.unused, f"Columns not used: {', '.join(done.unused)}. Readers' names go in reader."),
     ]
+
+
+def _already_there(count: int, noun: str) -> str:
+    return f"{counted(count, noun)} {'was' if count == 1 else 'were'} already there"
 
 
 def _if(condition: object, sentence: str) -> str:

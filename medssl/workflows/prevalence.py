@@ -23,6 +23,12 @@ ESTIMATOR_NAMES = {
 }
 # The estimates that rest on what the researcher knows, and that the data have been checked against.
 INFORMED = {"rates": "the population rates", "combined": "the rates and the cases", "stated": "the statement"}
+CONDITIONS = {
+    "stated": "If the statement holds",
+    "rates": "If the rates given apply",
+    "combined": "If the rates given apply",
+    "mm": "If only the class mattered",
+}
 REMEDIES: dict[Remedy, str] = {
     "audit": f"An audit of {AUDIT_READS} cases drawn at random, which needs no assumption",
     "regions": "Labelling some of the cases that are now extrapolated",
@@ -42,12 +48,15 @@ def share_sentence(report: Report) -> str:
     name = report.focus
     found = report.prevalence[name]
     whom = "all the readable nodules" if report.n_excluded else f"all {report.n_cases:,} cases"
+    is_assumed = report.basis != "fully-labelled" and not report.assumes_class_alone
+    condition = CONDITIONS.get(report.leader) if is_assumed else None
     if found.high - found.low < EXACT:
-        return f"{found.estimate:.1%} of {whom} are {name}."
+        return f"{condition + ', ' if condition else ''}{found.estimate:.1%} of {whom} are {name}."
     low, high, estimate = (f"{each:{percent_style(found)}}" for each in (found.low, found.high, found.estimate))
     if report.basis == "undetermined" and report.leader in ("images", "mm"):
         return f"The prevalence of {name} among {whom} could be anything from {low} to {high}."
-    return f"Between {low} and {high} of {whom} are {name}, most likely about {estimate}."
+    start = f"{condition}, between" if condition else "Between"
+    return f"{start} {low} and {high} of {whom} are {name}, most likely about {estimate}."
 
 
 def basis_sentence(report: Report) -> str:
@@ -66,7 +75,7 @@ def basis_sentence(report: Report) -> str:
             f"readers choose{unsampled * bool(report.n_unsampled)}."
         )
     if report.leader in INFORMED:
-        return f"{labelled}; the range rests on {INFORMED[report.leader]}, and is only as right as what was given."
+        return f"{labelled}; the figure rests on {INFORMED[report.leader]}, and is only as right as what was given."
     if report.basis == "undetermined" and report.leader == report.best:
         return f"{labelled}, but the model cannot yet tell what the unlabelled ones are."
     if report.leader == "images":
@@ -112,7 +121,9 @@ def regions_sentence(report: Report) -> str:
         f"{'have' if each.n_labelled > 1 else 'has'} a label"
         for each in report.regions
     )
-    bounded = report.leader in ("images", "stated") or (report.leader == report.best and report.n_unsampled)
+    bounded = report.n_unsampled and (
+        report.leader == report.best or (report.leader == "stated" and not report.settings["all_labelled"])
+    )
     widened = ", and the range allows for their being of any class" if bounded else ""
     return f"Some cases are of a kind that has hardly been read: {kinds}. Their predictions are extrapolated{widened}."
 
@@ -135,7 +146,7 @@ def tipping_sentence(report: Report, name: str) -> str:
     verb, side = ("overstate", "above") if labelled > report.prevalence[name].estimate else ("understate", "below")
     return (
         f"The labels {verb} the prevalence of {name} as long as the odds ratio is {side} "
-        f"{_odds_ratio(found.tipping_point)}. The primary estimate amounts to "
+        f"{_odds_ratio(found.tipping_point)}. The primary estimate implies an odds ratio of "
         f"{_odds_ratio(found.implied[report.leader])}. {bounds}"
     )
 

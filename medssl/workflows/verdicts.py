@@ -14,8 +14,8 @@ MAX_NAMED = 3
 
 
 def clearest_ratio(report: Report) -> tuple[str, str, Figure]:
-    """The favoured class, the other, and their ratio. An estimator chosen by name has no say."""
-    ratios = report.estimates[report.leader if report.leader in INFORMED else report.best].phi_ratio
+    """The favoured class, the other, and their ratio. An estimator with no interval of its own has no say."""
+    ratios = report.estimates[report.leader if report.leader in (*INFORMED, "mm") else report.best].phi_ratio
     more, less = max(permutations(report.classes[::-1], 2), key=lambda pair: ratios[pair[0]][pair[1]].low)
     return more, less, ratios[more][less]
 
@@ -44,7 +44,9 @@ def verdict(report: Report) -> str:
         # The most extreme of many ratios often excludes 1 by chance.
         lone = f" {comparison}" if len(report.classes) == 2 and ratio.low <= 1 and report.leader not in INFORMED else ""
         return f"There is no clear sign of labelling that favours a class.{lone}"
-    if report.leader == report.best:
+    if ratio.low <= 1:
+        return f"{comparison} The labelled cases clearly differ from the rest, but too little is known to be sure how."
+    if report.leader in (report.best, "mm"):
         return comparison
     return f"Going by {INFORMED.get(report.leader, 'the data')}: {comparison}"
 
@@ -78,9 +80,10 @@ def habit_finding(habit: Habit) -> str:
         return "Cannot be told yet"
     if not habit.n_skipped and not habit.n_picked:
         return "Answered every case of the queue"
-    if not habit.is_biased:
+    if habit.p >= SIGNIFICANCE:
         return "No clear preference"
-    return f"Favours {habit.more} over {habit.less}: {times(habit.ratio)} times, {p_value(habit.p)}"
+    verb = "Favours" if habit.is_biased else "May favour"
+    return f"{verb} {habit.more} over {habit.less}: {times(habit.ratio)} times, {p_value(habit.p)}"
 
 
 def rounds_sentence(report: Report) -> str:
@@ -163,6 +166,8 @@ def cautions(report: Report) -> list[str]:
             "An earlier version made this result, without allowing for cases chosen by their looks. Its interval may "
             "be too narrow until it is retrained."
         )
+    elif report.leader == "mm" and report.self_masked_p is not None and report.self_masked_p < SIGNIFICANCE:
+        found.append("The chosen estimator assumes that only the class mattered, and a test shows that looks did too.")
     found += filter(None, [report.settings.get("left_out")])
     if not report.converged:
         found.append("The calibration did not converge. Retrain with another seed before you rely on it.")
@@ -174,6 +179,11 @@ def informative_sentence(report: Report) -> str:
         return "No. The log shows that no case was left out by choice."
     if (p := report.informative_p) is None:
         return "This cannot be tested."
+    if p < SIGNIFICANCE and clearest_ratio(report)[2].low <= 1:
+        return (
+            f"Probably. Labelled cases look more like some classes than the rest do ({p_value(p)}), but the interval "
+            "allows for the unlabelled ones not being what they look like."
+        )
     if p < SIGNIFICANCE:
         return f"Yes. The classes differ in their chance of being labelled ({p_value(p)})."
     return f"No clear sign of it ({p_value(p)}). The intervals show how large a difference could have been missed."

@@ -59,7 +59,7 @@ def test_columns_labels_encoding_and_marking_are_chosen_in_the_preview(empty, tm
     expect(page.get_by_role("button", name="Import cases")).to_be_disabled()
     choose(page, {"Lost": "(no label)"})
     page.get_by_role("button", name="Import cases").dblclick()
-    expect(page.get_by_text("Imported 2 cases and 1 labels.")).to_be_in_viewport()
+    expect(page.get_by_text("Imported 2 cases and 1 label.")).to_be_in_viewport()
     assert points_of(empty) == POINTS_MM
 
     page.get_by_text("Labels", exact=True).click()

@@ -63,7 +63,7 @@ def test_import_export_mark_and_withdraw_in_the_browser(tmp_path, serve, page):
     page.goto("about:blank")
     server.worker().kill()
     page.goto(f"{server.url}/import")
-    expect(page.get_by_text("Imported 1 cases and 1 labels.")).to_be_visible()
+    expect(page.get_by_text("Imported 1 case and 1 label.")).to_be_visible()
     assert [(row["line"], "outside" in row["cause"]) for row in downloaded(page, "The list")] == [("3", True)]
     press(page, "Put away")
     expect(page.get_by_text("Another import")).to_be_hidden()

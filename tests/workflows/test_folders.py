@@ -40,7 +40,7 @@ def test_a_folder_of_pictures_imports_once_under_ids_that_hold_no_name(empty, tm
     (top / "x/Broken Name.jpg").write_bytes(b"junk")
     (top / "x/._1.png").write_bytes(b"junk")
     result = medssl("import", empty.folder, top, "--ids", tmp_path / "ids.csv", exit_code=1)
-    assert "Imported 4 cases and 1 labels" in result.stdout
+    assert "Imported 4 cases and 1 label." in result.stdout
     assert result.stderr.splitlines()[1:] == [
         "  x/Broken Name.jpg: the file is damaged, or is not a PNG, JPEG or TIFF picture."
     ]

@@ -48,6 +48,8 @@ def test_a_table_of_a_marked_scan_labels_its_cases_and_flags_a_near_point(projec
     assert import_cases(project, points).n_added == 0
     import_labels(project, table(tmp_path, "case_id,label\nsame,malignant\n"))
     assert [(row["case_id"], row["label"]) for row in exported(project, "labels")] == [("marked-1-1", "malignant")]
+    elsewhere = import_cases(project, table(tmp_path, f"{HEADER}same,in/scan,12,-30,-165,\n"))
+    assert [each.cause for each in elsewhere.left_out] == ["the project has another image under this case_id"]
 
 
 def test_a_near_point_in_a_converted_copy_of_the_scan_is_flagged(project, bob, tmp_path):
