@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from medssl.stats.findings import IMAGES, RATES, ROUNDS, STATED, WORTHWHILE, Findings
+from medssl.stats.mechanism import Mechanism
 from medssl.stats.rounds import WIDTH_IN_ERRORS, expected_widths
 
 Remedy = Literal["audit", "regions", "statement", "rates"]
@@ -23,9 +24,18 @@ def expected_narrowing(findings: Findings) -> dict[Remedy, float]:
     widths: dict[Remedy, float] = {"audit": by_reads[min(AUDIT_READS, pool.n_unlabelled)]}
     extrapolated = (findings.fit.extrapolated & ~pool.labelled).sum() / n_real
     if extrapolated and findings.mechanism.determined and findings.leader in (IMAGES, STATED):
-        widths["regions"] = max(lead.width - extrapolated, findings.mechanism.self_masked.width)
+        widths["regions"] = _width_if_supported(findings.mechanism) / n_real
     if findings.leader == IMAGES and STATED not in findings.estimates:
         widths["statement"] = findings.mechanism.by_appearance.width + extrapolated
     if RATES not in findings.estimates:
         widths["rates"] = WIDTH_IN_ERRORS * np.sqrt((lead.prevalence * (1 - lead.prevalence)).max() / n_real)
     return {remedy: float(width) for remedy, width in widths.items() if width < WORTHWHILE * lead.width}
+
+
+def _width_if_supported(mechanism: Mechanism) -> float:
+    """Return the interval's width in cases, if the extrapolated ones were known as well as the other unlabelled."""
+    pool = mechanism.evidence.pool
+    supported = 1.0 * (~pool.labelled & ~mechanism.extrapolated)
+    accounts = mechanism.imputer.accounts(supported, np.random.default_rng(0))
+    ends = np.quantile(accounts, [0.025, 0.975], axis=1)
+    return float(np.ptp(ends, axis=(0, 1)).max() * pool.n_unlabelled / max(supported.sum(), 1))

@@ -171,4 +171,4 @@ def _points(width: float) -> str:
 
 
 def _odds_ratio(ratio: float) -> str:
-    return "over 100" if ratio > 100 else "under 0.01" if ratio < 0.01 else f"{ratio:.2g}"
+    return "over 99" if ratio > 99 else "under 0.01" if ratio < 0.01 else f"{ratio:.2g}"

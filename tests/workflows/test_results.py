@@ -150,7 +150,7 @@ def test_an_unread_scanner_is_counted_marked_everywhere_and_widens_the_interval(
     listed = worklist.matching(world.project, result, worklist.Wanted("malignant", show="Extrapolated"))
     assert sorted(listed) == list(range(501, 701))
     assert ["extrapolated" in reporting.prediction_of(world.project, case) for case in (1, 700)] == [False, True]
-    assert report.narrowing["regions"] < 0.2
+    assert 0.1 < report.narrowing["regions"] < 0.3
 
 
 def test_a_statement_reaches_the_report_and_a_wrong_column_is_refused(tmp_path):
