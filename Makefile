@@ -10,7 +10,7 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --postgres -m "not heavy" tests/workflows tests/formats
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --postgres -m "not heavy" tests/workflows tests/store tests/worker tests/formats
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

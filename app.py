@@ -4,9 +4,9 @@ import streamlit as st
 from starlette.middleware import Middleware
 
 from medssl.errors import MedsslError
-from medssl.store.actors import Role
+from medssl.store.accounts.actors import Role
 from medssl.ui import tab
-from medssl.ui.gate import Gate
+from medssl.ui.auth.middleware import AuthMiddleware
 from medssl.ui.server import lifespan
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
@@ -59,4 +59,4 @@ def main() -> None:
 
 # Streamlit finds this by reading the source: built any other way, the app starts without its gate. And given a
 # script instead of a function, it would serve the files in pages/ without going through `main`.
-app = st.App(main, middleware=[Middleware(Gate)], lifespan=lifespan)
+app = st.App(main, middleware=[Middleware(AuthMiddleware)], lifespan=lifespan)

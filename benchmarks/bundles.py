@@ -20,16 +20,16 @@ from scipy.spatial.transform import Rotation
 
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
+from medssl.learning.augmentation import fixed_turns, sample
 from medssl.learning.ensemble import Ensemble
-from medssl.learning.networks import Blueprint
-from medssl.learning.views import fixed_turns, sample
+from medssl.learning.networks.spec import NetworkSpec
+from medssl.report.schema import Report
 from medssl.stats.calibration import Calibration
 from medssl.store.project import Project
-from medssl.workflows.bundle import save_bundle
-from medssl.workflows.export_crops import write_crops
-from medssl.workflows.importing import Incoming, add_cases
-from medssl.workflows.models import Model
-from medssl.workflows.report import Report
+from medssl.workflows.export.bundle import save_bundle
+from medssl.workflows.export.nifti import write_crops
+from medssl.workflows.importing.case_import import Incoming, add_cases
+from medssl.workflows.runs.models import Model
 
 SHAPES = {
     "CT slice": (1, 61, 70, 1),
@@ -73,7 +73,7 @@ def prepare(folder: Path, kind: str, network: str) -> NDArray:
 
     torch.manual_seed(0)
     grids = torch.from_numpy(network_grids(crops, N_CASES))
-    blueprint = Blueprint.of(grids.numpy(), network, n_classes=3, hounsfield=crops[0].hounsfield)
+    blueprint = NetworkSpec.of(grids.numpy(), network, n_classes=3, hounsfield=crops[0].hounsfield)
     ensemble = Ensemble(blueprint, [blueprint.build() for _ in range(1 if network == "densenet" else 2)])
     for each in ensemble.networks:
         views = blueprint.scaled(sample(grids.float(), blueprint.points(), fixed_turns(blueprint.dims, 1)[0]))

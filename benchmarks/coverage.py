@@ -11,8 +11,8 @@ from scipy.special import expit, logit
 
 from medssl.stats.estimate import Estimate
 from medssl.stats.mechanism import SIGNIFICANCE, Mechanism, estimate_mechanism
+from medssl.stats.metrics import Evaluation, scores
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, UNLABELLED
-from medssl.stats.quality import Evaluation, scores
 
 
 @dataclass(frozen=True)

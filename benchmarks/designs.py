@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.coverage import World, simulate
-from medssl.stats import rounds
-from medssl.stats.covariates import Covariates
+from medssl.stats.design import rounds
+from medssl.stats.design.history import History
+from medssl.stats.design.samples import Design, Sample
 from medssl.stats.findings import IMAGES, Findings, weigh_evidence
-from medssl.stats.history import History
 from medssl.stats.mechanism import SIGNIFICANCE
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, UNLABELLED, Pool
-from medssl.stats.samples import Design, Sample
+from medssl.stats.selection.covariates import Covariates
 
 
 @dataclass

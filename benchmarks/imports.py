@@ -23,9 +23,9 @@ from PIL import Image
 from medssl.errors import MedsslError
 from medssl.imaging.crop import CROP_SIZE_MM
 from medssl.store.project import Project
-from medssl.workflows.importing import import_cases
-from medssl.workflows.sources import Source
-from medssl.workflows.tables import read_table, write_table
+from medssl.tables import read_table, write_table
+from medssl.workflows.importing.case_import import import_cases
+from medssl.workflows.sources.source import Source
 
 REPEATS, N_CASES = 9, 100_000
 

@@ -20,15 +20,17 @@ from pathlib import Path
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.discs import BATCH, class_of, make_project, write_batch
-from benchmarks.postgres import free_port, running_postgres
 from medssl.learning.settings import RunSettings
-from medssl.store import cases, crops, log, queue, runs
+from medssl.report.schema import Report
+from medssl.store import cases, log, queue, runs
+from medssl.store.folder import crops
+from medssl.store.folder.results import ResultFolder
 from medssl.store.project import Project
-from medssl.store.results import ResultFolder
-from medssl.workflows import reporting, team, training
-from medssl.workflows.intake import steps
-from medssl.workflows.report import Report
+from medssl.workflows.accounts import team
+from medssl.workflows.importing import steps
+from medssl.workflows.runs import reporting, training
+from support.discs import BATCH, class_of, make_project, write_batch
+from support.postgres import free_port, running_postgres
 
 READER = "simulated reader"
 # Answers by the case on the screen, and reports each answer that the viewer shows as saved.

@@ -17,8 +17,8 @@ from playwright.sync_api import Page, sync_playwright
 
 from medssl.learning.settings import RunSettings
 from medssl.store.project import Project
-from medssl.workflows import training
-from tests.app.screens import go
+from medssl.workflows.runs import training
+from support.screens import go
 
 # Each acts inside the page and times itself there, so that the driver's own round trips are not counted.
 TIMED = """async (root) => {

@@ -19,14 +19,14 @@ import numpy as np
 import psutil
 import sqlalchemy as sa
 
-from benchmarks.postgres import running_postgres
-from benchmarks.tab import Tab, cookie_from
 from medssl.imaging.crop import Crop
-from medssl.imaging.phantoms import CLASSES, SPACING_MM, make_phantom
+from medssl.imaging.phantom.nodule import CLASSES, SPACING_MM, make_phantom
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events
-from medssl.workflows.importing import Incoming, add_cases
+from medssl.workflows.importing.case_import import Incoming, add_cases
+from support.postgres import running_postgres
+from support.tab import Tab, cookie_from
 
 WORKER_START_S = 20
 

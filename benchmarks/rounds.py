@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from benchmarks.designs import Reading
 from medssl.learning.crossfit import Fit, cross_fit
 from medssl.learning.settings import RunSettings
-from medssl.stats import quality
-from medssl.stats.appearance import appearance
-from medssl.stats.covariates import Covariates
+from medssl.stats import metrics
+from medssl.stats.design.rounds import Kind
 from medssl.stats.findings import ROUNDS, Findings
-from medssl.stats.rounds import Kind
+from medssl.stats.selection.appearance import appearance
+from medssl.stats.selection.covariates import Covariates
 from medssl.workflows.benchmark.datasets import Dataset, load_dataset
 from medssl.workflows.benchmark.draws import HIDDEN, LABELLED, TEST, Draw, read_draws
 
@@ -118,7 +118,7 @@ def compare(data: Dataset, draws: list[Draw]) -> None:
             "learning": study.after_rounds("learning", 2),
         }
         for name, fit in fits.items():
-            scores = quality.scores(fit.predict(study.test[0]), np.eye(2)[None, study.test[1]])
+            scores = metrics.scores(fit.predict(study.test[0]), np.eye(2)[None, study.test[1]])
             error = abs(fit.findings.lead.prevalence[1] - study.reading.shares()[1])
             rows[name].append([scores["auc"][0], scores["log_loss"][0], error])
     table = {name: np.array(own) for name, own in rows.items()}

@@ -4,10 +4,10 @@ import numpy as np
 import streamlit as st
 
 from medssl.ui.session import served_project
-from medssl.workflows import reading
-from medssl.workflows.answers import Answer
+from medssl.workflows.reading import reading
+from medssl.workflows.reading.answers import Answer
 
-project, desk = served_project(), reading.Desk("stock widgets", "tab")
+project, desk = served_project(), reading.ReaderSession("stock widgets", "tab")
 if "turn" not in st.session_state:
     st.session_state.turn = reading.begin(project, desk)
 

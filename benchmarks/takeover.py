@@ -10,12 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.discs import make_project
-from benchmarks.postgres import running_postgres
 from medssl.errors import MedsslError
+from medssl.jobs import client
 from medssl.learning.settings import MAX_STEPS, RunSettings
 from medssl.store.project import Project
-from medssl.workflows import errands, training
+from medssl.workflows.runs import training
+from support.discs import make_project
+from support.postgres import running_postgres
 
 N_KILLS, N_ERRANDS = 3, 30
 
@@ -35,7 +36,7 @@ def errand_ms(project: Project) -> str:
         time.sleep(pause)
         started = time.perf_counter()
         with suppress(MedsslError):
-            errands.ask(project, "whole_slice", 1, 0)
+            client.ask(project, "whole_slice", 1, 0)
         times.append(1000 * (time.perf_counter() - started))
     return f"median {np.median(times[1:]):.0f} ms, slowest of {N_ERRANDS} {max(times[1:]):.0f} ms"
 

@@ -20,12 +20,12 @@ from scipy.special import softmax
 
 from medssl.learning.crossfit import cross_fit
 from medssl.learning.loop import choose_device, train_folds
-from medssl.learning.networks import Blueprint
+from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.objectives import Risk
 from medssl.learning.settings import RunSettings
 from medssl.learning.stages import StageTrainer
+from medssl.stats.metrics import scores
 from medssl.stats.pool import Pool
-from medssl.stats.quality import scores
 
 N_CASES, BATCH = 900, 48
 
@@ -41,7 +41,7 @@ def ours(images: NDArray, pool: Pool, network: str, steps: int) -> float:
 
 def peer(images: NDArray, steps: int, n_workers: int) -> float:
     """The same small convolutional network, fed the same kinds of augmentation one image at a time."""
-    device, blueprint = choose_device("auto"), Blueprint.of(images, "cnn", n_classes=2, hounsfield=True)
+    device, blueprint = choose_device("auto"), NetworkSpec.of(images, "cnn", n_classes=2, hounsfield=True)
     dims, network = blueprint.dims, blueprint.build().to(device)
     augment = transforms.Compose(
         [

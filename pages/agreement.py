@@ -2,11 +2,19 @@
 
 import streamlit as st
 
-from medssl.ui import figures
-from medssl.ui.desks import is_seated, leave_desk, offer_skips_again, pick, queue_desk, table_to_pick_from
+from medssl.ui.charts import figures
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import agreement, reading
+from medssl.ui.viewer.reading_panels import (
+    is_seated,
+    leave_desk,
+    offer_skips_again,
+    pick,
+    queue_desk,
+    table_to_pick_from,
+)
+from medssl.workflows.analysis import agreement
+from medssl.workflows.reading import reading
 
 project = current_project()
 

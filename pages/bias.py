@@ -2,13 +2,15 @@
 
 import streamlit as st
 
-from medssl.ui import bias_figures, bias_tabs, figures, html_report
+from medssl.report import prevalence, sentences
+from medssl.ui import html_report
+from medssl.ui.charts import bias_figures, figures
 from medssl.ui.downloads import offer_download
-from medssl.ui.results import result_or_stop, show_cautions, show_regions
-from medssl.ui.round_panel import round_panel
+from medssl.ui.panels import bias_tabs
+from medssl.ui.panels.results import result_or_stop, show_cautions, show_regions
+from medssl.ui.panels.round_panel import round_panel
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import prevalence, verdicts
 
 project = current_project()
 title = st.container(horizontal=True, vertical_alignment="center")
@@ -21,8 +23,8 @@ show_cautions(report)
 st.header(plain(prevalence.share_sentence(report)), anchor=False)
 st.write(plain(prevalence.basis_sentence(report)))
 show_regions(report)
-st.write(plain(f"{verdicts.explanation(report)} {verdicts.readers_sentence(report)}"))
-for given in verdicts.knowledge(report):
+st.write(plain(f"{sentences.explanation(report)} {sentences.readers_sentence(report)}"))
+for given in sentences.knowledge(report):
     st.write(plain(given))
 
 height = figures.rows_height(len(report.classes))
@@ -54,13 +56,13 @@ left.subheader(
     anchor=False,
     help="The informativeness test: that all classes have one φ, calibrated by resampling patients.",
 )
-left.write(plain(verdicts.informative_sentence(report)))
+left.write(plain(sentences.informative_sentence(report)))
 right.subheader(
     "Did looks matter within a class?",
     anchor=False,
     help="Hansen's test of self-masked selection: that within a class, every case was as likely to be labelled.",
 )
-right.write(plain(verdicts.self_masked_sentence(report)))
+right.write(plain(sentences.self_masked_sentence(report)))
 
 bias_tabs.details(result)
-st.caption(plain(verdicts.provenance(report)))
+st.caption(plain(sentences.provenance(report)))

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from medssl.ui.browse_filters import choose_filter, remember_filter
-from medssl.ui.desks import pick, picked_desk
+from medssl.ui.panels.browse_filters import choose_filter, remember_filter
 from medssl.ui.session import current_project, current_reader
 from medssl.ui.text import plain, png_url
-from medssl.workflows import browsing
+from medssl.ui.viewer.reading_panels import pick, picked_desk
+from medssl.workflows.reading import browsing
 
 COLUMNS, PER_PAGE = 8, 24
 # Each thumbnail is part of its button's label, where Streamlit would shrink it to the height of a letter.

@@ -7,7 +7,8 @@ import streamlit as st
 from medssl.ui.downloads import offer_download
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import exporting, reporting
+from medssl.workflows.export import exporting
+from medssl.workflows.runs import reporting
 
 TABLES = {
     "labels": "One row for each labelled case, with its patient's pseudonym.",

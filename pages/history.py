@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from medssl.ui.desks import picked_desk, table_to_pick_from
 from medssl.ui.session import current_project, current_reader
-from medssl.workflows import browsing
+from medssl.ui.viewer.reading_panels import picked_desk, table_to_pick_from
+from medssl.workflows.reading import browsing
 
 picked_desk("history")
 

@@ -2,11 +2,12 @@
 
 import streamlit as st
 
-from medssl.ui.import_form import import_form
-from medssl.ui.import_jobs import job_title, reveal, show_job
-from medssl.ui.marker import show_problems
+from medssl.ui.panels.import_form import import_form
+from medssl.ui.panels.import_jobs import job_title, reveal, show_job
 from medssl.ui.session import current_project
-from medssl.workflows.intake import marking, records, steps
+from medssl.ui.viewer.marker import show_problems
+from medssl.workflows.importing import records, steps
+from medssl.workflows.reading import marking
 
 project = current_project()
 jobs = steps.own_jobs(project)

@@ -2,10 +2,10 @@
 
 import streamlit as st
 
-from medssl.ui.marker import show_marker, show_problems, start_marking
-from medssl.ui.saved_scans import show_saved_scans
+from medssl.ui.panels.saved_scans import show_saved_scans
 from medssl.ui.session import current_project
-from medssl.workflows.intake import marking
+from medssl.ui.viewer.marker import show_marker, show_problems, start_marking
+from medssl.workflows.reading import marking
 
 
 @st.fragment

@@ -2,10 +2,12 @@
 
 import streamlit as st
 
-from medssl.ui.results import newest_result, reuse_caption, show_cautions, show_next_step
+from medssl.report import prevalence, sentences
+from medssl.ui.panels.results import newest_result, reuse_caption, show_cautions, show_next_step
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import prevalence, reading, upkeep, verdicts
+from medssl.worker import periodic
+from medssl.workflows.reading import reading
 
 project = current_project()
 tally, is_researcher = reading.tally(project), project.actor.may_act_as("researcher")
@@ -30,8 +32,8 @@ if report:
     show_cautions(report)
     with st.container(border=True):
         st.subheader(plain(prevalence.share_sentence(report)), anchor=False)
-        st.write(plain(f"{prevalence.basis_sentence(report)} {verdicts.explanation(report)}"))
-        st.caption(plain(verdicts.provenance(report)) + " No label has come since." * (not report.labels_since))
+        st.write(plain(f"{prevalence.basis_sentence(report)} {sentences.explanation(report)}"))
+        st.caption(plain(sentences.provenance(report)) + " No label has come since." * (not report.labels_since))
         st.page_link("pages/bias.py", label="See the bias →")
 
 with st.container(border=True):
@@ -40,19 +42,19 @@ with st.container(border=True):
 
 
 def save_retraining() -> None:
-    upkeep.set_retrain_every(current_project(), st.session_state.retrains * st.session_state.retrain_every)
+    periodic.set_retrain_every(current_project(), st.session_state.retrains * st.session_state.retrain_every)
 
 
 if is_researcher and tally.n_cases:
     # Set at every showing, since another researcher may have changed it.
-    every = upkeep.retrain_every(project)
+    every = periodic.retrain_every(project)
     st.session_state.update(retrains=bool(every), retrain_every=every or 50)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.toggle("Retrain by itself after this many new labels", key="retrains", on_change=save_retraining)
         st.number_input(
             "New labels",
-            upkeep.MIN_RETRAIN_EVERY,
-            upkeep.MAX_RETRAIN_EVERY,
+            periodic.MIN_RETRAIN_EVERY,
+            periodic.MAX_RETRAIN_EVERY,
             step=5,
             key="retrain_every",
             on_change=save_retraining,

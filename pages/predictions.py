@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from medssl.ui.prediction_tabs import TABS
-from medssl.ui.results import result_or_stop, show_cautions, show_regions
+from medssl.report import sentences
+from medssl.ui.panels.prediction_tabs import TABS
+from medssl.ui.panels.results import result_or_stop, show_cautions, show_regions
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import verdicts
 
 st.title("Predictions")
 result = result_or_stop(
@@ -32,4 +32,4 @@ for tab, show in zip(st.tabs(list(TABS), key="predictions_tab", on_change="rerun
     if tab.open:
         with tab:
             show(result, name)
-st.caption(plain(verdicts.provenance(report)))
+st.caption(plain(sentences.provenance(report)))

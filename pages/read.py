@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from medssl.ui.desks import offer_skips_again, queue_desk
 from medssl.ui.session import current_project, current_reader
-from medssl.workflows import reading
+from medssl.ui.viewer.reading_panels import offer_skips_again, queue_desk
+from medssl.workflows.reading import reading
 
 
 def when_empty(tally: reading.Tally) -> None:

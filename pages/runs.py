@@ -6,14 +6,15 @@ import pandas as pd
 import streamlit as st
 
 from medssl.learning.settings import RunSettings
+from medssl.report import prevalence, sentences, tables
+from medssl.report.assumptions import settings_in_words
+from medssl.report.numbers import percent
 from medssl.ui import html_report
 from medssl.ui.downloads import offer_download
-from medssl.ui.results import follow_training, show_next_step, show_table
+from medssl.ui.panels.results import follow_training, show_next_step, show_table
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import prevalence, report_tables, reporting, run_history, verdicts
-from medssl.workflows.assumptions import settings_in_words
-from medssl.workflows.numbers import percent
+from medssl.workflows.runs import reporting, run_history
 
 project = current_project()
 st.title("Runs")
@@ -57,10 +58,10 @@ for place, column in enumerate(st.columns(min(len(finished), 2), border=True)):
         run_id = st.selectbox(("This run", "Beside")[place], finished, place, format_func="Run {}".format)
         result = reporting.result_of(project, reporting.finished_run(project, run_id))
         results.append(result.report)
-        st.write(plain(f"{prevalence.share_sentence(result.report)} {verdicts.verdict(result.report)}"))
-        for remark in verdicts.cautions(result.report) + verdicts.knowledge(result.report):
+        st.write(plain(f"{prevalence.share_sentence(result.report)} {sentences.verdict(result.report)}"))
+        for remark in sentences.cautions(result.report) + sentences.knowledge(result.report):
             st.caption(plain(remark))
-        st.caption(plain(verdicts.out_of_date(result.report) or "This result is up to date."))
+        st.caption(plain(sentences.out_of_date(result.report) or "This result is up to date."))
         with st.container(horizontal=True):
             is_kept = found.pinned and run_id == found.published
             label = "Keep published" if run_id == found.published else "Publish"
@@ -75,4 +76,4 @@ for place, column in enumerate(st.columns(min(len(finished), 2), border=True)):
             if run_id not in [each.run for each in results[:-1]]:
                 with st.container(width="content"):
                     offer_download("Report", f"medssl-run-{run_id}.html", partial(html_report.render, project, result))
-show_table(report_tables.side_by_side(results))
+show_table(tables.side_by_side(results))

@@ -3,10 +3,10 @@
 import pandas as pd
 import streamlit as st
 
-from medssl.ui import team_forms
+from medssl.ui.panels import team_forms
+from medssl.ui.panels.settings_form import settings_form
 from medssl.ui.session import current_project
-from medssl.ui.settings_form import settings_form
-from medssl.workflows import team
+from medssl.workflows.accounts import team
 
 ACTIVITY_ROWS = 2000
 

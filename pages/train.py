@@ -3,11 +3,11 @@
 import streamlit as st
 
 from medssl.errors import MedsslError
-from medssl.ui import run_status
-from medssl.ui.run_form import settings_form
+from medssl.ui.panels import run_status
+from medssl.ui.panels.run_form import settings_form
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows import training
+from medssl.workflows.runs import training
 
 project = current_project()
 was_busy = bool(training.workload(project).runs)

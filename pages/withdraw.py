@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from medssl.ui import erasing_forms
+from medssl.ui.panels import erasing_forms
 from medssl.ui.session import current_project
 
 project = current_project()

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 from pydicom import Dataset, FileMetaDataset, uid
 
-from medssl.imaging.phantoms import CLASSES, SPACING_MM, make_phantom
+from medssl.imaging.phantom.nodule import CLASSES, SPACING_MM, make_phantom
 
 N_SLICES = 90
 AXIAL = ((1, 0, 0), (0, 1, 0))

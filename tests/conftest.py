@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from benchmarks.postgres import programs, running_postgres
 from medssl.store.project import Project
-from medssl.workflows import importing, moving
-from tests.commands import ARRAYS, CLASSES, medssl
+from medssl.workflows.admin import moving
+from medssl.workflows.importing import case_import
+from support.commands import ARRAYS, CLASSES, medssl
+from support.postgres import programs, running_postgres
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -67,13 +68,13 @@ def empty(tmp_path, database):
 @pytest.fixture
 def unread(empty):
     """The 90 sample slices, with no labels."""
-    importing.import_cases(empty, ARRAYS / "cases.csv", images=ARRAYS / "images.npz")
+    case_import.import_cases(empty, ARRAYS / "cases.csv", images=ARRAYS / "images.npz")
     return empty
 
 
 @pytest.fixture
 def labelled(unread):
-    importing.import_labels(unread, ARRAYS / "labels.csv")
+    case_import.import_labels(unread, ARRAYS / "labels.csv")
     return unread
 
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.commands import ROOT, SAMPLES, medssl, rows_of
+from support.commands import ROOT, SAMPLES, medssl, rows_of
 
 
 def blocks(page, language):

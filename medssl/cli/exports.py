@@ -19,7 +19,10 @@ def export(
     bundle: Annotated[Path | None, Option(metavar="FOLDER", help="The calibrated model, for MONAI.")] = None,
 ) -> None:
     """Write labels, crops, reports or the model for other tools."""
-    from medssl.workflows import export_folders, exporting, reporting, upkeep
+    from medssl.worker import periodic
+    from medssl.workflows.export import exporting
+    from medssl.workflows.export import folders as export_folders
+    from medssl.workflows.runs import reporting
 
     project = open_project(folder)
     tables = {name: path for name, path in (("labels", labels), ("log", log), ("predictions", predictions)) if path}
@@ -28,21 +31,21 @@ def export(
         raise MedsslError("Give at least one of --labels, --log, --predictions, --crops, --sr and --bundle.")
     export_folders.check_outputs(project, list(tables.values()), folders, needs_run=bool(predictions or bundle))
     if predictions or sr:
-        upkeep.score_new_cases_here(project)
+        periodic.score_new_cases_here(project)
     for name, path in tables.items():
         print(f"Wrote {exporting.write_csv(project, name, path):,} rows to '{path}'.")
     if predictions and (notice := exporting.predictions_notice(reporting.require_published(project).report)):
         say(notice)
     if crops:
-        from medssl.workflows.export_crops import write_crops
+        from medssl.workflows.export.nifti import write_crops
 
         print(f"Wrote {write_crops(project, crops):,} crops and cases.csv to '{crops}'.")
     if bundle:
-        from medssl.workflows.bundle import write_bundle
+        from medssl.workflows.export.bundle import write_bundle
 
         print(f"Wrote the model of run {write_bundle(project, bundle)} to '{bundle}'.")
     if sr:
-        from medssl.workflows.export_sr import LEFT_OUT_FILE, write_reports
+        from medssl.workflows.export.dicom_sr import LEFT_OUT_FILE, write_reports
 
         done = write_reports(project, sr)
         print(f"Wrote {done.n_written:,} reports to '{sr}'. Like their scans, they name the patients.")
@@ -59,7 +62,7 @@ def withdraw(
     yes: Annotated[bool, Option("--yes", help="Do not ask before erasing.")] = False,
 ) -> None:
     """Erase a patient's images. It asks for their id, or reads it from a pipe, to keep it out of shell history."""
-    from medssl.workflows import withdrawal
+    from medssl.workflows.admin import withdrawal
 
     if by not in withdrawal.WAYS:
         raise MedsslError("--by takes patient, case or pseudonym. The id itself is asked for afterwards.")

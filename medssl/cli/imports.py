@@ -23,7 +23,7 @@ from medssl.cli.shared import (
 )
 
 if TYPE_CHECKING:
-    from medssl.workflows.import_summary import Imported
+    from medssl.workflows.importing.summary import Imported
 
 
 def import_cases(
@@ -47,9 +47,9 @@ def import_cases(
     from rich.console import Console
     from rich.progress import Progress
 
-    from medssl.workflows import importing
-    from medssl.workflows.admitting import OTHER_PATIENT
-    from medssl.workflows.tables import check_writable, write_table
+    from medssl.tables import check_writable, write_table
+    from medssl.workflows.importing import case_import
+    from medssl.workflows.importing.screening import OTHER_PATIENT
 
     # An import keeps a few objects for each case, and the collector would go through them all again and again.
     gc.set_threshold(100_000)
@@ -61,7 +61,7 @@ def import_cases(
         Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress,
     ):
         bar = progress.add_task("Importing", total=None)
-        done = importing.import_cases(
+        done = case_import.import_cases(
             project,
             source,
             images=images,
@@ -107,7 +107,7 @@ def import_labels(
     ] = False,
 ) -> None:
     """Add or correct labels, from the columns case_id, label and, optionally, reader."""
-    from medssl.workflows import label_import
+    from medssl.workflows.importing import label_import
 
     project = open_project(folder)
     with table_layout(columns, labels, encoding) as layout:

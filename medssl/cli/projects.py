@@ -18,8 +18,8 @@ def demo(
     """Make a project of synthetic nodules with biased labels, train on it and open it."""
     from medssl.learning.settings import RunSettings
     from medssl.ui.server import serve_project
-    from medssl.workflows import reporting, training
-    from medssl.workflows.demo import open_demo
+    from medssl.workflows.admin.demo import open_demo
+    from medssl.workflows.runs import reporting, training
 
     say(f"Preparing the synthetic demo in '{folder}'.")
     project = open_demo(folder)

@@ -45,8 +45,8 @@ def train(
 ) -> None:
     """Estimate the bias and train a corrected model on the labels so far."""
     from medssl.learning.settings import RunSettings
-    from medssl.stats.presets import read_rates
-    from medssl.workflows.tables import column_name
+    from medssl.stats.rates.presets import read_rates
+    from medssl.tables import column_name
 
     project = open_project(folder)
     settings = RunSettings(
@@ -74,7 +74,8 @@ def report(
     run: Annotated[int | None, Option(min=1, max=10**9, help="A finished run. By default, the published one.")] = None,
 ) -> None:
     """Print the published result, or write it as a report."""
-    from medssl.workflows import reporting, verdicts
+    from medssl.report import sentences as verdicts
+    from medssl.workflows.runs import reporting
 
     project = open_project(folder)
     if run:
@@ -98,7 +99,7 @@ def start_round(
     out: Annotated[Path | None, Option(help="A CSV of its cases, to fill in for import-labels.")] = None,
 ) -> None:
     """Draw cases at random for readers to answer first, or show how the open round stands."""
-    from medssl.workflows import rounds
+    from medssl.workflows.analysis import rounds
 
     project = open_project(folder)
     if close and (going := rounds.current(project)):
@@ -114,7 +115,7 @@ def start_round(
 
 def agreement(folder: Folder) -> None:
     """Print how well the readers agree."""
-    from medssl.workflows.agreement import NONE_YET, team_agreement
+    from medssl.workflows.analysis.agreement import NONE_YET, team_agreement
 
     if found := team_agreement(open_project(folder)):
         sentences = f"{found.sentence} {found.ordinal_sentence}".strip()
@@ -134,7 +135,7 @@ def predict(
 ) -> None:
     """Write calibrated probabilities for new cases."""
     project = open_project(folder)
-    from medssl.workflows import predicting
+    from medssl.workflows.runs import predicting
 
     with table_layout(columns, None, encoding, reconstruction) as layout:
         done = predicting.predict(project, source, out, images=images, layout=layout)
@@ -159,10 +160,10 @@ def benchmark(
 ) -> None:
     """Hide labels in a fully labelled set, and compare methods. Repeat --scenario, --method and --draws for several."""
     from medssl.learning.settings import RunSettings
+    from medssl.tables import check_writable, write_table
     from medssl.workflows.benchmark.datasets import load_dataset
     from medssl.workflows.benchmark.draws import make_draws, read_draws
     from medssl.workflows.benchmark.scoring import Skipped, run_benchmark, tabulate
-    from medssl.workflows.tables import check_writable, write_table
 
     settings = RunSettings(steps=steps, seed=seed, device=device)
     if out:
@@ -184,11 +185,13 @@ def benchmark(
 
 
 def train_here(project: "Project", settings: "RunSettings") -> None:
-    from medssl.workflows import prevalence, reporting, training, verdicts
+    from medssl.report import prevalence
+    from medssl.report import sentences as verdicts
+    from medssl.workflows.runs import reporting, training
 
     run = training.begin_here(project, settings)
     say(f"Run {run.id} has started.")
-    from medssl.workflows.runner import execute
+    from medssl.workflows.runs.runner import execute
 
     execute(project, run.id, lambda found: say(f"Provisional: {prevalence.share_sentence(found)}"))
     print(verdicts.summary(reporting.result_of(project, reporting.finished_run(project, run.id)).report))

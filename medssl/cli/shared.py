@@ -13,8 +13,8 @@ from medssl.errors import MedsslError
 
 if TYPE_CHECKING:
     from medssl.store.project import Project
-    from medssl.workflows.sources import LeftOut
-    from medssl.workflows.tables import Layout
+    from medssl.tables import Layout
+    from medssl.workflows.sources.source import LeftOut
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The project's folder.")]
 TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV or xlsx table.")]
@@ -68,7 +68,7 @@ def table_layout(
     columns: ColumnMap = None, labels: LabelMap = None, encoding: Encoding = None, reconstruction: Reconstruction = None
 ) -> Iterator["Layout"]:
     """Give the options as a layout. A refusal of the table within the block gains the option that may put it right."""
-    from medssl.workflows.tables import Layout, TableError, parse_columns, parse_labels
+    from medssl.tables import Layout, TableError, parse_columns, parse_labels
 
     try:
         yield Layout(parse_columns(columns or ()), parse_labels(labels or ()), encoding, reconstruction)

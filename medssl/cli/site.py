@@ -20,7 +20,7 @@ def worker(
     attached: Annotated[bool, Option(hidden=True)] = False,
 ) -> None:
     """Train the runs that the app queues. `serve` starts one itself; add one for each further GPU."""
-    from medssl.workflows.worker import work
+    from medssl.worker.main import work
 
     work(open_project(folder), device=device, attached=attached)
 
@@ -31,7 +31,7 @@ def move(
     password: Annotated[bool, Option("--password", help="Ask for the password, and keep it in medssl.toml.")] = False,
 ) -> None:
     """Move a project's data from SQLite to an empty PostgreSQL database."""
-    from medssl.workflows import moving
+    from medssl.workflows.admin import moving
 
     if address and moving.holds_password(address):
         raise MedsslError("Others on this machine can see a command's words. Leave the password out: use --password.")
@@ -50,7 +50,7 @@ def remove_case(
     yes: Annotated[bool, Option("--yes", help="Do not ask before erasing.")] = False,
 ) -> None:
     """Erase one case, such as a duplicate. Its patient's other cases stay, and nothing is barred."""
-    from medssl.workflows import removal
+    from medssl.workflows.cases import removal
 
     project = open_project(folder)
     found = removal.look_up(project, case_id)
@@ -68,7 +68,7 @@ def check(
     ] = False,
 ) -> None:
     """Verify a project's files against their digests. People can go on reading."""
-    from medssl.workflows import checking, withdrawal
+    from medssl.workflows.admin import checking, withdrawal
 
     project = open_project(folder)
     if finish_erasing:
@@ -87,7 +87,7 @@ def check(
 
 def backup(folder: Folder, file: BackupFile) -> None:
     """Write the whole project to one file, and verify it. People can go on reading."""
-    from medssl.workflows import backups
+    from medssl.workflows.admin import backups
 
     done = backups.back_up(open_project(folder), file)
     if done.missing:
@@ -99,7 +99,7 @@ def backup(folder: Folder, file: BackupFile) -> None:
 
 def restore(file: BackupFile, folder: Folder) -> None:
     """Make a project from a backup, in a new or empty folder."""
-    from medssl.workflows import backups
+    from medssl.workflows.admin import backups
 
     lost = backups.lost_files(backups.restore(file, folder))
     print(f"Restored to '{folder}', on SQLite. Everyone signs in again. For PostgreSQL, next: medssl move")

@@ -6,11 +6,11 @@ import typer
 from typer import Argument, Option
 
 from medssl.cli.shared import Folder, open_project, say
-from medssl.store.actors import Role
+from medssl.store.accounts.actors import Role
 
 if TYPE_CHECKING:
     from medssl.store.project import Project
-    from medssl.workflows.team import Link
+    from medssl.workflows.accounts.team import Link
 
 Name = Annotated[str, Argument(help="As the reading log has it, or will.")]
 LocalPort = Annotated[int, Option(min=1, max=65535, help="The server's, if the project has no public_url.")]
@@ -21,7 +21,7 @@ app = typer.Typer(no_args_is_help=True, help="Invite people, give them roles and
 @app.command()
 def add(folder: Folder, name: Name, role: Annotated[Role, Option()] = "reader", port: LocalPort = 8501) -> None:
     """Make an account, and print its invitation."""
-    from medssl.workflows import team
+    from medssl.workflows.accounts import team
 
     project = open_project(folder)
     had_answers = name.strip() in team.readers_without_account(project)
@@ -33,7 +33,7 @@ def add(folder: Folder, name: Name, role: Annotated[Role, Option()] = "reader", 
 @app.command()
 def invite(folder: Folder, name: Name, port: LocalPort = 8501) -> None:
     """Print a new invitation for an account, as when its password is forgotten."""
-    from medssl.workflows import team
+    from medssl.workflows.accounts import team
 
     project = open_project(folder)
     _print_invitation(project, team.invite(project, name), port)
@@ -42,7 +42,7 @@ def invite(folder: Folder, name: Name, port: LocalPort = 8501) -> None:
 @app.command("list")
 def list_accounts(folder: Folder) -> None:
     """List the accounts, separated by tabs."""
-    from medssl.workflows import team
+    from medssl.workflows.accounts import team
 
     print("name", "role", "access", "sign-ins", "last sign-in (UTC)", sep="\t")
     for each in team.members(open_project(folder)):
@@ -53,7 +53,7 @@ def list_accounts(folder: Folder) -> None:
 @app.command()
 def role(folder: Folder, name: Name, role: Role) -> None:
     """Change an account's role."""
-    from medssl.workflows import team
+    from medssl.workflows.accounts import team
 
     team.set_role(open_project(folder), name, role)
     print(f"'{name}' now has the role {role}.")
@@ -62,7 +62,7 @@ def role(folder: Folder, name: Name, role: Role) -> None:
 @app.command()
 def revoke(folder: Folder, name: Name) -> None:
     """End a person's sign-ins and links. Their password or single sign-on still works."""
-    from medssl.workflows import team
+    from medssl.workflows.accounts import team
 
     team.revoke(open_project(folder), name)
     print(f"'{name}' is signed out everywhere.")
@@ -71,7 +71,7 @@ def revoke(folder: Folder, name: Name) -> None:
 @app.command()
 def disable(folder: Folder, name: Name) -> None:
     """Sign a person out and keep them out. Their answers stay."""
-    from medssl.workflows import team
+    from medssl.workflows.accounts import team
 
     team.set_enabled(open_project(folder), name, False)
     print(f"'{name}' is disabled.")
@@ -80,7 +80,7 @@ def disable(folder: Folder, name: Name) -> None:
 @app.command()
 def enable(folder: Folder, name: Name) -> None:
     """Let a disabled account sign in again."""
-    from medssl.workflows import team
+    from medssl.workflows.accounts import team
 
     team.set_enabled(open_project(folder), name, True)
     print(f"'{name}' is enabled.")
@@ -89,14 +89,14 @@ def enable(folder: Folder, name: Name) -> None:
 @app.command()
 def activity(folder: Folder, last: Annotated[int, Option(min=1, max=10**9, help="How many entries.")] = 100) -> None:
     """Print sign-ins, exports and changes, oldest first, separated by tabs. Times are UTC."""
-    from medssl.workflows import team
+    from medssl.workflows.accounts import team
 
     for entry in reversed(team.recent_activity(open_project(folder), last)):
         print(f"{entry.at:%Y-%m-%d %H:%M:%S}", entry.actor, entry.action, entry.detail, sep="\t")
 
 
 def _print_invitation(project: "Project", link: "Link", port: int) -> None:
-    from medssl.workflows.team import INVITATION_LIFE
+    from medssl.workflows.accounts.team import INVITATION_LIFE
 
     say(f"Give this link to {link.person.name} ({link.person.role}). It works once, for {INVITATION_LIFE.days} days.")
     print(project.settings.address(port) + link.path)

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from medssl.errors import MedsslError
-from medssl.imaging.isolation import NO_MEMORY
+from medssl.imaging.decoder_process import NO_MEMORY
 from medssl.imaging.zips import MAX_FILES, CheckedZip, checked_zip, member_name
 
 MAX_NESTING, OPEN_ZIPS = 3, 4

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import check_scan_size
+from medssl.imaging.decoder_process import isolated
 from medssl.imaging.files import Entry, Files
-from medssl.imaging.isolation import isolated
 from medssl.imaging.volumes import Volume
 
 MAX_HEADER_BYTES = 2**20

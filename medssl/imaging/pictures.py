@@ -11,8 +11,8 @@ from PIL import ExifTags, Image, ImageOps
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import MAX_CROP_VOXELS, Crop
+from medssl.imaging.decoder_process import isolated
 from medssl.imaging.files import Entry, Files
-from medssl.imaging.isolation import isolated
 
 MAX_PICTURE_BYTES = 256 * 2**20
 BATCH_FILES, BATCH_BYTES = 256, 4 * 2**20

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import CUBE, Crop, box_around, check_has_air, check_not_raw, check_spacing, to_hounsfield
-from medssl.imaging.whole_image import WholeImage
+from medssl.imaging.scan import WholeImage
 
 
 class Volume(WholeImage):

@@ -15,7 +15,7 @@ from medssl.errors import MedsslError
 from medssl.learning.crossfit import cross_fit
 from medssl.learning.settings import RunSettings
 from medssl.stats.pool import UNLABELLED, Pool, is_missing
-from medssl.stats.rates import Rates
+from medssl.stats.rates.population import Rates
 
 # Images with values below this hold air or lung, so they are taken to be in Hounsfield units.
 LUNG_BELOW_HU = -200

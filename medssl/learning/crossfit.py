@@ -11,15 +11,15 @@ from medssl.learning.folds import check_trainable, feasible_rates
 from medssl.learning.objectives import JointLikelihood, Risk, make_objective
 from medssl.learning.settings import RunSettings
 from medssl.learning.stages import Stage, StageTrainer
-from medssl.stats.appearance import appearance
 from medssl.stats.calibration import fit_free_phi, fit_shared_phi
-from medssl.stats.covariates import Covariates
+from medssl.stats.design.samples import Design
 from medssl.stats.findings import MOMENTS, RATES, Findings, weigh_evidence
 from medssl.stats.moments import feasible
 from medssl.stats.pool import Pool
-from medssl.stats.regions import Support
-from medssl.stats.samples import Design
-from medssl.stats.statements import Statement
+from medssl.stats.selection.appearance import appearance
+from medssl.stats.selection.covariates import Covariates
+from medssl.stats.selection.regions import Support
+from medssl.stats.selection.statements import Statement
 
 # One stage's networks are published alone only on this much evidence against the blend of both.
 CLEAR_LOG_LIKELIHOOD = 4.0

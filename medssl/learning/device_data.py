@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from medssl.learning.networks import Blueprint
+from medssl.learning.networks.spec import NetworkSpec
 
 # The images may take this much of a GPU's free memory. The rest is for five folds' steps.
 GPU_FRACTION = 0.5
@@ -23,7 +23,7 @@ class DeviceData:
         stands_for: How many of the pool's cases each represents. It is 1 where the whole pool fits.
     """
 
-    blueprint: Blueprint
+    blueprint: NetworkSpec
     cases: NDArray
     images: Tensor
     labels: NDArray
@@ -35,7 +35,7 @@ class DeviceData:
         cls,
         images: NDArray,
         labels: NDArray,
-        blueprint: Blueprint,
+        blueprint: NetworkSpec,
         device: torch.device,
         rng: np.random.Generator,
         round_chances: NDArray | float = 0.0,

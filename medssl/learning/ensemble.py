@@ -10,9 +10,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from medssl.learning.networks import Blueprint
+from medssl.learning.augmentation import fixed_turns, sample
+from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.step import mixed_precision
-from medssl.learning.views import fixed_turns, sample
 
 N_VIEWS = 6
 VOXELS_PER_BATCH = {"cpu": 2**20, "cuda": 2**25}
@@ -22,7 +22,7 @@ GLOBAL_GENERATOR = threading.Lock()
 
 @dataclass(frozen=True)
 class Ensemble:
-    blueprint: Blueprint
+    blueprint: NetworkSpec
     networks: Sequence[nn.Module]
 
     @torch.no_grad()
@@ -50,7 +50,7 @@ class Ensemble:
     @classmethod
     def from_arrays(cls, weights: dict[str, NDArray], notes: dict[str, str], device: torch.device) -> "Ensemble":
         saved = json.loads(notes["blueprint"])
-        blueprint = Blueprint(**{**saved, "image_shape": tuple(saved["image_shape"])})
+        blueprint = NetworkSpec(**{**saved, "image_shape": tuple(saved["image_shape"])})
         with GLOBAL_GENERATOR:
             networks = nn.ModuleList(blueprint.build() for _ in range(int(notes["n_networks"])))
         networks.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 from medssl.learning.settings import RunSettings
 from medssl.stats.pool import Pool
-from medssl.stats.rates import Rates
+from medssl.stats.rates.population import Rates
 
 N_FOLDS = 5
 

@@ -15,7 +15,7 @@ MIN_PHI = 1e-4
 
 
 @dataclass(frozen=True)
-class Scored:
+class BatchLogits:
     """One batch after the network. Its first `n_labelled` rows are the labelled ones."""
 
     logits: Tensor
@@ -53,10 +53,10 @@ class Risk(Objective):
     def phi(self) -> Tensor:
         return self.fixed_phi
 
-    def forward(self, batch: Scored) -> Tensor:
+    def forward(self, batch: BatchLogits) -> Tensor:
         return self.with_phi(batch, self.phi())
 
-    def with_phi(self, batch: Scored, phi: Tensor) -> Tensor:
+    def with_phi(self, batch: BatchLogits, phi: Tensor) -> Tensor:
         threshold = risks.THRESHOLD * (phi / phi.max()).detach() ** self.settings.threshold_power
         return risks.risk(
             self.settings.method,
@@ -88,7 +88,7 @@ class OnlineMomentsRisk(Risk):
     def _phi_from(self, share: Tensor) -> Tensor:
         return (self.labelled_share / share).clamp(MIN_PHI, 1)
 
-    def forward(self, batch: Scored) -> Tensor:
+    def forward(self, batch: BatchLogits) -> Tensor:
         predicted = batch.weights @ batch.logits.softmax(dim=1) / batch.weights.sum()
         share = self.running_share.lerp(predicted, 1 - ONLINE_MOMENTUM)
         self.running_share.copy_(share.detach())
@@ -107,7 +107,7 @@ class JointLikelihood(Objective):
     def phi(self) -> Tensor:
         return self.log_odds.sigmoid().clamp(MIN_PHI, 1 - MIN_PHI)
 
-    def forward(self, batch: Scored) -> Tensor:
+    def forward(self, batch: BatchLogits) -> Tensor:
         phi, (alpha, beta) = self.phi(), self.prior
         log_prior = ((alpha - 1) * phi.log() + (beta - 1) * (-phi).log1p()).sum()
         fit = risks.negative_log_likelihood(batch.logits, batch.labels, phi, batch.weights)
@@ -126,7 +126,7 @@ class ClassAwareDoublyRobust(Risk):
         self.register_buffer("running_share", torch.full((len(phi),), 1 / len(phi)))
         self.n_steps = 0
 
-    def forward(self, batch: Scored) -> Tensor:
+    def forward(self, batch: BatchLogits) -> Tensor:
         n = batch.n_labelled
         # Each group's rows stand for its own cases alone.
         own, other = (part / part.sum() for part in (batch.weights[:n], batch.weights[n:]))

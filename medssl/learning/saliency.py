@@ -6,8 +6,8 @@ from monai.visualize import VanillaGrad
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from medssl.learning.augmentation import fixed_turns, sample
 from medssl.learning.ensemble import Ensemble
-from medssl.learning.views import fixed_turns, sample
 
 # The ray network touches few pixels in any one rotation, so a map needs more of them than a prediction does.
 N_VIEWS = {"rays": 24}

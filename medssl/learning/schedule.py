@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from medssl.learning.networks import Blueprint
+from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.settings import RunSettings
 
 # These estimators start from no correction and learn φ along with the network.
@@ -21,12 +21,12 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingPlan:
     supervised: Schedule
     corrected: Schedule
 
 
-def plan(blueprint: Blueprint, settings: RunSettings, *, n_labels: int, on_gpu: bool) -> Plan:
+def plan(blueprint: NetworkSpec, settings: RunSettings, *, n_labels: int, on_gpu: bool) -> TrainingPlan:
     """Steps grow with the square root of labels times classes. Pictures gain from more, so a GPU gives them more."""
     size = math.sqrt(n_labels * blueprint.n_classes)
     if blueprint.hounsfield:
@@ -41,4 +41,4 @@ def plan(blueprint: Blueprint, settings: RunSettings, *, n_labels: int, on_gpu: 
     def steps(wanted: float) -> int:
         return settings.steps or min(max(round(wanted), 50), 4000 if on_gpu else 1000)
 
-    return Plan(Schedule(steps(first), 48, 0, rate), Schedule(steps(second), 32, 48, rate / 2))
+    return TrainingPlan(Schedule(steps(first), 48, 0, rate), Schedule(steps(second), 32, 48, rate / 2))

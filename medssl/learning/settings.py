@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from medssl.errors import MedsslError
-from medssl.stats.rates import Rates
+from medssl.stats.rates.population import Rates
 
 METHODS = ("debiased", "ipw", "supervised", "ssl", "safe-ssl", "cadr")
 UNSUPERVISED = ("fixmatch", "pseudo-label", "entropy")

@@ -13,7 +13,7 @@ from medssl.learning.device_data import DeviceData
 from medssl.learning.ensemble import GLOBAL_GENERATOR, Ensemble
 from medssl.learning.folds import N_FOLDS, assign_folds
 from medssl.learning.loop import choose_device, train_folds
-from medssl.learning.networks import Blueprint
+from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.objectives import Objective
 from medssl.learning.schedule import plan
 from medssl.learning.settings import RunSettings
@@ -47,7 +47,7 @@ class StageTrainer:
         device = choose_device(settings.device)
         self.device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
         self.settings, self.on_progress = settings, on_progress
-        self.blueprint = Blueprint.of(images, settings.network, n_classes=pool.n_classes, hounsfield=hounsfield)
+        self.blueprint = NetworkSpec.of(images, settings.network, n_classes=pool.n_classes, hounsfield=hounsfield)
         self.rng = np.random.default_rng(settings.seed)
         self.folds, self.images = assign_folds(pool, self.rng), torch.from_numpy(images)
         self.data = DeviceData.load(images, pool.labels, self.blueprint, device, self.rng, round_chances)

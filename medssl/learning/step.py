@@ -7,10 +7,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from medssl.learning.augmentation import STRONG, WEAK, Strength, random_intensity, random_sample
 from medssl.learning.device_data import DeviceData
-from medssl.learning.objectives import Objective, Scored
+from medssl.learning.objectives import BatchLogits, Objective
 from medssl.learning.schedule import Schedule
-from medssl.learning.views import STRONG, WEAK, Strength, random_intensity, random_sample
 from medssl.stats.pool import UNLABELLED
 
 WEIGHT_DECAY = 0.05
@@ -111,7 +111,9 @@ class FoldTrainer:
             logits = self.network(views)
         weak, *strong = logits.float().chunk(len(strengths))
         drawn = self.data.round_chances.index_select(0, cases)
-        return self.objective(Scored(weak, next(iter(strong), None), labels, weights, self.sampler.n_labelled, drawn))
+        return self.objective(
+            BatchLogits(weak, next(iter(strong), None), labels, weights, self.sampler.n_labelled, drawn)
+        )
 
     def _view(self, images: Tensor, strength: Strength) -> Tensor:
         values = random_sample(images, self.points, strength, self.generator)

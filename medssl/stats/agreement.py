@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from medssl.stats.estimate import interval
 from medssl.stats.pool import sum_by
-from medssl.stats.selection_tests import patient_blocks, resample_counts
+from medssl.stats.selection.significance import patient_blocks, resample_counts
 
 N_RESAMPLES = 1000
 # A bootstrap of fewer patients gives intervals that are far too narrow.

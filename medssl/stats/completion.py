@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medssl.stats.calibration import offsets_for, tilted
-from medssl.stats.covariates import Covariates
-from medssl.stats.imputation import ByLooks, best_guess, by_looks, truncated
 from medssl.stats.moments import N_DRAWS, HiddenCounts
 from medssl.stats.pool import Pool
-from medssl.stats.regions import Region, find_regions, marked
-from medssl.stats.selection_model import Predictors
+from medssl.stats.selection.covariates import Covariates
+from medssl.stats.selection.imputation import ByLooks, best_guess, by_looks, truncated
+from medssl.stats.selection.joint_model import Predictors
+from medssl.stats.selection.regions import Region, find_regions, marked
 
 
 @dataclass(frozen=True)

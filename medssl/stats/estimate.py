@@ -8,7 +8,7 @@ import scipy
 from numpy.typing import NDArray
 
 from medssl.stats.calibration import Calibration
-from medssl.stats.choices import Chances
+from medssl.stats.design.propensity import Propensity
 from medssl.stats.pool import Pool, design_effect, moment_propensity
 
 
@@ -71,7 +71,7 @@ class Evidence:
 
     logits: NDArray
     pool: Pool
-    chances: Chances
+    chances: Propensity
 
     def estimate(self, hidden: NDArray, draws: NDArray, calibration: Calibration, rng: np.random.Generator) -> Estimate:
         """Summarise draws of the unlabelled counts around the point estimate `hidden`.

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from medssl.stats.calibration import Calibration, fit_shared_phi
 from medssl.stats.completion import Completion, PoolFit, hidden_offsets
-from medssl.stats.covariates import Covariates
+from medssl.stats.design.from_samples import from_samples, with_predictions
+from medssl.stats.design.samples import Design
 from medssl.stats.estimate import Estimate
-from medssl.stats.from_rates import AssumedRates
-from medssl.stats.from_samples import from_samples, with_predictions
 from medssl.stats.mechanism import Mechanism, mechanism_of
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, Pool, moment_propensity
-from medssl.stats.rates import Rates
-from medssl.stats.samples import Design
-from medssl.stats.statements import Statement
+from medssl.stats.rates.from_rates import AssumedRates
+from medssl.stats.rates.population import Rates
+from medssl.stats.selection.covariates import Covariates
+from medssl.stats.selection.statements import Statement
 
 IMAGES, MOMENTS, BY_APPEARANCE = "images", "mm", "by-appearance"
 QUEUE, ROUNDS = "queue", "rounds"

@@ -8,16 +8,16 @@ import scipy
 from numpy.typing import ArrayLike, NDArray
 
 from medssl.errors import MedsslError
-from medssl.stats import selection_tests
 from medssl.stats.calibration import Calibration, fit_free_phi, fit_shared_phi, fit_unbiased, if_unlabelled
-from medssl.stats.choices import Chances, Offers
 from medssl.stats.completion import PoolFit
-from medssl.stats.covariates import Covariates
+from medssl.stats.design.propensity import Offers, Propensity
+from medssl.stats.design.samples import Design
 from medssl.stats.estimate import Estimate, Evidence
-from medssl.stats.imputation import Imputed, Imputer, with_worst_cases
 from medssl.stats.moments import N_DRAWS, HiddenCounts, feasible, set_up_moments
 from medssl.stats.pool import Pool
-from medssl.stats.samples import Design
+from medssl.stats.selection import significance
+from medssl.stats.selection.covariates import Covariates
+from medssl.stats.selection.imputation import Imputed, Imputer, with_worst_cases
 
 SIGNIFICANCE = 0.05
 # A classifier that does not beat chance at this level narrows no interval. Near it, the moments hardly do either.
@@ -113,7 +113,7 @@ def mechanism_of(
     by_likelihood = feasible(probabilities.sum(axis=0) - pool.counts, pool.n_unlabelled)
     is_useful = pool.n_unlabelled and _beats_chance(logits, pool, shared.calibration)
     moments = set_up_moments(g, probabilities, pool, rng) if is_useful else None
-    evidence = Evidence(logits, pool, Chances.of(offers, pool, fit.memberships, moments, rng))
+    evidence = Evidence(logits, pool, Propensity.of(offers, pool, fit.memberships, moments, rng))
 
     best_guess = fit.hidden
     if moments:
@@ -133,8 +133,8 @@ def mechanism_of(
         is_plain = not np.ptp(offers.strata) and np.array_equal(offers.taken, pool.labelled)
         ratio = 2 * (free.log_likelihood - unbiased.log_likelihood) if is_plain else None
         if_unbiased = unbiased.calibration.probabilities(logits)
-        informative_p = selection_tests.informative_p(if_unbiased, offers, pool, rng, ratio)
-        self_masked_p = selection_tests.self_masked_p(g, covariates.matrix, offers, pool, rng)
+        informative_p = significance.informative_p(if_unbiased, offers, pool, rng, ratio)
+        self_masked_p = significance.self_masked_p(g, covariates.matrix, offers, pool, rng)
     return Mechanism(
         **vars(primary),
         basis="span" if moments else "undetermined" if pool.n_unlabelled else "fully-labelled",

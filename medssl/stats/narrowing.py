@@ -4,9 +4,9 @@ from typing import Literal
 
 import numpy as np
 
+from medssl.stats.design.rounds import WIDTH_IN_ERRORS, expected_widths
 from medssl.stats.findings import IMAGES, RATES, ROUNDS, STATED, WORTHWHILE, Findings
 from medssl.stats.mechanism import Mechanism
-from medssl.stats.rounds import WIDTH_IN_ERRORS, expected_widths
 
 Remedy = Literal["audit", "regions", "statement", "rates"]
 AUDIT_READS = 100

@@ -8,7 +8,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from medssl.store import patients
-from medssl.store.database import now
+from medssl.store.database.transactions import now
 from medssl.store.schema.cases import cases, imports
 from medssl.store.schema.intake import scans_to_mark
 from medssl.store.schema.reading import queue

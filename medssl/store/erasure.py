@@ -10,10 +10,10 @@ import sqlalchemy as sa
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from medssl.atomic_write import write_whole
 from medssl.errors import MedsslError
 from medssl.store.cases import known_only_as
-from medssl.store.database import now
-from medssl.store.files import write_whole
+from medssl.store.database.transactions import now
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases
 from medssl.store.schema.intake import scans_to_mark

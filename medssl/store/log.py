@@ -7,11 +7,11 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from medssl.store.database import insert_if_new, now
+from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
+from medssl.store.database.transactions import insert_if_new, now
 from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events, predictions_seen, queue
 from medssl.store.schema.rounds import second_reads
-from medssl.store.standing import ANSWERS, EXCLUSIONS, Standing, settle
 
 Action = Literal["shown", "labelled", "excluded", "skipped", "retracted", "adjudicated"]
 Route = Literal["queue", "round", "second-read", "browse", "history", "adjudication", "import"]
@@ -99,14 +99,14 @@ def last_number(connection: sa.Connection) -> int:
     return connection.scalar(_LAST) or 0
 
 
-def standings(connection: sa.Connection, last_event: int | None = None) -> dict[int, Standing]:
+def standings(connection: sa.Connection, last_event: int | None = None) -> dict[int, Consensus]:
     """Of every case that anyone has answered or skipped, now or as of an event."""
     return _settled(
         connection.execute(_DECIDING.where(events.c.id <= last_event) if last_event is not None else _DECIDING)
     )
 
 
-def blind_standings(connection: sa.Connection) -> dict[int, Standing]:
+def blind_standings(connection: sa.Connection) -> dict[int, Consensus]:
     """The cases with two answers, as they stood before anyone was shown those to adjudicate.
 
     Cases that were sent for a second read because their label was in doubt are no fair sample, and are left out.
@@ -210,5 +210,5 @@ def everything(connection: sa.Connection) -> Sequence[sa.Row]:
     return connection.execute(sa.select(events, cases.c.case_id).join(cases).order_by(events.c.id)).all()
 
 
-def _settled(rows: sa.Result) -> dict[int, Standing]:
-    return {case: settle(list(own)) for case, own in groupby(rows, key=lambda row: row.case)}
+def _settled(rows: sa.Result) -> dict[int, Consensus]:
+    return {case: consensus_label(list(own)) for case, own in groupby(rows, key=lambda row: row.case)}

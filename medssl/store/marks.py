@@ -6,7 +6,7 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from medssl.store.database import insert_if_new, now
+from medssl.store.database.transactions import insert_if_new, now
 from medssl.store.schema.intake import import_jobs, scans_to_mark
 
 SAVED = ("marked", "done")

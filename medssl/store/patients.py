@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import sqlalchemy as sa
 
-from medssl.store.database import insert_if_new
+from medssl.store.database.transactions import insert_if_new
 from medssl.store.schema.cases import cases, shared_patient_ids
 from medssl.store.schema.intake import scans_to_mark
 

@@ -10,16 +10,23 @@ from typing import Any
 import tomli_w
 from cryptography.fernet import Fernet, InvalidToken
 
+from medssl.atomic_write import damaged_file, write_whole
 from medssl.errors import MedsslError
-from medssl.store import keys
-from medssl.store.actors import Actor, Role, owner
-from medssl.store.copying import build_tables
-from medssl.store.database import Database, DiskError
-from medssl.store.files import damaged_file, write_whole
-from medssl.store.in_memory import ReadOnlyDatabase
-from medssl.store.location import DATABASE_FILE, SETTINGS_FILE, database_of, join_postgres, open_sqlite, read_settings
+from medssl.store.accounts.actors import Actor, Role, owner
+from medssl.store.consensus import EXCLUSIONS
+from medssl.store.database.in_memory import ReadOnlyDatabase
+from medssl.store.database.location import (
+    DATABASE_FILE,
+    SETTINGS_FILE,
+    database_of,
+    join_postgres,
+    open_sqlite,
+    read_settings,
+)
+from medssl.store.database.transactions import Database, DiskError
+from medssl.store.database.transfer import build_tables
+from medssl.store.folder import keys
 from medssl.store.settings import ProjectSettings
-from medssl.store.standing import EXCLUSIONS
 
 
 @dataclass(frozen=True)

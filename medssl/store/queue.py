@@ -6,12 +6,12 @@ from datetime import timedelta
 
 import sqlalchemy as sa
 
-from medssl.store.database import insert_if_new, now
+from medssl.store.consensus import ANSWERS
+from medssl.store.database.transactions import insert_if_new, now
 from medssl.store.log import NOT_RETRACTED, Route
 from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events, predictions_seen, queue
 from medssl.store.schema.rounds import round_draws, rounds, second_reads
-from medssl.store.standing import ANSWERS
 
 LEASE = timedelta(minutes=15)
 # After a restart, a tab waits up to a minute between its attempts to reconnect.

@@ -8,9 +8,9 @@ from datetime import datetime
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from medssl.stats.rounds import Kind
-from medssl.store.arrays import read_arrays, write_arrays
-from medssl.store.database import Clock, now
+from medssl.stats.design.rounds import Kind
+from medssl.store.database.transactions import Clock, now
+from medssl.store.folder.arrays import read_arrays, write_arrays
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events, queue

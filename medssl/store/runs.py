@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from medssl.store.database import Clock
+from medssl.store.database.transactions import Clock
 from medssl.store.schema.runs import runs
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled"]

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, ValidationError, ValidationInfo, field_validator
 
 from medssl.errors import MedsslError
-from medssl.stats.presets import LabelMeaning
-from medssl.store.standing import EXCLUDED, EXCLUSIONS
+from medssl.stats.rates.presets import LabelMeaning
+from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 
 MAX_CLASSES, MAX_CLASS_NAME = 20, 40
 MAX_SIGN_IN_HOURS = 720

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from medssl.store.database import Clock
+from medssl.store.database.transactions import Clock
 from medssl.store.schema.site import workers
 
 SILENCE_LIMIT = timedelta(seconds=10)

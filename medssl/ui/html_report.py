@@ -7,14 +7,14 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from medssl.store.files import write_whole
+from medssl.atomic_write import write_whole
+from medssl.report import prevalence, sentences, tables
 from medssl.store.project import Project
-from medssl.ui import bias_figures, figures, model_figures, sensitivity_figure
-from medssl.ui.palette import class_colours
-from medssl.workflows import prevalence, report_tables, verdicts
-from medssl.workflows.exporting import record_export
-from medssl.workflows.reporting import Published
-from medssl.workflows.tables import check_writable
+from medssl.tables import check_writable
+from medssl.ui.charts import bias_figures, figures, model_figures, sensitivity_figure
+from medssl.ui.charts.palette import class_colours
+from medssl.workflows.export.exporting import record_export
+from medssl.workflows.runs.reporting import Published
 
 _TEMPLATES = Environment(
     loader=FileSystemLoader(Path(__file__).parent / "static"), autoescape=True, undefined=StrictUndefined
@@ -29,9 +29,9 @@ def render(project: Project, result: Published) -> bytes:
     page = _TEMPLATES.get_template("report.html").render(
         report=report,
         labels_are=project.settings.labels_are,
-        say=verdicts,
+        say=sentences,
         prevalence=prevalence,
-        tables=report_tables,
+        tables=tables,
         bias=bias_figures,
         sensitivity=sensitivity_figure.sensitivity,
         chart=_chart,

@@ -14,12 +14,13 @@ from pathlib import Path
 import streamlit as st
 
 from medssl.errors import MedsslError
+from medssl.jobs.supervisor import running_worker
 from medssl.store.project import Project
 from medssl.store.settings import LOOPBACK_NAMES
 from medssl.ui import session
 from medssl.ui.warm_up import start_warming_up
-from medssl.workflows import reading, team
-from medssl.workflows.supervisor import running_worker
+from medssl.workflows.accounts import team
+from medssl.workflows.reading import reading
 
 READERS_VARIABLE, BROWSER_VARIABLE = "MEDSSL_READERS", "MEDSSL_OPEN_BROWSER"
 _PACKAGE = Path(__file__).parents[1]

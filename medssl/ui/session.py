@@ -10,9 +10,9 @@ import streamlit as st
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from medssl.errors import MedsslError
-from medssl.store.actors import Actor, Role
+from medssl.store.accounts.actors import Actor, Role
 from medssl.store.project import Project
-from medssl.workflows import team
+from medssl.workflows.accounts import team
 
 PROJECT_VARIABLE = "MEDSSL_PROJECT"
 

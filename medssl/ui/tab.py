@@ -16,13 +16,13 @@ import streamlit as st
 from pydantic import BaseModel, Field, ValidationError
 
 from medssl.errors import MedsslError
-from medssl.store.database import DatabaseUnavailableError
-from medssl.ui.entrance.replies import TEMPLATES
+from medssl.store.database.transactions import DatabaseUnavailableError
+from medssl.ui.auth.replies import TEMPLATES
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.ui.viewer import end_sitting
-from medssl.workflows import reading
-from medssl.workflows.answers import Answer
+from medssl.ui.viewer.viewer import end_sitting
+from medssl.workflows.reading import reading
+from medssl.workflows.reading.answers import Answer
 
 _FILES = Path(__file__).parent / "static"
 

@@ -3,7 +3,7 @@
 import threading
 from importlib import import_module
 
-_MODULES = ("medssl.ui.results", "medssl.ui.html_report", "scipy.sparse")
+_MODULES = ("medssl.ui.panels.results", "medssl.ui.html_report", "scipy.sparse")
 _loading = threading.Lock()
 
 

@@ -14,9 +14,10 @@ from medssl import MedsslError
 from medssl.store import schema
 from medssl.store.project import Project
 from medssl.store.schema.reading import events
-from medssl.workflows import moving, reporting
-from tests.commands import medssl, rows_of
-from tests.workflows.outputs import write_outputs
+from medssl.workflows.admin import moving
+from medssl.workflows.runs import reporting
+from support.commands import medssl, rows_of
+from support.outputs import write_outputs
 
 
 def tables_in(path):

@@ -3,9 +3,11 @@
 import shutil
 from pathlib import Path
 
+from medssl.report import sentences
 from medssl.store.project import Project
-from medssl.workflows import reporting, upkeep, verdicts
-from tests.commands import exported, medssl
+from medssl.worker import periodic
+from medssl.workflows.runs import reporting
+from support.commands import exported, medssl
 
 FIXTURE = Path(__file__).parent / "format-2.zip"
 
@@ -20,7 +22,7 @@ def test_its_interval_is_said_to_be_possibly_too_narrow_until_it_is_retrained(tm
     assert {row["extrapolated"] for row in exported(project, "predictions")} == {""}
     estimate, low, high = result.evaluation.at_threshold(1, result.own["corrected"][:, 1] > 0.5)["specificity"]
     assert low < estimate <= high
-    assert (result.run.settings["phi"], upkeep.reused_settings(project).phi) == ("mm", "auto")
+    assert (result.run.settings["phi"], periodic.reused_settings(project).phi) == ("mm", "auto")
 
     medssl("train", project.folder, "--steps", 5)
-    assert not any("too narrow" in each for each in verdicts.cautions(reporting.published(project).report))
+    assert not any("too narrow" in each for each in sentences.cautions(reporting.published(project).report))

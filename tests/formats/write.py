@@ -11,10 +11,14 @@ import numpy as np
 
 from medssl.store.project import Project
 from medssl.store.schema import REVISION
-from medssl.workflows import reading, removal, rounds, team, withdrawal
-from medssl.workflows.answers import Answer, Calliper, Undo
-from tests.commands import medssl
-from tests.workflows.outputs import write_outputs
+from medssl.workflows.accounts import team
+from medssl.workflows.admin import withdrawal
+from medssl.workflows.analysis import rounds
+from medssl.workflows.cases import removal
+from medssl.workflows.reading import reading
+from medssl.workflows.reading.answers import Answer, Calliper, Undo
+from support.commands import medssl
+from support.outputs import write_outputs
 
 CLASSES = ("benign", "malignant")
 N_CASES, N_NEW, SIDE = 48, 8, 20
@@ -36,7 +40,7 @@ def read(project):
     """Simulated readers do one of everything."""
 
     def answer(reader, case, route="browse", **given):
-        desk = reading.Desk(reader, "tab", route)
+        desk = reading.ReaderSession(reader, "tab", route)
         shown = reading.begin(project, desk, case=case).showing
         reading.submit(project, desk, Answer(operation=shown.id, case=case, seconds=2.5, **given))
         return desk, f"{shown.id}-answer"

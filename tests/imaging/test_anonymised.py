@@ -10,15 +10,15 @@ import pytest
 from pydicom.uid import generate_uid
 
 from medssl import MedsslError
-from medssl.workflows.errands.whole_slice import cut_slice
-from medssl.workflows.importing import import_cases
-from medssl.workflows.scans import list_scans
+from medssl.worker.tasks.whole_slice import cut_slice
+from medssl.workflows.importing.case_import import import_cases
+from medssl.workflows.sources.scans import list_scans
 from sample_data.generate import write_series
-from tests.commands import table
-from tests.imaging import scans
-from tests.imaging.scans import MARKER_MM, SPACING, cut, cut_file, edit, write_axial
+from support import scans
+from support.commands import table
+from support.scans import MARKER_MM, SPACING, cut, cut_file, edit, write_axial
 from tests.imaging.test_dicom import is_right, set_pixels
-from tests.workflows.test_importing import import_array
+from tests.workflows.importing.test_importing import import_array
 
 
 def own_series(image):

@@ -9,14 +9,15 @@ import pytest
 from pydicom import uid
 
 from medssl import MedsslError
-from medssl.imaging import dicom_header, isolation
-from medssl.imaging.catalogue import Catalogue
+from medssl.imaging import decoder_process
+from medssl.imaging.dicom import header
 from medssl.imaging.files import Entry, Files
-from medssl.workflows.importing import import_cases
+from medssl.imaging.index import Catalogue
+from medssl.workflows.importing.case_import import import_cases
 from sample_data.generate import write_series
-from tests.commands import table
-from tests.imaging import scans
-from tests.imaging.scans import POINT_MM, SPACING, cut, cut_file, edit, write_axial
+from support import scans
+from support.commands import table
+from support.scans import POINT_MM, SPACING, cut, cut_file, edit, write_axial
 
 PYDICOM_FILES = Path(pydicom.__file__).parent / "data"
 
@@ -160,7 +161,7 @@ def test_a_slice_missing_far_from_the_point_costs_nothing(tmp_path):
 
 def test_a_deflated_file_is_not_inflated_past_the_limit(scan, monkeypatch):
     scans.recode(scan, uid.DeflatedExplicitVRLittleEndian)
-    monkeypatch.setattr(dicom_header, "MAX_INFLATED_BYTES", 1000)
+    monkeypatch.setattr(header, "MAX_INFLATED_BYTES", 1000)
     with pytest.raises(MedsslError, match="inflates to over"):
         cut_file(scan)
 
@@ -180,17 +181,17 @@ def test_a_file_that_aborts_the_decoder_costs_only_its_own_case(empty, tmp_path)
 
 def test_a_decoder_that_dies_or_hangs_is_replaced(monkeypatch):
     with pytest.raises(MedsslError, match="crashed"):
-        isolation.isolated(os._exit, 3)
-    assert isolation.isolated(abs, -1) == 1
+        decoder_process.isolated(os._exit, 3)
+    assert decoder_process.isolated(abs, -1) == 1
     with monkeypatch.context() as patch:
-        patch.setattr(isolation, "TIME_LIMIT_S", 0.1)
+        patch.setattr(decoder_process, "TIME_LIMIT_S", 0.1)
         with pytest.raises(MedsslError, match="did not finish"):
-            isolation.isolated(time.sleep, 60)
-    assert isolation.isolated(abs, -2) == 2
+            decoder_process.isolated(time.sleep, 60)
+    assert decoder_process.isolated(abs, -2) == 2
 
 
 def test_headers_that_were_set_aside_in_many_parts_come_back_whole(scan, monkeypatch):
-    monkeypatch.setattr("medssl.imaging.catalogue.SLICES_IN_MEMORY", 3)
+    monkeypatch.setattr("medssl.imaging.index.SLICES_IN_MEMORY", 3)
     write_axial(scan / "second")
     with Files() as files:
         found = Catalogue(files, Entry(str(scan)))

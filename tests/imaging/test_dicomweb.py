@@ -18,14 +18,14 @@ import pytest
 from pydicom import uid
 
 from medssl import MedsslError
-from medssl.imaging import dicomweb
-from medssl.workflows.crops import load_crops
-from medssl.workflows.errands.whole_slice import cut_slice
-from medssl.workflows.importing import import_cases
-from medssl.workflows.scans import scan_of, source_headers
-from tests.commands import medssl, table
-from tests.imaging import scans
-from tests.workflows.test_importing import everything_in, stored
+from medssl.imaging.dicom import web
+from medssl.worker.tasks.whole_slice import cut_slice
+from medssl.workflows.cases.crops import load_crops
+from medssl.workflows.importing.case_import import import_cases
+from medssl.workflows.sources.scans import scan_of, source_headers
+from support import scans
+from support.commands import medssl, table
+from tests.workflows.importing.test_importing import everything_in, stored
 
 TOKEN = "a-secret-of-this-test"
 ORTHANC = shutil.which("Orthanc") or shutil.which("Orthanc", path="/usr/sbin")
@@ -93,7 +93,7 @@ def pacs(orthanc, monkeypatch):
         def log_message(self, *_):
             pass
 
-    monkeypatch.setenv(dicomweb.TOKEN_VARIABLE, TOKEN)
+    monkeypatch.setenv(web.TOKEN_VARIABLE, TOKEN)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Gateway) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -123,7 +123,7 @@ def test_points_are_cut_from_the_few_slices_they_touch_and_the_token_stays_secre
 
 
 def test_every_series_is_found_page_by_page_though_the_server_gives_short_pages(empty, pacs):
-    pacs.rewrite = lambda path: path.replace(f"limit={dicomweb.PAGE}", "limit=2")
+    pacs.rewrite = lambda path: path.replace(f"limit={web.PAGE}", "limit=2")
     done = import_cases(empty, pacs.url)
     assert [path.split("offset=")[1][0] for path in pacs.asked if "Modality" in path] == ["0", "2", "4", "5"]
     assert sorted(each.cause[:22] for each in done.left_out) == ["it is flagged as havin", "the image is 200 mm ac"]
@@ -145,11 +145,11 @@ def test_a_wrong_token_or_one_in_the_address_refuses_the_import(empty, pacs, mon
     with pytest.raises(MedsslError, match="only with the `medssl import` command"):
         import_cases(empty, pacs.url, roots=[tmp_path])
     with monkeypatch.context() as patch:
-        patch.setattr(dicomweb, "_is_loopback", lambda host: False)
+        patch.setattr(web, "_is_loopback", lambda host: False)
         with pytest.raises(MedsslError, match="only over https"):
             import_cases(empty, pacs.url)
     assert not pacs.asked
-    monkeypatch.setenv(dicomweb.TOKEN_VARIABLE, "expired")
+    monkeypatch.setenv(web.TOKEN_VARIABLE, "expired")
     with pytest.raises(MedsslError, match=r"HTTP status 401\. Put a valid token in .* MEDSSL_DICOMWEB_TOKEN"):
         import_cases(empty, pacs.url)
 
@@ -164,9 +164,9 @@ def test_a_server_that_goes_silent_is_given_up_after_four_timeouts(empty, pacs, 
         # Only the silence is cut short, so that a slow machine cannot fail a request that is answered.
         return None if len(pacs.asked) > 1 else answer
 
-    real = dicomweb.HTTPAdapter.send
+    real = web.HTTPAdapter.send
     monkeypatch.setattr(
-        dicomweb.HTTPAdapter,
+        web.HTTPAdapter,
         "send",
         lambda *args, **options: real(*args, **options | ({"timeout": (60, 0.2)} if pacs.asked else {})),
     )

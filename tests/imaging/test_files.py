@@ -8,10 +8,10 @@ import pytest
 
 from medssl import MedsslError
 from medssl.imaging import files
-from medssl.workflows.importing import import_cases, preview
-from medssl.workflows.scans import list_scans
-from tests.commands import SAMPLES, table
-from tests.imaging import scans
+from medssl.workflows.importing.case_import import import_cases, preview
+from medssl.workflows.sources.scans import list_scans
+from support import scans
+from support.commands import SAMPLES, table
 
 CROP = (SAMPLES / "nifti/benign.nii.gz").read_bytes()
 

@@ -18,9 +18,9 @@ from medssl import ct_grids
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
 from sample_data.generate import write_series
-from tests.commands import rows_of
-from tests.imaging import scans
-from tests.imaging.scans import MARKER_MM, POINT_MM, cut, cut_file, found_marker, write_axial
+from support import scans
+from support.commands import rows_of
+from support.scans import MARKER_MM, POINT_MM, cut, cut_file, found_marker, write_axial
 
 SYNTAXES = {"RLE": uid.RLELossless, "JPEG-LS": uid.JPEGLSLossless, "JPEG 2000": uid.JPEG2000Lossless}
 DICOM = ("dicom", "enhanced", *SYNTAXES)

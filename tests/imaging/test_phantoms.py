@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from medssl.imaging.phantom_anatomy import Tubes, fill_tubes, texture
-from medssl.imaging.phantoms import CLASSES, SPACING_MM, Phantom, make_phantom
+from medssl.imaging.phantom.anatomy import Tubes, fill_tubes, texture
+from medssl.imaging.phantom.nodule import CLASSES, SPACING_MM, Phantom, make_phantom
 
 CENTRE = (16, 32, 32)
 VOXEL_MM3 = float(np.prod(SPACING_MM))

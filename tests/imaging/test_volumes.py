@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from medssl import MedsslError
-from tests.imaging import scans
-from tests.imaging.scans import MARKER_MM, cut, cut_file, found_marker, write_itk, write_nifti
+from support import scans
+from support.scans import MARKER_MM, cut, cut_file, found_marker, write_itk, write_nifti
 
 VOXELS, POSITIONS = scans.phantom()
 AFFINE = scans.affine_of(POSITIONS)

@@ -8,7 +8,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from medssl import MedsslError, MNARClassifier
-from tests.learning.pools import discs
+from support.pools import discs
 
 IMAGES, POOL, TRUTH = discs()
 

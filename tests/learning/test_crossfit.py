@@ -16,8 +16,8 @@ from medssl.learning.objectives import JointLikelihood, Risk, make_objective
 from medssl.learning.settings import ESTIMATORS, METHODS, UNSUPERVISED, RunSettings
 from medssl.learning.stages import StageTrainer
 from medssl.stats.pool import Pool
-from medssl.stats.rates import Rates
-from tests.learning.pools import discs
+from medssl.stats.rates.population import Rates
+from support.pools import discs
 
 IMAGES, POOL, TRUTH = discs()
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device")

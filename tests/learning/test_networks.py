@@ -4,19 +4,19 @@ import torch
 from safetensors.torch import save_file
 
 from medssl import MedsslError
+from medssl.learning.augmentation import fixed_turns, orthogonal, sample
 from medssl.learning.device_data import DeviceData
 from medssl.learning.ensemble import Ensemble
-from medssl.learning.networks import Blueprint
+from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.objectives import Risk
 from medssl.learning.schedule import Schedule, plan
 from medssl.learning.settings import RunSettings
 from medssl.learning.step import FoldTrainer
-from medssl.learning.views import fixed_turns, orthogonal, sample
-from tests.learning.pools import discs
+from support.pools import discs
 
 
 def blueprint_for(network, dims=2, n_classes=2):
-    return Blueprint.of(discs(4, dims=dims)[0], network, n_classes=n_classes, hounsfield=True)
+    return NetworkSpec.of(discs(4, dims=dims)[0], network, n_classes=n_classes, hounsfield=True)
 
 
 @pytest.mark.parametrize(
@@ -75,13 +75,13 @@ def test_turns_keep_lengths_and_include_mirrorings(dims):
 @pytest.mark.parametrize("shape", [(2, 3, 28, 28), (2, 1, 20, 20, 20)])
 def test_an_unmoved_view_is_the_image_itself(shape):
     images = torch.rand(shape, generator=torch.Generator().manual_seed(0))
-    points = Blueprint.of(images.numpy(), "cnn", n_classes=2, hounsfield=False).points()
+    points = NetworkSpec.of(images.numpy(), "cnn", n_classes=2, hounsfield=False).points()
     assert torch.allclose(sample(images, points, torch.eye(len(shape) - 2)), images, atol=1e-5)
 
 
 def test_training_lengthens_with_labels_classes_and_for_pictures_a_gpu():
     def steps(n_labels=200, n_classes=2, on_gpu=False):
-        blueprint = Blueprint.of(np.ones((1, 3, 8, 8)), "auto", n_classes=n_classes, hounsfield=False)
+        blueprint = NetworkSpec.of(np.ones((1, 3, 8, 8)), "auto", n_classes=n_classes, hounsfield=False)
         return plan(blueprint, RunSettings(), n_labels=n_labels, on_gpu=on_gpu).corrected.steps
 
     assert steps() < min(steps(n_labels=800), steps(n_classes=8), steps(on_gpu=True))

@@ -7,7 +7,7 @@ from torch.nn.functional import cross_entropy
 
 from medssl import MedsslError, debiased_risk
 from medssl.learning import risks
-from medssl.learning.objectives import JointLikelihood, Scored, make_objective
+from medssl.learning.objectives import BatchLogits, JointLikelihood, make_objective
 from medssl.learning.settings import UNSUPERVISED, RunSettings
 from medssl.learning.step import Sampler
 
@@ -94,7 +94,7 @@ def test_batches_weigh_every_case_of_the_fold_equally_and_no_other():
 
 
 def batch(logits, y=HALF_LABELLED):
-    return Scored(logits.float(), None, y, torch.full((len(y),), 1 / len(y)), int((y >= 0).sum()))
+    return BatchLogits(logits.float(), None, y, torch.full((len(y),), 1 / len(y)), int((y >= 0).sum()))
 
 
 def test_online_phi_settles_on_the_moment_formula_and_passes_a_gradient_only_if_asked():

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from medssl.stats.agreement import measure_agreement
 from medssl.store.project import Project
-from medssl.workflows import importing
-from medssl.workflows.agreement import team_agreement
-from tests.commands import medssl
+from medssl.workflows.analysis.agreement import team_agreement
+from medssl.workflows.importing import case_import
+from support.commands import medssl
 
 
 def readers(rng, n_cases, n_readers, careful=0.7, absent=0.3):
@@ -44,9 +44,9 @@ def test_alphas_interval_covers():
 
 def test_the_lidc_ratings_import_as_several_readers_with_the_librarys_alpha(real_data, tmp_path):
     folder, project = real_data / "lidc2d", Project.create(tmp_path / "project", list("12345"))
-    importing.import_cases(project, folder / "cases.csv", images=folder / "images.npz")
+    case_import.import_cases(project, folder / "cases.csv", images=folder / "images.npz")
     ratings = pd.read_csv(folder / "ratings.csv")
-    assert importing.import_labels(project, folder / "ratings.csv").n_labels == len(ratings)
+    assert case_import.import_labels(project, folder / "ratings.csv").n_labels == len(ratings)
     table, printed = (
         ratings.pivot(index="reader", columns="case_id", values="label"),
         medssl("agreement", project.folder),

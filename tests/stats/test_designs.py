@@ -3,9 +3,9 @@ import pytest
 
 from benchmarks.coverage import World, simulate
 from benchmarks.designs import BIASED, UNBIASED, measure
-from medssl.stats import rounds
+from medssl.stats.design import rounds
+from medssl.stats.design.samples import Sample, count_classes
 from medssl.stats.pool import Pool
-from medssl.stats.samples import Sample, count_classes
 
 
 @pytest.mark.parametrize("kind", ["audit", "learning"])

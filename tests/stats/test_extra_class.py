@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from benchmarks.coverage import World, simulate
-from medssl.stats.covariates import Covariates
 from medssl.stats.findings import weigh_evidence
 from medssl.stats.mechanism import mechanism_of
 from medssl.stats.pool import Pool
-from medssl.stats.rates import Rates
+from medssl.stats.rates.population import Rates
+from medssl.stats.selection.covariates import Covariates
 
 # A fifth of the pool is junk, which readers flag eagerly. They favour neither real class.
 JUNK = World(shares=(0.544, 0.256, 0.2), phi=(0.2, 0.2, 0.6), separation=2.4)

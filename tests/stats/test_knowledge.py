@@ -7,11 +7,11 @@ import pytest
 
 from benchmarks.coverage import World, simulate
 from medssl import MedsslError
-from medssl.stats import sensitivity
-from medssl.stats.covariates import Covariate, Covariates
 from medssl.stats.findings import weigh_evidence
 from medssl.stats.pool import Pool
-from medssl.stats.statements import Statement
+from medssl.stats.selection import sensitivity
+from medssl.stats.selection.covariates import Covariate, Covariates
+from medssl.stats.selection.statements import Statement
 
 BY_SIZE = Statement(chosen_by=["size"])
 

@@ -4,7 +4,7 @@ from scipy.special import expit
 from sklearn import metrics
 
 from benchmarks.coverage import BY_CLASS, BY_LOOKS, World, simulate
-from medssl.stats import quality
+from medssl.stats import metrics as quality
 from medssl.stats.pool import Pool
 
 

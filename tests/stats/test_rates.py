@@ -3,11 +3,11 @@ import pytest
 
 from benchmarks.coverage import World, simulate
 from medssl import MedsslError
-from medssl.stats.covariates import Covariates
 from medssl.stats.findings import weigh_evidence
 from medssl.stats.pool import Pool
-from medssl.stats.presets import read_rates
-from medssl.stats.rates import Rates
+from medssl.stats.rates.population import Rates
+from medssl.stats.rates.presets import read_rates
+from medssl.stats.selection.covariates import Covariates
 
 TWO = ("benign", "malignant")
 

@@ -9,15 +9,16 @@ from unittest.mock import MagicMock
 import pytest
 
 from medssl.errors import MedsslError
-from medssl.store.actors import Actor
-from medssl.workflows import importing, reading
-from medssl.workflows.answers import Answer, Undo
-from tests.commands import ROOT, exported, table
+from medssl.store.accounts.actors import Actor
+from medssl.workflows.importing import case_import
+from medssl.workflows.reading import reading
+from medssl.workflows.reading.answers import Answer, Undo
+from support.commands import ROOT, exported, table
 
 FOR_READERS = {
     "browsing": {"cards", "count", "history", "kept_names", "kept_values"},
-    "intake.marking": {"count_waiting", "has_saved", "problems", "resume", "save", "slices", "take_next"},
-    "intake.saved_scans": {"add_marks", "cases_of", "latest", "remove_case", "reopen"},
+    "marking": {"count_waiting", "has_saved", "problems", "resume", "save", "slices", "take_next"},
+    "saved_scans": {"add_marks", "cases_of", "latest", "remove_case", "reopen"},
     "next_steps": {"next_step"},
     "reading": {"awaiting", "begin", "hand_in", "leave", "log_position", "resume", "submit", "tally", "undo"},
     "rounds": {"current"},
@@ -26,8 +27,8 @@ FOR_READERS = {
 # The server's or a command's own work, and parts of workflows that have checked already.
 PLUMBING = {
     "exporting": {"record_export"},
-    "intake.places": {"server_roots"},
-    "intake.records": {"get"},
+    "places": {"server_roots"},
+    "records": {"get"},
     "runner": {"execute"},
     "upkeep": {"score_new_cases_here"},
     "signing_in": {"signed_in"},
@@ -47,7 +48,7 @@ def called_workflows():
         dotted = [node for node in nodes if isinstance(node, ast.Attribute) and ast.unparse(node.value) in named]
         for each in (*named.values(), *(getattr(named[node.value.id], node.attr, None) for node in dotted)):
             if inspect.isfunction(each) and "project" in inspect.signature(each).parameters:
-                found[each.__module__.removeprefix("medssl.workflows."), each.__name__] = each
+                found[each.__module__.rpartition(".")[2], each.__name__] = each
     return found
 
 
@@ -75,9 +76,9 @@ def test_no_workflow_is_open_to_a_role_by_oversight(empty, tmp_path, monkeypatch
 
 def test_a_reader_cannot_adjudicate_even_with_a_case_left_open_from_before(unread, tmp_path):
     rows = "".join(f"phantom-0{number},benign,A\nphantom-0{number},malignant,B\n" for number in range(2))
-    importing.import_labels(unread, table(tmp_path, f"case_id,label,reader\n{rows}"))
+    case_import.import_labels(unread, table(tmp_path, f"case_id,label,reader\n{rows}"))
     before, after = (replace(unread, actor=Actor("ann", role)) for role in ("researcher", "reader"))
-    judging, queue = reading.Desk("ann", "tab", "adjudication"), reading.Desk("ann", "tab")
+    judging, queue = reading.ReaderSession("ann", "tab", "adjudication"), reading.ReaderSession("ann", "tab")
 
     def ruling(turn):
         return Answer(operation=turn.showing.id, case=turn.showing.case.id, label="benign", seconds=1)

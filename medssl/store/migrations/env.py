@@ -1,4 +1,4 @@
-"""Runs the migrations inside the transaction that `medssl.store.database` opened."""
+"""Runs the migrations inside the transaction that `medssl.store.database.transactions` opened."""
 
 from alembic import context
 

@@ -11,8 +11,8 @@ from medssl.errors import MedsslError
 from medssl.imaging import arrays
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
-from medssl.workflows.sources import Source
-from medssl.workflows.tables import read_table
+from medssl.tables import read_table
+from medssl.workflows.sources.source import Source
 
 
 @dataclass(frozen=True)

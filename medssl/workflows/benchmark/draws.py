@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
+from medssl.tables import KEY, column_name, read_table, to_number
 from medssl.workflows.benchmark.datasets import Dataset
-from medssl.workflows.tables import KEY, column_name, read_table, to_number
 
 LABELLED, HIDDEN, TEST, UNUSED = "L", "U", "T", ""
 TEST_FRACTION = 0.3

@@ -14,10 +14,10 @@ from medssl.errors import MedsslError
 from medssl.learning.crossfit import Fit, cross_fit
 from medssl.learning.folds import check_trainable
 from medssl.learning.settings import ESTIMATORS, METHODS, NETWORKS, TIMM, UNSUPERVISED, RunSettings
-from medssl.stats import quality
+from medssl.stats import metrics
 from medssl.stats.mechanism import SIGNIFICANCE
 from medssl.stats.pool import UNLABELLED, Pool
-from medssl.stats.rates import Rates
+from medssl.stats.rates.population import Rates
 from medssl.workflows.benchmark.datasets import Dataset
 from medssl.workflows.benchmark.draws import HIDDEN, LABELLED, TEST, UNUSED, Draw
 
@@ -176,7 +176,7 @@ class Trial:
 
     def quality_of(self, probabilities: NDArray, rows: NDArray) -> dict[str, float]:
         """Return the true quality figures of the probabilities of the marked cases."""
-        figures = quality.scores(probabilities, np.eye(len(self.classes))[None, self.truth[rows]])
+        figures = metrics.scores(probabilities, np.eye(len(self.classes))[None, self.truth[rows]])
         return {name: float(values[0]) for name, values in figures.items()}
 
     def share_error(self, shares: NDArray) -> float:
@@ -191,7 +191,7 @@ class Trial:
         uncorrected = self.quality_of(findings.uncorrected.probabilities(logits), self.in_test)
         raw = self.quality_of(softmax(fit.trained.ensemble.logits(test), axis=1), self.in_test)
         out_of_fold = lead.calibration.probabilities(fit.published.logits)
-        shown_auc = quality.Evaluation(findings.completion, lead.prevalence_interval).quality(out_of_fold)["auc"]
+        shown_auc = metrics.Evaluation(findings.completion, lead.prevalence_interval).quality(out_of_fold)["auc"]
         low, high = lead.prevalence_interval.T
         return Score(
             self.draw.scenario,

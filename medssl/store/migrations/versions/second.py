@@ -5,7 +5,7 @@ from itertools import groupby
 import sqlalchemy as sa
 from alembic import op
 
-from medssl.store.standing import settle
+from medssl.store.consensus import consensus_label
 
 revision = "2"
 down_revision = "1"
@@ -49,7 +49,9 @@ def _add_rounds() -> None:
     op.add_column("queue", sa.Column("label", sa.Text))
     connection = op.get_bind()
     log = connection.execute(sa.text('SELECT id, "case", action, reader, label, undoes FROM events ORDER BY 2, 1'))
-    labels = [{"case": case, "label": settle(list(own)).label} for case, own in groupby(log, lambda row: row.case)]
+    labels = [
+        {"case": case, "label": consensus_label(list(own)).label} for case, own in groupby(log, lambda row: row.case)
+    ]
     if labels:
         connection.execute(sa.text('UPDATE queue SET label = :label WHERE "case" = :case'), labels)
 

@@ -1,0 +1,1 @@
+"""DICOM series, from files or from a PACS."""

@@ -1,0 +1,1 @@
+"""How the app hands work to a worker."""

@@ -1,0 +1,135 @@
+"""The networks on offer, and where in the field each one looks."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from medssl.errors import MedsslError
+from medssl.learning.networks.rays import CALCIUM_HU, HU_PER_UNIT, LUNG_HU, RayNetwork, Windows, ray_points
+from medssl.learning.settings import TIMM
+
+SOFT_TISSUE_HU = (-160, 240)
+# Pixels a side that each convolutional network is given, in 2D and in 3D.
+SIDES = {"cnn": {2: 28, 3: 20}, "resnet": {2: 32, 3: 24}, "densenet": {2: 32, 3: 32}}
+BACKBONE_SIDE = 64
+# On CT they see the middle 34 mm of the 48 mm field.
+CT_FIELD = 0.7
+MIN_MATCHING_WEIGHTS = 0.8
+
+
+@dataclass(frozen=True)
+class NetworkSpec:
+    """All that is needed to build a network again and feed it.
+
+    Attributes:
+        image_shape: Of one case: (channels, *space).
+        origin, unit: The network sees (value − origin) / unit.
+    """
+
+    network: str
+    n_classes: int
+    image_shape: tuple[int, ...]
+    hounsfield: bool
+    origin: float
+    unit: float
+
+    @classmethod
+    def of(cls, images: NDArray, network: str, *, n_classes: int, hounsfield: bool) -> "NetworkSpec":
+        if network == "auto":
+            network = "rays" if hounsfield else "cnn"
+        if network == "rays" and not hounsfield:
+            raise MedsslError("The network 'rays' reads CT in Hounsfield units. For pictures, choose 'cnn'.")
+        if network.startswith(TIMM) and images.ndim == 5:
+            raise MedsslError("Pretrained backbones by name are 2D. For volumes, choose 'resnet' with weights.")
+        origin, top = (0, HU_PER_UNIT) if hounsfield else (images.min(), images.max())
+        unit = float(top) - float(origin) or 1.0
+        return cls(network, n_classes, images.shape[1:], hounsfield, float(origin), unit)
+
+    @property
+    def dims(self) -> int:
+        return len(self.image_shape) - 1
+
+    def scaled(self, values: Tensor) -> Tensor:
+        return (values - self.origin) / self.unit
+
+    def points(self) -> Tensor:
+        """Where the network samples the field, as (x, y, z) from -1 to 1."""
+        if self.network == "rays":
+            return ray_points(self.dims)
+        side = SIDES[self.network][self.dims] if self.network in SIDES else BACKBONE_SIDE
+        axis = ((torch.arange(side) + 0.5) * 2 / side - 1) * (CT_FIELD if self.hounsfield else 1)
+        return torch.stack(torch.meshgrid([axis] * self.dims, indexing="ij")[::-1], dim=-1)
+
+    def build(self, *, pretrained: bool = False, weights: str | None = None) -> nn.Module:
+        """A new network. It starts from the file `weights`, or else if `pretrained` from a backbone's own."""
+        channels = 3 if self.hounsfield else self.image_shape[0]
+        if self.network == "rays":
+            body: nn.Module = RayNetwork(self.n_classes)
+        elif self.network in SIDES:
+            # MONAI takes seconds to import, which a run on rays would spend for nothing.
+            from medssl.learning.networks.cnn import BUILDERS
+
+            body = BUILDERS[self.network](self.dims, channels, self.n_classes)
+        else:
+            body = _backbone(self.network.removeprefix(TIMM), channels, self.n_classes, pretrained and not weights)
+        if weights:
+            _load(body, Path(weights))
+        if self.network == "rays":
+            return body
+        first = Windows(LUNG_HU, SOFT_TISSUE_HU, CALCIUM_HU) if self.hounsfield else nn.Identity()
+        layout = torch.channels_last if self.dims == 2 else torch.channels_last_3d
+        return nn.Sequential(first, _Centred(layout), body).to(memory_format=layout)  # type: ignore[call-overload]
+
+
+class _Centred(nn.Module):
+    """From 0 to 1 to about unit variance, which pretrained weights expect, with the channels last in memory."""
+
+    def __init__(self, layout: torch.memory_format) -> None:
+        super().__init__()
+        self.layout = layout
+
+    def forward(self, images: Tensor) -> Tensor:
+        return ((images - 0.45) * 4.4).contiguous(memory_format=self.layout)
+
+
+def _backbone(name: str, channels: int, n_classes: int, pretrained: bool) -> nn.Module:
+    try:
+        import timm
+    except ImportError:
+        raise MedsslError("Pretrained backbones need timm. Install it with: pip install timm") from None
+    if not timm.is_model(name):
+        raise MedsslError(f"timm has no model '{name}'. One that it has is resnet18.a1_in1k.")
+    options: dict[str, Any] = {"pretrained": pretrained, "in_chans": channels, "num_classes": n_classes}
+    try:
+        if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+            options["img_size"] = BACKBONE_SIDE
+        return timm.create_model(name, **options)
+    except (OSError, RuntimeError) as error:
+        raise MedsslError(
+            f"Cannot load the backbone '{name}' ({type(error).__name__}). Check its name and that "
+            "huggingface.co can be reached, or give its weights as a file."
+        ) from error
+
+
+def _load(network: nn.Module, path: Path) -> None:
+    """Take every tensor that fits. A head for other classes, or a stem for other channels, starts afresh."""
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
+
+    try:
+        saved = load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise MedsslError(f"Cannot read the weights '{path.name}': {error}. Give a .safetensors file.") from error
+    own = network.state_dict()
+    fitting = {name: tensor for name, tensor in saved.items() if name in own and own[name].shape == tensor.shape}
+    if np.mean([name in fitting for name, _ in network.named_parameters()]) < MIN_MATCHING_WEIGHTS:
+        raise MedsslError(
+            f"Only {len(fitting)} of the network's {len(own)} tensors are in '{path.name}'. "
+            "Choose the network that the file was saved from."
+        )
+    network.load_state_dict(fitting, strict=False)

@@ -1,0 +1,1 @@
+"""What a run reports, and how that is put into sentences and tables."""

@@ -1,0 +1,216 @@
+"""What a run reports. `medssl report --json` prints this, and the dashboards draw it."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from numpy.typing import NDArray
+from pydantic import BaseModel
+
+from medssl.stats.mechanism import SIGNIFICANCE, Basis
+from medssl.stats.metrics import ReliabilityBin
+from medssl.stats.narrowing import Remedy
+
+# The properties that every project has among its labelling rates.
+SIZE, IMPORT = "Size in the image (mm)", "Import"
+
+
+class Interval(BaseModel):
+    """An estimate and its 95% interval."""
+
+    estimate: float
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, estimate: float, interval: NDArray) -> "Interval":
+        return cls(estimate=estimate, low=interval[0], high=interval[1])
+
+
+ByClass = dict[str, Interval]
+
+
+class EstimateReport(BaseModel):
+    """One estimator's figures. `phi_ratio[a][b]` is φ_a / φ_b."""
+
+    prevalence: ByClass
+    phi: ByClass
+    phi_ratio: dict[str, ByClass]
+
+
+class Metrics(BaseModel):
+    """Out-of-fold quality, weighted to the pool."""
+
+    figures: dict[str, Interval]
+    reliability: dict[str, list[ReliabilityBin]]
+
+
+class Truth(BaseModel):
+    """Of a synthetic project. `phi` is the fraction of each class that was labelled."""
+
+    prevalence: dict[str, float]
+    phi: dict[str, float]
+
+
+class ReaderBias(BaseModel):
+    """The choices of one reader, or of one period.
+
+    Attributes:
+        n_picked: The answers that came from Browse or from a table, and not from the queue.
+        ratio: How many times as likely a case of class `more` was to be labelled as one of class `less`.
+        p: Tests that no class was favoured, adjusted for the number of readers or periods.
+    """
+
+    name: str
+    n_answered: int
+    n_skipped: int
+    n_picked: int
+    first_at: datetime
+    last_at: datetime
+    more: str | None = None
+    less: str | None = None
+    ratio: Interval | None = None
+    p: float | None = None
+
+    @property
+    def is_biased(self) -> bool:
+        return bool(self.ratio and self.p is not None and self.p < SIGNIFICANCE and self.ratio.low > 1)
+
+
+class Level(BaseModel):
+    """The cases with one value of some property, and the fraction of them that has a label."""
+
+    name: str
+    n_cases: int
+    rate: Interval
+
+
+class Pattern(BaseModel):
+    """`routes` counts the labels by how their case was reached. `n_skipped` counts cases that still have none."""
+
+    n_skipped: int
+    n_never_shown: int
+    routes: dict[str, int]
+    skip_reasons: dict[str, int]
+    readers: list[ReaderBias]
+    periods: list[ReaderBias]
+    labelling_rates: dict[str, list[Level]]
+
+
+class RoundRead(BaseModel):
+    """How far a round had come. Its unanswered draws are those that were reached and have no label."""
+
+    id: int
+    kind: str
+    n_drawn: int
+    n_answered: int
+    n_unanswered: int
+
+
+class Response(BaseModel):
+    """How one class's φ follows from its share of all cases: 1 / φ = base + slope × share."""
+
+    base: float
+    slope: float
+
+
+class EmptyRegion(BaseModel):
+    """A kind of case that has almost no labels. `description` completes the words "cases with"."""
+
+    description: str
+    n_cases: int
+    n_labelled: int
+
+
+class Sensitivity(BaseModel):
+    """One class's prevalence against the assumed odds ratio of that class, labelled against unlabelled look-alikes.
+
+    Attributes:
+        prevalence: At each of `odds_ratios`, with the sampling error that would remain if it were known.
+        bounds: The worst cases: that none of the unlabelled cases is of the class, and that all are.
+        implied: The odds ratio that each estimate amounts to.
+        tipping_point: The odds ratio at which the labels' own share would be right, if one is.
+    """
+
+    odds_ratios: list[float]
+    prevalence: list[Interval]
+    bounds: tuple[float, float]
+    implied: dict[str, float]
+    tipping_point: float | None
+
+
+class Report(EstimateReport):
+    """The primary estimate's figures at the top level, and everything else that the run found.
+
+    `n_labelled` and every share of a class leave out the cases that are not a nodule or are unreadable.
+    `excluded_share` is their share of all cases, where there were enough of them to model.
+    A field with a default may be absent from a saved report.
+
+    Attributes:
+        n_unsampled: The unlabelled cases that `best` counts from their images, and not from a random sample.
+        n_equal_images: The cases that were joined to another patient's, because they share an image.
+        narrowing: How wide the widest prevalence's interval should be after each remedy.
+    """
+
+    classes: list[str]
+    n_cases: int
+    n_labelled: int
+    n_excluded: int
+    excluded_share: Interval | None
+    n_patients: int
+    labelled: dict[str, int]
+    labelled_share: ByClass
+    informative_p: float | None
+    self_masked_p: float | None
+    basis: Basis | Literal["self-masked"]
+    converged: bool
+    leader: str
+    best: str = "mm"
+    conflicts: list[str]
+    estimates: dict[str, EstimateReport]
+    quality: dict[str, Metrics]
+    truth: Truth | None
+    readers_chose: bool = True
+    effective_size: float | None = None
+    pattern: Pattern | None = None
+    rounds: list[RoundRead] = []
+    phi_response: dict[str, Response] = {}
+    n_unsampled: int = 0
+    n_equal_images: int = 0
+    regions: list[EmptyRegion] = []
+    sensitivity: dict[str, Sensitivity] = {}
+    narrowing: dict[Remedy, float] = {}
+
+    run: int
+    provisional: bool
+    stage: str
+    network: str | None = None
+    training_phi: dict[str, float]
+    settings: dict[str, Any]
+    versions: dict[str, str]
+    device: str
+    seconds: float
+    finished_at: datetime
+    labels_since: int = 0
+    cases_since: int = 0
+    withdrawn_since: int = 0
+    newer_run: int | None = None
+
+    @property
+    def assumes_class_alone(self) -> bool:
+        """Whether this was saved by a version before 0.3, whose intervals did not allow for selection by looks."""
+        return "images" not in self.estimates
+
+    @property
+    def real_fraction(self) -> float:
+        """The fraction of the pool that is readable and a nodule."""
+        return 1 - (self.excluded_share.estimate if self.excluded_share else 0)
+
+    @property
+    def focus(self) -> str:
+        """`malignant`, or else the class whose share the labels get most wrong."""
+
+        def gap(name: str) -> tuple[bool, float]:
+            error = self.prevalence[name].estimate - self.labelled_share[name].estimate
+            return name.casefold() == "malignant", round(abs(error), 9)
+
+        return max(reversed(self.classes), key=gap)

@@ -1,0 +1,260 @@
+"""A report in a clinician's words. The pages and `medssl report` say the same sentences."""
+
+from itertools import permutations
+
+from medssl.report import prevalence
+from medssl.report.assumptions import rates_sentence, statement_sentence
+from medssl.report.numbers import factor, p_value, percent, times
+from medssl.report.prevalence import INFORMED, estimator_name
+from medssl.report.schema import IMPORT, Interval, ReaderBias, Report
+from medssl.stats.mechanism import SIGNIFICANCE
+
+SOURCES = {"images": "the images", "mm": "the images", "queue": "the queue's cases", "rounds": "the rounds"}
+MAX_NAMED = 3
+
+
+def clearest_ratio(report: Report) -> tuple[str, str, Interval]:
+    """The favoured class, the other, and their ratio. An estimator with no interval of its own has no say."""
+    ratios = report.estimates[report.leader if report.leader in (*INFORMED, "mm") else report.best].phi_ratio
+    more, less = max(permutations(report.classes[::-1], 2), key=lambda pair: ratios[pair[0]][pair[1]].low)
+    return more, less, ratios[more][less]
+
+
+def is_biased(report: Report) -> bool:
+    return report.informative_p is not None and report.informative_p < SIGNIFICANCE
+
+
+def verdict(report: Report) -> str:
+    """Whether the labels are biased, as the data alone show it."""
+    if report.basis == "fully-labelled":
+        return "Every case is labelled, so there is no selection to correct."
+    if not report.readers_chose:
+        return "Labelling was unbiased: every case that the random queue showed was answered."
+    if report.basis == "undetermined" and report.best != "rounds":
+        return (
+            "The chance of being labelled (φ) cannot be determined from the images, because the model cannot yet "
+            "tell the classes apart. Label more cases of each class and retrain, or start an audit round."
+        )
+    more, less, ratio = clearest_ratio(report)
+    comparison = (
+        f"{more[:1].upper()}{more[1:]} cases were {factor(ratio.estimate)} times as likely as {less} ones to be "
+        f"labelled ({factor(ratio.low)} to {factor(ratio.high)})."
+    )
+    if not is_biased(report):
+        # The most extreme of many ratios often excludes 1 by chance.
+        lone = f" {comparison}" if len(report.classes) == 2 and ratio.low <= 1 and report.leader not in INFORMED else ""
+        return f"There is no clear sign of labelling that favours a class.{lone}"
+    if ratio.low <= 1:
+        return f"{comparison} The labelled cases clearly differ from the rest, but too little is known to be sure how."
+    if report.leader in (report.best, "mm"):
+        return comparison
+    return f"Going by {INFORMED.get(report.leader, 'the data')}: {comparison}"
+
+
+def imports_sentence(report: Report) -> str:
+    """Empty unless some imports clearly have more labels than others."""
+    rates = [level.rate for level in report.pattern.labelling_rates.get(IMPORT, [])] if report.pattern else []
+    if not rates or max(rate.low for rate in rates) <= min(rate.high for rate in rates):
+        return ""
+    return "Some imports have been read less than others, and the prevalence allows for that."
+
+
+def readers_sentence(report: Report) -> str:
+    """Names each reader whose own choices clearly favoured a class. Empty where there are not several readers."""
+    readers = report.pattern.readers if report.pattern else []
+    if len(readers) < 2 or not any(each.ratio and each.n_skipped + each.n_picked for each in readers):
+        return ""
+    named = [
+        f"{each.name} favoured {each.more} cases over {each.less} ones, by {times(each.ratio)} times."
+        for each in readers
+        if each.ratio and each.is_biased
+    ]
+    if len(named) > MAX_NAMED:
+        return f"{len(named)} of the {len(readers)} readers clearly favoured a class."
+    rest = "No other reader" if named else "No single reader"
+    return " ".join(named + [f"{rest} clearly favoured a class."] * (len(named) < len(readers)))
+
+
+def habit_finding(habit: ReaderBias) -> str:
+    if habit.p is None or not habit.ratio:
+        return "Cannot be told yet"
+    if not habit.n_skipped and not habit.n_picked:
+        return "Answered every case of the queue"
+    if habit.p >= SIGNIFICANCE:
+        return "No clear preference"
+    verb = "Favours" if habit.is_biased else "May favour"
+    return f"{verb} {habit.more} over {habit.less}: {times(habit.ratio)} times, {p_value(habit.p)}"
+
+
+def rounds_sentence(report: Report) -> str:
+    """The rounds' estimate against that of the images. Empty until a round has an answer."""
+    n_answers, n_open = (sum(getattr(each, name) for each in report.rounds) for name in ("n_answered", "n_unanswered"))
+    if "rounds" not in report.estimates:
+        few = f"Rounds have {n_answers:,} answers, too few for an estimate of their own. They train the model."
+        return few if n_answers and report.basis != "fully-labelled" else ""
+    by_images = "mm" if report.assumes_class_alone else "images"
+    own, images = (percent(report.estimates[key].prevalence[report.focus]) for key in ("rounds", by_images))
+    if report.best != "rounds":
+        outcome = "The rounds are not yet the more precise, so they are not the primary estimate."
+    elif set(report.conflicts) & {by_images, "queue"}:
+        outcome = "The rounds' draws are random, so they overrule the other."
+    else:
+        outcome = "The two agree, and the rounds are the more precise."
+    bounded = f" The interval allows for {n_open:,} unanswered, whatever their class." if n_open else ""
+    return (
+        f"{n_answers:,} answers on cases drawn at random give {own} {report.focus}.{bounded} The images alone give "
+        f"{images}. {outcome}"
+    )
+
+
+def precision_sentence(report: Report) -> str:
+    if report.effective_size is None:
+        return ""
+    return (
+        f"Once weighted to the pool, the {report.n_labelled:,} labels are worth {report.effective_size:,.0f} random "
+        "ones (the effective sample size)."
+    )
+
+
+def out_of_date(report: Report) -> str:
+    """Empty unless the project has changed since the run's snapshot."""
+    changes = [
+        f"{count:,} {noun}{'s have' if count > 1 else ' has'} been {verb}"
+        for count, noun, verb in (
+            (report.labels_since, "answer", "added or changed"),
+            (report.cases_since, "case", "imported"),
+            (report.withdrawn_since, "case", "withdrawn or removed"),
+        )
+        if count
+    ]
+    newer = f" Run {report.newer_run} is newer." if report.newer_run else ""
+    return f"This result is out of date: {' and '.join(changes)} since.{newer}" if changes else ""
+
+
+def excluded_sentence(report: Report) -> str:
+    """Empty where no case was excluded."""
+    found = f"{report.n_excluded:,} {'was' if report.n_excluded == 1 else 'were'} found unreadable or not a nodule"
+    if report.excluded_share:
+        return f"Of the cases read, {found}. Such cases make up {percent(report.excluded_share)} of the pool."
+    if report.n_excluded:
+        return f"Of the cases read, {found}. That is too few to learn from, so the intervals allow for unseen ones."
+    return ""
+
+
+def equal_images_sentence(report: Report) -> str:
+    if not report.n_equal_images:
+        return ""
+    return f"Patients who share an image count as one patient, which concerns {report.n_equal_images:,} cases."
+
+
+def explanation(report: Report) -> str:
+    """What follows the first two sentences."""
+    sentences = (verdict, imports_sentence, excluded_sentence, equal_images_sentence)
+    return " ".join(filter(None, (each(report) for each in sentences)))
+
+
+def knowledge(report: Report) -> list[str]:
+    """What the researcher told the run, and what it did with that."""
+    return list(filter(None, [rates_sentence(report), statement_sentence(report)]))
+
+
+def cautions(report: Report) -> list[str]:
+    """What to know before trusting the figures, most important first."""
+    found = [_conflict(report, name) for name in report.conflicts]
+    if report.assumes_class_alone and report.basis != "fully-labelled":
+        found.append(
+            "An earlier version made this result, without allowing for cases chosen by their looks. Its interval may "
+            "be too narrow until it is retrained."
+        )
+    elif report.leader == "mm" and report.self_masked_p is not None and report.self_masked_p < SIGNIFICANCE:
+        found.append("The chosen estimator assumes that only the class mattered, and a test shows that looks did too.")
+    found += filter(None, [report.settings.get("left_out")])
+    if not report.converged:
+        found.append("The calibration did not converge. Retrain with another seed before you rely on it.")
+    return found
+
+
+def informative_sentence(report: Report) -> str:
+    if not report.readers_chose and report.basis != "fully-labelled":
+        return "No. The log shows that no case was left out by choice."
+    if (p := report.informative_p) is None:
+        return "This cannot be tested."
+    if p < SIGNIFICANCE and clearest_ratio(report)[2].low <= 1:
+        return (
+            f"Probably. Labelled cases look more like some classes than the rest do ({p_value(p)}), but the interval "
+            "allows for the unlabelled ones not being what they look like."
+        )
+    if p < SIGNIFICANCE:
+        return f"Yes. The classes differ in their chance of being labelled ({p_value(p)})."
+    return f"No clear sign of it ({p_value(p)}). The intervals show how large a difference could have been missed."
+
+
+def self_masked_sentence(report: Report) -> str:
+    if not report.readers_chose and report.basis != "fully-labelled":
+        return "No, for the same reason."
+    if (p := report.self_masked_p) is None:
+        return "This cannot be tested."
+    if p < SIGNIFICANCE:
+        return f"Yes. Labelled cases look different from unlabelled ones of the same class ({p_value(p)})."
+    return f"This cannot be ruled out. The test finds nothing ({p_value(p)}), but it misses most selection by size."
+
+
+def summary(report: Report) -> str:
+    """The report as plain text."""
+    width = max(len(name) for name in [*report.classes, "Class"])
+    rows = [f"{'Class':{width}}  {'Labels':>7}  {'Share of labels':>15}  {'Prevalence':24}  Chance of a label (φ)"]
+    rows += [
+        f"{name:{width}}  {report.labelled[name]:7,}  {report.labelled_share[name].estimate:15.0%}  "
+        f"{percent(report.prevalence[name]):24}  {percent(report.phi[name])}"
+        for name in report.classes
+    ]
+    tests = (
+        f"Were some classes labelled more than others? {informative_sentence(report)}\n"
+        f"Did looks matter within a class? {self_masked_sentence(report)}"
+    )
+    opening = "\n".join(
+        filter(
+            None,
+            [prevalence.share_sentence(report), prevalence.basis_sentence(report), prevalence.regions_sentence(report)],
+        )
+    )
+    findings = "\n".join(filter(None, [explanation(report), readers_sentence(report), *knowledge(report)]))
+    named = "\n".join(
+        f"{estimator_name(report, key)}: {percent(answer.prevalence[report.focus])} {report.focus}"
+        for key, answer in report.estimates.items()
+    )
+    remedies = "\n- ".join(
+        [f"{prevalence.width_sentence(report)} To narrow it:", *prevalence.narrowing_sentences(report)]
+    )
+    parts = [*cautions(report), opening, findings, "\n".join(rows), named, tests, rounds_sentence(report)]
+    parts += [remedies * bool(report.narrowing), precision_sentence(report)]
+    return "\n\n".join(filter(None, [*parts, provenance(report), out_of_date(report)]))
+
+
+def provenance(report: Report) -> str:
+    return (
+        f"Run {report.run}{' (provisional)' if report.provisional else ''}, on {report.n_labelled:,} labels among "
+        f"{report.n_cases:,} {'synthetic ' if report.truth else ''}cases. Primary estimate: "
+        f"{estimator_name(report, report.leader)}. Ranges are 95% intervals."
+    )
+
+
+def _conflict(report: Report, estimator: str) -> str:
+    assumed, data = report.estimates[estimator].prevalence, report.estimates[report.best].prevalence
+
+    def excess(name: str) -> float:
+        return round(max(assumed[name].estimate - data[name].high, data[name].low - assumed[name].estimate), 6)
+
+    # With two classes the excesses are equal, and the later class is the one of interest.
+    name = max(reversed(report.classes), key=excess)
+    facts = f"{assumed[name].estimate:.0%} {name}, where {SOURCES[report.best]} give {percent(data[name])}."
+    if estimator == "stated":
+        return f"The statement conflicts with these cases, so it is not used: it gives {facts}"
+    if estimator in SOURCES and estimator != report.leader:
+        return f"An assumption has failed: {SOURCES[estimator]} give {facts} The random sample is therefore used."
+    if estimator == "rates":
+        return (
+            f"The population rates conflict with these cases: they say {facts} A pool is rarely the population, "
+            "so the rates are not used."
+        )
+    return f"The chosen estimator '{estimator}' conflicts with these cases: it says {facts}"

@@ -1,0 +1,1 @@
+"""Samples with known chances: the random queue and audits."""

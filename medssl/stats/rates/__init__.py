@@ -1,0 +1,1 @@
+"""Population rates, and the estimate that follows from them."""

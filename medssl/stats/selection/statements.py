@@ -1,0 +1,103 @@
+"""What a researcher knows about how the labelled cases were chosen, and the narrower estimate that follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.stats.estimate import Estimate
+from medssl.stats.mechanism import Mechanism
+from medssl.stats.moments import N_DRAWS, feasible
+from medssl.stats.pool import Pool, sum_by
+from medssl.stats.selection.covariates import Covariates
+from medssl.stats.selection.imputation import Imputed, by_looks, with_worst_cases
+from medssl.stats.selection.joint_model import Predictors, Priors
+
+# The stated columns may act on labelling as strongly and as unevenly as they like.
+BY_COLUMNS = Priors(by_covariates=1.5, by_steps=0.7)
+CONFLICT_P = 0.01
+# A class that is said to be fully labelled may seem to have this fraction of the pool unlabelled.
+LOOKALIKE_ALLOWANCE = 0.01
+
+
+@dataclass(frozen=True)
+class Statement:
+    """Either part may be empty.
+
+    Attributes:
+        chosen_by: The metadata columns that alone decided which cases were labelled.
+        all_labelled: The classes of which every case was labelled.
+    """
+
+    chosen_by: Sequence[str] = ()
+    all_labelled: Sequence[int] = ()
+
+    @classmethod
+    def of(cls, chosen_by: Sequence[str], all_labelled: Sequence[str], classes: Sequence[object]) -> "Statement":
+        """Check the names of the classes, in any letter case.
+
+        >>> Statement.of([], ["Malignant"], ["benign", "malignant"]).all_labelled
+        [1]
+        """
+        numbers = {str(name).casefold(): k for k, name in enumerate(classes)}
+        for name in all_labelled:
+            if name.casefold() not in numbers:
+                raise MedsslError(f"There is no class '{name}'. The classes are {', '.join(map(str, classes))}.")
+        complete = sorted({numbers[name.casefold()] for name in all_labelled})
+        if len(complete) == len(classes):
+            raise MedsslError("If every case of every class was labelled, none would be unlabelled. Leave a class out.")
+        return cls(chosen_by, complete)
+
+    def __bool__(self) -> bool:
+        return bool(self.chosen_by or self.all_labelled)
+
+    def estimate(self, mechanism: Mechanism, covariates: Covariates, rng: np.random.Generator) -> Estimate:
+        """Return the estimate that holds if the statement does."""
+        pool = mechanism.evidence.pool
+        hidden = self._by_columns(mechanism, covariates, rng) if self.chosen_by else mechanism.hidden
+        possible = ~np.isin(np.arange(pool.n_classes), self.all_labelled)
+        estimate, draws = (
+            feasible(each * possible + 1e-3 * possible, pool.n_unlabelled) for each in (hidden.estimate, hidden.draws)
+        )
+        return mechanism.evidence.estimate(estimate, draws, mechanism.calibration, rng)
+
+    def conflicts_with(self, data: Estimate, mechanism: Mechanism, covariates: Covariates) -> bool:
+        """Whether the cases show that the statement is wrong. That they do not is no proof that it is right."""
+        pool, complete = mechanism.evidence.pool, list(self.all_labelled)
+        unlabelled = data.shares_interval[complete, 0] - pool.counts[complete] / pool.n_cases
+        if (unlabelled > LOOKALIKE_ALLOWANCE).any():
+            return True
+        return bool(self.chosen_by) and _score_matters_p(self._predictors(mechanism, covariates), pool) < CONFLICT_P
+
+    def _predictors(self, mechanism: Mechanism, covariates: Covariates) -> Predictors:
+        return replace(mechanism.fit.predictors, selectors=covariates.from_columns(self.chosen_by).scores)
+
+    def _by_columns(self, mechanism: Mechanism, covariates: Covariates, rng: np.random.Generator) -> Imputed:
+        """No statement says anything about a kind of case that nobody labelled."""
+        pool = mechanism.evidence.pool
+        supported = 1.0 * (~pool.labelled & ~mechanism.extrapolated)
+        extrapolated = ~pool.labelled & mechanism.extrapolated
+        estimate, draws = np.zeros(pool.n_classes), np.zeros((N_DRAWS, pool.n_classes))
+        probabilities = mechanism.fit.if_labelled
+        if supported.any():
+            looks = by_looks(self._predictors(mechanism, covariates), pool, supported, rng, BY_COLUMNS)
+            estimate, draws = looks.hidden.estimate, looks.hidden.draws
+            probabilities = looks.probabilities
+        return Imputed(estimate + extrapolated @ probabilities, with_worst_cases(draws[None], extrapolated.sum()))
+
+
+def _score_matters_p(predictors: Predictors, pool: Pool) -> float:
+    """Test that, given the selectors, the logits say nothing more about which cases have a label.
+
+    Both are regressed on the selectors, and their residuals' products are summed by patient (the generalised
+    covariance measure of Shah and Peters, Annals of Statistics 2020).
+    """
+    terms = predictors.selection_terms(BY_COLUMNS, np.arange(pool.n_cases))[0]
+    columns = np.column_stack([pool.labelled, predictors.ranked_logits])
+    residuals = columns - terms @ np.linalg.lstsq(terms, columns)[0]
+    products: NDArray = sum_by(pool.patients, residuals[:, :1] * residuals[:, 1:])
+    statistic = products.sum(axis=0) @ np.linalg.pinv(products.T @ products, hermitian=True) @ products.sum(axis=0)
+    return float(scipy.stats.chi2.sf(statistic, products.shape[1]))

@@ -1,0 +1,1 @@
+"""People, their sign-ins, and the record of what they did."""

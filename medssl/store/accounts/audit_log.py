@@ -1,0 +1,33 @@
+"""The record of sign-ins, exports and changes of settings."""
+
+import logging
+
+import sqlalchemy as sa
+
+from medssl.store.accounts.actors import Actor
+from medssl.store.database.transactions import DiskError, now
+from medssl.store.project import Project
+from medssl.store.schema.accounts import activity
+
+
+def record(connection: sa.Connection, actor: Actor, action: str, detail: str = "") -> None:
+    """`detail` must hold no case id, patient or path."""
+    connection.execute(activity.insert().values(at=now(), actor=actor.name, action=action, detail=detail))
+
+
+def record_if_possible(project: Project, action: str, detail: str = "") -> None:
+    """Record a backup or an export. A full disk is just when one is wanted, so then the process's log takes it."""
+    try:
+        with project.database.writing() as connection:
+            record(connection, project.actor, action, detail)
+    except DiskError:
+        logging.getLogger(__name__).warning(
+            "The project's disk takes no writes, so its activity log lacks this: %s %s %s",
+            project.actor.name,
+            action,
+            detail,
+        )
+
+
+def newest(connection: sa.Connection, limit: int) -> list[sa.Row]:
+    return list(connection.execute(activity.select().order_by(activity.c.id.desc()).limit(limit)))

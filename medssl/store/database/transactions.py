@@ -1,0 +1,174 @@
+"""Transactions that behave alike on SQLite and PostgreSQL, and the migrations."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+from medssl.errors import MedsslError
+from medssl.store.database.engines import BUSY_TIMEOUT_S, create_engine
+from medssl.store.schema import REVISION
+
+if TYPE_CHECKING:
+    from alembic.config import Config
+
+NEWER = "A newer medssl wrote this project. Upgrade medssl to open it."
+DAMAGED = "The project's database is damaged. Nothing was changed: restore the last backup into a new folder."
+DISK_FAULT = "The disk that holds the project's database is full, read-only or failing. Nothing was changed."
+
+_WRITE_LOCK = int.from_bytes(b"medssl")
+_BEGIN_READING = {"sqlite": "BEGIN", "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY"}
+# PostgreSQL's writers take turns as SQLite's do. The lock is freed only once the commit shows, so ids appear in
+# order, and each later statement of the next writer sees them.
+_BEGIN_WRITING = {
+    "sqlite": "BEGIN IMMEDIATE",
+    "postgresql": (
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; "
+        # A frozen process on some other machine must not keep the lock for ever.
+        "SET LOCAL idle_in_transaction_session_timeout = '60s'; "
+        f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+    ),
+}
+
+
+class DatabaseError(MedsslError):
+    """Its text may name the database's host or user, so it is not for someone who has not signed in."""
+
+
+class DatabaseUnavailableError(DatabaseError):
+    """The database is busy, full or out of reach, so the same request may work later."""
+
+
+class DiskError(DatabaseUnavailableError):
+    """The database's disk takes no writes."""
+
+
+class Database:
+    def __init__(self, url: sa.URL) -> None:
+        self.engine = create_engine(url)
+        # Writers that waited inside the database would use up the connections that the one ahead of them needs.
+        self._turn = threading.Lock()
+
+    @property
+    def is_postgres(self) -> bool:
+        return self.engine.name == "postgresql"
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """One consistent view, which never blocks a writer."""
+        with self._transaction(_BEGIN_READING) as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """All or nothing, and on disk when the block ends. What it reads cannot change under it."""
+        if not self._turn.acquire(timeout=BUSY_TIMEOUT_S):
+            raise DatabaseUnavailableError("The project's database is busy. Nothing was changed: try again.")
+        try:
+            with self._transaction(_BEGIN_WRITING) as connection:
+                yield connection
+        finally:
+            self._turn.release()
+
+    @contextmanager
+    def _transaction(self, begin: dict[str, str]) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.begin() as connection:
+                connection.exec_driver_sql(begin[self.engine.name])
+                yield connection
+        except (sa.exc.DatabaseError, sa.exc.TimeoutError) as error:
+            # Not chained: PostgreSQL's details quote the row, and a traceback would print them.
+            raise explain(error) from None
+
+    def revision(self) -> str | None:
+        """That of its tables, if it has any. A newer medssl's is refused, and nothing is written."""
+        with self.reading() as connection:
+            if not sa.inspect(connection).has_table("alembic_version"):
+                return None
+            found = revision_of(connection)
+        if found and found != REVISION:
+            from alembic.script import ScriptDirectory
+
+            if found not in {each.revision for each in ScriptDirectory.from_config(_alembic()).walk_revisions()}:
+                raise MedsslError(NEWER)
+        return found
+
+    def upgrade(self) -> None:
+        """Bring the tables up to this version's."""
+        if self.revision() != REVISION:
+            with self.writing() as connection:
+                migrate(connection)
+
+
+def revision_of(connection: sa.Connection) -> str | None:
+    return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+
+
+def migrate(connection: sa.Connection) -> None:
+    from alembic import command
+
+    settings = _alembic()
+    settings.attributes["connection"] = connection
+    command.upgrade(settings, "head")
+
+
+def _alembic() -> "Config":
+    # Alembic is slow to import, and nearly every opening does without it.
+    from alembic.config import Config
+
+    settings = Config()
+    settings.set_main_option("script_location", "medssl.store:migrations")
+    return settings
+
+
+def explain(error: Exception) -> DatabaseError:
+    """The driver's complaint, without the values that it was about."""
+    if isinstance(error, sa.exc.TimeoutError):
+        return DatabaseUnavailableError("The project's database is busy. Nothing was changed: try again.")
+    fault = getattr(error, "orig", error)
+    cause = str(fault).partition("\n")[0].rstrip(". ")
+    state = getattr(fault, "sqlstate", "")
+    code = getattr(fault, "sqlite_errorname", "")
+    if state == "53100" or code == "SQLITE_FULL":
+        return DiskError("The disk that holds the project's database is full. Free some space.")
+    if code.startswith(("SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN")):
+        return DiskError(DISK_FAULT)
+    if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+        return DatabaseError(DAMAGED)
+    if isinstance(error, sa.exc.DataError) and state:
+        return DatabaseError(f"The project's database refused a value ({type(fault).__name__}). Nothing was changed.")
+    if not isinstance(error, sa.exc.OperationalError):
+        return DatabaseError(f"The project's database refused: {cause}. Nothing was changed.")
+    if state is None or error.connection_invalidated:
+        return DatabaseUnavailableError(f"Cannot reach the project's database: {cause}.")
+    return DatabaseUnavailableError(f"The project's database refused: {cause}. Nothing was changed.")
+
+
+def now() -> datetime:
+    """UTC without a zone, as the database gives it back."""
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
+class Clock(FunctionElement[datetime]):
+    """`now` by the database's clock, for times that machines compare: their own clocks may disagree."""
+
+    type = sa.DateTime()
+    inherit_cache = True
+
+
+@compiles(Clock)
+def _clock(_element: Clock, compiler: Any, **_options: Any) -> str:
+    if compiler.dialect.name == "postgresql":
+        return "timezone('UTC', clock_timestamp())"
+    return "strftime('%Y-%m-%d %H:%M:%f000', 'now')"
+
+
+def insert_if_new(table: sa.Table, *key: str) -> sa.Insert:
+    """Leaves out a row that repeats `key`, or any unique value if none is given. SQLite compiles this clause too."""
+    return postgresql.insert(table).on_conflict_do_nothing(index_elements=key or None)

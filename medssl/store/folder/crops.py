@@ -1,0 +1,117 @@
+"""Crops on disk: a few hundred to a safetensors file, each under the digest of its contents."""
+
+import hashlib
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby
+from types import TracebackType
+from typing import Any
+
+import sqlalchemy as sa
+from filelock import FileLock, Timeout
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from medssl.atomic_write import damaged_file, write_whole
+from medssl.errors import MedsslError
+from medssl.store import cases
+from medssl.store.project import Project
+
+CROPS_PER_FILE, BYTES_PER_FILE = 256, 16 * 2**20
+
+
+def digest(voxels: NDArray, geometry: dict[str, Any]) -> str:
+    described = json.dumps([voxels.shape, geometry]).encode()
+    return hashlib.sha256(described + voxels.tobytes()).hexdigest()[:32]
+
+
+def matches(voxels: NDArray, case: sa.Row) -> bool:
+    """Return whether these voxels and the case's geometry are what was imported."""
+    return digest(voxels, case.geometry) == case.crop_digest
+
+
+class CropWriter:
+    """Writes the crops of one import. Name them in the database before the block ends.
+
+    If the block fails, it takes away the files that no case names. If its process is killed, the next writer does.
+    """
+
+    def __init__(self, project: Project) -> None:
+        self.project, self.folder, self.batch = project, project.folder / "crops", secrets.token_hex(8)
+        self.folder.mkdir(exist_ok=True)
+        self.lock = FileLock(self.folder / f"{self.batch}.lock")
+        self.names: list[str] = []
+        self.waiting: dict[str, NDArray] = {}
+        self.n_bytes = 0
+
+    def add(self, key: str, voxels: NDArray) -> str:
+        """Returns the name of the file that the crop will be in."""
+        if len(self.waiting) == CROPS_PER_FILE or self.n_bytes > BYTES_PER_FILE:
+            self.flush()
+        if not self.waiting:
+            self.names.append(f"{self.batch}-{len(self.names)}.safetensors")
+        # safetensors writes an array's memory as it lies, so that must be in C order.
+        self.waiting[key] = voxels.copy(order="C")
+        self.n_bytes += voxels.nbytes
+        return self.names[-1]
+
+    def flush(self) -> None:
+        if self.waiting:
+            write_whole(self.folder / self.names[-1], save(self.waiting))
+        self.waiting, self.n_bytes = {}, 0
+
+    def __enter__(self) -> "CropWriter":
+        sweep(self.project)
+        self.lock.acquire()
+        (self.folder / f"{self.batch}.pending").touch()
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        self.lock.release()
+        sweep(self.project)
+
+
+def sweep(project: Project) -> None:
+    """Erase the images that an import wrote but did not live to name."""
+    for marker in (project.folder / "crops").glob("*.pending"):
+        with suppress(Timeout), FileLock(marker.with_suffix(".lock"), timeout=0):
+            with project.database.reading() as connection:
+                named = cases.crop_files(connection)
+            for path in marker.parent.glob(f"{marker.stem}-*"):
+                if path.name not in named:
+                    path.unlink(missing_ok=True)
+            marker.unlink(missing_ok=True)
+        if not marker.exists():
+            with suppress(OSError):
+                marker.with_suffix(".lock").unlink()
+
+
+def any_finished_file(project: Project) -> bool:
+    """Return whether the folder holds crops, apart from those of an import that is under way or was killed."""
+    files = (project.folder / "crops").glob("*.safetensors")
+    return any(not path.with_name(f"{path.name.partition('-')[0]}.pending").exists() for path in files)
+
+
+def stored_voxels(project: Project, rows: Iterable[sa.Row]) -> Iterator[NDArray]:
+    """Yield each case's voxels, once they and its geometry have been checked against its digest."""
+    for name, group in groupby(rows, key=lambda case: case.crop_file):
+        wanted = list(group)
+        try:
+            with safe_open(project.folder / "crops" / name, "numpy") as file:
+                for case in wanted:
+                    voxels = file.get_tensor(case.crop_digest)
+                    if not matches(voxels, case):
+                        raise _unreadable(project, wanted)
+                    yield voxels
+        except (FileNotFoundError, SafetensorError) as error:
+            raise _unreadable(project, wanted) from error
+
+
+def _unreadable(project: Project, wanted: list[sa.Row]) -> MedsslError:
+    with project.database.reading() as connection:
+        if any(cases.get(connection, case.id).withdrawn_at for case in wanted):
+            return MedsslError("A case was withdrawn or removed while its image was being read. Try again.")
+    return damaged_file(f"crops/{wanted[0].crop_file}")

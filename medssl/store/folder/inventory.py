@@ -1,0 +1,67 @@
+"""What a project's tables say that its folder should hold."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from medssl.store import erasure
+from medssl.store.folder import keys
+from medssl.store.schema.cases import cases
+from medssl.store.schema.reading import events
+from medssl.store.schema.rounds import rounds
+from medssl.store.schema.runs import runs
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Files are named by their paths within the folder.
+
+    Attributes:
+        crops: The digest and geometry of each case in use, by its file.
+        unerased: The file of each case that is out of use but not yet erased.
+        results: The folders of the finished runs' results.
+        key_fingerprint: That of the project's key, if the database holds it.
+        sealed: Any one text that was sealed with the key, if there is one.
+    """
+
+    crops: dict[str, list[sa.Row]]
+    unerased: list[str]
+    results: list[str]
+    rounds: list[str]
+    key_fingerprint: str | None
+    sealed: str | None
+    n_cases: int
+    n_withdrawn: int
+    n_events: int
+
+    @classmethod
+    def take(cls, connection: sa.Connection) -> "Inventory":
+        crops = defaultdict(list)
+        in_use = sa.select(*cases.c["crop_file", "crop_digest", "geometry"]).filter_by(withdrawn_at=None)
+        for case in connection.execute(in_use):
+            crops[f"crops/{case.crop_file}"].append(case)
+        results = connection.scalars(sa.select(runs.c.result).filter_by(status="finished"))
+        return cls(
+            crops=dict(crops),
+            results=[f"runs/{result}" for result in results],
+            unerased=[f"crops/{case.crop_file}" for case in erasure.unerased(connection)],
+            rounds=list(connection.scalars(sa.select(rounds.c.file))),
+            key_fingerprint=keys.marked_owner(connection),
+            sealed=connection.scalar(sa.select(cases.c.scan).where(cases.c.scan.is_not(None)).limit(1)),
+            n_cases=connection.execute(sa.select(sa.func.count(cases.c.id))).scalar_one(),
+            n_withdrawn=count_withdrawn(connection),
+            n_events=connection.execute(sa.select(sa.func.count(events.c.id))).scalar_one(),
+        )
+
+
+def count_withdrawn(connection: sa.Connection) -> int:
+    """Files are only ever added while this number stays the same."""
+    return connection.execute(sa.select(sa.func.count(cases.c.withdrawn_at))).scalar_one()
+
+
+def tables_are_sound(connection: sa.Connection) -> bool:
+    """Have SQLite check its own pages and indexes. PostgreSQL's are its administrator's to check."""
+    if connection.dialect.name != "sqlite":
+        return True
+    return connection.exec_driver_sql("PRAGMA integrity_check(1)").scalar() == "ok"

@@ -1,0 +1,51 @@
+"""Tables as people save them, and tables that are safe to open in a spreadsheet."""
+
+from medssl.tables.coordinates import HOW, PointColumns, read_points, with_made_names
+from medssl.tables.layout import POINT_COLUMNS, Layout, parse_columns, parse_labels
+from medssl.tables.read import is_table, locates_images, parse_table, read_table, table_bytes
+from medssl.tables.rows import (
+    CALIBRATION,
+    KEY,
+    MAX_TEXT,
+    Faults,
+    Row,
+    Table,
+    TableError,
+    column_name,
+    read_each,
+    to_number,
+)
+from medssl.tables.sheets import GUESSED_ENCODINGS
+from medssl.tables.survey import Survey, survey_table
+from medssl.tables.write import check_writable, write_table
+
+__all__ = [
+    "CALIBRATION",
+    "GUESSED_ENCODINGS",
+    "HOW",
+    "KEY",
+    "MAX_TEXT",
+    "POINT_COLUMNS",
+    "Faults",
+    "Layout",
+    "PointColumns",
+    "Row",
+    "Survey",
+    "Table",
+    "TableError",
+    "check_writable",
+    "column_name",
+    "is_table",
+    "locates_images",
+    "parse_columns",
+    "parse_labels",
+    "parse_table",
+    "read_each",
+    "read_points",
+    "read_table",
+    "survey_table",
+    "table_bytes",
+    "to_number",
+    "with_made_names",
+    "write_table",
+]

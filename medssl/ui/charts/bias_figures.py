@@ -1,0 +1,131 @@
+"""Charts of the bias."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+
+import numpy as np
+import plotly.graph_objects as go
+
+from medssl.report.prevalence import estimator_name
+from medssl.report.schema import ByClass, Interval, Level, ReaderBias, Report
+from medssl.report.tables import dates
+from medssl.ui.charts.figures import error_bars
+from medssl.ui.charts.palette import GREY, NEUTRAL, OTHERS, class_colours
+
+MAX_NAME = 40
+
+
+def shares(report: Report) -> go.Figure:
+    """Each class's share of the labels beside its estimated share of the pool."""
+    series = {"Share of the labels": report.labelled_share, "Prevalence among all cases": report.prevalence}
+    return _intervals(report.classes, series, report.truth.prevalence if report.truth else None)
+
+
+def propensities(report: Report) -> go.Figure:
+    return _intervals(report.classes, {"Estimated chance": report.phi}, report.truth.phi if report.truth else None)
+
+
+def ratios(report: Report) -> go.Figure:
+    """Each class's φ over that of the least labelled class."""
+    base = min(report.classes, key=lambda name: report.phi[name].estimate)
+    others = {name: report.phi_ratio[name][base] for name in report.classes if name != base}
+    figure = _dots(list(others), list(others.values()), [class_colours(report.classes)[name] for name in others], ".2f")
+    return _ratio_axis(figure, list(others.values()), f"Chance of a label, as a multiple of that for {escape(base)}")
+
+
+def estimators(report: Report, name: str) -> go.Figure:
+    """One class's share by each estimator, with the primary one in the class's colour."""
+    found = {"The labels at face value": report.labelled_share[name]}
+    found |= {estimator_name(report, key): answer.prevalence[name] for key, answer in report.estimates.items()}
+    lead = estimator_name(report, report.leader)
+    figure = _dots(
+        list(found),
+        list(found.values()),
+        [class_colours(report.classes)[name] if each == lead else GREY for each in found],
+    )
+    if report.truth:
+        figure.add_vline(
+            report.truth.prevalence[name], line={"color": OTHERS[0], "dash": "dot"}, annotation_text="Known truth"
+        )
+    return figure.update_xaxes(title=f"Prevalence of {escape(name)}", tickformat=".0%", rangemode="tozero")
+
+
+def over_time(periods: Sequence[ReaderBias], classes: Sequence[str]) -> go.Figure:
+    found = {f"{each.name} ({dates(each)})": each.ratio for each in periods if each.ratio}
+    more, less = next((str(each.more), str(each.less)) for each in periods if each.ratio)
+    figure = _dots(list(found), list(found.values()), [class_colours(classes)[more]] * len(found), ".2f")
+    title = f"Chance of a label for {escape(more)}, as a multiple of that for {escape(less)}"
+    return _ratio_axis(figure, list(found.values()), title).update_yaxes(title="Answers and skips, in order")
+
+
+def labelling_rates(levels: Sequence[Level]) -> go.Figure:
+    names = [f"{level.name[:MAX_NAME]} ({level.n_cases:,})" for level in levels]
+    figure = _dots(names, [level.rate for level in levels], [NEUTRAL] * len(levels))
+    return figure.update_xaxes(title="Cases that have a label", tickformat=".0%", rangemode="tozero")
+
+
+def _dots(names: Sequence[str], figures: Sequence[Interval], colours: Sequence[str], style: str = ".1%") -> go.Figure:
+    points = [_dot(found, row, colour, style) for row, (found, colour) in enumerate(zip(figures, colours, strict=True))]
+    return _rows(go.Figure(points), names)
+
+
+def _dot(found: Interval, y: float, colour: str, style: str = ".1%", symbol: str = "circle") -> go.Scatter:
+    return go.Scatter(
+        x=[found.estimate],
+        y=[y],
+        error_x=error_bars([(found.low, found.estimate, found.high)], colour),
+        hovertemplate=f"{found.estimate:{style}} ({found.low:{style}} to {found.high:{style}})<extra></extra>",
+        marker={"symbol": symbol, "color": colour, "size": 13},
+        mode="markers",
+        showlegend=False,
+    )
+
+
+def _rows(figure: go.Figure, names: Sequence[str]) -> go.Figure:
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [escape(name, quote=False) for name in names]}
+    figure.update_yaxes(**ticks, range=[len(names) - 0.5, -0.6], showgrid=False, zeroline=False, automargin=True)
+    return figure.update_xaxes(showgrid=True, automargin=True)
+
+
+def _ratio_axis(figure: go.Figure, found: Sequence[Interval], title: str) -> go.Figure:
+    """Logarithmic, with a line at "no preference"."""
+    ends = np.clip(
+        [min(0.8, *(each.low for each in found)) / 1.2, max(2, *(each.high for each in found)) * 1.2], 0.01, 100
+    )
+    figure.add_scatter(
+        x=[1, 1],
+        y=[-1, len(found)],
+        mode="lines",
+        line={"color": GREY, "dash": "dot"},
+        showlegend=False,
+        hoverinfo="skip",
+    )
+    ticks = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50]
+    return figure.update_xaxes(type="log", range=np.log10(ends), tickvals=ticks, title=title)
+
+
+def _intervals(classes: Sequence[str], series: Mapping[str, ByClass], truth: Mapping[str, float] | None) -> go.Figure:
+    """A row for each class. The last series is in the class's colour, and any before it in grey."""
+    figure, colours = go.Figure(), class_colours(classes)
+    for back, (title, figures) in zip(range(len(series) - 1, -1, -1), series.items(), strict=True):
+        symbol = "circle-open" if back else "circle"
+        # The legend explains the symbols, and the axis names the classes.
+        figure.add_scatter(
+            x=[None], y=[None], name=title, mode="markers", marker={"symbol": symbol, "color": GREY, "size": 11}
+        )
+        figure.add_traces(
+            [
+                _dot(figures[name], row - 0.3 * back, GREY if back else colours[name], symbol=symbol)
+                for row, name in enumerate(classes)
+            ]
+        )
+    if truth:
+        figure.add_scatter(
+            x=[truth[name] for name in classes],
+            y=[row + 0.2 for row in range(len(classes))],
+            hovertemplate="Known truth: %{x:.1%}<extra></extra>",
+            name="Known truth",
+            mode="markers",
+            marker={"symbol": "triangle-up", "size": 12, "color": OTHERS[0]},
+        )
+    return _rows(figure, classes).update_xaxes(tickformat=".0%", rangemode="tozero")

@@ -1,0 +1,1 @@
+"""The forms and tabs that pages are made of."""

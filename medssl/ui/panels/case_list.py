@@ -1,0 +1,106 @@
+"""A page of cases with their predictions, beside a closer look at the one selected."""
+
+import numpy as np
+import pandas as pd
+import streamlit as st
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.report.numbers import probability
+from medssl.stats.calibration import tilted
+from medssl.ui.charts import figures, model_figures
+from medssl.ui.charts.palette import GREY, NEUTRAL, class_colours
+from medssl.ui.session import current_project
+from medssl.ui.text import plain, png_url
+from medssl.workflows.analysis import case_predictions
+from medssl.workflows.runs.reporting import Published
+
+ROWS_PER_PAGE, ROW_HEIGHT = 8, 60
+# No prediction is a certainty.
+SHOWN_RANGE = (0.01, 0.99)
+
+
+def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -> list[case_predictions.PredictedCase]:
+    """Returns the cases on the page. `name` is the class whose chance is listed, or None for each label's rival."""
+    classes = result.report.classes
+    left, right = st.columns([3, 2], gap="medium")
+    table = left.container()
+    # A new list starts on its first page, with nothing selected.
+    key = f"{key}_{hash(numbers.tobytes())}"
+    page = left.pagination(-(-len(numbers) // ROWS_PER_PAGE), key=f"{key}_page")
+    entries = case_predictions.entries(
+        current_project(), result, numbers[(page - 1) * ROWS_PER_PAGE :][:ROWS_PER_PAGE].tolist()
+    )
+    columns: dict[str, list] = {
+        "Image": [png_url(each.thumbnail) for each in entries],
+        "Case": [each.case_id for each in entries],
+        "Label": [each.label for each in entries],
+    }
+    if name:
+        k = classes.index(name)
+        columns["Most likely"] = [classes[each.corrected.argmax()] for each in entries]
+        bars = {
+            f"Chance of {name}": ([each.corrected[k] for each in entries], class_colours(classes)[name]),
+            "Uncorrected": ([each.uncorrected[k] for each in entries], GREY),
+        }
+    else:
+        columns["The model says"] = [classes[each.uncorrected.argmax()] for each in entries]
+        bars = {"With a chance of": ([each.uncorrected.max() for each in entries], NEUTRAL)}
+    if any(each.extrapolated for each in entries):
+        columns["Extrapolated"] = ["Yes" * each.extrapolated for each in entries]
+    config = {"Image": st.column_config.ImageColumn(width=ROW_HEIGHT + 10)}
+    for title, (chances, colour) in bars.items():
+        columns[title] = 100 * np.clip(chances, *SHOWN_RANGE)
+        config[title] = st.column_config.ProgressColumn(format="%.0f%%", min_value=0, max_value=100, color=colour)
+    chosen = table.dataframe(
+        pd.DataFrame(columns),
+        column_config=config,
+        hide_index=True,
+        row_height=ROW_HEIGHT,
+        height="content",
+        key=f"{key}_{page}",
+        on_select="rerun",
+        selection_mode="single-cell",
+    )
+    left.caption(
+        f"{len(numbers):,} cases. An unlabelled case's chance allows for its having no label, and none is shown below "
+        "1% or above 99%. If you read one of these later, the log will say that you had seen its prediction."
+    )
+    with right.container(border=True):
+        if cells := chosen.selection.cells:
+            entry = entries[cells[0][0]]
+            _case_view(result, entry, name or classes[entry.uncorrected.argmax()])
+        else:
+            st.write("Select a case to see its probabilities, how far the folds agree, and where the model looks.")
+    return entries
+
+
+def _case_view(result: Published, entry: case_predictions.PredictedCase, name: str) -> None:
+    classes, k = result.report.classes, result.report.classes.index(name)
+    st.subheader(plain(f"{entry.case_id}: {probability(entry.corrected[k])} {name}"), anchor=False)
+    if entry.extrapolated:
+        st.warning("This is extrapolated: hardly any case like this one has a label.")
+    if result.report.provisional:
+        st.info("The folds and the saliency map will be here when the run has finished.")
+        return
+    try:
+        with st.spinner("Asking the model"):
+            found = case_predictions.explain(current_project(), result, entry.case, name)
+    except MedsslError as error:
+        st.error(plain(error))
+        return
+    left, right = st.columns(2)
+    left.image(png_url(found.picture), "The case", width="stretch")
+    right.image(png_url(found.overlay), "Saliency: where a change would matter most", width="stretch")
+    by_fold = tilted(found.by_fold, entry.offsets)
+    figures.show(model_figures.fold_spread(by_fold, found.held_out, classes), height=70 + 32 * len(classes))
+    own = by_fold[:, k]
+    which = (
+        "The case came after the run, so its figure comes from all five."
+        if found.held_out is None
+        else "The filled point is the fold that never saw this patient, and gives the figure."
+    )
+    st.caption(
+        f"The five folds give {probability(own.min())} to {probability(own.max())}. {which} "
+        "Saliency is a hint, and no explanation."
+    )

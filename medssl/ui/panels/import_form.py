@@ -1,0 +1,105 @@
+"""Choosing what to import: uploaded files, or something in a permitted folder on the server."""
+
+from pathlib import Path
+
+import streamlit as st
+from streamlit import runtime
+from streamlit.runtime.scriptrunner import get_script_run_ctx
+from streamlit.runtime.uploaded_file_manager import UploadedFile
+
+from medssl.errors import MedsslError
+from medssl.store.project import Project
+from medssl.ui.text import plain
+from medssl.workflows.importing import places, steps
+from medssl.workflows.importing.records import Purpose
+
+PURPOSES: dict[Purpose, tuple[str, str]] = {
+    "cases": ("Cases", "Crops, or scans with a table of points"),
+    "scans": ("Whole scans to mark", "Readers click the nodules"),
+    "labels": ("Labels", "For cases already here"),
+}
+TABLES = {
+    "cases": "CSV or xlsx with `case_id`, the image's `path` or `series_uid`, and for whole scans the point: `x_mm`, "
+    "`y_mm`, `z_mm` (DICOM) or `x_ras`, `y_ras`, `z_ras`. Add `patient_id` and `label` if you have them. You can match "
+    "other headings in the preview. LUNA's tables and 3D Slicer's points are read as they are.",
+    "labels": "CSV or xlsx with `case_id`, `label` and, optionally, `reader`. You can match other headings next.",
+}
+IMAGES = {
+    "cases": "DICOM, NIfTI, NRRD, MetaImage, pictures or an `.npz`. Upload a folder as a zip, which may hold the "
+    "table. With no table, each crop or picture is one case, and whole scans are offered to readers for marking.",
+    "scans": "CT as DICOM, NIfTI, NRRD or MetaImage. Upload a folder as a zip.",
+}
+
+
+def import_form(project: Project) -> None:
+    purpose = st.radio(
+        "What to import",
+        list(PURPOSES),
+        format_func=lambda each: PURPOSES[each][0],
+        captions=[caption for _, caption in PURPOSES.values()],
+        horizontal=True,
+    )
+    # New keys empty the form.
+    serial, chosen = st.session_state.setdefault("import_serial", 0), {}
+    parts = {part: hints[purpose] for part, hints in (("images", IMAGES), ("table", TABLES)) if purpose in hints}
+    for column, (part, hint) in zip(st.columns(2, gap="large"), parts.items(), strict=False):
+        with column.container(key=f"import_{part}"):
+            st.markdown(f"**{part.title()}**  \n{hint}")
+            chosen[part] = _choose(project, part, f"{part}_{purpose}_{serial}")
+    st.caption(
+        f"Uploads: {st.get_option('server.maxUploadSize') / 1024:g} GB a file, and {places.MAX_UPLOAD_FILES:,} files "
+        f"or {places.MAX_UPLOAD_BYTES >> 30} GB in all. They are deleted once their cases are cut, so whole slices "
+        "and DICOM reports need scans in a folder on the server."
+    )
+    if not st.button("Import labels" if purpose == "labels" else "Preview", type="primary"):
+        return
+    try:
+        steps.begin(project, purpose, **{part: _as_place(choice) for part, choice in chosen.items()})
+    except MedsslError as error:
+        st.error(plain(error))
+        return
+    _forget_uploads()
+    st.session_state.import_serial += 1
+    st.rerun()
+
+
+def _choose(project: Project, part: str, key: str) -> Path | list[UploadedFile] | None:
+    roots, ways = places.server_roots(project), ["Upload", "On the server"]
+    if roots and st.radio("From", ways, horizontal=True, label_visibility="collapsed", key=f"{key}_way") != "Upload":
+        return _browse(project, roots, key)
+    if part == "images":
+        return st.file_uploader("Images", accept_multiple_files=True, label_visibility="collapsed", key=key)
+    table = st.file_uploader("Table", label_visibility="collapsed", key=key)
+    return [table] if table else None
+
+
+def _browse(project: Project, roots: list[Path], key: str) -> Path:
+    """One box for each level, until one is left empty or names a file."""
+    path, depth = st.selectbox("Folder", roots, key=f"{key}_root"), 0
+    while path.is_dir():
+        options = places.list_folder(project, path)
+        name = st.selectbox(
+            "Inside it",
+            options,
+            index=None,
+            placeholder="All of this folder, or choose something in it",
+            accept_new_options=len(options) == places.MAX_LISTED,
+            label_visibility="collapsed",
+            # A widget's key shows in the page's markup, so it cannot hold the path.
+            key=f"{key}_{depth}_{project.pseudonym(ascii(path))}",
+        )
+        if not name:
+            break
+        path, depth = path / name, depth + 1
+    return path
+
+
+def _as_place(choice: Path | list[UploadedFile] | None) -> places.Place | None:
+    return [places.Upload(file.name, file.size, file) for file in choice] if isinstance(choice, list) else choice
+
+
+def _forget_uploads() -> None:
+    """Streamlit would keep them in memory until the tab closes."""
+    context = get_script_run_ctx()
+    assert context is not None
+    runtime.get_instance().uploaded_file_mgr.remove_session_files(context.session_id)

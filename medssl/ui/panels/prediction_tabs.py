@@ -1,0 +1,101 @@
+"""The Predictions page's tabs."""
+
+import math
+
+import streamlit as st
+
+from medssl.report import tables
+from medssl.ui.charts import figures, model_figures
+from medssl.ui.charts.palette import class_colours
+from medssl.ui.panels.case_list import case_list
+from medssl.ui.panels.results import show_table
+from medssl.ui.session import current_project
+from medssl.ui.text import plain
+from medssl.workflows.analysis import case_predictions
+from medssl.workflows.runs.reporting import Published
+
+AT_THRESHOLD = {
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "ppv": "Positive predictive value",
+    "npv": "Negative predictive value",
+}
+
+
+def cases(result: Published, name: str) -> None:
+    columns = st.columns(4, gap="medium")
+    # The choices outlive a visit to another tab, where these fields are not drawn.
+    order = columns[0].selectbox("Sort", case_predictions.ORDERS, key="cases_order", persist_state="page")
+    show = columns[1].selectbox("Show", case_predictions.SHOWS, key="cases_show", persist_state="page")
+    low, high = columns[2].slider(
+        "Probability", 0, 100, (0, 100), format="%d%%", key="cases_between", persist_state="page"
+    )
+    search = columns[3].text_input("Case id contains", max_chars=200, key="cases_search", persist_state="page").strip()
+    numbers = case_predictions.matching(
+        current_project(), result, case_predictions.Wanted(name, order, show, (low / 100, high / 100), search)
+    )
+    if result.report.cases_since and result.scores["numbers"].max(initial=0) <= result.run.last_case:
+        st.caption("The cases imported since the run will be listed as soon as a worker has scored them.")
+    if len(numbers):
+        case_list(result, numbers, name, "worklist")
+    else:
+        st.info("No case matches. Widen the filters.")
+
+
+def doubts(result: Published, name: str) -> None:
+    project = current_project()
+    if n_waiting := case_predictions.n_second_reads(project):
+        st.success(
+            f"Waiting for a second reader: {n_waiting:,}. They come early in the queue of anyone who has not read "
+            "them, sent them or seen their predictions."
+        )
+    if not len(numbers := case_predictions.doubted(project, result)):
+        st.info("The model strongly doubts no label that has been read only once and not yet sent.")
+        return
+    st.write(
+        f"Networks that never saw these patients find another class at least {case_predictions.DOUBT_ODDS} times as "
+        "likely as the label. Often it is the model that is wrong, so a second reader sees neither."
+    )
+    buttons = st.container(horizontal=True)
+    listed = [each.case for each in case_list(result, numbers, None, "doubts")]
+    choices = {f"Send all {len(numbers):,} for a second read": numbers.tolist(), "Send only this page": listed}
+    for label, chosen in list(choices.items())[: 1 + (len(listed) < len(numbers))]:
+        buttons.button(label, on_click=case_predictions.send_for_second_read, args=(project, chosen))
+
+
+def threshold(result: Published, name: str) -> None:
+    report, k = result.report, result.report.classes.index(name)
+    left, right = st.columns(2, gap="large")
+    title = plain(f"Call a case {name} from")
+    cut = left.slider(title, 1, 99, 50, format="%d%%", key=f"threshold_{k}", persist_state="page") / 100
+    found = result.evaluation.at_threshold(k, result.own["corrected"][:, k] >= cut)
+    for column, (key, title) in zip(left.columns(2) + left.columns(2), AT_THRESHOLD.items(), strict=True):
+        estimate, low, high = found[key]
+        interval = None if math.isnan(estimate) else f"{low:.0%} to {high:.0%}"
+        column.metric(
+            title, interval and f"{estimate:.0%}", interval, delta_color="off", delta_arrow="off", border=True
+        )
+    n_called = int((result.scores["corrected"][:, k] >= cut).sum())
+    left.caption(
+        f"{n_called:,} of the {len(result.scores['numbers']):,} cases reach this threshold. The figures are for the "
+        "whole pool, labelled or not. A threshold picked here will do a little worse on new cases."
+    )
+    with right:
+        chosen = 1 - found["specificity"][0], found["sensitivity"][0]
+        figures.show(model_figures.roc(result.roc(name), class_colours(report.classes)[name], chosen), height=420)
+
+
+def quality(result: Published, name: str) -> None:
+    left, right = st.columns(2, gap="large")
+    with left:
+        figures.show(model_figures.reliability(result.report, name), height=400)
+        st.caption(
+            "Calibration: points on the dotted line mean what they say. Labelled cases are weighted to the pool, "
+            "so this checks the model and not φ itself."
+        )
+    with right:
+        show_table(tables.quality(result.report))
+        st.caption(plain(tables.quality_note(result.report)))
+
+
+TABS = {"Worklist": cases, "Doubted labels": doubts, "Threshold and ROC": threshold, "Reliability": quality}

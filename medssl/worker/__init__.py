@@ -1,0 +1,1 @@
+"""The process that trains, imports and decodes images in the background."""

@@ -1,0 +1,28 @@
+"""One case as each fold's networks see it, and where they look."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from medssl.jobs.client import Reply
+from medssl.learning.folds import N_FOLDS
+from medssl.learning.saliency import saliency
+from medssl.store.project import Project
+from medssl.workflows.analysis.case_predictions import present_case
+from medssl.workflows.cases.crops import load_crops
+from medssl.workflows.runs import reporting
+from medssl.workflows.runs.models import Model
+
+
+def answer(project: Project, run_id: int, case: int, k: int) -> Reply:
+    result = reporting.result_of(project, reporting.finished_run(project, run_id))
+    model = Model.load(result.folder, "cpu")
+    grid, networks = model.grids(list(load_crops(project, [present_case(project, case)]))), model.ensemble.networks
+    # A blend lists the folds of one stage, and then those of the next.
+    logits = np.concatenate(
+        [replace(model.ensemble, networks=networks[fold::N_FOLDS]).logits(grid) for fold in range(N_FOLDS)]
+    )
+    by_fold = result.pool.among_real(model.calibration.probabilities(logits))
+    heat = saliency(model.ensemble, grid[0], k)
+    axial = heat.max(axis=0) if heat.ndim == 3 else heat
+    return Reply({"by_fold": by_fold, "saliency": axial})

@@ -1,0 +1,171 @@
+"""The worker's half of an import made in the app: its preview, and then the import itself."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from medssl.errors import MedsslError
+from medssl.jobs.client import Reply
+from medssl.store.accounts import audit_log
+from medssl.store.accounts.actors import Actor
+from medssl.store.project import Project
+from medssl.store.schema.intake import import_jobs
+from medssl.tables import TableError
+from medssl.workflows.importing import case_import, label_import, previews, records
+from medssl.workflows.importing.places import roots_for
+from medssl.workflows.importing.previews import listed
+from medssl.workflows.importing.records import Job, Outcome, Request
+from medssl.workflows.importing.scan_queue import queue_scans
+from medssl.workflows.importing.summary import Imported, counted
+
+# Fewer than the queue allows, which would give up silently and leave the job looking busy.
+MAX_ATTEMPTS = 2
+# How often an import is run when another import, or a withdrawal, keeps overtaking it.
+MAX_RUNS = 3
+PROGRESS_S = 0.5
+
+Progress = Callable[[int, int], None]
+T = TypeVar("T")
+logger = logging.getLogger(__name__)
+
+
+def answer(project: Project, job_id: int, status: str) -> Reply:
+    """A worker that takes over from a dead one starts again, which adds nothing twice."""
+    if not records.change(project, job_id, (status,), attempts=import_jobs.c.attempts + 1):
+        return Reply()
+    job = records.get(project, job_id)
+    owners = replace(project, actor=Actor(job.owner, "researcher"))
+    due = 0.0
+
+    def on_progress(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() > due or done == total:
+            if not records.change(project, job_id, (status,), done=done, total=total):
+                raise MedsslError("The import was stopped.")
+            due = time.monotonic() + PROGRESS_S
+
+    outcome = _outcome(job, partial(_preview if status == "previewing" else _import, owners, job, on_progress))
+    next_status = "previewed" if outcome.is_preview else "failed" if outcome.error else "finished"
+    # A stop that came too late must not hide what was added.
+    statuses = (status, "stopped") if next_status == "finished" else (status,)
+    records.change(project, job_id, statuses, status=next_status, outcome=outcome)
+    if next_status == "finished":
+        with project.database.writing() as connection:
+            detail = f"{job.purpose}: {outcome.n_labels if job.purpose == 'labels' else outcome.n_added:,}"
+            audit_log.record(connection, owners.actor, "imported", detail)
+    records.tidy(project)
+    return Reply()
+
+
+def _outcome(job: Job, step: Callable[[Request], Outcome]) -> Outcome:
+    """Run a step, and turn whatever it raises into an error that the job's owner may see."""
+    if job.attempts > MAX_ATTEMPTS or not job.request:
+        return Outcome(error="The worker died twice during this import. Import the files in smaller parts.")
+    try:
+        return step(job.request)
+    except TableError as error:
+        return previews.refusal(error)
+    except MedsslError as error:
+        return Outcome(error=str(error))
+    except MemoryError:
+        return Outcome(error="The worker ran out of memory. Import the files in smaller parts.")
+    except OSError as error:
+        return Outcome(error=f"A file could not be read or written: {error.strerror}.")
+    except Exception as error:
+        # Its text may hold a path.
+        logger.error("Import %d failed with a %s", job.id, type(error).__name__)
+        return Outcome(error=f"The import failed unexpectedly ({type(error).__name__}).")
+
+
+def _preview(project: Project, job: Job, _: Progress, request: Request) -> Outcome:
+    roots = roots_for(project, job.upload)
+    if job.purpose == "cases":
+        return previews.preview_cases(project, request, roots)
+    if job.purpose == "scans":
+        return previews.preview_scans(request, roots)
+    return previews.preview_labels(project, request, roots)
+
+
+def _import(project: Project, job: Job, on_progress: Progress, request: Request) -> Outcome:
+    roots = roots_for(project, job.upload)
+    if job.purpose == "labels":
+        return _import_labels(project, request, roots)
+    if job.purpose == "scans":
+        return _import_scans(project, job, request, roots, on_progress)
+    done = _persist(partial(_import_cases, project, request, roots, on_progress))
+    if not request.mark_whole_scans:
+        return _finished(done)
+    of_cases = _finished(replace(done, left_out=[each for each in done.left_out if not previews.is_markable(each)]))
+    of_scans = _outcome(job, lambda request: _import_scans(project, job, request, roots, on_progress))
+    if not (done.n_added or done.n_present):
+        return of_scans.model_copy(update={"left_out": of_cases.left_out + of_scans.left_out})
+    # The cases are stored by now, so the owner must hear of them whatever became of the scans.
+    of_cases.summary += [f"No scan was sent to be marked. {of_scans.error}"] if of_scans.error else of_scans.summary
+    of_cases.left_out += of_scans.left_out
+    return of_cases
+
+
+def _import_cases(project: Project, request: Request, roots: Sequence[Path], on_progress: Progress) -> Imported:
+    with records.import_lock(project):
+        return case_import.import_cases(
+            project,
+            request.source,
+            images=request.images,
+            layout=request.layout,
+            keep=request.keep,
+            roots=roots,
+            on_progress=on_progress,
+        )
+
+
+def _import_labels(project: Project, request: Request, roots: Sequence[Path]) -> Outcome:
+    if not request.n_replies:
+        preview = previews.preview_labels(project, request, roots)
+        if preview.is_preview or preview.error:
+            return preview
+    return _finished(label_import.import_labels(project, request.source, request.layout, overrule=request.overrule))
+
+
+def _import_scans(
+    project: Project, job: Job, request: Request, roots: Sequence[Path], on_progress: Progress
+) -> Outcome:
+    whole_only = job.purpose == "cases"
+    queue = partial(queue_scans, project, job.id, request.source, roots, on_progress)
+    done = _persist(partial(queue, whole_only=whole_only, chosen=request.scans_chosen))
+    summary = [f"Sent {counted(done.n_added, 'scan')} to the Mark page."]
+    if done.n_present:
+        summary.append(f"Passed over {counted(done.n_present, 'scan')} that the project has already.")
+    if done.n_cut_again:
+        summary.append(f"The saved marks of {counted(done.n_cut_again, 'scan')} are being cut again.")
+    return Outcome(
+        summary=summary + done.notes,
+        left_out=listed(done.left_out),
+        n_added=done.n_added,
+        n_present=done.n_present,
+        n_cut_again=done.n_cut_again,
+    )
+
+
+def _persist(run: Callable[[], T]) -> T:
+    """Run an import again if it is overtaken, since its upload is deleted once it has failed."""
+    for _ in range(MAX_RUNS - 1):
+        with suppress(case_import.OvertakenError):
+            return run()
+    return run()
+
+
+def _finished(done: Imported) -> Outcome:
+    return Outcome(
+        summary=done.summary(),
+        left_out=listed(done.left_out),
+        remarks=listed(done.remarks),
+        n_added=done.n_added,
+        n_present=done.n_present,
+        n_labels=done.n_labels,
+        made_ids=list(done.made_ids),
+    )

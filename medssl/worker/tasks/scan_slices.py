@@ -1,0 +1,27 @@
+"""The worker's half of showing a scan that is to be marked."""
+
+import json
+
+from medssl.errors import MedsslError
+from medssl.jobs.client import Reply
+from medssl.store import marks
+from medssl.store.project import Project
+from medssl.workflows.cases.crops import geometry_of
+from medssl.workflows.reading import marking
+from medssl.workflows.sources import scans
+from medssl.workflows.sources.source import Scan, about
+
+
+def answer(project: Project, scan_id: int, first: int) -> Reply:
+    if not (opened := marking.open_scan(project, scan_id, ["waiting", *marks.SAVED])):
+        raise MedsslError(marking.GONE)
+    reply = Reply()
+    with about("The scan"), scans.open_scan(Scan.from_json(opened.source.scan), opened.roots) as image:
+        for number in range(first, min(first + marking.SLICES_AT_A_TIME, opened.n_slices)):
+            try:
+                whole = image.axial(number)
+            except MedsslError as error:
+                reply.notes[str(number)] = f"This slice cannot be shown: {error}."
+            else:
+                reply.arrays[str(number)], reply.notes[str(number)] = whole.voxels, json.dumps(geometry_of(whole))
+    return reply

@@ -1,0 +1,1 @@
+"""The team, and signing in."""

@@ -1,0 +1,226 @@
+"""What an admin does: inviting people, giving roles, ending access, and changing the project's settings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import sqlalchemy as sa
+
+from medssl.errors import MedsslError
+from medssl.store.accounts import audit_log, tokens, users
+from medssl.store.accounts.actors import ROLES, Actor, Role
+from medssl.store.database.location import SETTINGS_FILE, read_settings, write_settings
+from medssl.store.project import Project
+from medssl.store.settings import ProjectSettings
+
+MAX_NAME, MAX_ACCOUNTS = 60, 2000
+INVITATION_LIFE = timedelta(days=7)
+INVITATION_PATH, SIGN_IN_PATH = "/invitation", "/sign-in"
+# The others open the server's files or decide who gets in, so they stay with whoever runs the server.
+ADMIN_SETTINGS = ("labels_are", "double_read", "show_predictions", "sign_in_hours")
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str
+    role: Role
+    enabled: bool
+    access: str
+    n_sign_ins: int
+    last_sign_in: datetime | None
+
+
+@dataclass(frozen=True)
+class Link:
+    """`path` follows the server's address. An empty one means that this person has no use for a link."""
+
+    person: Actor
+    path: str
+
+
+def members(project: Project) -> list[Member]:
+    project.require("admin")
+    with project.database.reading() as connection:
+        everyone = users.everyone(connection)
+        counts = {kind: tokens.count(connection, kind) for kind in tokens.KINDS}
+
+    def access(user: sa.Row) -> str:
+        ways = {
+            "password": user.password_hash,
+            "single sign-on": user.sso_identity,
+            "printed link": counts["printed link"][user.name],
+            "invited": counts["invitation"][user.name],
+        }
+        return (", ".join(way for way, has in ways.items() if has) or "none") if user.enabled else "disabled"
+
+    return [
+        Member(name, user.role, user.enabled, access(user), counts["sign-in"][name], user.last_sign_in)
+        for name, user in sorted(everyone.items(), key=lambda item: users.folded(item[0]))
+    ]
+
+
+def readers_without_account(project: Project) -> list[str]:
+    """Names in the reading log. Whoever is added under one of them takes over its answers."""
+    project.require("admin")
+    with project.database.reading() as connection:
+        return sorted(users.names_in_log(connection) - set(users.everyone(connection)))
+
+
+def add(project: Project, name: str, role: Role) -> Link:
+    """Make an account, and its invitation."""
+    project.require("admin")
+    with project.database.writing() as connection:
+        return _invite(connection, project, _create(connection, project, name, role))
+
+
+def invite(project: Project, name: str) -> Link:
+    """A new invitation in place of any earlier one. It is also how a forgotten password is replaced."""
+    project.require("admin")
+    with project.database.writing() as connection:
+        if not (user := _account(connection, name)).enabled:
+            raise MedsslError(f"'{user.name}' is disabled. Enable the account first.")
+        return _invite(connection, project, user)
+
+
+def set_role(project: Project, name: str, role: Role) -> None:
+    project.require("admin")
+    with project.database.writing() as connection:
+        user = _account(connection, name)
+        if _checked_role(role) != user.role:
+            _keep_an_admin(connection, user)
+            users.change(connection, user.name, role=role)
+            audit_log.record(connection, project.actor, "changed a role", f"{user.name}: {user.role} → {role}")
+
+
+def set_enabled(project: Project, name: str, enabled: bool) -> None:
+    """A disabled account cannot sign in. Its answers stay in the log."""
+    project.require("admin")
+    with project.database.writing() as connection:
+        user = _account(connection, name)
+        if not enabled:
+            _keep_an_admin(connection, user)
+            tokens.revoke_held(connection, user.name)
+        users.change(connection, user.name, enabled=enabled)
+        audit_log.record(connection, project.actor, f"{'enabled' if enabled else 'disabled'} an account", user.name)
+
+
+def revoke(project: Project, name: str) -> None:
+    """End all of a person's sign-ins and links. They can sign in again by password or single sign-on."""
+    project.require("admin")
+    with project.database.writing() as connection:
+        user = _account(connection, name)
+        tokens.revoke_held(connection, user.name)
+        audit_log.record(connection, project.actor, "revoked sign-ins and links", user.name)
+
+
+def recent_activity(project: Project, limit: int) -> list[sa.Row]:
+    project.require("admin")
+    with project.database.reading() as connection:
+        return audit_log.newest(connection, limit)
+
+
+def change_settings(project: Project, **wanted: Any) -> ProjectSettings:
+    """Rewrite the lines of `medssl.toml` that differ, and return the settings that now apply.
+
+    The comparison is with the file, which another admin or an editor may have changed since the project was opened.
+    """
+    project.require("admin")
+    if others := set(wanted) - set(ADMIN_SETTINGS):
+        raise MedsslError(f"'{others.pop()}' can only be changed in {SETTINGS_FILE}.")
+    # Inside the transaction, two admins take turns, and a change that was not written is not logged.
+    with project.database.writing() as connection:
+        in_file = read_settings(project.folder)
+        before = ProjectSettings.checked(in_file, f"In {SETTINGS_FILE}, ")
+        after = ProjectSettings.checked(in_file | wanted, "")
+        changed = {name: getattr(after, name) for name in wanted if getattr(after, name) != getattr(before, name)}
+        for name, value in changed.items():
+            audit_log.record(
+                connection, project.actor, "changed a setting", f"{name}: {getattr(before, name)} → {value}"
+            )
+        if changed:
+            write_settings(project.folder, changed)
+    # Edits to the others take effect when the server next starts.
+    return project.settings.model_copy(update={name: getattr(after, name) for name in ADMIN_SETTINGS})
+
+
+def links_to_print(project: Project, readers: Sequence[str]) -> list[Link]:
+    """Links for a server that is starting: one for each of `readers`, and an admin's if none of them is one.
+
+    On one machine a link signs its holder in until the server stops. A server with a public address prints into
+    logs that others read, so it only invites those who have no other way in.
+    """
+    project.require("admin")
+    owner, public = project.actor.name, bool(project.settings.public_url)
+    with project.database.writing() as connection:
+        tokens.revoke_kind(connection, "printed link")
+
+        def account(name: str) -> sa.Row:
+            role: Role = "admin" if name == owner else "reader"
+            return users.everyone(connection).get(name) or _create(connection, project, name, role)
+
+        def link(user: sa.Row) -> Link:
+            if not user.enabled or (public and _has_credentials(project, user)):
+                return Link(Actor(user.name, user.role), "")
+            if public:
+                return _invite(connection, project, user)
+            token = tokens.issue(connection, "printed link", user.name, timedelta(days=3650))
+            return Link(Actor(user.name, user.role), f"{SIGN_IN_PATH}?token={token}")
+
+        named = [account(name) for name in dict.fromkeys(name.strip() for name in readers)]
+        admins = [user for user in users.everyone(connection).values() if _is_admin(user)]
+        # An admin who was added by name has an invitation already.
+        has_admin = public and any(_has_credentials(project, user) or user.name != owner for user in admins)
+        if not (has_admin or any(map(_is_admin, named))):
+            named.append(account(users.closest(owner, users.everyone(connection)) or owner))
+        return [link(user) for user in {user.name: user for user in named}.values()]
+
+
+def _create(connection: sa.Connection, project: Project, name: str, role: Role) -> sa.Row:
+    name, accounts, in_log = name.strip(), users.everyone(connection), users.names_in_log(connection)
+    if not (name and name.isprintable() and len(name) <= MAX_NAME):
+        raise MedsslError(f"A name must be one line of 1 to {MAX_NAME} characters.")
+    # Two readers in the log may differ by a capital alone, and each keeps their name.
+    taken = name if name in in_log else users.closest(name, {*accounts, *in_log})
+    if taken in accounts:
+        raise MedsslError(f"There is already an account named '{taken}'.")
+    if taken and taken != name:
+        raise MedsslError(f"The log has a reader named '{taken}'. Use that spelling for them, or a different name.")
+    if len(accounts) >= MAX_ACCOUNTS:
+        raise MedsslError(f"A project can have at most {MAX_ACCOUNTS:,} accounts.")
+    users.add(connection, name, _checked_role(role))
+    audit_log.record(connection, project.actor, "added an account", f"{name}: {role}")
+    return _account(connection, name)
+
+
+def _invite(connection: sa.Connection, project: Project, user: sa.Row) -> Link:
+    tokens.revoke_held(connection, user.name, ["invitation"])
+    token = tokens.issue(connection, "invitation", user.name, INVITATION_LIFE)
+    audit_log.record(connection, project.actor, "made an invitation", user.name)
+    return Link(Actor(user.name, user.role), f"{INVITATION_PATH}?token={token}")
+
+
+def _account(connection: sa.Connection, name: str) -> sa.Row:
+    if not (user := users.find(connection, name)):
+        raise MedsslError(f"There is no account named '{name}'. `medssl user list` shows them all.")
+    return user
+
+
+def _checked_role(role: Role) -> Role:
+    if role not in ROLES:
+        raise MedsslError(f"'{role}' is not a role. Choose from {', '.join(ROLES)}.")
+    return role
+
+
+def _keep_an_admin(connection: sa.Connection, leaving: sa.Row) -> None:
+    if [user.name for user in users.everyone(connection).values() if _is_admin(user)] == [leaving.name]:
+        raise MedsslError(f"'{leaving.name}' is the only admin. Make someone else an admin first.")
+
+
+def _is_admin(user: sa.Row) -> bool:
+    return user.enabled and user.role == "admin"
+
+
+def _has_credentials(project: Project, user: sa.Row) -> bool:
+    settings = project.settings
+    return bool((user.password_hash and not settings.sso_only) or (user.sso_identity and settings.sso_issuer))

@@ -1,0 +1,1 @@
+"""Backups, checks, withdrawal and the demo."""

@@ -1,0 +1,136 @@
+"""Whether a project's files are as medssl wrote them, in its folder or in a backup."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import sqlalchemy as sa
+from cryptography.fernet import InvalidToken
+from pydantic import ValidationError
+from safetensors import SafetensorError
+from safetensors.numpy import load
+
+from medssl.report.schema import Report
+from medssl.store.database.location import DATABASE_FILE
+from medssl.store.folder import arrays, crops, keys
+from medssl.store.folder.inventory import Inventory, count_withdrawn, tables_are_sound
+from medssl.store.folder.results import REPORT_FILE, RESULT_FILES
+from medssl.store.project import Project
+from medssl.workflows.runs.reporting import LATER
+
+# Returns the bytes of a file by its path within the project, or None if there is no such file.
+Reader = Callable[[str], bytes | None]
+# Returns what is wrong with a file's bytes, if anything is.
+Inspector = Callable[[bytes], str | None]
+
+
+@dataclass(frozen=True)
+class Damage:
+    name: str
+    cause: str
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.cause}"
+
+
+@dataclass(frozen=True)
+class Checked:
+    """`n_cases` counts those in use, and `n_unerased` those out of use whose erasing is unfinished."""
+
+    damage: list[Damage]
+    n_cases: int
+    n_runs: int
+    n_unerased: int
+
+
+def check(project: Project) -> Checked:
+    """Read every file that the project's tables name. People can go on reading meanwhile."""
+    project.require("admin")
+
+    def read(name: str) -> bytes | None:
+        try:
+            return (project.folder / name).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    while True:
+        with project.database.reading() as connection:
+            inventory = Inventory.take(connection)
+            damage = damage_to_tables(project, connection, inventory)
+        damage += damage_to_files(inventory, read)
+        if not (damage and is_outdated(project, inventory)):
+            n_cases = inventory.n_cases - inventory.n_withdrawn
+            return Checked(damage, n_cases, len(inventory.results), len(inventory.unerased))
+
+
+def is_outdated(project: Project, inventory: Inventory) -> bool:
+    """Return whether a withdrawal or a removal may have rewritten files since the inventory was taken."""
+    with project.database.reading() as connection:
+        return count_withdrawn(connection) != inventory.n_withdrawn
+
+
+def damage_to_tables(project: Project, connection: sa.Connection, inventory: Inventory) -> list[Damage]:
+    if not tables_are_sound(connection):
+        return [Damage(DATABASE_FILE, "fails SQLite's own check")]
+    if not inventory.n_cases and crops.any_finished_file(project):
+        return [Damage(DATABASE_FILE, "has no cases, although crops/ holds images")]
+    return []
+
+
+def damage_to_files(inventory: Inventory, read: Reader) -> list[Damage]:
+    found = []
+    for name, inspect, needed in _expected_files(inventory):
+        content = read(name)
+        if content is None and needed:
+            found.append(Damage(name, "is missing"))
+        elif content is not None and (cause := inspect(content)):
+            found.append(Damage(name, cause))
+    return found
+
+
+def _expected_files(inventory: Inventory) -> Iterator[tuple[str, Inspector, bool]]:
+    """Yield each file's name, how to inspect it, and whether it must be there."""
+    yield keys.KEY_FILE, partial(_inspect_key, inventory), True
+    for name, cases in inventory.crops.items():
+        yield name, partial(_inspect_crops, cases), True
+    for folder in inventory.results:
+        for name in RESULT_FILES:
+            yield f"{folder}/{name}", _inspect_report if name == REPORT_FILE else _inspect_arrays, True
+        yield f"{folder}/{LATER}.safetensors", _inspect_arrays, False
+    for name in inventory.rounds:
+        yield name, _inspect_arrays, True
+
+
+def _inspect_key(inventory: Inventory, key: bytes) -> str | None:
+    wrong = "is damaged, or is another project's"
+    if not keys.is_sound(key, inventory.key_fingerprint):
+        return wrong
+    try:
+        if inventory.sealed:
+            keys.cipher(key).decrypt(inventory.sealed)
+    except InvalidToken:
+        return wrong
+    return None
+
+
+def _inspect_crops(cases: Sequence[sa.Row], content: bytes) -> str | None:
+    try:
+        stored = load(content)
+    except SafetensorError:
+        return f"is damaged, and none of its {len(cases):,} crops can be read"
+    n_sound = sum(case.crop_digest in stored and crops.matches(stored[case.crop_digest], case) for case in cases)
+    if n_sound < len(cases):
+        return f"is damaged: {len(cases) - n_sound:,} of its {len(cases):,} crops differ from their digests"
+    return None
+
+
+def _inspect_arrays(content: bytes) -> str | None:
+    return None if arrays.is_sound(content) else "is damaged"
+
+
+def _inspect_report(content: bytes) -> str | None:
+    try:
+        Report.model_validate_json(content)
+    except ValidationError:
+        return "is damaged"
+    return None

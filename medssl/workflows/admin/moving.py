@@ -1,0 +1,53 @@
+"""Moving a project from its SQLite file to PostgreSQL."""
+
+from pathlib import Path
+
+from medssl.errors import MedsslError
+from medssl.jobs import queue
+from medssl.store.accounts import audit_log
+from medssl.store.database.engines import EXAMPLE, postgres_url
+from medssl.store.database.location import (
+    DATABASE_FILE,
+    SETTINGS_FILE,
+    database_of,
+    move_rows,
+    open_sqlite,
+    read_settings,
+)
+from medssl.store.project import Project
+from medssl.store.settings import ProjectSettings
+
+
+def move(folder: Path, address: str = "") -> Project:
+    """To the empty database at `address`, or else the one that the settings name."""
+    values = read_settings(folder)
+    if not (folder / DATABASE_FILE).is_file():
+        raise MedsslError("This project has no SQLite file to move. To change servers, back it up and restore it.")
+    in_file = open_sqlite(folder)
+    try:
+        settings = ProjectSettings.checked(values, f"In {SETTINGS_FILE}, ")
+    finally:
+        in_file.engine.dispose()
+    if not (address or settings.database):
+        raise MedsslError(f"Give the database's address, as {EXAMPLE}, or set `database` in {SETTINGS_FILE}.")
+    target = database_of(folder, address or settings.database)
+    errands = queue.unfinished_errands(Project(folder.resolve(), settings, in_file))
+    try:
+        move_rows(folder, target, address=address)
+    finally:
+        target.engine.dispose()
+    project = Project.open(folder)
+    # Waiting runs need no such help: workers queue them again from their own rows.
+    queue.enqueue_again(project, errands)
+    with project.database.writing() as connection:
+        audit_log.record(connection, project.actor, "changed a setting", "database: moved to PostgreSQL")
+    return project
+
+
+def holds_password(address: str) -> bool:
+    url = postgres_url(address)
+    return bool(url.password) or any(key.endswith("password") for key in url.query)
+
+
+def with_password(address: str, password: str) -> str:
+    return postgres_url(address).set(drivername="postgresql", password=password).render_as_string(hide_password=False)

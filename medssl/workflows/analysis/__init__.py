@@ -1,0 +1,1 @@
+"""Studying the labels and a result: agreement, audits and single cases."""

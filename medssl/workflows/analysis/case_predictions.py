@@ -1,0 +1,167 @@
+"""The published predictions case by case: a list to sort and filter, one case in depth, and doubted labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import scipy
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.jobs import client
+from medssl.stats.pool import UNLABELLED
+from medssl.store import cases, queue
+from medssl.store.project import Project
+from medssl.store.schema.cases import cases as case_table
+from medssl.store.schema.reading import queue as queue_table
+from medssl.workflows.cases.crops import load_crops
+from medssl.workflows.reading import reading
+from medssl.workflows.reading.browsing import thumbnail
+from medssl.workflows.runs import reporting
+from medssl.workflows.runs.reporting import Published
+
+ORDERS = ("Most likely first", "Least likely first", "Most uncertain first", "Most changed by the correction")
+SHOWS = ("All cases", "Without a label", "With a label", "Imported since the run", "Extrapolated")
+BLIND = "(to be read blind)"
+# A label is doubted where another class is this many times as probable.
+DOUBT_ODDS = 5
+PICTURE_SIDE = 320
+HEAT_COLOUR = (255, 170, 0)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """`name` is the class whose probability sorts and filters."""
+
+    name: str
+    order: str = ORDERS[0]
+    show: str = SHOWS[0]
+    between: tuple[float, float] = (0, 1)
+    search: str = ""
+
+
+@dataclass(frozen=True)
+class PredictedCase:
+    """A case on the list. Probabilities are by class.
+
+    Attributes:
+        corrected: For a case that the run found unlabelled, given that it was.
+        offsets: What that knowledge adds to the log-probabilities of any case with this image.
+    """
+
+    case: int
+    case_id: str
+    label: str
+    thumbnail: NDArray
+    corrected: NDArray
+    uncorrected: NDArray
+    offsets: NDArray
+    extrapolated: bool
+
+
+@dataclass(frozen=True)
+class Explained:
+    """`held_out` is the fold that never saw the case's patient, or None if the case came after the run."""
+
+    picture: NDArray
+    overlay: NDArray
+    by_fold: NDArray
+    held_out: int | None
+
+
+def matching(project: Project, result: Published, wanted: Wanted) -> NDArray:
+    """Case numbers, in the order asked for."""
+    project.require("researcher")
+    scores, k = result.scores, result.report.classes.index(wanted.name)
+    probabilities = reporting.applicable_probabilities(scores)
+    numbers, p = scores["numbers"], probabilities[:, k]
+    keep = (wanted.between[0] <= p) & (p <= wanted.between[1])
+    with project.database.reading() as connection:
+        if wanted.show in SHOWS[1:3]:
+            keep &= np.isin(numbers, queue.unlabelled(connection), invert=wanted.show == SHOWS[2])
+        if wanted.search:
+            found = sa.select(case_table.c.id).where(case_table.c.case_id.icontains(wanted.search, autoescape=True))
+            keep &= np.isin(numbers, connection.scalars(found).all())
+    if wanted.show == SHOWS[3]:
+        keep &= numbers > result.run.last_case
+    if wanted.show == SHOWS[4]:
+        keep &= result.extrapolated
+    keys = (-p, p, probabilities.max(axis=1), -np.abs(p - scores["uncorrected"][:, k]))
+    return np.asarray(numbers[keep][np.argsort(keys[ORDERS.index(wanted.order)][keep], kind="stable")])
+
+
+def doubted(project: Project, result: Published) -> NDArray:
+    """The numbers of the cases whose only answer the model strongly doubts, the most doubted first.
+
+    The uncorrected probability is the one that applies to a case known to be labelled.
+    """
+    project.require("researcher")
+    scores, classes = result.scores, result.report.classes
+    rows = np.flatnonzero((scores["labels"] != UNLABELLED) & (scores["labels"] < len(classes)))
+    labels, p = scores["labels"][rows], scores["uncorrected"][rows]
+    odds = p.max(axis=1) / (p[np.arange(len(rows)), labels] + 1e-12)
+    order = np.argsort(-odds)[: (odds >= DOUBT_ODDS).sum()]
+    with project.database.reading() as connection:
+        standing = queue.read_once(connection)
+    found = zip(scores["numbers"][rows[order]].tolist(), labels[order].tolist(), strict=True)
+    return np.array([number for number, label in found if standing.get(number) == classes[label]], int)
+
+
+def send_for_second_read(project: Project, numbers: Sequence[int]) -> None:
+    """Each comes next in the queue of any other reader who has neither answered it nor seen its prediction."""
+    project.require("researcher")
+    with project.database.writing() as connection:
+        queue.ask_for_second_reads(connection, numbers, project.actor.name)
+
+
+def n_second_reads(project: Project) -> int:
+    project.require("researcher")
+    with project.database.reading() as connection:
+        return queue.count_second_reads(connection)
+
+
+def entries(project: Project, result: Published, numbers: Sequence[int]) -> list[PredictedCase]:
+    """For showing: the log notes that this reader has seen their predictions."""
+    project.require("researcher")
+    reporting.note_seen(project, project.actor.name, numbers)
+    query = sa.select(case_table, queue_table.c.label).join(queue_table).where(case_table.c.id.in_(numbers))
+    with project.database.reading() as connection:
+        found = sorted(connection.execute(query), key=lambda row: numbers.index(row.id))
+    awaiting, scores = reading.awaiting(project, project.actor.name, numbers), result.scores
+    blind = awaiting.to_be_read_blind
+    rows = np.searchsorted(scores["numbers"], [row.id for row in found])
+    probabilities = reporting.applicable_probabilities({name: values[rows] for name, values in scores.items()})
+    return [
+        PredictedCase(
+            case.id,
+            case.case_id,
+            BLIND if case.label and case.id in blind else case.label or "",
+            thumbnail(crop),
+            corrected,
+            scores["uncorrected"][row],
+            np.log((corrected + 1e-300) / (scores["corrected"][row] + 1e-300)),
+            bool(result.extrapolated[row]),
+        )
+        for case, crop, row, corrected in zip(found, load_crops(project, found), rows, probabilities, strict=True)
+    ]
+
+
+def explain(project: Project, result: Published, case: int, name: str) -> Explained:
+    """Asks the worker, which has the networks."""
+    project.require("researcher")
+    reply = client.ask(project, "explain", result.run.id, case, result.report.classes.index(name)).arrays
+    picture = thumbnail(next(load_crops(project, [present_case(project, case)])), PICTURE_SIDE)
+    heat = scipy.ndimage.zoom(
+        reply["saliency"], PICTURE_SIDE / len(reply["saliency"]), order=1, grid_mode=True, mode="nearest"
+    )
+    overlay = picture + 0.8 * heat[..., None] * (np.array(HEAT_COLOUR) - picture)
+    folds = result.own["folds"][result.own["numbers"] == case]
+    return Explained(picture, overlay.astype(np.uint8), reply["by_fold"], int(folds[0]) if len(folds) else None)
+
+
+def present_case(project: Project, number: int) -> sa.Row:
+    with project.database.reading() as connection:
+        if (case := cases.get(connection, number)).withdrawn_at:
+            raise MedsslError("This case has been withdrawn from the project.")
+    return case

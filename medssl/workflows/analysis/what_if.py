@@ -1,0 +1,61 @@
+"""How a result would move if one class had another share. It needs no retraining: only the offsets change."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.report.schema import Report, Response
+from medssl.stats.calibration import Calibration
+from medssl.workflows.runs.reporting import Published
+
+# The offsets are fitted on at most this many cases, so that a slider keeps up with any pool.
+MAX_CASES = 5000
+
+
+@dataclass(frozen=True)
+class Assumed:
+    """Arrays are by class.
+
+    Attributes:
+        n_called: The cases for which each class would be the most probable.
+        even_odds: What a probability of 50% for the chosen class would become.
+    """
+
+    prevalence: NDArray
+    phi: NDArray
+    n_called: NDArray
+    even_odds: float
+
+
+def possible_rates(report: Report, name: str) -> tuple[float, float]:
+    """From "no unlabelled case is of this class" to "all are"."""
+    known = _known_shares(report)
+    own = float(known[report.classes.index(name)])
+    return own, min(own + max(1 - float(known.sum()), 0), 1)
+
+
+def assume(result: Published, name: str, rate: float) -> Assumed:
+    """The other classes share the remaining unlabelled cases as they do now."""
+    report, k = result.report, result.report.classes.index(name)
+    known, now = _known_shares(report), np.array([each.estimate for each in report.prevalence.values()])
+    rate, is_other = float(np.clip(rate, *possible_rates(report, name))), np.arange(len(known)) != k
+    rest = (np.maximum(now - known, 0) + 1e-9) * is_other
+    shares = np.where(is_other, known + rest / rest.sum() * (1 - rate - known @ is_other), rate)
+    logits = np.log(result.own["corrected"] + 1e-300)
+    sample, present = logits[:: len(logits) // MAX_CASES + 1], Calibration(1.0, np.zeros(len(known)))
+    shift = present.shifted_to(shares, sample).offsets - present.shifted_to(now, sample).offsets
+    plain = {each: Response(base=0, slope=report.n_cases / report.labelled[each]) for each in report.classes}
+    responses = zip((report.phi_response or plain).values(), shares * report.real_fraction, strict=True)
+    others = now * is_other / (now @ is_other)
+    return Assumed(
+        prevalence=shares,
+        phi=np.array([min(1 / (each.base + each.slope * share), 1) for each, share in responses]),
+        n_called=np.bincount((logits + shift).argmax(axis=1), minlength=len(known)),
+        even_odds=float(1 / (1 + others @ np.exp(shift - shift[k]))),
+    )
+
+
+def _known_shares(report: Report) -> NDArray:
+    n_real = report.n_cases * report.real_fraction if report.excluded_share else report.n_cases - report.n_excluded
+    return np.array(list(report.labelled.values())) / n_real

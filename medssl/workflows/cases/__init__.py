@@ -1,0 +1,1 @@
+"""What importing, reading and withdrawal all need to know about a stored case."""

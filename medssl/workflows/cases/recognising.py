@@ -1,0 +1,81 @@
+"""The keyed hashes by which a scan, a crop or their patient is known when it comes again."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.imaging.scan import Provenance
+from medssl.imaging.voxel_digests import voxel_digest
+from medssl.store import cases
+from medssl.store.folder.crops import stored_voxels
+from medssl.store.project import Project
+from medssl.workflows.cases.pseudonyms import patient_pseudonym, scan_alias, voxel_alias
+from medssl.workflows.cases.shared_ids import SharedIds
+
+
+@dataclass(frozen=True)
+class ScanKeys:
+    """What a project knows a whole image by.
+
+    Attributes:
+        scan: Of its series UID, or of its file's values.
+        slices: Of the voxels of some of its slices.
+        header_patient: Of its header's Patient ID, if it has one.
+        study: What its patient's pseudonym is if that id is shared.
+        is_shared: Whether that id is known to name nobody.
+    """
+
+    scan: str
+    slices: frozenset[str]
+    header_patient: str | None
+    study: str | None
+    is_shared: bool
+
+    @classmethod
+    def of(cls, project: Project, provenance: Provenance, shared_ids: SharedIds) -> "ScanKeys":
+        header_id = provenance.patient_id
+        return cls(
+            scan=scan_alias(project, provenance.fingerprint),
+            slices=frozenset(voxel_alias(project, digest) for digest in provenance.slice_digests),
+            header_patient=patient_pseudonym(project, header_id) if header_id else None,
+            study=patient_pseudonym(project, provenance.study_id) if header_id else None,
+            is_shared=bool(header_id and shared_ids.notice(header_id)),
+        )
+
+    @property
+    def patient(self) -> str | None:
+        """The pseudonym of its patient, unless a table says otherwise."""
+        return self.study if self.is_shared else self.header_patient
+
+    @property
+    def telling(self) -> set[str]:
+        """The keys that show it to be a withdrawn patient's, if one of them is barred."""
+        return {self.scan, *self.slices, *filter(None, [self.patient])}
+
+
+def crop_alias(project: Project, voxels: NDArray) -> str:
+    return voxel_alias(project, voxel_digest(voxels))
+
+
+def remember_voxels(project: Project, connection: sa.Connection, rows: Sequence[sa.Row]) -> None:
+    """Give cases that format 2 imported the hash of their voxels, before a withdrawal erases those.
+
+    A damaged crop must not stand in the way of the withdrawal, and is passed over.
+    """
+    for case in rows:
+        if case.withdrawn_at:
+            continue
+        with suppress(MedsslError):
+            (voxels,) = stored_voxels(project, [case])
+            cases.add_aliases(connection, {case.id: {crop_alias(project, voxels)}})
+
+
+def remember_scan(connection: sa.Connection, keys: ScanKeys) -> None:
+    """Give the cases that format 2 cut from this scan the hashes of its slices and, by their header, its study."""
+    older = [case for case in cases.with_aliases(connection, [keys.scan]) if keys.slices.isdisjoint(case.aliases)]
+    cases.add_aliases(connection, {case.id: keys.slices for case in older})
+    cases.set_studies(connection, {case.id: keys.study for case in older if case.patient == keys.header_patient})

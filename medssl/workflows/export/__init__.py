@@ -1,0 +1,1 @@
+"""Taking labels, images, reports and models out of a project."""

@@ -1,0 +1,101 @@
+"""The published model as a MONAI bundle, which runs where medssl is not installed.
+
+Nothing is written a second time for it. The networks are traced, and the preprocessing is `inference.py` copied
+along with every module of medssl that it imports.
+"""
+
+import json
+import re
+import warnings
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import torch
+from monai.data import save_net_with_metadata
+
+from medssl.report.schema import Report
+from medssl.store import cases
+from medssl.store.project import Project
+from medssl.workflows.export.bundle.description import metadata, readme
+from medssl.workflows.export.bundle.network import traced
+from medssl.workflows.export.exporting import record_export
+from medssl.workflows.export.folders import filling
+from medssl.workflows.runs.models import Model
+from medssl.workflows.runs.reporting import require_published
+
+_OWN_IMPORT = re.compile(r"^from (medssl[\w.]*) import", re.MULTILINE)
+
+
+def write_bundle(project: Project, folder: Path) -> int:
+    """Returns the number of the run whose model it is."""
+    with filling(project, folder):
+        result = require_published(project)
+        with project.database.reading() as connection:
+            kind = str(cases.kind(connection))
+        save_bundle(folder, Model.load(result.folder, "cpu"), result.report, kind)
+        record_export(project, f"bundle: run {result.report.run}")
+    return result.report.run
+
+
+def save_bundle(folder: Path, model: Model, report: Report, kind: str) -> None:
+    network = traced(model, len(report.classes))
+    blueprint = model.ensemble.blueprint
+    described = metadata(report, blueprint, kind)
+    for name in ("configs", "docs", "models", "scripts"):
+        (folder / name).mkdir(parents=True)
+    with (folder / "models" / "model.ts").open("wb") as file, warnings.catch_warnings(action="ignore"):
+        save_net_with_metadata(network, file, include_config_vals=False, meta_values=described)
+    with (folder / "models" / "model.pt").open("wb") as file:
+        torch.save(network.state_dict(), file)
+    (folder / "scripts" / "__init__.py").touch()
+    _copy_module(f"{__name__}.inference", folder / "scripts")
+    (folder / "docs" / "README.md").write_text(readme(described, kind), "utf-8")
+    for name, content in (("metadata", described), ("inference", _config(kind, blueprint.image_shape[-1]))):
+        (folder / "configs" / f"{name}.json").write_text(json.dumps(content, indent=2), "utf-8")
+
+
+def _copy_module(name: str, scripts: Path) -> None:
+    """Copy a module and, in turn, those of medssl that it imports."""
+    path, spec = scripts / f"{name.rpartition('.')[2]}.py", find_spec(name)
+    assert spec
+    assert spec.origin
+    if not path.exists():
+        source = Path(spec.origin).read_text("utf-8")
+        path.write_text(_OWN_IMPORT.sub(lambda own: f"from .{own[1].rpartition('.')[2]} import", source), "utf-8")
+        for imported in _OWN_IMPORT.findall(source):
+            _copy_module(imported, scripts)
+
+
+def _config(kind: str, side: int) -> dict[str, Any]:
+    """Class names are users' text, which MONAI would run if it began with `$`. So they stay in the metadata."""
+
+    def script(name: str, **arguments: object) -> dict[str, object]:
+        return {"_target_": f"scripts.inference.{name}", "_requires_": "@importable", **arguments}
+
+    return {
+        "imports": ["$import sys", "$import torch"],
+        "bundle_root": ".",
+        "dataset_dir": "images",
+        "output_dir": "predictions",
+        "device": "$torch.device('cpu')",
+        "importable": "$sys.path.insert(0, str(@bundle_root))",
+        "network_def": "$torch.jit.load(str(@bundle_root) + '/models/model.ts', map_location=@device)",
+        "network": "@network_def",
+        "datalist": script("list_cases", folder="@dataset_dir"),
+        "preprocessing": {"_target_": "Compose", "transforms": [script("LoadGrid", kind=kind, side=side)]},
+        "dataset": {"_target_": "Dataset", "data": "@datalist", "transform": "@preprocessing"},
+        "dataloader": {"_target_": "DataLoader", "dataset": "@dataset", "batch_size": 1},
+        "inferer": {"_target_": "SimpleInferer"},
+        "postprocessing": {"_target_": "Compose", "transforms": [{"_target_": "EnsureTyped", "keys": "pred"}]},
+        "evaluator": script(
+            "Evaluator",
+            loader="@dataloader",
+            network="@network",
+            inferer="@inferer",
+            postprocessing="@postprocessing",
+            bundle_root="@bundle_root",
+            output_dir="@output_dir",
+        ),
+        "run": ["$@evaluator.run()"],
+    }

@@ -1,0 +1,64 @@
+"""An ensemble and its calibration as one TorchScript module."""
+
+import warnings
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from medssl.errors import MedsslError
+from medssl.learning.augmentation import fixed_turns, sample
+from medssl.learning.ensemble import N_VIEWS, Ensemble
+from medssl.stats.calibration import Calibration
+from medssl.workflows.runs.models import Model
+
+TOLERANCE = 1e-4
+
+
+class _Logits(nn.Module):
+    """One case's logits. Its views make up the batch, so that each network is traced once."""
+
+    def __init__(self, ensemble: Ensemble) -> None:
+        super().__init__()
+        self.blueprint, self.networks = ensemble.blueprint, nn.ModuleList(ensemble.networks)
+        self.register_buffer("points", self.blueprint.points())
+        self.register_buffer("turns", fixed_turns(self.blueprint.dims, N_VIEWS))
+
+    def forward(self, image: Tensor) -> Tensor:
+        points, turns = self.get_buffer("points"), self.get_buffer("turns")
+        views = self.blueprint.scaled(torch.cat([sample(image, points, turn) for turn in turns]))
+        return torch.cat([network(views) for network in self.networks]).mean(dim=0)
+
+
+class Calibrated(nn.Module):
+    """From grids to each class's chance given that the case is a nodule and, if modelled, the chance that it is not."""
+
+    offsets: Tensor
+
+    def __init__(self, logits: nn.Module, calibration: Calibration, n_classes: int, shape: list[int]) -> None:
+        super().__init__()
+        self.logits, self.slope, self.n_classes, self.shape = logits, calibration.slope, n_classes, shape
+        self.register_buffer("offsets", torch.tensor(calibration.offsets, dtype=torch.float32))
+
+    def forward(self, images: Tensor) -> Tensor:
+        # Any other grid would be sampled without complaint, at the wrong scale.
+        if list(images.shape[1:]) != self.shape:
+            raise ValueError("The images are not on the model's grid. Pass them through the bundle's preprocessing.")
+        scores = self.slope * torch.stack([self.logits(image) for image in images.float().split(1)]) + self.offsets
+        return torch.cat([scores[:, : self.n_classes].softmax(1), scores.softmax(1)[:, self.n_classes :]], dim=1)
+
+
+def traced(model: Model, n_classes: int) -> nn.Module:
+    """A trace keeps only the branches that its example took, so it is checked on other images before it is trusted."""
+    ensemble, calibration, blueprint = model.ensemble, model.calibration, model.ensemble.blueprint
+    noise = torch.rand(3, *blueprint.image_shape, generator=torch.Generator().manual_seed(0))
+    images = blueprint.origin + blueprint.unit * (2 * noise - 1 if blueprint.hounsfield else noise)
+    # The tracer warns of each shape that it fixes, and torch that TorchScript is old. MONAI loads nothing newer.
+    with torch.no_grad(), warnings.catch_warnings(action="ignore"):
+        logits = torch.jit.trace(_Logits(ensemble).eval(), images[:1], check_trace=False)
+        network = torch.jit.script(Calibrated(logits, calibration, n_classes, list(blueprint.image_shape)).eval())
+        with torch.jit.optimized_execution(False):
+            found = torch.stack([logits(image) for image in images[1:].split(1)])
+    if not np.allclose(found, ensemble.logits(images[1:]), rtol=TOLERANCE, atol=TOLERANCE):
+        raise MedsslError(f"The network '{blueprint.network}' gives other answers once exported. Train with another.")
+    return network

@@ -1,0 +1,97 @@
+"""A DICOM Structured Report for each case that was cut from a DICOM scan. The scan's headers are read afresh."""
+
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import highdicom as hd
+import numpy as np
+import sqlalchemy as sa
+
+from medssl.errors import MedsslError
+from medssl.store import log
+from medssl.store.project import Project
+from medssl.tables import write_table
+from medssl.workflows.export.exporting import exportable, record_export
+from medssl.workflows.export.folders import file_stems, filling
+from medssl.workflows.export.structured_report import Finding, Reporter
+from medssl.workflows.runs.reporting import published
+from medssl.workflows.sources.scans import scan_of, source_headers
+
+LEFT_OUT_FILE = "left_out.csv"
+
+
+@dataclass(frozen=True)
+class Reports:
+    """`n_left_out` counts cases whose scans could not be used, and `n_not_dicom` those that never had one."""
+
+    n_written: int
+    n_left_out: int
+    n_not_dicom: int
+
+
+def write_reports(project: Project, folder: Path) -> Reports:
+    """Write `<case_id>.dcm` for each case, and list in `LEFT_OUT_FILE` any whose scan has gone."""
+    # pydicom's warnings quote the values of tags, which may identify a patient.
+    with filling(project, folder), warnings.catch_warnings(action="ignore"):
+        with project.database.reading() as connection:
+            cases = exportable(connection)
+        scans, by_scan = {}, defaultdict(list)
+        for number, case in cases.items():
+            if (scan := scan_of(project, case)) and scan.series_uid:
+                scans[scan.to_json()] = scan
+                by_scan[scan.to_json()].append(number)
+        if not scans:
+            raise MedsslError("A report refers to its source images, and no case here is linked to a DICOM scan.")
+        findings, stems, left_out = _findings(project, cases), file_stems(cases.values()), []
+        for key, numbers in by_scan.items():
+            try:
+                reporter = Reporter(source_headers(scans[key]), _uid(project, "project"))
+                reports = [reporter.report(findings[number], count) for count, number in enumerate(numbers, 1)]
+            except MedsslError as error:
+                left_out += [(cases[number].case_id, str(error)) for number in numbers]
+                continue
+            for number, report in zip(numbers, reports, strict=True):
+                report.save_as(folder / f"{stems[number]}.dcm", enforce_file_format=True)
+        n_dicom = sum(map(len, by_scan.values()))
+        if len(left_out) == n_dicom:
+            raise MedsslError(f"No scan could be read again from where it was imported: {left_out[0][1]}.")
+        if left_out:
+            write_table(folder / LEFT_OUT_FILE, ["case_id", "cause"], left_out)
+        record_export(project, f"DICOM SR: {n_dicom - len(left_out):,} files")
+    return Reports(n_dicom - len(left_out), len(left_out), len(cases) - n_dicom)
+
+
+def _findings(project: Project, cases: dict[int, sa.Row]) -> dict[int, Finding]:
+    with project.database.reading() as connection:
+        labels, answers = log.current_labels(connection), log.standing_answers(connection)
+    # The newest measurement by a reader who gave the case its label.
+    measured = {
+        each.case: each.callipers
+        for each in reversed(answers)
+        if each.callipers and each.label == labels.get(each.case)
+    }
+    result, chances, extrapolated = published(project, provisional=False), {}, set()
+    if result:
+        chances = result.predictions().filter(regex="^p_").rename(columns=lambda name: name[2:]).to_dict("index")
+        extrapolated = set(result.scores["numbers"][result.extrapolated].tolist())
+
+    def finding(case: sa.Row) -> Finding:
+        return Finding(
+            case_id=case.case_id,
+            tracking_uid=_uid(project, f"case {case.id}"),
+            point_mm=(np.array(case.geometry["affine"]) @ [*case.geometry["centre"], 1])[:3],
+            label=labels.get(case.id),
+            axes_mm=[line["mm"] for line in measured.get(case.id, ())],
+            probabilities=chances.get(case.id, {}),
+            extrapolated=case.id in extrapolated,
+            run=result.report.run if result else None,
+        )
+
+    return {number: finding(case) for number, case in cases.items() if case.scan}
+
+
+def _uid(project: Project, name: str) -> str:
+    """The same at every export from this project, so that an archive can follow a finding from one to the next."""
+    return hd.UID(f"2.25.{int(project.pseudonym(f'uid {name}'), 16)}")

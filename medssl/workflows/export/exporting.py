@@ -1,0 +1,89 @@
+"""Labels, the reading log and predictions as CSV. No export holds anything of a withdrawn case."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import sqlalchemy as sa
+
+from medssl.report.schema import Report
+from medssl.report.sentences import out_of_date
+from medssl.store import log
+from medssl.store.accounts import audit_log
+from medssl.store.project import Project
+from medssl.store.schema.cases import cases
+from medssl.tables import write_table
+from medssl.workflows.cases import label_table
+from medssl.workflows.runs.reporting import note_seen, require_published
+
+LOG_COLUMNS = (
+    *("event", "case_id", "action", "label", "reason", "reader", "at", "seconds", "route", "prediction_visible"),
+    *("confidence", "note", "long_axis_mm", "short_axis_mm", "undoes", "r"),
+)
+
+Rows = tuple[Sequence[str], Sequence[Sequence[object]]]
+
+
+def write_csv(project: Project, table: str, path: Path) -> int:
+    """Write one of `TABLES`. Returns its number of rows."""
+    project.require("researcher")
+    header, rows = TABLES[table](project)
+    write_table(path, header, rows)
+    record_export(project, f"{table}: {len(rows):,} rows")
+    return len(rows)
+
+
+def download_csv(project: Project, table: str) -> bytes:
+    """For the app, which knows who takes the predictions and so marks their later answers."""
+    project.require("researcher")
+    header, rows = TABLES[table](project)
+    if table == "predictions":
+        note_seen(project, project.actor.name, require_published(project).predictions().index.tolist())
+    record_export(project, f"{table}: {len(rows):,} rows")
+    return csv_bytes(header, rows)
+
+
+def predictions_notice(report: Report) -> str:
+    """Say that the exported probabilities are older than the labels beside them. Empty if they are not."""
+    stale = out_of_date(report)
+    return stale and f"{stale} The labels in the file are today's, and its probabilities are those of run {report.run}."
+
+
+def csv_bytes(header: Sequence[str], rows: Sequence[Sequence[object]]) -> bytes:
+    with TemporaryDirectory() as folder:
+        write_table(path := Path(folder) / "table.csv", header, rows)
+        return path.read_bytes()
+
+
+def record_export(project: Project, what: str) -> None:
+    audit_log.record_if_possible(project, "exported", what)
+
+
+def exportable(connection: sa.Connection) -> dict[int, sa.Row]:
+    """Every case that has not been withdrawn, by its number."""
+    query = cases.select().where(cases.c.withdrawn_at.is_(None)).order_by(cases.c.id)
+    return {case.id: case for case in connection.execute(query)}
+
+
+def _labels(project: Project) -> Rows:
+    return label_table.COLUMNS, label_table.label_rows(project)
+
+
+def _log(project: Project) -> Rows:
+    with project.database.reading() as connection:
+        labels, present, events = log.current_labels(connection), exportable(connection), log.everything(connection)
+    return LOG_COLUMNS, [_log_row(event, event.case in labels) for event in events if event.case in present]
+
+
+def _log_row(event: sa.Row, labelled: bool) -> list[object]:
+    lengths = zip(("long_axis_mm", "short_axis_mm"), (line["mm"] for line in event.callipers or ()), strict=False)
+    derived = {"event": event.id, "at": f"{event.at.isoformat(timespec='milliseconds')}Z", "r": int(labelled)}
+    return list(map((event._asdict() | derived | dict(lengths)).get, LOG_COLUMNS))
+
+
+def _predictions(project: Project) -> Rows:
+    frame = require_published(project).predictions()
+    return list(frame.columns), frame.to_numpy().tolist()
+
+
+TABLES: dict[str, Callable[[Project], Rows]] = {"labels": _labels, "log": _log, "predictions": _predictions}

@@ -1,0 +1,49 @@
+"""Crops as NIfTI files, with a table from which they can be imported again."""
+
+from pathlib import Path
+
+import SimpleITK as sitk
+
+from medssl.errors import MedsslError
+from medssl.imaging.crop import Crop
+from medssl.store import log
+from medssl.store.project import Project
+from medssl.tables import write_table
+from medssl.workflows.cases.crops import load_crops
+from medssl.workflows.export.exporting import exportable, record_export
+from medssl.workflows.export.folders import file_stems, filling
+
+COLUMNS = ("case_id", "path", "patient", "label", "x_mm", "y_mm", "z_mm")
+
+
+def write_crops(project: Project, folder: Path) -> int:
+    """Write `<case_id>.nii.gz` for each case and, last, `cases.csv`. Returns the number of cases."""
+    with filling(project, folder):
+        with project.database.reading() as connection:
+            cases, labels = list(exportable(connection).values()), log.current_labels(connection)
+        if not cases:
+            raise MedsslError("The project has no cases to export. Add some with `medssl import`.")
+        stems, rows = file_stems(cases), []
+        for case, crop in zip(cases, load_crops(project, cases), strict=True):
+            _write_nifti(crop, folder / (name := f"{stems[case.id]}.nii.gz"))
+            # The finding is off the middle of a crop that reaches the edge of its scan.
+            point_mm = (crop.affine @ [*crop.centre, 1])[:3].round(7).tolist() if crop.hounsfield else [None] * 3
+            rows.append([case.case_id, name, case.patient, labels.get(case.id), *point_mm])
+        write_table(folder / "cases.csv", COLUMNS, rows)
+        record_export(project, f"crops: {len(rows):,} files")
+    return len(rows)
+
+
+def _write_nifti(crop: Crop, path: Path) -> None:
+    """SimpleITK takes LPS, and writes the RAS that NIfTI wants as both the qform and the sform."""
+    colour = crop.voxels.shape[3] > 1
+    image = sitk.GetImageFromArray(crop.voxels if colour else crop.voxels[..., 0], isVector=colour)
+    image.SetSpacing(crop.spacing_mm.tolist())
+    image.SetDirection((crop.affine[:3, :3] / crop.spacing_mm).ravel().tolist())
+    image.SetOrigin(crop.affine[:3, 3].tolist())
+    try:
+        sitk.WriteImage(image, path)
+        # ITK may say nothing when the disk fills.
+        sitk.ReadImage(path)
+    except RuntimeError:
+        raise MedsslError("A crop could not be written. Check that the folder's disk has room.") from None

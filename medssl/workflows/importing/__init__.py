@@ -1,0 +1,1 @@
+"""Bringing cases and labels into a project."""

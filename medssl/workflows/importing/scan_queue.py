@@ -1,0 +1,122 @@
+"""Puts a source's whole scans on the Mark page. It needs the decoders, so the worker does it."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from medssl.errors import MedsslError
+from medssl.store import cases, marks
+from medssl.store.project import Project
+from medssl.workflows.cases.pseudonyms import patient_pseudonym
+from medssl.workflows.cases.recognising import ScanKeys, remember_scan
+from medssl.workflows.cases.shared_ids import SHARED_ID_NOTE, SharedIds
+from medssl.workflows.importing.case_import import OvertakenError
+from medssl.workflows.reading import marking
+from medssl.workflows.sources import scans
+from medssl.workflows.sources.source import LeftOut
+
+NOT_CHOSEN = "another reconstruction of this scan was chosen, and marking both would give each nodule twice"
+
+
+@dataclass(frozen=True)
+class QueuedScans:
+    """What an import of scans to mark did.
+
+    Attributes:
+        n_cut_again: Scans with saved marks that had given no case, and are now cut from this copy.
+        n_present: Scans that were waiting or marked already, or that the project has cases from.
+    """
+
+    n_added: int
+    n_cut_again: int
+    n_present: int
+    left_out: list[LeftOut]
+    notes: list[str]
+
+
+def queue_scans(
+    project: Project,
+    job_id: int,
+    source: Path,
+    roots: Sequence[Path],
+    on_progress: Callable[[int, int], None],
+    *,
+    whole_only: bool = False,
+    chosen: Collection[str] | None = None,
+) -> QueuedScans:
+    """Add the scans in one transaction, unless the job has been stopped.
+
+    Args:
+        whole_only: Take only scans too wide to be a crop, and report nothing else in the source as left out.
+        chosen: The keys of the reconstructions to take, where a scan has several. By default, the thinnest.
+    """
+    project.require("researcher")
+    listed = scans.list_scans(source, roots=roots)
+    wanted = [each for each in listed.scans if each.needs_point or not whole_only]
+    left_out = [] if whole_only else list(listed.left_out)
+    passed_over = {
+        each.key for each in listed.reconstructions if not (each.preferred if chosen is None else each.key in chosen)
+    }
+    with project.database.reading() as connection:
+        barred = cases.barred(connection)
+        in_use = cases.aliases_in_use(connection)
+    shared_ids = SharedIds(project)
+    usable = []
+    usable_keys = []
+    for done, each in enumerate(wanted):
+        on_progress(done, len(wanted))
+        try:
+            if each.key in passed_over:
+                raise MedsslError(NOT_CHOSEN)
+            scan, keys = _new_scan(project, each, source, roots, shared_ids)
+            if barred & {scan.patient, *keys.telling}:
+                raise MedsslError("its patient has been withdrawn")
+        except MedsslError as error:
+            left_out.append(LeftOut(None, str(error), each.name))
+        else:
+            usable.append(scan)
+            usable_keys.append(keys)
+    with project.database.writing() as connection:
+        if not marks.is_importing(connection, job_id):
+            raise MedsslError("The import was stopped.")
+        if cases.barred(connection) != barred:
+            raise OvertakenError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
+        # Marking a scan that came with points would make a second case of each nodule.
+        n_added = marks.add(connection, job_id, [scan for scan in usable if scan.fingerprint not in in_use])
+        n_cut_again = marks.renew(connection, job_id, usable)
+        for keys in usable_keys:
+            if keys.scan in in_use and not keys.slices <= in_use:
+                remember_scan(connection, keys)
+        was_split = shared_ids.split(connection, cases.last_number(connection))
+    if n_cut_again:
+        marking.queue_uncut(project)
+    notes = [SHARED_ID_NOTE] if was_split or any(keys.is_shared for keys in usable_keys) else []
+    return QueuedScans(n_added, n_cut_again, len(usable) - n_added - n_cut_again, left_out, notes)
+
+
+def _new_scan(
+    project: Project, found: scans.Markable, source: Path, roots: Sequence[Path], shared_ids: SharedIds
+) -> tuple[marks.NewScan, ScanKeys]:
+    if found.n_slices > marking.MAX_SLICES:
+        raise MedsslError(f"it has over {marking.MAX_SLICES:,} slices")
+    scan, cells = found.scan, dict(found.cells)
+    with scans.open_scan(scan, roots) as image:
+        provenance = image.provenance()
+    keys = ScanKeys.of(project, provenance, shared_ids)
+    if not keys.patient:
+        # The file names no patient, but its nodules must still count as one patient's.
+        cells["patient_id"] = f"scan {provenance.fingerprint}"
+    # From the series' own folder, a cut need not read every other scan's headers.
+    located = marking.ScanLocation(
+        scan=scan.to_json(), images=Path(scan.path) if scan.series_uid else source, cells=cells
+    )
+    new = marks.NewScan(
+        fingerprint=keys.scan,
+        patient=keys.patient or patient_pseudonym(project, cells["patient_id"]),
+        study=keys.study,
+        aliases=sorted(keys.slices),
+        source=project.seal(located.model_dump_json()),
+        description=found.description,
+        n_slices=found.n_slices,
+    )
+    return new, keys

@@ -1,0 +1,118 @@
+"""What someone does with an import: begin, revise, confirm, stop it and put it away. Only they can see it."""
+
+from collections.abc import Sequence
+
+from medssl.errors import MedsslError
+from medssl.jobs import client
+from medssl.store import cases
+from medssl.store.project import Project
+from medssl.store.schema.intake import import_jobs
+from medssl.tables import Layout
+from medssl.workflows.export.exporting import csv_bytes
+from medssl.workflows.importing import records
+from medssl.workflows.importing.places import Place, stage
+from medssl.workflows.importing.records import Job, Outcome, Purpose, Request
+
+MAX_OPEN_JOBS = 10
+
+
+def own_jobs(project: Project) -> list[Job]:
+    project.require("researcher")
+    return records.find(project, import_jobs.c.owner == project.actor.name, import_jobs.c.status != "closed")
+
+
+def begin(project: Project, purpose: Purpose, *, table: Place | None = None, images: Place | None = None) -> int:
+    """Queue a preview. Labels are imported at once, unless they raise a question."""
+    if sum(job.status not in records.ENDED for job in own_jobs(project)) >= MAX_OPEN_JOBS:
+        raise MedsslError(f"You have {MAX_OPEN_JOBS} imports under way. Finish or discard one first.")
+    if not (places := {part: place for part, place in (("table", table), ("images", images)) if place}):
+        raise MedsslError("Choose something to import first.")
+    upload, paths = stage(project, places)
+    request = Request(source=paths.get("table") or paths["images"], images=paths.get("images") if table else None)
+    status = "importing" if purpose == "labels" else "previewing"
+    values = {"owner": project.actor.name, "purpose": purpose, "status": status, "request": request, "upload": upload}
+    with project.database.writing() as connection:
+        values |= {"after_case": cases.last_number(connection), "done": 0, "total": 0, "attempts": 0}
+        insert = import_jobs.insert().values(records.sealed(project, values))
+        job_id: int = connection.execute(insert.returning(import_jobs.c.id)).scalar_one()
+    _queue(project, job_id, status, request)
+    return job_id
+
+
+def revise(project: Project, job_id: int, layout: Layout) -> None:
+    """Preview the same files again, with the table read as `layout` says."""
+    job = _own(project, job_id)
+    _reply(project, job, "previewing", layout=layout, series_choices=job.outcome.series_choices)
+
+
+def confirm(
+    project: Project,
+    job_id: int,
+    keep: Sequence[str] = (),
+    *,
+    overrule: bool = False,
+    scans_chosen: Sequence[str] | None = None,
+) -> None:
+    """Import what the preview showed. The options are those of `Request`."""
+    job = _own(project, job_id)
+    _reply(
+        project,
+        job,
+        "importing",
+        keep=tuple(keep),
+        overrule=overrule,
+        mark_whole_scans=job.outcome.n_scans > 0,
+        scans_chosen=None if scans_chosen is None else tuple(scans_chosen),
+    )
+
+
+def stop(project: Project, job_id: int) -> None:
+    records.change(project, _own(project, job_id).id, records.BUSY, status="stopped", outcome=Outcome())
+    records.tidy(project)
+
+
+def put_away(project: Project, job_id: int) -> None:
+    """Forget its paths and its list of what was left out. Scans that it brought for marking stay."""
+    job = _own(project, job_id)
+    with project.database.writing() as connection:
+        records.close(connection, import_jobs.c.id == job.id)
+    records.tidy(project)
+
+
+def left_out_csv(project: Project, job_id: int) -> bytes:
+    return csv_bytes(["line", "path", "cause"], _own(project, job_id).outcome.left_out)
+
+
+def remarks_csv(project: Project, job_id: int) -> bytes:
+    return csv_bytes(["line", "path", "remark"], _own(project, job_id).outcome.remarks)
+
+
+def made_ids_csv(project: Project, job_id: int) -> bytes:
+    return csv_bytes(["source", "case_id"], _own(project, job_id).outcome.made_ids)
+
+
+def queue_unfinished(project: Project) -> None:
+    """The server may have died between recording a step and queueing it. One that was queued is not queued again."""
+    for job in records.find(project, import_jobs.c.status.in_(records.BUSY)):
+        if job.request:
+            _queue(project, job.id, job.status, job.request)
+
+
+def _own(project: Project, job_id: int) -> Job:
+    for job in own_jobs(project):
+        if job.id == job_id:
+            return job
+    raise MedsslError("That import is someone else's, or has been put away. Reload the page.")
+
+
+def _reply(project: Project, job: Job, status: str, **choices: object) -> None:
+    """Move a job on from its preview. A second click changes nothing."""
+    assert job.request
+    request = job.request.model_copy(update=choices | {"n_replies": job.request.n_replies + 1})
+    values = {"status": status, "request": request, "outcome": None, "done": 0, "total": 0, "attempts": 0}
+    if records.change(project, job.id, ("previewed",), **values):
+        _queue(project, job.id, status, request)
+
+
+def _queue(project: Project, job_id: int, status: str, request: Request) -> None:
+    client.start(project, "import_job", f"{job_id}-{status}-{request.n_replies}", job_id, status)

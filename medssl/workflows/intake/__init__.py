@@ -1,1 +1,0 @@
-"""Importing from the app. This is the web process's half; the worker's is in `errands`."""

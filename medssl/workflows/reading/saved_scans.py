@@ -1,0 +1,122 @@
+"""Coming back to a scan whose marks were saved, to mark a nodule that was missed or remove a case that is one too many.
+
+A reader comes back to their own scans, and a researcher or an admin to anyone's.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sqlalchemy as sa
+
+from medssl.errors import MedsslError
+from medssl.store import cases, erasure, marks
+from medssl.store.project import Project
+from medssl.workflows.cases import removal
+from medssl.workflows.cases.crops import point_of
+from medssl.workflows.cases.near_points import NEAR_MM, Neighbour
+from medssl.workflows.reading import marking
+
+N_LISTED = 500
+FILES_GONE = "Its files are no longer here. It can be reopened once a researcher imports it again as a scan to mark."
+
+
+@dataclass(frozen=True)
+class SavedScan:
+    """`problem` says why some of its marks gave no case."""
+
+    id: int
+    description: str
+    has_files: bool
+    is_being_cut: bool
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class ScanCase:
+    """One case of a scan, however it came. `near` is another within `NEAR_MM`, which may be the same nodule."""
+
+    number: int
+    case_id: str
+    n_answers: int
+    near: Neighbour | None
+    is_removable: bool
+
+
+def latest(project: Project) -> list[SavedScan]:
+    reader = None if project.actor.may_act_as("researcher") else project.actor.name
+    with project.database.reading() as connection:
+        rows = marks.saved(connection, reader, N_LISTED)
+    return [
+        SavedScan(scan.id, scan.description, bool(scan.source), scan.state == "marked", scan.problem) for scan in rows
+    ]
+
+
+def reopen(project: Project, scan_id: int) -> marking.Waiting:
+    """Return a saved scan to show again. Nothing changes until marks are added to it."""
+    with project.database.reading() as connection:
+        scan = _own(project, connection, scan_id)
+        if not scan.source:
+            raise MedsslError(FILES_GONE)
+        return marking.as_waiting(connection, scan)
+
+
+def add_marks(project: Project, scan_id: int, points_mm: Sequence[Sequence[float]]) -> None:
+    """Add marks to those that were saved. Adding the same ones again changes nothing."""
+    with project.database.writing() as connection:
+        scan = _own(project, connection, scan_id)
+        new = [list(point) for point in points_mm if list(point) not in scan.points_mm]
+        if not new:
+            return
+        if not scan.source:
+            raise MedsslError(f"Your marks were not saved. {FILES_GONE}")
+        if len(scan.points_mm) + len(new) > marking.MAX_MARKS:
+            raise MedsslError(f"Your marks were not saved: a scan may have {marking.MAX_MARKS} in all.")
+        marks.set_points(connection, scan_id, [*scan.points_mm, *new])
+    marking.queue_cut(project, scan_id)
+
+
+def cases_of(project: Project, scan_id: int) -> list[ScanCase]:
+    with project.database.reading() as connection:
+        return _cases_of(project, connection, scan_id)
+
+
+def remove_case(project: Project, scan_id: int, number: int) -> None:
+    """Take one of a scan's cases out of use, and leave its erasing to a worker. Doing it again changes nothing."""
+    with project.database.writing() as connection:
+        for case in _cases_of(project, connection, scan_id):
+            if case.number != number:
+                continue
+            if not case.is_removable:
+                raise MedsslError("Only an admin can remove a case that has been answered, or that came in a table.")
+            removal.take_out(project, connection, [number])
+
+
+def _cases_of(project: Project, connection: sa.Connection, scan_id: int) -> list[ScanCase]:
+    scan = _own(project, connection, scan_id)
+    rows = cases.with_aliases(connection, marking.keys_of(scan))
+    points_mm = {case.case_id: point_of(case.geometry) for case in rows}
+    from_marks = marking.case_ids(scan_id, scan.points_mm)
+    found = []
+    for case in rows:
+        n_answers = erasure.count_answers(connection, case.id)
+        is_removable = project.actor.may_act_as("admin") or (case.case_id in from_marks and not n_answers)
+        found.append(ScanCase(case.id, case.case_id, n_answers, _nearest(case.case_id, points_mm), is_removable))
+    return found
+
+
+def _nearest(case_id: str, points_mm: dict[str, list[float]]) -> Neighbour | None:
+    others = (
+        Neighbour(other, math.dist(point_mm, points_mm[case_id]))
+        for other, point_mm in points_mm.items()
+        if other != case_id
+    )
+    near = (each for each in others if each.distance_mm <= NEAR_MM)
+    return min(near, key=lambda each: each.distance_mm, default=None)
+
+
+def _own(project: Project, connection: sa.Connection, scan_id: int) -> sa.Row:
+    scan = marks.get(connection, scan_id)
+    if not (scan and marking.may_reopen(project, scan)):
+        raise MedsslError("This scan has been removed, or is not one whose marks you saved.")
+    return scan

@@ -1,0 +1,49 @@
+"""A finished run's networks, ready to score."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from numpy.typing import NDArray
+
+from medssl.imaging.crop import Crop
+from medssl.imaging.grid import network_grids
+from medssl.learning.ensemble import Ensemble
+from medssl.learning.loop import choose_device
+from medssl.stats.calibration import Calibration
+from medssl.stats.selection.regions import Support
+from medssl.store.folder.results import ResultFolder
+
+CASES_AT_A_TIME = 256
+
+
+@dataclass(frozen=True)
+class Model:
+    """`support` is None for a run of a version that did not mark extrapolated cases."""
+
+    ensemble: Ensemble
+    calibration: Calibration
+    support: Support | None = None
+
+    @classmethod
+    def load(cls, folder: ResultFolder, device: str = "auto") -> "Model":
+        weights, notes = folder.read_arrays("model")
+        calibration = Calibration(weights.pop("slope").item(), weights.pop("offsets"))
+        looks = {name: weights.pop(name) for name in ("measures", "extrapolated") if name in weights}
+        ensemble = Ensemble.from_arrays(weights, notes, choose_device(device))
+        return cls(ensemble, calibration, Support(**looks, hounsfield=ensemble.blueprint.hounsfield) if looks else None)
+
+    def grids(self, crops: Sequence[Crop]) -> torch.Tensor:
+        return torch.from_numpy(network_grids(crops, len(crops), self.ensemble.blueprint.image_shape[-1]))
+
+    def score(self, crops: Sequence[Crop]) -> "Scores":
+        grids = self.grids(crops)
+        return Scores(self.ensemble.logits(grids), self.support.lacks(grids.numpy()) if self.support else None)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Of some new cases. `extrapolated` is None where the model cannot tell."""
+
+    logits: NDArray
+    extrapolated: NDArray | None

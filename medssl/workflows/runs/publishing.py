@@ -1,0 +1,196 @@
+"""Writes a fit out as a result: its report, each case's probabilities and, for a final one, the model."""
+
+import math
+import platform
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from importlib.metadata import version
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.learning.crossfit import Fit
+from medssl.report.schema import (
+    ByClass,
+    EmptyRegion,
+    EstimateReport,
+    Interval,
+    Metrics,
+    Report,
+    Response,
+    Sensitivity,
+    Truth,
+)
+from medssl.stats import metrics
+from medssl.stats.estimate import Estimate, Evidence, labelled_share_interval
+from medssl.stats.findings import Findings
+from medssl.stats.narrowing import expected_narrowing
+from medssl.stats.pool import Pool, moment_propensity
+from medssl.stats.selection import sensitivity
+from medssl.stats.selection.appearance import SIZE
+from medssl.stats.selection.regions import Region
+from medssl.store.folder.results import ResultFolder
+from medssl.workflows.runs.patterns import clearest_pair, describe_pattern
+from medssl.workflows.runs.training_data import TrainingData
+
+PACKAGES = ("medssl", "torch", "monai", "numpy", "scipy")
+# The sensitivity plot runs from 1/100 to 100.
+ODDS_RATIOS = np.geomspace(0.01, 100, 41)
+
+
+def write_result(
+    folder: ResultFolder, material: TrainingData, fit: Fit, *, seconds: float, provisional: bool
+) -> Report:
+    """Nobody reads `folder` until the run's record names it."""
+    run, snapshot, timeline = material.run, material.snapshot, material.timeline
+    classes = folder.project.classes
+    findings = fit.findings
+    mechanism, lead, completion = findings.mechanism, findings.lead, findings.completion
+    pool = completion.pool
+    real = pool.real()
+    logits = fit.published.logits
+    corrected, uncorrected = (each.probabilities(logits) for each in (lead.calibration, findings.uncorrected))
+    probabilities = {"corrected": pool.among_real(corrected), "uncorrected": pool.among_real(uncorrected)}
+    evaluation = metrics.Evaluation(completion, lead.prevalence_interval)
+    n_cases = pool.n_cases + pool.n_set_aside
+    pattern = describe_pattern(
+        snapshot,
+        timeline,
+        mechanism,
+        pair=clearest_pair(lead.ratio_interval[: len(classes), : len(classes)]),
+        sizes_mm=next((each.values for each in fit.covariates.members if each.name == SIZE), None),
+        seed=run.settings["seed"],
+    )
+
+    def named(values: NDArray) -> dict:
+        return dict(zip(classes, values[: len(classes)].tolist(), strict=True))
+
+    truth = None
+    if (shares := snapshot.synthetic_shares(classes)) is not None:
+        chosen = mechanism.evidence.pool.real().counts
+        truth = Truth(prevalence=named(shares), phi=named(moment_propensity(chosen, shares, n_cases=pool.n_cases)))
+    report = Report(
+        **dict(_answer(classes, lead)),
+        classes=list(classes),
+        n_cases=n_cases,
+        n_labelled=int(real.counts.sum()),
+        n_excluded=n_cases - real.n_cases,
+        excluded_share=Interval.of(lead.shares[-1], lead.shares_interval[-1]) if pool.has_extra_class else None,
+        n_patients=int(snapshot.pool.patients.max()) + 1,
+        labelled=named(real.counts),
+        labelled_share=_by_class(classes, pool.among_real(pool.counts), labelled_share_interval(real)),
+        informative_p=None if math.isnan(findings.informative_p) else findings.informative_p,
+        self_masked_p=None if math.isnan(mechanism.self_masked_p) else mechanism.self_masked_p,
+        basis=mechanism.basis,
+        converged=mechanism.converged,
+        leader=findings.leader,
+        best=findings.best,
+        conflicts=list(findings.conflicts),
+        estimates={name: _answer(classes, estimate) for name, estimate in findings.estimates.items()},
+        quality={name: _judged(classes, p, evaluation) for name, p in probabilities.items()},
+        truth=truth,
+        readers_chose=bool(mechanism.evidence.chances.unit),
+        effective_size=metrics.effective_size(completion.weights[pool.maybe_real]),
+        pattern=pattern,
+        rounds=timeline.rounds,
+        phi_response=_responses(classes, mechanism.evidence),
+        n_unsampled=findings.n_unsampled,
+        n_equal_images=_n_joined(snapshot.pool, pool),
+        regions=[_region(each, pool) for each in findings.fit.regions],
+        sensitivity=_sensitivities(classes, findings),
+        narrowing=expected_narrowing(findings),
+        run=run.id,
+        provisional=provisional,
+        stage=fit.published.name,
+        network=fit.network,
+        training_phi=named(fit.trained.phi),
+        settings=run.settings,
+        versions={"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
+        device=fit.device,
+        seconds=round(seconds, 2),
+        finished_at=datetime.now(UTC),
+    )
+    folder.write_report(report.model_dump_json(indent=2))
+    per_case = {"numbers": snapshot.numbers, "labels": pool.labels, "folds": fit.folds, "logits": logits}
+    per_case |= {"if_unlabelled": findings.if_unlabelled(), "excluded": corrected[:, len(classes) :]}
+    per_case |= {"weights": completion.weights, "imputed": completion.imputed, "patients": pool.patients}
+    per_case |= {"extrapolated": findings.fit.extrapolated}
+    folder.write_arrays("cases", per_case | probabilities)
+    if not provisional:
+        model, notes = fit.published.ensemble.to_arrays()
+        calibration = {"slope": np.array([lead.calibration.slope]), "offsets": lead.calibration.offsets}
+        support = {"measures": fit.support.measures, "extrapolated": fit.support.extrapolated}
+        folder.write_arrays("model", model | calibration | support, notes)
+    return report
+
+
+def _responses(classes: Sequence[str], evidence: Evidence) -> dict[str, Response]:
+    pool, chances = evidence.pool, evidence.chances
+    none, whole = (
+        chances.n_expected(count - pool.counts) / chances.rate / (chances.n_labels + 1e-9)
+        for count in (0, pool.n_cases)
+    )
+    return {name: Response(base=none[k], slope=whole[k] - none[k]) for k, name in enumerate(classes)}
+
+
+def _by_class(classes: Sequence[str], estimates: NDArray, intervals: NDArray) -> ByClass:
+    return {name: Interval.of(estimates[k], intervals[k]) for k, name in enumerate(classes)}
+
+
+def _answer(classes: Sequence[str], found: Estimate) -> EstimateReport:
+    ratios = {name: _by_class(classes, found.ratio[k], found.ratio_interval[k]) for k, name in enumerate(classes)}
+    return EstimateReport(
+        prevalence=_by_class(classes, found.prevalence, found.prevalence_interval),
+        phi=_by_class(classes, found.phi, found.phi_interval),
+        phi_ratio=ratios,
+    )
+
+
+def _judged(classes: Sequence[str], probabilities: NDArray, evaluation: metrics.Evaluation) -> Metrics:
+    pool = evaluation.completion.pool
+    rows = pool.maybe_real
+    weights = evaluation.completion.weights[rows]
+    return Metrics(
+        figures={
+            name: Interval.of(values[0], values[1:]) for name, values in evaluation.quality(probabilities).items()
+        },
+        reliability={
+            name: metrics.reliability(probabilities[rows, k], k, pool.real(), weights) for k, name in enumerate(classes)
+        },
+    )
+
+
+def _n_joined(as_imported: Pool, joined: Pool) -> int:
+    """Count the cases whose patient shares an image with another patient."""
+    first_cases = np.unique(as_imported.patients, return_index=True)[1]
+    return int((np.bincount(joined.patients[first_cases])[joined.patients] > 1).sum())
+
+
+def _region(region: Region, pool: Pool) -> EmptyRegion:
+    n_labelled = pool.labelled[region.members].sum()
+    return EmptyRegion(description=region.description, n_cases=region.members.sum(), n_labelled=n_labelled)
+
+
+def _sensitivities(classes: Sequence[str], findings: Findings) -> dict[str, Sensitivity]:
+    """Empty where nothing was left unlabelled, or no reader chose what was."""
+    mechanism, pool = findings.mechanism, findings.fit.pool
+    if not (pool.n_unlabelled and mechanism.evidence.chances.unit):
+        return {}
+    by_looks = mechanism.by_appearance
+    curves = sensitivity.curves(mechanism.fit.looks.probabilities, by_looks.shares, mechanism.evidence.pool)
+    labelled_shares = pool.among_real(pool.counts)
+    found = {}
+    for k, (curve, bounds) in enumerate(zip(curves, sensitivity.worst_case_bounds(pool), strict=True)):
+        # The band is the curve, moved sideways until it passes through each end of the interval at a ratio of 1.
+        shifts = np.r_[0, curve.log_odds_ratio_for(by_looks.prevalence_interval[k])]
+        band = curve.at(np.log(ODDS_RATIOS)[:, None] + shifts).clip(*bounds)
+        prevalences = {name: each.prevalence[k] for name, each in findings.estimates.items()}
+        can_tip = curve.prevalence[-1] < labelled_shares[k] < curve.prevalence[0]
+        found[classes[k]] = Sensitivity(
+            odds_ratios=ODDS_RATIOS.round(4).tolist(),
+            prevalence=[Interval.of(row[0], row[1:]) for row in band.round(4)],
+            bounds=bounds.tolist(),
+            implied={name: np.exp(curve.log_odds_ratio_for(value)) for name, value in prevalences.items()},
+            tipping_point=np.exp(curve.log_odds_ratio_for(labelled_shares[k])) if can_tip else None,
+        )
+    return found

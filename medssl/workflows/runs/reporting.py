@@ -1,0 +1,208 @@
+"""Reading a run's result, and choosing which one is published."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.report.numbers import probability
+from medssl.report.schema import Report
+from medssl.stats.completion import Completion
+from medssl.stats.metrics import Evaluation
+from medssl.stats.pool import UNLABELLED, Pool
+from medssl.store import cases, log, run_choices, runs
+from medssl.store.accounts import audit_log
+from medssl.store.consensus import EXCLUDED, EXCLUSIONS
+from medssl.store.folder.results import ResultFolder
+from medssl.store.project import Project
+from medssl.store.schema.cases import cases as case_table
+from medssl.store.schema.runs import runs as run_table
+
+# The arrays of the cases that were imported after the run, and scored by its model.
+LATER = "later"
+PER_CASE = ("numbers", "labels", "corrected", "uncorrected", "if_unlabelled", "excluded", "extrapolated")
+
+
+@dataclass(frozen=True)
+class Published:
+    report: Report
+    folder: ResultFolder
+    run: runs.Run
+
+    @cached_property
+    def own(self) -> dict[str, NDArray]:
+        """A row for each case of the run, from the networks that never saw its patient."""
+        return self.folder.read_arrays("cases")[0]
+
+    @cached_property
+    def scores(self) -> dict[str, NDArray]:
+        """`PER_CASE`, for the run's cases and those scored since, without any that have been withdrawn."""
+        parts = [self.own, *([self.folder.read_arrays(LATER)[0]] if self.folder.has_arrays(LATER) else [])]
+        joined = {name: np.concatenate([part[name] for part in parts]) for name in PER_CASE if name in self.own}
+        with self.folder.project.database.reading() as connection:
+            gone = connection.scalars(sa.select(case_table.c.id).where(case_table.c.withdrawn_at.is_not(None))).all()
+        present = ~np.isin(joined["numbers"], gone)
+        return {name: values[present] for name, values in joined.items()}
+
+    @property
+    def extrapolated(self) -> NDArray:
+        """Marks the rows of `scores` that are like none of the labelled cases. Older versions did not look."""
+        return self.scores.get("extrapolated", np.zeros(len(self.scores["numbers"]), bool))
+
+    def predictions(self) -> pd.DataFrame:
+        """`scores` as a table, by case number, beside the labels as they are now."""
+        arrays, classes = self.scores, self.report.classes
+        numbers = arrays["numbers"].tolist()
+        with self.folder.project.database.reading() as connection:
+            case_ids = {number: case_id for case_id, number in cases.by_case_id(connection, "id").items()}
+            labels = log.current_labels(connection)
+        columns = {
+            "case_id": [case_ids[number] for number in numbers],
+            "r": [int(number in labels) for number in numbers],
+            "label": [EXCLUDED if labels.get(number) in EXCLUSIONS else labels.get(number, "") for number in numbers],
+        }
+        for prefix, name in (("p", "corrected"), ("uncorrected", "uncorrected"), ("if_unlabelled", "if_unlabelled")):
+            columns |= {f"{prefix}_{each}": arrays[name][:, k] for k, each in enumerate(classes)}
+        if arrays["excluded"].size:
+            columns[f"p_{EXCLUDED}"] = arrays["excluded"][:, 0]
+        columns["extrapolated"] = self.extrapolated.astype(int) if "extrapolated" in arrays else ""
+        return pd.DataFrame(columns, index=numbers)
+
+    @cached_property
+    def pool(self) -> Pool:
+        """The run's cases. A result of format 1 has no patients."""
+        own = self.own
+        n_classes = own["logits"].shape[1]
+        patients = own.get("patients", np.arange(len(own["labels"])))
+        return Pool(own["labels"], patients, n_classes, has_extra_class=n_classes > len(self.report.classes))
+
+    @cached_property
+    def evaluation(self) -> Evaluation:
+        """What the run's probabilities are judged against. Older results have less for it to go on."""
+        own, pool = self.own, self.pool
+        imputed = own.get("imputed", own["if_unlabelled"])
+        by_class = pool.filled_with(imputed).sum(axis=0) / pool.counts
+        completion = Completion(pool, imputed, own.get("weights", pool.one_hot @ by_class))
+        return Evaluation(completion, np.array([(each.low, each.high) for each in self.report.prevalence.values()]))
+
+    def roc(self, name: str) -> NDArray:
+        """Return one class's ROC curve in the whole pool."""
+        k = self.report.classes.index(name)
+        return self.evaluation.roc(k, self.own["corrected"][:, k])
+
+
+def published_run(connection: sa.Connection) -> runs.Run | None:
+    """The run that a researcher chose, or else the finished one with the newest labels."""
+    chosen = run_choices.get(connection, "published_run") or _freshest(connection)
+    return runs.get(connection, chosen) if chosen else None
+
+
+def published(project: Project, *, provisional: bool = True) -> Published | None:
+    """Return the result of `shown_run`."""
+    run = shown_run(project, provisional=provisional)
+    return result_of(project, run) if run else None
+
+
+def shown_run(project: Project, *, provisional: bool = True) -> runs.Run | None:
+    """Return the published run or, if `provisional`, one that has a result and is about to replace it."""
+    project.require("researcher")
+    with project.database.reading() as connection:
+        run, going = published_run(connection), runs.newest(connection, "running")
+        replaces = going and going.active and going.result and (not run or _age(going) > _age(run))
+        if provisional and replaces and not run_choices.get(connection, "published_run"):
+            run = going
+    return run
+
+
+def result_of(project: Project, run: runs.Run) -> Published:
+    """Of a run that has one, with what has changed since."""
+    project.require("researcher")
+    folder = ResultFolder(project, str(run.result))
+    report = Report.model_validate_json(folder.read_report())
+    with project.database.reading() as connection:
+        report.labels_since = log.count_changes_after(connection, run.last_event)
+        report.cases_since = cases.last_number(connection) - run.last_case
+        gone = sa.select(sa.func.count()).where(
+            case_table.c.withdrawn_at.is_not(None), case_table.c.id <= run.last_case
+        )
+        report.withdrawn_since = (connection.scalar(gone) or 0) - (run.last_case - report.n_cases)
+        if (freshest := _freshest(connection)) and _age(runs.get(connection, freshest)) > _age(run):
+            report.newer_run = freshest
+    return Published(report, folder, run)
+
+
+def require_published(project: Project, *, provisional: bool = False) -> Published:
+    if not (result := published(project, provisional=provisional)):
+        raise MedsslError("No run has finished yet. Start one with `medssl train`, or on the Train page.")
+    return result
+
+
+def finished_run(project: Project, run_id: int) -> runs.Run:
+    project.require("researcher")
+    with project.database.reading() as connection:
+        if not connection.scalar(sa.select(run_table.c.id).filter_by(id=run_id, status="finished")):
+            raise MedsslError(f"There is no finished run {run_id}.")
+        return runs.get(connection, run_id)
+
+
+def publish(project: Project, run_id: int | None) -> None:
+    """Keep one run published whatever is trained later. With None, the newest is."""
+    project.require("researcher")
+    if run_id:
+        finished_run(project, run_id)
+    with project.database.writing() as connection:
+        run_choices.put(connection, "published_run", run_id or 0)
+        audit_log.record(connection, project.actor, "published", f"run {run_id}" if run_id else "the newest run")
+
+
+def prediction_of(project: Project, case: int) -> str | None:
+    """Return the published run's prediction of one case in words, if it has scored it."""
+    with project.database.reading() as connection:
+        if not (run := published_run(connection)):
+            return None
+    folder, part = ResultFolder(project, str(run.result)), "cases" if case <= run.last_case else LATER
+    if not folder.has_arrays(part):
+        return None
+    report = Report.model_validate_json(folder.read_report())
+    names = ["numbers", "labels", "corrected", "if_unlabelled", *["extrapolated"] * (not report.assumes_class_alone)]
+    arrays = folder.read_arrays(part, names)[0]
+    if not len(rows := np.flatnonzero(arrays["numbers"] == case)):
+        return None
+    own = {name: values[rows] for name, values in arrays.items()}
+    chances = zip(report.classes, applicable_probabilities(own)[0], strict=True)
+    caveat = " (extrapolated: few cases like this have a label)" if np.any(own.get("extrapolated")) else ""
+    return ", ".join(f"{name} {probability(p)}" for name, p in chances) + caveat
+
+
+def applicable_probabilities(scores: dict[str, NDArray]) -> NDArray:
+    """Return the corrected probabilities, which for a case that the run found unlabelled allow for that."""
+    if_unlabelled = scores["if_unlabelled"][:, : scores["corrected"].shape[1]]
+    if_unlabelled = if_unlabelled / if_unlabelled.sum(axis=1, keepdims=True)
+    return np.where((scores["labels"] == UNLABELLED)[:, None], if_unlabelled, scores["corrected"])
+
+
+def scored_up_to(project: Project, run: runs.Run) -> int:
+    """The last case that a finished run's model has scored."""
+    folder = ResultFolder(project, str(run.result))
+    return int(folder.read_arrays(LATER, ("numbers",))[1]["last_case"]) if folder.has_arrays(LATER) else run.last_case
+
+
+def note_seen(project: Project, reader: str, numbers: Sequence[int]) -> None:
+    """Call this before showing cases' predictions. The reader's later answers to them are then marked."""
+    with project.database.writing() as connection:
+        log.note_predictions_seen(connection, reader, numbers)
+
+
+def _age(run: runs.Run) -> tuple[int, int, int]:
+    """Higher is newer. A rerun of an old snapshot does not displace a run on later labels."""
+    return run.last_event, run.last_case, run.id
+
+
+def _freshest(connection: sa.Connection) -> int | None:
+    order = (column.desc() for column in run_table.c["last_event", "last_case", "id"])
+    return connection.scalar(sa.select(run_table.c.id).filter_by(status="finished").order_by(*order).limit(1))

@@ -1,0 +1,145 @@
+"""Executes one run: from its snapshot to its published results, with progress on record as it goes."""
+
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.learning.crossfit import Fit, Observer
+from medssl.report.schema import Report
+from medssl.store import runs
+from medssl.store.database.transactions import DatabaseUnavailableError
+from medssl.store.folder.results import ResultFolder
+from medssl.store.project import Project
+from medssl.store.workers import Worker
+from medssl.workflows.runs.faults import explain, reserve_space
+from medssl.workflows.runs.publishing import write_result
+from medssl.workflows.runs.training_data import TrainingData
+
+HEARTBEAT_S, PATIENCE_S = 0.4, 120
+CURVE_POINTS = 200
+RESERVE = "reserve.part"
+
+
+def execute(
+    project: Project,
+    run_id: int,
+    on_provisional: Callable[[Report], None] = lambda _: None,
+    *,
+    worker: Worker | None = None,
+) -> None:
+    """Raises `MedsslError` if the run fails or is cancelled. Earlier results stay as they were.
+
+    Args:
+        worker: The one that has claimed the run, unless it is this command's own.
+    """
+    with project.database.reading() as connection:
+        run = runs.get(connection, run_id)
+    record = _Record(project, _as_run_by(project, run, worker) if worker else run, on_provisional)
+    record.update()
+    heart = threading.Thread(target=record.beat, daemon=True)
+    heart.start()
+    try:
+        with reserve_space(record.folder / RESERVE):
+            record.train()
+    except KeyboardInterrupt:
+        record.end("cancelled")
+        raise
+    except Exception as error:
+        cause = explain(error)
+        record.end("failed", error=cause)
+        raise MedsslError(cause) from error
+    finally:
+        record.over.set()
+        heart.join()
+        record.clear_leftovers()
+
+
+def _as_run_by(project: Project, run: runs.Run, worker: Worker) -> runs.Run:
+    """On the worker's own device, and with the project's weights wherever its machine mounts them."""
+    settings = run.settings | {"device": "cpu" if run.settings["device"] == "cpu" else worker.device}
+    if settings["weights"] and not Path(settings["weights"]).exists():
+        # A Windows path splits at either kind of slash.
+        settings["weights"] = str(project.folder / "weights" / PureWindowsPath(settings["weights"]).name)
+    return replace(run, settings=settings, worker=worker.id)
+
+
+class _Record(Observer):
+    """Keeps a run's row up to date, and stops the run once it is cancelled or has passed to another worker."""
+
+    def __init__(self, project: Project, run: runs.Run, on_provisional: Callable[[Report], None]) -> None:
+        self.project, self.run, self.on_provisional = project, run, on_provisional
+        self.folder = project.folder / "runs" / str(run.id)
+        self.started = time.perf_counter()
+        self.over = threading.Event()
+        self.state: dict[str, Any] = {"stage": None, "fraction": 0.0, "curves": {}}
+        self.published: list[str] = []
+
+    def train(self) -> None:
+        self.material = TrainingData.gather(self.project, self.run)
+        self._publish(self.material.fit(self), provisional=False)
+
+    def progress(self, stage: str, losses: NDArray, fraction: float) -> None:
+        if self.over.is_set():
+            raise MedsslError("The run was cancelled.")
+        width = -(-len(losses) // CURVE_POINTS)
+        means = losses[: len(losses) // width * width].reshape(-1, width).mean(axis=1, dtype=float)
+        curve = {"steps_per_point": width, "losses": means.round(4).tolist()}
+        # Replaced whole, because the heartbeat reads it from another thread.
+        self.state = {"stage": stage, "fraction": fraction, "curves": self.state["curves"] | {stage: curve}}
+
+    def provisional(self, fit: Fit) -> None:
+        self.on_provisional(self._publish(fit, provisional=True))
+
+    def beat(self) -> None:
+        while not self.over.wait(HEARTBEAT_S):
+            # A beat that the database misses is made up for by the next.
+            with suppress(MedsslError):
+                if not self._try_update():
+                    self.over.set()
+
+    def update(self, **values: Any) -> None:
+        if not self._insist(**values):
+            raise MedsslError("The run was cancelled.")
+
+    def end(self, status: runs.Status, error: str | None = None) -> None:
+        self._insist(status=status, error=error)
+
+    def clear_leftovers(self) -> None:
+        """Once the run has ended: what a fault or a killed worker left half written."""
+        with self.project.database.reading() as connection:
+            run = runs.get(connection, self.run.id)
+        for path in self.folder.glob("*") if run.status not in runs.ACTIVE else ():
+            # A page may be reading this attempt's provisional result at this moment.
+            if f"{run.id}/{path.name}" not in (run.result, *self.published):
+                shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
+
+    def _insist(self, **values: Any) -> bool:
+        """An hour of training is worth waiting for a database that is restarting."""
+        deadline = time.monotonic() + PATIENCE_S
+        while time.monotonic() < deadline:
+            with suppress(DatabaseUnavailableError):
+                return self._try_update(**values)
+            time.sleep(1)
+        return self._try_update(**values)
+
+    def _try_update(self, **values: Any) -> bool:
+        with self.project.database.writing() as connection:
+            is_held = runs.update_if_held(connection, self.run.id, self.run.worker, progress=self.state, **values)
+        if is_held and "result" in values:
+            self.published.append(values["result"])
+        return is_held
+
+    def _publish(self, fit: Fit, *, provisional: bool) -> Report:
+        folder = ResultFolder.create(self.project, self.run.id, "provisional" if provisional else "final")
+        seconds = time.perf_counter() - self.started
+        report = write_result(folder, self.material, fit, seconds=seconds, provisional=provisional)
+        self.update(status="running" if provisional else "finished", result=folder.name)
+        return report

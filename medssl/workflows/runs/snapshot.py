@@ -1,0 +1,68 @@
+"""A project's cases and labels as they stood at one point in the log."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import sqlalchemy as sa
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.stats.pool import MIN_LABELS_PER_CLASS, UNLABELLED, Pool
+from medssl.store import cases, log, queue
+from medssl.store.consensus import EXCLUDED, EXCLUSIONS
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """`cases` and `pool` match row for row. `classes` are the pool's, with the extra one if it is modelled.
+
+    Withdrawn cases are left out, even of a snapshot from before they were withdrawn.
+    """
+
+    cases: Sequence[sa.Row]
+    pool: Pool
+    classes: tuple[str, ...]
+
+    @classmethod
+    def take(cls, connection: sa.Connection, classes: Sequence[str], last_case: int, last_event: int) -> "Snapshot":
+        rows = [row for row in cases.up_to(connection, last_case) if not row.withdrawn_at]
+        labels = log.current_labels(connection, last_event)
+        pool = _pool([labels.get(row.id) for row in rows], [row.patient for row in rows], classes)
+        if pool.n_set_aside:
+            rows = [row for row in rows if labels.get(row.id) not in EXCLUSIONS]
+        return cls(rows, pool, (*classes, EXCLUDED)[: pool.n_classes])
+
+    @cached_property
+    def numbers(self) -> NDArray:
+        return np.array([case.id for case in self.cases])
+
+    def synthetic_shares(self, classes: Sequence[str]) -> NDArray | None:
+        """The true class shares, where every case is synthetic."""
+        truth = Counter(case.synthetic_truth for case in self.cases)
+        return None if None in truth else np.array([truth[name] for name in classes]) / len(self.cases)
+
+
+def present_pool(connection: sa.Connection, classes: Sequence[str]) -> Pool:
+    """The labels as they are now, quickly and in no order. The unlabelled cases' patients are not looked up."""
+    rows = queue.labels_with_patients(connection)
+    n_unlabelled = queue.count_states(connection).total() - len(rows)
+    labels, patients = ([row[column] for row in rows] for column in (0, 1))
+    return _pool(labels + [None] * n_unlabelled, patients + [""] * n_unlabelled, classes)
+
+
+def _pool(labels: Sequence[str | None], patients: Sequence[str], classes: Sequence[str]) -> Pool:
+    if not labels:
+        raise MedsslError("The project has no cases yet. Import some first.")
+    numbers = {name: k for k, name in enumerate(classes)} | dict.fromkeys(EXCLUSIONS, len(classes)) | {None: UNLABELLED}
+    if gone := set(labels) - set(numbers):
+        raise MedsslError(f"Cases are labelled '{gone.pop()}', which medssl.toml no longer lists. Put it back.")
+    y, groups = np.array([numbers[label] for label in labels]), np.array(patients)
+    # Dropping the junk that readers happened to see would leave the unseen junk counted as nodules.
+    junk = y == len(classes)
+    modelled = bool(junk.sum() >= MIN_LABELS_PER_CLASS and len(set(groups[junk])) > 1)
+    kept = modelled | ~junk
+    groups = np.unique(groups[kept], return_inverse=True)[1]
+    return Pool(y[kept], groups, len(classes) + modelled, has_extra_class=modelled, n_set_aside=int((~kept).sum()))

@@ -1,0 +1,156 @@
+"""Starting, watching and cancelling runs. The training itself is in `runner`, which loads torch."""
+
+import json
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from medssl.errors import MedsslError
+from medssl.jobs import queue
+from medssl.learning.folds import check_trainable, feasible_rates
+from medssl.learning.settings import RunSettings
+from medssl.stats.selection.statements import Statement
+from medssl.store import cases, log, runs, workers
+from medssl.store.consensus import EXCLUDED
+from medssl.store.project import Project
+from medssl.store.runs import Run
+from medssl.store.workers import Worker
+from medssl.workflows.runs.metadata import covariates_of
+from medssl.workflows.runs.snapshot import Snapshot, present_pool
+
+ABANDONED = "The run stopped before it finished, because its process ended. Start it again."
+DOUBLE_CLICK_S = 5
+MAX_UNDER_WAY = 50
+
+
+def check_ready(project: Project) -> None:
+    """Raise the reason why a default run cannot start, if there is one."""
+    project.require("researcher")
+    _checked_position(project, RunSettings())
+
+
+def begin_here(project: Project, settings: RunSettings) -> Run:
+    """Freeze the labels for a run that the caller will execute."""
+    project.require("researcher")
+    position = _checked_position(project, settings)
+    with project.database.writing() as connection:
+        return runs.create(connection, settings.to_json(), "running", *position)
+
+
+def launch(project: Project, settings: RunSettings, like: Run | None = None) -> Run:
+    """Freeze the labels and queue a run for the workers. If the same run is under way, that one is returned.
+
+    Args:
+        like: An earlier run, whose cases and labels are used in place of the present ones.
+    """
+    project.require("researcher")
+    asked_at, position = time.monotonic(), _checked_position(project, settings, like)
+    # As the database gives them back, with lists for tuples.
+    chosen = json.loads(json.dumps(settings.to_json()))
+
+    def is_same(run: Run) -> bool:
+        # Readers move the log on between the two halves of a double click.
+        age_s = (run.read_at - run.created_at).total_seconds() - (time.monotonic() - asked_at)
+        just_asked = like is None and age_s < DOUBLE_CLICK_S
+        return run.settings == chosen and (just_asked or (run.last_case, run.last_event) == position)
+
+    with project.database.writing() as connection:
+        under_way, alive = runs.under_way(connection), workers.alive(connection)
+        if settings.device.startswith("cuda") and alive and not any(worker.has_gpu for worker in alive):
+            raise MedsslError("No worker has a GPU. Start `medssl worker` on a machine with one, or choose auto.")
+        if not (run := next(filter(is_same, under_way), None)):
+            if len(under_way) >= MAX_UNDER_WAY:
+                raise MedsslError(f"{len(under_way)} runs are under way already. Wait for one, or cancel one.")
+            run = runs.create(connection, chosen, "queued", *position)
+    if run.status == "queued":
+        queue.enqueue_run(project, run, queue.queue_for(run, alive))
+    return run
+
+
+def still_possible(project: Project, settings: RunSettings) -> RunSettings:
+    """Return the settings for repeating a run, without any rates that the labels since have ruled out."""
+    project.require("researcher")
+    with project.database.reading() as connection:
+        pool = present_pool(connection, project.classes)
+    try:
+        feasible_rates(pool, project.classes, settings)
+    except MedsslError as error:
+        estimator = "auto" if settings.phi in ("rates", "balanced") else settings.phi
+        return replace(settings, rates=None, phi=estimator, left_out=f"This run leaves out the rates. {error}")
+    return replace(settings, left_out=None)
+
+
+def record_refusal(project: Project, settings: RunSettings, cause: str) -> None:
+    """Put a run that nobody asked for, and that could not start, on record as failed."""
+    project.require("researcher")
+    with project.database.writing() as connection:
+        position = cases.last_number(connection), log.last_number(connection)
+        run = runs.create(connection, settings.to_json(), "queued", *position)
+        runs.update_if_active(connection, run.id, status="failed", error=f"It could not start. {cause}")
+
+
+def cancel(project: Project, run_id: int) -> None:
+    """The run notices within a second. Whatever was published before it stays."""
+    project.require("researcher")
+    with project.database.writing() as connection:
+        runs.update_if_active(connection, run_id, status="cancelled")
+
+
+def latest_run(project: Project) -> Run | None:
+    project.require("researcher")
+    with project.database.reading() as connection:
+        return runs.newest(connection)
+
+
+def last_ended(project: Project) -> Run | None:
+    """With several workers, that need not be the last to have started."""
+    project.require("researcher")
+    with project.database.reading() as connection:
+        ended = [run for run in runs.recent(connection, 2 * MAX_UNDER_WAY) if not run.active]
+    return max(ended, key=lambda run: run.alive_at, default=None)
+
+
+@dataclass(frozen=True)
+class Workload:
+    """The runs under way, oldest first, and the workers that are alive."""
+
+    runs: list[Run]
+    workers: list[Worker]
+
+    def worker_of(self, run: Run) -> Worker | None:
+        return next((worker for worker in self.workers if worker.id == run.worker), None)
+
+    def run_of(self, worker: Worker) -> Run | None:
+        return next((run for run in self.runs if run.worker == worker.id), None)
+
+    def waits_for_gpu(self, run: Run) -> bool:
+        return queue.queue_for(run, self.workers) == queue.training_queue(gpu=True)
+
+
+def workload(project: Project) -> Workload:
+    project.require("researcher")
+    with project.database.reading() as connection:
+        return Workload(runs.under_way(connection), workers.alive(connection))
+
+
+def weight_files(project: Project) -> list[Path]:
+    """The pages offer only files that are in the project, so a visitor cannot name a path on the server."""
+    project.require("researcher")
+    return sorted((project.folder / "weights").glob("*.safetensors"))
+
+
+def _checked_position(project: Project, settings: RunSettings, like: Run | None = None) -> tuple[int, int]:
+    """The last case and the last event, once the pool that they mark has proved trainable."""
+    with project.database.reading() as connection:
+        last_case = like.last_case if like else cases.last_number(connection)
+        last_event = like.last_event if like else log.last_number(connection)
+        if like or settings.chosen_by:
+            snapshot = Snapshot.take(connection, project.classes, last_case, last_event)
+            covariates_of(snapshot, settings.chosen_by)
+            pool = snapshot.pool
+        else:
+            pool = present_pool(connection, project.classes)
+    check_trainable(pool, (*project.classes, EXCLUDED)[: pool.n_classes])
+    feasible_rates(pool, project.classes, settings)
+    Statement.of(settings.chosen_by, settings.all_labelled, project.classes)
+    return last_case, last_event

@@ -1,0 +1,74 @@
+"""A table made up for a source that comes with none: one row for each image."""
+
+import posixpath
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.imaging.arrays import medmnist_splits
+from medssl.imaging.files import Entry
+from medssl.imaging.index import Catalogue
+from medssl.tables import KEY, MAX_TEXT, Row, Table
+
+PICTURE_AMONG_SCANS = "it is a picture among DICOM scans, as a viewer's icons are"
+
+
+def relative_name(entry: Entry, base: Entry) -> str:
+    return entry.shown.removeprefix(base.shown.rstrip("/")).lstrip("/")
+
+
+def table_of_files(found: Catalogue, base: Entry, classes: Sequence[str]) -> tuple[Table, list[tuple[Entry, str]]]:
+    """The rows, and what cannot be a case with the cause. An image in a folder named for a class has that label."""
+    refused = [*found.refused, *found.unusable.values()]
+    pictures = [] if found.homes else found.pictures
+    refused += [(entry, PICTURE_AMONG_SCANS) for entry in found.pictures if found.homes]
+    labels, sharing = {name.casefold(): name for name in classes}, Counter(found.homes.values())
+    images = [
+        *((home, uid) for uid, home in found.homes.items()),
+        *((each, "") for each in (*found.volumes, *pictures)),
+    ]
+    rows = []
+    for line, (entry, uid) in enumerate(images, 1):
+        path = relative_name(entry, base)
+        name = posixpath.join(path, uid) if uid and (sharing[entry] > 1 or not path) else path
+        said = {labels[part] for part in path.casefold().split("/")[: None if uid else -1] if part in labels}
+        if len(said) > 1:
+            refused.append((entry, "it lies in the folders of two classes"))
+        else:
+            label = said.pop() if said else ""
+            rows.append(Row(line, {KEY: printable(name)[-MAX_TEXT:], "path": path, "series_uid": uid, "label": label}))
+    return Table((KEY, "path", "series_uid", "label"), rows, has_ids=False, listed=True), refused
+
+
+def table_of_series(uids: Sequence[str]) -> Table:
+    rows = [Row(line, {KEY: uid, "series_uid": uid}) for line, uid in enumerate(uids, 1)]
+    return Table((KEY, "series_uid"), rows, has_ids=False, listed=True)
+
+
+def table_of_arrays(content: dict[str, NDArray], n_images: int, classes: Sequence[str]) -> Table:
+    """MedMNIST numbers its labels: k is the class named k or, if none is, class k counted from 0."""
+    splits = medmnist_splits(content)
+    sizes = {split: len(content[f"{split}_images"]) for split in splits} or {"image": n_images}
+    ids = [f"{split}-{number:06}" for split, size in sizes.items() for number in range(size)]
+    labels = [""] * n_images
+    if classes and splits and all(f"{split}_labels" in content for split in splits):
+        numbers = np.concatenate([content[f"{split}_labels"].ravel() for split in splits])
+        if len(numbers) != n_images or numbers.dtype.kind not in "iu" or numbers.min() < 0:
+            raise MedsslError("The file must have one label for each image. Multi-label sets cannot be used.")
+        names = {int(name): name for name in classes} if all(map(str.isdecimal, classes)) else dict(enumerate(classes))
+        if numbers.max() != max(names) or not set(numbers.tolist()) <= names.keys():
+            raise MedsslError(
+                f"The file's labels run from 0 to {numbers.max()}, but the project has {len(classes)} classes. "
+                "Make a project with the data set's own classes, in the order of their numbers."
+            )
+        labels = [names[number] for number in numbers.tolist()]
+    rows = [Row(line, {KEY: name, "label": label}) for line, (name, label) in enumerate(zip(ids, labels, strict=True))]
+    return Table((KEY, "label"), rows, listed=True)
+
+
+def printable(name: str) -> str:
+    """A file's name need not be valid text, and may hold a terminal's control codes."""
+    return name if name.isprintable() else "".join(each if each.isprintable() else "?" for each in name)

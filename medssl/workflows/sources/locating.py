@@ -1,0 +1,276 @@
+"""Finds each row's image, among files, in an array or on a PACS, and makes its crop."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import compress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.errors import MedsslError
+from medssl.imaging import arrays
+from medssl.imaging.crop import CUBE, SQUARE, Crop, check_has_air, check_not_raw
+from medssl.imaging.files import Entry, Files
+from medssl.imaging.index import Catalogue, is_picture, is_volume, read_volume, stem
+from medssl.imaging.pictures import read_pictures, scaled_picture, white_for
+from medssl.imaging.scan import Provenance, WholeImage
+from medssl.tables import CALIBRATION, Row, Table, read_each, read_points
+
+if TYPE_CHECKING:
+    from medssl.imaging.dicom.web import Pacs
+
+RECONSTRUCTION = "reconstruction"
+N_IMAGES_CHECKED = 64
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A volume's file; or a DICOM series in a folder, in a zip or at the address of a PACS. `members` as in `Entry`."""
+
+    path: str
+    series_uid: str | None = None
+    members: tuple[str, ...] = ()
+
+    @classmethod
+    def at(cls, entry: Entry, series_uid: str | None = None) -> "Scan":
+        return cls(entry.path, series_uid, entry.members)
+
+    @property
+    def entry(self) -> Entry:
+        return Entry(self.path, tuple(self.members))
+
+    def to_json(self) -> str:
+        return json.dumps(vars(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Scan":
+        values = json.loads(text)
+        return cls(values["path"], values["series_uid"], tuple(values.get("members", ())))
+
+
+@dataclass(frozen=True)
+class Found:
+    """A row's image, and what its file says: whose it is, the whole scan that it was cut from, and how it was made.
+
+    `file` is a picture's name.
+    """
+
+    crop: Crop
+    provenance: Provenance | None = None
+    scan: Scan | None = None
+    facts: dict[str, str | float] = field(default_factory=dict)
+    file: str | None = None
+
+    @property
+    def patient_id(self) -> str | None:
+        return self.provenance.patient_id if self.provenance else None
+
+
+@dataclass(frozen=True)
+class CtScale:
+    """What a row says of a bare array or picture, which makes it CT."""
+
+    pixel_mm: float
+    between_mm: float | None
+    thickness_mm: float | None
+    intercept: float
+
+    @classmethod
+    def of(cls, row: Row) -> "CtScale":
+        between, thickness, intercept = (row.number(each) if row.optional(each) else None for each in CALIBRATION[1:])
+        return cls(row.number("pixel_spacing_mm"), between, thickness, intercept or 0.0)
+
+    def crop(self, values: NDArray) -> Crop:
+        values = values + self.intercept if self.intercept else values
+        crop = arrays.ct_crop(values, self.pixel_mm, self.between_mm or self.thickness_mm)
+        return replace(crop, thickness_mm=self.thickness_mm) if self.thickness_mm else crop
+
+
+@dataclass(frozen=True)
+class _Wanted:
+    """What a row says of which scan it means."""
+
+    path: str
+    series_uid: str | None
+    reconstruction: str | None
+
+
+class StackLocator:
+    """Row i is image i of an array."""
+
+    white = None
+
+    def __init__(self, table: Table, images: NDArray) -> None:
+        if len(images) != len(table.rows):
+            raise MedsslError(
+                f"The table has {len(table.rows):,} rows but the file has {len(images):,} images. "
+                "Row i must be image i."
+            )
+        self._images, self._calibrations = images, list[CtScale]()
+        if "pixel_spacing_mm" not in table.columns or images.dtype == np.uint8:
+            self._scale = arrays.picture_scale(images)
+        else:
+            self._calibrations = read_each(table.rows, CtScale.of)
+            intercepts = np.array([each.intercept for each in self._calibrations])
+            check_has_air(images.min() + intercepts)
+            sample = slice(None, None, max(len(images) // N_IMAGES_CHECKED, 1))
+            check_not_raw(images[sample, images.shape[1] // 2] + intercepts[sample, None, None, None])
+        self.columns = CALIBRATION if self._calibrations else ()
+
+    def gives_volume(self, number: int) -> bool:
+        return False
+
+    def load(self, number: int, kind: str | None) -> Found:
+        if self._calibrations:
+            return Found(self._calibrations[number].crop(self._images[number]))
+        return Found(arrays.picture_crop(self._images[number], self._scale))
+
+
+class FileLocator:
+    """A row has a `path` from `base`, a `series_uid` among `scans`, or both.
+
+    Attributes:
+        white: The value that stands for white in 16-bit pictures. If None, it is set by the brightest in the table.
+        columns: Those of the table that it reads.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        files: Files,
+        base: Entry,
+        scans: "Callable[[set[str]], Catalogue | Pacs]",
+        white: int | None,
+    ) -> None:
+        self._table, self._files, self._base, self.white = table, files, base, white
+        self._points, of_points = read_points(table)
+        self._paths = [row.cells.get("path", "") for row in table.rows]
+        self._uids = [row.optional("series_uid") for row in table.rows]
+        self._is_picture = [is_picture(Entry(path)) for path in self._paths]
+        self._pictures = self._read_pictures(self._is_picture)
+        self._calibrations = [
+            CtScale.of(row) if picture and row.optional("pixel_spacing_mm") else None
+            for row, picture in zip(table.rows, self._is_picture, strict=True)
+        ]
+        self.columns = (
+            "path",
+            "series_uid",
+            RECONSTRUCTION,
+            *of_points,
+            *(CALIBRATION if any(self._calibrations) else ()),
+        )
+        wanted = {uid for path, uid in zip(self._paths, self._uids, strict=True) if uid and (table.listed or not path)}
+        self._scans = scans(wanted) if wanted else None
+        # The rows of one scan usually follow one another. A failure is remembered too.
+        self._last: tuple[_Wanted, tuple[WholeImage, Scan] | MedsslError] | None = None
+
+    def load(self, number: int, kind: str | None) -> Found:
+        """Call it for each row in turn."""
+        path, uid, point = self._paths[number], self._uids[number], self._points[number]
+        if self._is_picture[number]:
+            if isinstance(values := next(self._pictures), MedsslError):
+                raise values
+            if point:
+                raise MedsslError("a picture is imported whole, so it cannot have a point")
+            return Found(self._picture(values, self._calibrations[number], kind), file=path)
+        reconstruction = self._table.rows[number].optional(RECONSTRUCTION)
+        image, scan = self._opened(_Wanted("" if uid and self._table.listed else path, uid, reconstruction))
+        if not point:
+            return Found(image.uncut(), image.provenance(), None, image.facts_at(image.middle_mm))
+        if not (point.in_voxels or image.placed):
+            raise MedsslError("the file does not say how it lies in the patient. Give its point in voxels")
+        point_mm = image.point_at(point.values) if point.in_voxels else point.values
+        crop = image.crop(point_mm, SQUARE if kind == "CT slice" else CUBE)
+        return Found(crop, image.provenance(point_mm), scan, image.facts_at(point_mm))
+
+    def gives_volume(self, number: int) -> bool:
+        """It may be asked of any row, out of turn."""
+        try:
+            return not self._is_picture[number] and self.load(number, None).crop.is_volume
+        except MedsslError:
+            return False
+
+    def _opened(self, wanted: _Wanted) -> tuple[WholeImage, Scan]:
+        if not self._last or self._last[0] != wanted:
+            self._last = None
+            try:
+                self._last = wanted, self._at_path(wanted) if wanted.path else self._with_uid(str(wanted.series_uid))
+            except MedsslError as error:
+                self._last = wanted, error
+        if isinstance(self._last[1], MedsslError):
+            # Or the traceback would grow with each row.
+            raise self._last[1].with_traceback(None)
+        return self._last[1]
+
+    def _at_path(self, wanted: _Wanted) -> tuple[WholeImage, Scan]:
+        entry = self._base / wanted.path
+        if is_volume(entry):
+            return read_volume(self._files, entry), Scan.at(entry)
+        with closing(Catalogue(self._files, entry, {wanted.series_uid} if wanted.series_uid else None)) as found:
+            uid = wanted.series_uid or found.only_series(wanted.reconstruction)
+            return found.series(uid), Scan.at(found.homes[uid], uid)
+
+    def _with_uid(self, uid: str) -> tuple[WholeImage, Scan]:
+        assert self._scans
+        if not isinstance(self._scans, Catalogue):
+            return self._scans.series(uid), Scan(self._scans.url, uid)
+        if uid not in self._scans.homes and (named := self._volumes.get(uid)):
+            if len(named) > 1:
+                raise MedsslError(f"{len(named)} files among the images are named for this series_uid")
+            return read_volume(self._files, named[0]), Scan.at(named[0])
+        return self._scans.series(uid), Scan.at(self._scans.homes[uid], uid)
+
+    @cached_property
+    def _volumes(self) -> dict[str, list[Entry]]:
+        """LUNA16 names each scan's file for its series. Its lung masks have the same names, in a folder apart."""
+        assert isinstance(self._scans, Catalogue)
+        found: dict[str, list[Entry]] = {}
+        for entry in self._scans.volumes:
+            if "seg-lungs-luna16" not in entry.shown.lower():
+                found.setdefault(stem(entry.name), []).append(entry)
+        return found
+
+    def _picture(self, values: NDArray, calibration: CtScale | None, kind: str | None) -> Crop:
+        if calibration and values.dtype != np.uint8:
+            check_has_air(values + calibration.intercept)
+            check_not_raw(values + calibration.intercept)
+            return calibration.crop(values)
+        if values.dtype == np.uint8 or values.dtype.kind == "f":
+            return scaled_picture(values, 1, kind)
+        self.white = self.white or self._brightest()
+        return scaled_picture(values, self.white, kind)
+
+    def _brightest(self) -> int:
+        """One scale for all, since scaling each picture by itself would erase the differences between them."""
+        plain = (picture and not ct for picture, ct in zip(self._is_picture, self._calibrations, strict=True))
+        decoded = (each for each in self._read_pictures(plain) if not isinstance(each, MedsslError))
+        return white_for(max((int(each.max()) for each in decoded if each.dtype.kind != "f"), default=0))
+
+    def _read_pictures(self, chosen: Iterable[bool]) -> Iterator[NDArray | MedsslError]:
+        return read_pictures(self._files, (self._base / path for path in compress(self._paths, chosen)))
+
+
+def is_address(place: Path | str | None) -> bool:
+    return isinstance(place, str) and place.lower().startswith(("http://", "https://"))
+
+
+def entry_at(place: Path | str) -> Entry:
+    return Entry(str(Path(place).absolute()))
+
+
+def open_scans(
+    place: Entry | str, files: Files, resources: ExitStack, wanted: set[str] | None, on_file: Callable[[], None]
+) -> "Catalogue | Pacs":
+    """Open until `resources` closes."""
+    if isinstance(place, Entry):
+        return resources.enter_context(closing(Catalogue(files, place, wanted, on_file)))
+    if files.confined:
+        raise MedsslError("a PACS is imported from only with the `medssl import` command")
+    from medssl.imaging.dicom.web import Pacs
+
+    return resources.enter_context(closing(Pacs(place)))

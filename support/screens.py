@@ -1,0 +1,106 @@
+"""What a person does in the browser."""
+
+from playwright.sync_api import expect
+
+from support.commands import exported
+
+
+def go(page, name):
+    """Click a page's link in the top bar, looking through the menus for it."""
+    bar = page.get_by_test_id("stHeader")
+    expect(bar.get_by_role("link", name="Overview")).to_be_visible()
+    link = bar.get_by_role("link", name=name, exact=True).or_(page.get_by_role("menuitem", name=name, exact=True))
+    for menu in bar.get_by_test_id("stTopNavSection").all():
+        if link.is_visible():
+            break
+        menu.click()
+        expect(page.locator(f"[id='{menu.get_attribute('aria-controls')}']")).to_be_visible()
+    link.click()
+
+
+def open_page(page, server, name):
+    page.goto(server.link)
+    page.goto(f"{server.url}/{name}")
+
+
+def case_shown(page):
+    expect(page.locator(".case-id")).not_to_be_empty()
+    return page.locator(".case-id").text_content()
+
+
+def answer(page, *keys):
+    """Press `keys`, then Enter, and wait for the next case. Returns the id of the one answered."""
+    case_id = case_shown(page)
+    for key in (*keys, "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".case-id")).not_to_have_text(case_id)
+    return case_id
+
+
+def answers(project):
+    """Every answer and skip in the log, as (case id, label or reason)."""
+    return [
+        (row["case_id"], row["label"] or row["reason"])
+        for row in exported(project, "log")
+        if row["label"] or row["reason"]
+    ]
+
+
+def signed_in_tabs(context, server, link, *names):
+    """Sign a browser in, and open a tab on each of the pages."""
+    context.request.get(link)
+    tabs = [context.new_page() for _ in names]
+    for tab, name in zip(tabs, names, strict=True):
+        tab.goto(f"{server.url}/{name}")
+        expect(tab.get_by_text("Signed in as")).to_be_visible()
+    return tabs
+
+
+def click_case(page, row):
+    """Click the case in a row of the page's table, counting from 0."""
+    wait_until_idle(page)
+    page.get_by_test_id("stDataFrame").click(position={"x": 60, "y": 50 + 34 * row}, delay=50)
+
+
+def wait_until_idle(page):
+    expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
+
+
+def drag_on_crop(page, start, end):
+    """Drag between two places, given in pixels from the middle of the axial plane."""
+    x, y, width, height = page.locator(".crop canvas").first.bounding_box().values()
+    page.mouse.move(x + width / 2 + start[0], y + height / 2 + start[1])
+    page.mouse.down()
+    page.mouse.move(x + width / 2 + end[0], y + height / 2 + end[1])
+    page.mouse.up()
+
+
+class Line:
+    """A tab's socket, on which messages can be lost, and which can be cut with the rest of the network."""
+
+    def __init__(self, tab):
+        self.loses_answers = False
+        self.loses_everything = False
+        self._tab = tab
+        self._ends = ()
+        tab.route_web_socket("**/_stcore/stream", self._connect)
+
+    def cut(self):
+        self._tab.context.set_offline(True)
+        for end in self._ends:
+            end.close()
+
+    def mend(self):
+        self.loses_everything = False
+        self._tab.context.set_offline(False)
+
+    def _connect(self, socket):
+        server = socket.connect_to_server()
+        self._ends = (server, socket)
+
+        def to_server(message):
+            is_answer = b'"event":"message"' in message
+            if not (self.loses_everything or (self.loses_answers and is_answer)):
+                server.send(message)
+
+        socket.on_message(to_server)

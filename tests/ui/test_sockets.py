@@ -1,0 +1,69 @@
+"""Roles and revocation on the real server's socket, with no browser in the way."""
+
+import pytest
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+
+from benchmarks.readers import discrepancies, read_together
+from medssl.workflows.accounts import team
+from support.screens import answers
+from support.tab import Tab, cookie_from
+
+
+def test_a_reader_gets_no_researchers_page_by_address_hash_header_or_session(labelled, serve):
+    team.add(labelled, "ann", "reader")
+    server = serve(labelled, readers=["boss", "ann"])
+    boss, ann = map(cookie_from, server.links)
+    all_of_them = Tab(server.port, boss).open("team")
+    assert all_of_them.page == all_of_them.pages["Team"]
+
+    claims = {"Medssl-Name": "boss", "Medssl-Role": "admin"}
+    tab = Tab(server.port, ann, session=all_of_them.session, headers=claims).open()
+    assert tab.session != all_of_them.session
+    assert {"Overview", "Read", "Browse", "History"} <= set(tab.pages)
+    closed = {title: page for title, page in all_of_them.pages.items() if title not in tab.pages}
+    assert {"Agreement", "Train", "Bias", "Predictions", "Team"} <= set(closed)
+    for title, page in closed.items():
+        assert tab.open(title.lower()).page == tab.open(page_hash=page).page == tab.pages["Overview"]
+    for title in tab.pages:
+        assert not any(element.HasField("exception") for element in tab.open(title.lower()).elements)
+
+    assert Tab(server.port, boss, session=all_of_them.session).open().session == all_of_them.session
+    team.add(labelled, "another admin", "admin")
+    team.set_role(labelled, "boss", "reader")
+    demoted = Tab(server.port, boss, session=all_of_them.session).open("team")
+    assert (demoted.pages, demoted.page) == (tab.pages, tab.pages["Overview"])
+    assert demoted.session != all_of_them.session
+
+
+def test_an_open_socket_stops_at_once_when_its_sign_in_or_role_ends(unread, serve):
+    endings = {
+        "revoked": lambda: team.revoke(unread, "revoked"),
+        "disabled": lambda: team.set_enabled(unread, "disabled", False),
+        "demoted": lambda: team.set_role(unread, "demoted", "reader"),
+    }
+    server = serve(unread, readers=[*endings, "idle", "staying"], role="researcher")
+    *cookies, idle, staying = map(cookie_from, server.links)
+    idle, staying, given = Tab(server.port, idle).open("read"), Tab(server.port, staying).open("read"), []
+    for cookie, end in zip(cookies, endings.values(), strict=True):
+        tab = Tab(server.port, cookie).open("read")
+        given.append(tab.answer("benign"))
+        end()
+        # An answer is a callback inside a fragment, and reruns nothing else.
+        with pytest.raises(ConnectionClosed):
+            tab.answer("malignant")
+    with pytest.raises(InvalidStatus, match="403"):
+        Tab(server.port, cookies[0])
+
+    team.revoke(unread, "idle")
+    with pytest.raises(ConnectionClosed, match="1008"):
+        [idle.socket.recv(30) for _ in range(100)]
+    given.append(staying.answer("benign"))
+    assert answers(unread) == [(case_id, "benign") for case_id in given]
+
+
+def test_twenty_readers_answering_in_the_same_instant_lose_nothing(unread, serve):
+    server = serve(unread, readers=[f"reader {number}" for number in range(20)], role="reader")
+    tabs = [Tab(server.port, cookie_from(link)).open("read") for link in server.links]
+    given = read_together(tabs, [0] * 20, every_s=0, count=3)
+    assert len({each.case_id for each in given}) == 60
+    assert (discrepancies(unread, given), discrepancies(unread, given[1:])) == (0, 1)
