@@ -3,19 +3,8 @@
 import argparse
 from pathlib import Path
 
-import numpy as np
-
-from medssl import MNARClassifier
-from medssl.stats.mechanism import Mechanism
-from medssl.workflows.benchmark.datasets import Dataset, load_dataset
-
-CLASSES, CHANCES = ["benign", "indeterminate", "malignant"], np.array([0.4, 0.08, 0.4])
-
-
-def read_and_fit(data: Dataset, seed: int) -> Mechanism:
-    truth = np.searchsorted(CLASSES, data.labels)
-    labelled = np.random.default_rng(seed).random(len(truth)) < CHANCES[truth]
-    return MNARClassifier().fit(data.images, np.where(labelled, truth, -1), data.patients).mechanism_
+from medssl.workflows.benchmark.datasets import load_dataset
+from support.simulation.indeterminate import CLASSES, read_and_fit
 
 
 def main() -> None:

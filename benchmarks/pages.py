@@ -1,14 +1,8 @@
 """What a person waits for in Chromium, beside Streamlit's own widgets, and the server's memory in a long sitting."""
 
-import os
-import re
 import shutil
-import subprocess
-import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +12,7 @@ from playwright.sync_api import Page, sync_playwright
 from medssl.learning.settings import RunSettings
 from medssl.store.project import Project
 from medssl.workflows.runs import training
+from support.processes import running
 from support.screens import go
 
 # Each acts inside the page and times itself there, so that the driver's own round trips are not counted.
@@ -46,27 +41,6 @@ SLICE, WINDOW = TIMED % "press(step); finish();", TIMED % 'press(window.up ? "t"
 STOCK_ANSWER = TIMED % 'root.querySelector(".stButton button").click(); await replaced(3); await painted();'
 STOCK_SLICE = TIMED % 'press(step, root.querySelector("input[type=range]")); await replaced(1); await painted();'
 VIEWER = ".viewer[data-showing]"
-
-
-def worker_of(server: psutil.Process) -> psutil.Process:
-    """It starts a moment after the server does, and again if it dies."""
-    while not (children := server.children()):
-        time.sleep(0.05)
-    return children[0]
-
-
-@contextmanager
-def running(*arguments: object, project: Path) -> Iterator[tuple[psutil.Process, str]]:
-    """A server, and the first link that it prints."""
-    command, environment = [sys.executable, "-u", "-m", *map(str, arguments)], {"MEDSSL_PROJECT": str(project)}
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[1], env=os.environ | environment
-    ) as server:
-        try:
-            links = (link[0] for line in server.stdout or () if (link := re.search(r"http://127\S+", line)))
-            yield psutil.Process(server.pid), next(links)
-        finally:
-            server.kill()
 
 
 def repeat(page: Page, selector: str, script: str, title: str, count: int = 100) -> None:

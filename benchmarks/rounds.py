@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.designs import Reading
 from medssl.learning.crossfit import Fit, cross_fit
 from medssl.learning.settings import RunSettings
 from medssl.stats import metrics
@@ -20,6 +19,7 @@ from medssl.stats.selection.appearance import appearance
 from medssl.stats.selection.covariates import Covariates
 from medssl.workflows.benchmark.datasets import Dataset, load_dataset
 from medssl.workflows.benchmark.draws import HIDDEN, LABELLED, TEST, Draw, read_draws
+from support.simulation.histories import Reading
 
 N_READS = 100
 CLASSES = ("benign", "malignant")
@@ -93,14 +93,17 @@ def audit(data: Dataset, draws: list[Draw], n_repeats: int) -> dict[tuple[str, s
         study = Study(data, draw)
         share = study.reading.shares()[1]
         for name, found in study.audits(free_labelling(data, draws, study), n_repeats):
-            row = {"images' error": (found.mechanism.prevalence[1] - share) ** 2, "round leads": found.leader == ROUNDS}
-            for whose, estimate in (("round", found.estimates[ROUNDS]), ("headline", found.lead)):
+            row = {
+                "images' error": (found.mechanism.prevalence[1] - share) ** 2,
+                "round leads": found.primary_name == ROUNDS,
+            }
+            for whose, estimate in (("round", found.estimates[ROUNDS]), ("headline", found.primary)):
                 low, high = estimate.prevalence_interval[1]
                 row |= {
                     f"{whose} error": (estimate.prevalence[1] - share) ** 2,
                     f"{whose} covers": low <= share <= high,
                 }
-            rows[draw.scenario, name].append(row | {"width": found.lead.width})
+            rows[draw.scenario, name].append(row | {"width": found.primary.width})
     return {
         key: {name: float(np.mean([row[name] for row in own]) ** (0.5 if "error" in name else 1)) for name in own[0]}
         for key, own in rows.items()
@@ -119,7 +122,7 @@ def compare(data: Dataset, draws: list[Draw]) -> None:
         }
         for name, fit in fits.items():
             scores = metrics.scores(fit.predict(study.test[0]), np.eye(2)[None, study.test[1]])
-            error = abs(fit.findings.lead.prevalence[1] - study.reading.shares()[1])
+            error = abs(fit.findings.primary.prevalence[1] - study.reading.shares()[1])
             rows[name].append([scores["auc"][0], scores["log_loss"][0], error])
     table = {name: np.array(own) for name, own in rows.items()}
     for name, values in (table | {"learning - random": table["learning"] - table["random"]}).items():

@@ -21,13 +21,13 @@ from numpy.typing import NDArray
 from playwright.sync_api import Page, sync_playwright
 
 import medssl
-from benchmarks.coverage import World, simulate
-from benchmarks.pages import running, worker_of
 from medssl.imaging.phantom.nodule import CLASSES, SPACING_MM, make_phantom
 from medssl.store import log
 from medssl.store.project import Project
 from medssl.store.schema.reading import queue
+from support.processes import running, worker_of
 from support.screens import go
+from support.simulation.worlds import World, simulate
 
 SIZES = {2: (1_000, 10_000, 100_000), 3: (200, 2_000, 20_000)}
 N_PHANTOMS, VOLUME_SHAPE = 60, (20, 48, 48)

@@ -41,8 +41,8 @@ def ours(images: NDArray, pool: Pool, network: str, steps: int) -> float:
 
 def peer(images: NDArray, steps: int, n_workers: int) -> float:
     """The same small convolutional network, fed the same kinds of augmentation one image at a time."""
-    device, blueprint = choose_device("auto"), NetworkSpec.of(images, "cnn", n_classes=2, hounsfield=True)
-    dims, network = blueprint.dims, blueprint.build().to(device)
+    device, spec = choose_device("auto"), NetworkSpec.of(images, "cnn", n_classes=2, hounsfield=True)
+    dims, network = spec.dims, spec.build().to(device)
     augment = transforms.Compose(
         [
             transforms.RandAffine(
@@ -50,7 +50,7 @@ def peer(images: NDArray, steps: int, n_workers: int) -> float:
                 rotate_range=[np.pi] * (1 if dims == 2 else 3),
                 scale_range=[0.08] * dims,
                 translate_range=[1] * dims,
-                spatial_size=blueprint.points().shape[:-1],
+                spatial_size=spec.points().shape[:-1],
                 cache_grid=True,
             ),
             transforms.RandFlip(0.5, 0),

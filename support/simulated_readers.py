@@ -106,7 +106,7 @@ class Simulated:
             rates=feasible_rates(pool, project.classes, settings),
         )
         support = Support(covariates.matrix, findings.fit.extrapolated, hounsfield=False)
-        stage = Stage("supervised", NoNetworks(), logits, findings.lead.phi)
+        stage = Stage("supervised", NoNetworks(), logits, findings.primary.phi)
         folder = ResultFolder.create(project, material.run.id, "final")
         write_result(
             folder,

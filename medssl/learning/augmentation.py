@@ -30,9 +30,9 @@ STRONG = Strength(scale=0.15, shift=0.08, noise=0.07, brightness=0.07, contrast=
 def random_sample(images: Tensor, points: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
     """Sample each image, shape (batch, channels, *space), at its own random movement of `points`."""
     n, dims = len(images), points.shape[-1]
-    turns = orthogonal(torch.randn(n, dims, dims, generator=generator, device=images.device))
+    rotations = orthogonal(torch.randn(n, dims, dims, generator=generator, device=images.device))
     zoom = 1 + _uniform(strength.scale, (n, 1, 1), generator)
-    return sample(images, points, turns * zoom, _uniform(strength.shift, (n, 1, dims), generator))
+    return sample(images, points, rotations * zoom, _uniform(strength.shift, (n, 1, dims), generator))
 
 
 def random_intensity(view: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
@@ -51,24 +51,24 @@ def _uniform(limit: float, shape: tuple[int, ...], generator: torch.Generator) -
     return torch.empty(shape, device=generator.device).uniform_(-limit, limit, generator=generator)
 
 
-def fixed_turns(dims: int, n_views: int) -> Tensor:
-    """The same rotations and mirrorings at every prediction, shape (n_views, dims, dims)."""
+def fixed_rotations(dims: int, n_rotations: int) -> Tensor:
+    """The same rotations and mirrorings at every prediction, shape (n_rotations, dims, dims)."""
     if dims == 3:
-        return orthogonal(torch.randn(n_views, 3, 3, generator=torch.Generator().manual_seed(0)))
+        return orthogonal(torch.randn(n_rotations, 3, 3, generator=torch.Generator().manual_seed(0)))
     # Steps of the golden angle stay evenly spread, and never map a fan of rays onto itself.
-    angles = torch.arange(n_views) * math.pi * (3 - math.sqrt(5))
-    mirror = 1 - 2 * (torch.arange(n_views) % 2)
+    angles = torch.arange(n_rotations) * math.pi * (3 - math.sqrt(5))
+    mirror = 1 - 2 * (torch.arange(n_rotations) % 2)
     return torch.stack([angles.cos() * mirror, angles.sin() * mirror, -angles.sin(), angles.cos()], 1).view(-1, 2, 2)
 
 
-def sample(images: Tensor, points: Tensor, turns: Tensor, shifts: Tensor | float = 0.0) -> Tensor:
-    """Interpolate at `points @ turns + shifts`, where -1 and 1 are the edges of the field.
+def sample(images: Tensor, points: Tensor, rotations: Tensor, shifts: Tensor | float = 0.0) -> Tensor:
+    """Interpolate at `points @ rotations + shifts`, where -1 and 1 are the edges of the field.
 
     Returns:
         Shape (batch, channels, *points.shape[:-1]).
     """
     dims = points.shape[-1]
-    moved = (points.reshape(-1, dims) @ turns + shifts).expand(len(images), -1, -1)
+    moved = (points.reshape(-1, dims) @ rotations + shifts).expand(len(images), -1, -1)
     grid = moved.view(len(images), *[1] * (dims - 1), -1, dims)
     values = grid_sample(images, grid, padding_mode="border", align_corners=False)
     return values.view(*images.shape[:2], *points.shape[:-1])

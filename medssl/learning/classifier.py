@@ -95,9 +95,9 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
 
         findings = self._fit.findings
         self.classes_, self.image_shape_ = classes, np.shape(images)[1:]
-        self.phi_, self.phi_interval_ = findings.lead.phi, findings.lead.phi_interval
-        self.prevalence_, self.prevalence_interval_ = findings.lead.prevalence, findings.lead.prevalence_interval
-        self.oof_proba_ = findings.lead.calibration.probabilities(self._fit.published.logits)
+        self.phi_, self.phi_interval_ = findings.primary.phi, findings.primary.phi_interval
+        self.prevalence_, self.prevalence_interval_ = findings.primary.prevalence, findings.primary.prevalence_interval
+        self.oof_proba_ = findings.primary.calibration.probabilities(self._fit.published.logits)
         self.extrapolated_ = findings.fit.extrapolated
         self.mechanism_, self.conflicts_ = findings.mechanism, findings.conflicts
         return self
@@ -110,6 +110,7 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
     def is_extrapolated(self, images: ArrayLike) -> NDArray:
         """Mark the new cases that look like none of the labelled ones. Their probabilities are guesses."""
         grids = self._new_grids(images)
+        assert self._fit.support
         return self._fit.support.lacks(grids)
 
     def predict(self, images: ArrayLike) -> NDArray:

@@ -33,14 +33,14 @@ class Fit:
         published: The stage whose logits the findings rest on: `supervised`, the method's own, or `blend`.
         trained: The method's own stage, for comparing methods before any refit.
         covariates: What was measured in each image, and then the metadata.
-        support: Tells whether a new case's prediction is extrapolated.
+        support: Tells whether a new case's prediction is extrapolated. A provisional fit has none.
     """
 
     published: Stage
     trained: Stage
     findings: Findings
     covariates: Covariates
-    support: Support
+    support: Support | None
     folds: NDArray
     device: str
     network: str
@@ -48,7 +48,7 @@ class Fit:
     def predict(self, images: NDArray) -> NDArray:
         """Calibrated probabilities of new cases."""
         logits = self.published.ensemble.logits(torch.from_numpy(images))
-        return self.findings.lead.calibration.probabilities(logits)
+        return self.findings.primary.calibration.probabilities(logits)
 
 
 class Observer:
@@ -92,6 +92,7 @@ def cross_fit(
         images, pool, settings, hounsfield=hounsfield, on_progress=observer.progress, round_chances=drawn
     )
     covariates = (metadata or Covariates(pool.n_cases)).with_measured(appearance(images, hounsfield=hounsfield))
+    network = trainer.spec.network
 
     def conclude(published: Stage, trained: Stage, shares: NDArray | None) -> Fit:
         chosen: tuple[str, NDArray | None] | None = (MOMENTS, None) if settings.phi == MOMENTS else None
@@ -107,10 +108,7 @@ def cross_fit(
             chosen=chosen,
             seed=settings.seed,
         )
-        looks = covariates.from_columns([None]).matrix
-        support = Support.of(images, looks, findings.fit.extrapolated, hounsfield=hounsfield)
-        network = trainer.blueprint.network
-        return Fit(published, trained, findings, covariates, support, trainer.folds, trainer.device_name, network)
+        return Fit(published, trained, findings, covariates, None, trainer.folds, trainer.device_name, network)
 
     at_random = np.full(pool.n_classes, pool.labelled.mean())
     first = trainer.train("supervised", Risk(replace(settings, method="supervised"), at_random))
@@ -128,7 +126,9 @@ def cross_fit(
     if is_learnt:
         # A φ that was learnt in training need not make the unlabelled cases add up.
         shares = (pool.counts + feasible(pool.counts * (1 / second.phi - 1), pool.n_unlabelled)) / pool.n_cases
-    return conclude(_best(first, second, pool), second, shares)
+    final = conclude(_best(first, second, pool), second, shares)
+    support = Support.of(images, covariates.measured().matrix, final.findings.fit.extrapolated, hounsfield=hounsfield)
+    return replace(final, support=support)
 
 
 def _best(first: Stage, second: Stage, pool: Pool) -> Stage:

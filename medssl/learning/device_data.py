@@ -23,7 +23,7 @@ class DeviceData:
         stands_for: How many of the pool's cases each represents. It is 1 where the whole pool fits.
     """
 
-    blueprint: NetworkSpec
+    spec: NetworkSpec
     cases: NDArray
     images: Tensor
     labels: NDArray
@@ -35,7 +35,7 @@ class DeviceData:
         cls,
         images: NDArray,
         labels: NDArray,
-        blueprint: NetworkSpec,
+        spec: NetworkSpec,
         device: torch.device,
         rng: np.random.Generator,
         round_chances: NDArray | float = 0.0,
@@ -54,7 +54,7 @@ class DeviceData:
             for part, rows in zip(held.split(step), torch.from_numpy(cases).split(step), strict=True):
                 part.copy_(whole[rows])
         drawn = torch.tensor(np.broadcast_to(round_chances, len(images))[cases], dtype=torch.float32, device=device)
-        return cls(blueprint, cases, held, labels[cases], drawn, stands_for)
+        return cls(spec, cases, held, labels[cases], drawn, stands_for)
 
 
 def capacity(images: NDArray, device: torch.device) -> int:

@@ -10,11 +10,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from medssl.learning.augmentation import fixed_turns, sample
+from medssl.learning.augmentation import fixed_rotations, sample
 from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.step import mixed_precision
 
-N_VIEWS = 6
+N_ROTATIONS = 6
 VOXELS_PER_BATCH = {"cpu": 2**20, "cuda": 2**25}
 # New networks draw on torch's one generator, so loading a model in another thread would change a run's start.
 GLOBAL_GENERATOR = threading.Lock()
@@ -22,20 +22,20 @@ GLOBAL_GENERATOR = threading.Lock()
 
 @dataclass(frozen=True)
 class Ensemble:
-    blueprint: NetworkSpec
+    spec: NetworkSpec
     networks: Sequence[nn.Module]
 
     @torch.no_grad()
     def logits(self, images: Tensor, cases: NDArray | None = None) -> NDArray:
         """Mean logits over the networks and a fixed set of rotations, for `cases` or else for every image."""
         device = next(self.networks[0].parameters()).device
-        points, turns = self.blueprint.points().to(device), fixed_turns(self.blueprint.dims, N_VIEWS).to(device)
+        points, rotations = self.spec.points().to(device), fixed_rotations(self.spec.dims, N_ROTATIONS).to(device)
         rows = torch.as_tensor(np.arange(len(images)) if cases is None else cases, device=images.device)
-        size = max(int(np.prod(self.blueprint.image_shape)), points.numel())
+        size = max(int(np.prod(self.spec.image_shape)), points.numel())
         batches = []
         for chosen in rows.split(max(1, VOXELS_PER_BATCH[device.type] // size)):
             batch = images[chosen].to(device).float()
-            views = [self.blueprint.scaled(sample(batch, points, turn)) for turn in turns]
+            views = [self.spec.scaled(sample(batch, points, rotation)) for rotation in rotations]
             with mixed_precision(device):
                 logits = [network.eval()(view) for network in self.networks for view in views]
             batches.append(torch.stack(logits).float().mean(dim=0))
@@ -45,13 +45,13 @@ class Ensemble:
         """The weights, and the text from which `from_arrays` rebuilds their networks."""
         state = nn.ModuleList(self.networks).state_dict()
         weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
-        return weights, {"blueprint": json.dumps(asdict(self.blueprint)), "n_networks": str(len(self.networks))}
+        return weights, {"blueprint": json.dumps(asdict(self.spec)), "n_networks": str(len(self.networks))}
 
     @classmethod
     def from_arrays(cls, weights: dict[str, NDArray], notes: dict[str, str], device: torch.device) -> "Ensemble":
         saved = json.loads(notes["blueprint"])
-        blueprint = NetworkSpec(**{**saved, "image_shape": tuple(saved["image_shape"])})
+        spec = NetworkSpec(**{**saved, "image_shape": tuple(saved["image_shape"])})
         with GLOBAL_GENERATOR:
-            networks = nn.ModuleList(blueprint.build() for _ in range(int(notes["n_networks"])))
+            networks = nn.ModuleList(spec.build() for _ in range(int(notes["n_networks"])))
         networks.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})
-        return cls(blueprint, list(networks.to(device)))
+        return cls(spec, list(networks.to(device)))

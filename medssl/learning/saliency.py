@@ -6,12 +6,12 @@ from monai.visualize import VanillaGrad
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from medssl.learning.augmentation import fixed_turns, sample
+from medssl.learning.augmentation import fixed_rotations, sample
 from medssl.learning.ensemble import Ensemble
 
 # The ray network touches few pixels in any one rotation, so a map needs more of them than a prediction does.
-N_VIEWS = {"rays": 24}
-N_OTHER_VIEWS = 4
+N_ROTATIONS = {"rays": 24}
+N_OTHER_ROTATIONS = 4
 BLUR_PIXELS = 1.0
 
 
@@ -20,14 +20,14 @@ class _Contrast(nn.Module):
 
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__()
-        self.blueprint, self.networks = ensemble.blueprint, nn.ModuleList(ensemble.networks).eval()
-        self.turns = fixed_turns(self.blueprint.dims, N_VIEWS.get(self.blueprint.network, N_OTHER_VIEWS))
+        self.spec, self.networks = ensemble.spec, nn.ModuleList(ensemble.networks).eval()
+        self.rotations = fixed_rotations(self.spec.dims, N_ROTATIONS.get(self.spec.network, N_OTHER_ROTATIONS))
 
     def sampled(self, image: Tensor) -> Tensor:
-        return sample(image.expand(len(self.turns), *image.shape[1:]), self.blueprint.points(), self.turns)
+        return sample(image.expand(len(self.rotations), *image.shape[1:]), self.spec.points(), self.rotations)
 
     def forward(self, image: Tensor) -> Tensor:
-        views = self.blueprint.scaled(self.sampled(image))
+        views = self.spec.scaled(self.sampled(image))
         logits = torch.cat([network(views) for network in self.networks]).mean(dim=0, keepdim=True)
         return logits - logits.mean()
 

@@ -26,16 +26,16 @@ class TrainingPlan:
     corrected: Schedule
 
 
-def plan(blueprint: NetworkSpec, settings: RunSettings, *, n_labels: int, on_gpu: bool) -> TrainingPlan:
+def plan(spec: NetworkSpec, settings: RunSettings, *, n_labels: int, on_gpu: bool) -> TrainingPlan:
     """Steps grow with the square root of labels times classes. Pictures gain from more, so a GPU gives them more."""
-    size = math.sqrt(n_labels * blueprint.n_classes)
-    if blueprint.hounsfield:
+    size = math.sqrt(n_labels * spec.n_classes)
+    if spec.hounsfield:
         first, second = 4 * size, 4 * size
     else:
         first, second = (15 * size, 40 * size) if on_gpu else (8 * size, 8 * size)
     if settings.phi == "mle" or settings.phi.startswith("mm-online"):
         second = max(second, STEPS_FOR_PHI_TO_SETTLE)
-    small = blueprint.network in ("rays", "cnn")
+    small = spec.network in ("rays", "cnn")
     rate = 4e-3 if small and not settings.weights else 1e-3
 
     def steps(wanted: float) -> int:

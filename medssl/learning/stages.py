@@ -47,13 +47,13 @@ class StageTrainer:
         device = choose_device(settings.device)
         self.device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
         self.settings, self.on_progress = settings, on_progress
-        self.blueprint = NetworkSpec.of(images, settings.network, n_classes=pool.n_classes, hounsfield=hounsfield)
+        self.spec = NetworkSpec.of(images, settings.network, n_classes=pool.n_classes, hounsfield=hounsfield)
         self.rng = np.random.default_rng(settings.seed)
         self.folds, self.images = assign_folds(pool, self.rng), torch.from_numpy(images)
-        self.data = DeviceData.load(images, pool.labels, self.blueprint, device, self.rng, round_chances)
+        self.data = DeviceData.load(images, pool.labels, self.spec, device, self.rng, round_chances)
         if len(self.data.cases) == pool.n_cases:
             self.images = self.data.images
-        self.plan = plan(self.blueprint, settings, n_labels=pool.counts.sum(), on_gpu=device.type == "cuda")
+        self.plan = plan(self.spec, settings, n_labels=pool.counts.sum(), on_gpu=device.type == "cuda")
         self.steps_done = 0
         self.steps_in_all = self.plan.supervised.steps + self.plan.corrected.steps * (1 + (settings.phi == "mle"))
 
@@ -74,17 +74,17 @@ class StageTrainer:
         trainers = self.fold_trainers(objective, start)
         train_folds(trainers, report)
         self.steps_done += len(trainers[0].losses)
-        logits = np.empty((len(self.folds), self.blueprint.n_classes), np.float32)
+        logits = np.empty((len(self.folds), self.spec.n_classes), np.float32)
         for fold, trainer in enumerate(trainers):
             # Gradients made inside a CUDA graph would keep its memory alive.
             trainer.optimiser.zero_grad()
             held_out = np.flatnonzero(self.folds == fold)
-            logits[held_out] = Ensemble(self.blueprint, [trainer.network]).logits(self.images, held_out)
+            logits[held_out] = Ensemble(self.spec, [trainer.network]).logits(self.images, held_out)
         phi = torch.stack([trainer.objective.phi() for trainer in trainers]).mean(dim=0)
-        ensemble = Ensemble(self.blueprint, [trainer.network for trainer in trainers])
+        ensemble = Ensemble(self.spec, [trainer.network for trainer in trainers])
         return Stage(name, ensemble, logits, phi.detach().cpu().double().numpy())
 
     def _new_network(self, seed: int) -> nn.Module:
         with GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            return self.blueprint.build(pretrained=True, weights=self.settings.weights)
+            return self.spec.build(pretrained=True, weights=self.settings.weights)

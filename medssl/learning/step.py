@@ -76,7 +76,7 @@ class FoldTrainer:
         sizes = (schedule.n_labelled, schedule.n_unlabelled * objective.uses_unlabelled)
         self.sampler = Sampler(data.labels, data.stands_for, cases, sizes, device)
         self.generator = torch.Generator(device).manual_seed(seed)
-        self.points = data.blueprint.points().to(device)
+        self.points = data.spec.points().to(device)
         progress = (torch.arange(schedule.steps, device=device) + 0.5) / schedule.steps
         shape = (progress / WARM_UP_FRACTION).clamp(max=1) * (1 + (math.pi * progress).cos()) / 2
         self.rates = schedule.learning_rate * shape[:, None] * torch.tensor([1, PHI_RATE_FACTOR], device=device)
@@ -117,4 +117,4 @@ class FoldTrainer:
 
     def _view(self, images: Tensor, strength: Strength) -> Tensor:
         values = random_sample(images, self.points, strength, self.generator)
-        return random_intensity(self.data.blueprint.scaled(values), strength, self.generator)
+        return random_intensity(self.data.spec.scaled(values), strength, self.generator)

@@ -18,16 +18,16 @@ class Estimate:
 
     Attributes:
         prevalence: Each real class's share of this pool's real cases.
-        shares: Each class's share of all cases, shape (K,). It differs only where there is an extra class.
+        pool_prevalence: Each class's share of all cases, shape (K,). It differs only where there is an extra class.
         phi: Each class's chance of being labelled by a reader's choice, shape (K,).
         ratio_interval: For `phi[j] / phi[k]`, shape (K, K, 2).
-        calibration: Turns the logits into probabilities that agree with `shares`.
+        calibration: Turns the logits into probabilities that agree with `pool_prevalence`.
     """
 
     prevalence: NDArray
     prevalence_interval: NDArray
-    shares: NDArray
-    shares_interval: NDArray
+    pool_prevalence: NDArray
+    pool_prevalence_interval: NDArray
     phi: NDArray
     phi_interval: NDArray
     ratio_interval: NDArray
@@ -51,7 +51,7 @@ class Estimate:
         return min(float(scipy.stats.norm.sf(z.max()) * k * (k - 1)), 1.0)
 
     def contradicts(self, other: "Estimate") -> bool:
-        """Whether some class's shares differ by more than the two intervals, as independent errors, explain."""
+        """Whether some class's prevalences differ by more than the two intervals, as independent errors, explain."""
         gap = other.prevalence - self.prevalence
         own, others = (np.abs(each.prevalence_interval - each.prevalence[:, None]).T for each in (self, other))
         return bool(
@@ -60,7 +60,7 @@ class Estimate:
 
     def spanning(self, *others: "Estimate") -> "Estimate":
         """This estimate, with its intervals widened to hold those of `others`."""
-        names = ("prevalence_interval", "shares_interval", "phi_interval", "ratio_interval")
+        names = ("prevalence_interval", "pool_prevalence_interval", "phi_interval", "ratio_interval")
         widened = {name: span([getattr(each, name) for each in (self, *others)]) for name in names}
         return replace(self, **widened)  # type: ignore[arg-type]
 
@@ -71,7 +71,7 @@ class Evidence:
 
     logits: NDArray
     pool: Pool
-    chances: Propensity
+    propensity: Propensity
 
     def estimate(self, hidden: NDArray, draws: NDArray, calibration: Calibration, rng: np.random.Generator) -> Estimate:
         """Summarise draws of the unlabelled counts around the point estimate `hidden`.
@@ -79,19 +79,22 @@ class Evidence:
         Args:
             draws: Shape (N_DRAWS, K); or (n, N_DRAWS, K) for n accounts, all of which the intervals then hold.
         """
-        pool, shares = self.pool, (self.pool.counts + hidden) / self.pool.n_cases
-        calibration, phi = calibration.shifted_to(shares, self.logits), np.minimum(self.chances.phi(hidden), 1)
+        pool, pool_prevalence = self.pool, (self.pool.counts + hidden) / self.pool.n_cases
+        calibration, phi = (
+            calibration.shifted_to(pool_prevalence, self.logits),
+            np.minimum(self.propensity.phi(hidden), 1),
+        )
 
         def summary(drawn: NDArray) -> Estimate:
             if pool.n_set_aside:
-                least = moment_propensity(pool.counts, shares, n_cases=pool.n_cases).min()
+                least = moment_propensity(pool.counts, pool_prevalence, n_cases=pool.n_cases).min()
                 drawn = _less_unseen_junk(drawn, pool.n_set_aside, least, rng)
-            phi_draws = np.minimum(self.chances.draws(drawn, rng), 1)
+            phi_draws = np.minimum(self.propensity.draws(drawn, rng), 1)
             return Estimate(
-                prevalence=pool.among_real(shares),
-                prevalence_interval=interval(pool.among_real(pool.counts + drawn), pool.among_real(shares)),
-                shares=shares,
-                shares_interval=interval((pool.counts + drawn) / pool.n_cases, shares),
+                prevalence=pool.among_real(pool_prevalence),
+                prevalence_interval=interval(pool.among_real(pool.counts + drawn), pool.among_real(pool_prevalence)),
+                pool_prevalence=pool_prevalence,
+                pool_prevalence_interval=interval((pool.counts + drawn) / pool.n_cases, pool_prevalence),
                 phi=phi,
                 phi_interval=interval(phi_draws, phi),
                 ratio_interval=interval(phi_draws[:, :, None] / phi_draws[:, None], phi[:, None] / phi),
@@ -103,16 +106,16 @@ class Evidence:
 
 
 def labelled_share_interval(pool: Pool, *, finite: bool = True) -> NDArray:
-    """Where the pool's shares would lie if the labelled cases were a random sample of it, shape (K, 2).
+    """Where the pool's pool_prevalence would lie if the labelled cases were a random sample of it, shape (K, 2).
 
     A Jeffreys interval, on counts scaled for clustering by patient and for how much of the pool is labelled.
     Unless `finite`, it is for the population that the pool was drawn from.
     """
-    shares = pool.counts / pool.counts.sum()
-    effect = design_effect((pool.one_hot - shares) * pool.labelled[:, None], pool.patients)
+    pool_prevalence = pool.counts / pool.counts.sum()
+    effect = design_effect((pool.one_hot - pool_prevalence) * pool.labelled[:, None], pool.patients)
     scale = (pool.n_cases / max(pool.n_unlabelled, 1e-6) if finite else 1) / effect
     ends = scipy.stats.beta.interval(0.95, pool.counts * scale + 0.5, (pool.counts.sum() - pool.counts) * scale + 0.5)
-    return np.column_stack([np.minimum(ends[0], shares), np.maximum(ends[1], shares)])
+    return np.column_stack([np.minimum(ends[0], pool_prevalence), np.maximum(ends[1], pool_prevalence)])
 
 
 def interval(draws: NDArray, point: NDArray) -> NDArray:

@@ -30,7 +30,7 @@ class Findings:
     """Every estimate that a run made, under its name. `images`, `mm` and `by-appearance` are always among them.
 
     Attributes:
-        leader: The primary estimate.
+        primary_name: The primary estimate.
         best: The best of the estimates that rest on the data alone: `images`, `queue` or `rounds`.
         conflicts: The estimates that `best` contradicts.
         n_unsampled: The unlabelled cases that `best` can count only from their images.
@@ -41,7 +41,7 @@ class Findings:
 
     mechanism: Mechanism
     estimates: dict[str, Estimate]
-    leader: str
+    primary_name: str
     best: str
     conflicts: tuple[str, ...]
     n_unsampled: int
@@ -50,8 +50,8 @@ class Findings:
     completion: Completion
 
     @property
-    def lead(self) -> Estimate:
-        return self.estimates[self.leader]
+    def primary(self) -> Estimate:
+        return self.estimates[self.primary_name]
 
     @property
     def informative_p(self) -> float:
@@ -65,14 +65,16 @@ class Findings:
     def labelled_fraction(self, estimator: str | None = None) -> NDArray:
         """Of each class, by readers' choice. Weights need this: unlike φ, it includes the imports' head starts."""
         pool = self.mechanism.evidence.pool
-        return moment_propensity(pool.counts, self.estimates[estimator or self.leader].shares, n_cases=pool.n_cases)
+        return moment_propensity(
+            pool.counts, self.estimates[estimator or self.primary_name].pool_prevalence, n_cases=pool.n_cases
+        )
 
     def if_unlabelled(self) -> NDArray:
         """Return each case's probabilities from its image, given that it has no label."""
         logits, pool = self.mechanism.evidence.logits, self.fit.pool
-        calibration = self.lead.calibration
+        calibration = self.primary.calibration
         if pool.n_unlabelled:
-            shift = hidden_offsets(self.lead.shares, calibration.probabilities(logits), pool)
+            shift = hidden_offsets(self.primary.pool_prevalence, calibration.probabilities(logits), pool)
             calibration = replace(calibration, offsets=calibration.offsets + shift)
         return calibration.probabilities(logits)
 
@@ -119,7 +121,7 @@ def weigh_evidence(
                 conflicts.append(best)
             if overrules or sampled.estimate.width < estimates[best].width:
                 best, n_unsampled = name, sampled.n_unsampled
-    leader, data = best, estimates[best]
+    primary_name, data = best, estimates[best]
 
     if statement and pool.n_unlabelled:
         estimates[STATED] = statement.estimate(mechanism, covariates, rng)
@@ -127,31 +129,33 @@ def weigh_evidence(
         if is_refuted or statement.conflicts_with(data, mechanism, covariates):
             conflicts.append(STATED)
         elif estimates[STATED].width < data.width:
-            leader = STATED
+            primary_name = STATED
 
-    assumptions = AssumedRates(mechanism, pool, estimates[leader], rng)
+    assumptions = AssumedRates(mechanism, pool, estimates[primary_name], rng)
     if rates:
         estimates[RATES] = assumptions.estimate(rates)
         if not rates.overlaps(data.prevalence_interval):
             conflicts.append(RATES)
-        elif rates.overlaps(estimates[leader].prevalence_interval):
+        elif rates.overlaps(estimates[primary_name].prevalence_interval):
             both = assumptions.combined(rates) if rates.is_range else None
-            if both and both.width < WORTHWHILE * estimates[leader].width:
+            if both and both.width < WORTHWHILE * estimates[primary_name].width:
                 estimates[COMBINED] = both
-                leader = COMBINED
-            elif estimates[RATES].width < estimates[leader].width:
-                leader = RATES
+                primary_name = COMBINED
+            elif estimates[RATES].width < estimates[primary_name].width:
+                primary_name = RATES
 
     if chosen:
-        leader, shares = chosen
+        primary_name, shares = chosen
         shares = mechanism.self_masked.prevalence if shares is None else shares
         point = Rates(tuple(shares), tuple(shares))
-        if leader != MOMENTS:
+        if primary_name != MOMENTS:
             # These estimators have no sampling theory of their own, so they may claim no more than the data do.
-            estimates[leader] = assumptions.estimate(point).spanning(data)
+            estimates[primary_name] = assumptions.estimate(point).spanning(data)
         if not point.overlaps(data.prevalence_interval):
-            conflicts.append(leader)
-    completion = fit.completed_to(estimates[leader].shares)
-    calibration = uncorrected if leader == "mcar" else Calibration.fitted_to(completion.memberships, logits)
-    estimates[leader] = replace(estimates[leader], calibration=calibration)
-    return Findings(mechanism, estimates, leader, best, tuple(conflicts), n_unsampled, uncorrected, fit, completion)
+            conflicts.append(primary_name)
+    completion = fit.completed_to(estimates[primary_name].pool_prevalence)
+    calibration = uncorrected if primary_name == "mcar" else Calibration.fitted_to(completion.memberships, logits)
+    estimates[primary_name] = replace(estimates[primary_name], calibration=calibration)
+    return Findings(
+        mechanism, estimates, primary_name, best, tuple(conflicts), n_unsampled, uncorrected, fit, completion
+    )

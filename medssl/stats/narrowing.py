@@ -14,18 +14,18 @@ AUDIT_READS = 100
 
 def expected_narrowing(findings: Findings) -> dict[Remedy, float]:
     """Return the width that the widest prevalence's interval should have after each remedy that would help."""
-    pool, lead = findings.fit.pool, findings.lead
+    pool, lead = findings.fit.pool, findings.primary
     if not pool.n_unlabelled:
         return {}
-    n_real = pool.n_cases * lead.shares[: pool.n_real_classes].sum()
+    n_real = pool.n_cases * lead.pool_prevalence[: pool.n_real_classes].sum()
     is_audited = findings.best == ROUNDS and not findings.n_unsampled
     earlier = findings.estimates[ROUNDS].width if is_audited else None
     by_reads = expected_widths(findings.if_unlabelled()[~pool.labelled], n_real, pool.n_real_classes, earlier)
     widths: dict[Remedy, float] = {"audit": by_reads[min(AUDIT_READS, pool.n_unlabelled)]}
     extrapolated = (findings.fit.extrapolated & ~pool.labelled).sum() / n_real
-    if extrapolated and findings.mechanism.determined and findings.leader in (IMAGES, STATED):
+    if extrapolated and findings.mechanism.determined and findings.primary_name in (IMAGES, STATED):
         widths["regions"] = _width_if_supported(findings.mechanism) / n_real
-    if findings.leader == IMAGES and STATED not in findings.estimates:
+    if findings.primary_name == IMAGES and STATED not in findings.estimates:
         widths["statement"] = findings.mechanism.by_appearance.width + extrapolated
     if RATES not in findings.estimates:
         widths["rates"] = WIDTH_IN_ERRORS * np.sqrt((lead.prevalence * (1 - lead.prevalence)).max() / n_real)

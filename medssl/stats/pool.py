@@ -88,8 +88,7 @@ class Pool:
 
     def among_real(self, amounts: NDArray) -> NDArray:
         """Counts, shares or probabilities (last axis: classes) as fractions of the real classes' total."""
-        real = amounts[..., : self.n_real_classes] + 1e-300
-        return np.asarray(real / real.sum(axis=-1, keepdims=True))
+        return among_real(amounts, self.n_real_classes)
 
     def with_equal_images_joined(self, images: NDArray) -> "Pool":
         """Return the pool in which patients who share an image are one patient.
@@ -125,6 +124,16 @@ class Pool:
         ]
         if found:
             raise MedsslError(f"{' '.join(found)} Label at least {MIN_LABELS_PER_CLASS} of each class, then retrain.")
+
+
+def among_real(amounts: NDArray, n_real_classes: int) -> NDArray:
+    """Return counts or probabilities (last axis: classes) as fractions of the real classes' total.
+
+    >>> among_real(np.array([1, 3, 6]), 2).tolist()
+    [0.25, 0.75]
+    """
+    real = amounts[..., :n_real_classes] + 1e-300
+    return real / real.sum(axis=-1, keepdims=True)
 
 
 def is_missing(value: object) -> bool:

@@ -57,7 +57,7 @@ def test_each_case_is_scored_only_by_networks_that_never_drew_its_patient(monkey
     for fold, network in enumerate(result.trained.ensemble.networks):
         held_out = result.folds == fold
         assert sum(seen.isdisjoint(POOL.patients[held_out]) for seen in drawn.values()) == 2
-        alone = Ensemble(result.trained.ensemble.blueprint, [network]).logits(torch.from_numpy(IMAGES[held_out]))
+        alone = Ensemble(result.trained.ensemble.spec, [network]).logits(torch.from_numpy(IMAGES[held_out]))
         assert result.trained.logits[held_out] == pytest.approx(alone, abs=1e-5)
 
 
@@ -80,12 +80,12 @@ def test_every_objective_learns(method, kind):
     assert roc_auc_score(TRUTH, np.diff(result.trained.logits)[:, 0]) > 0.95
     # CADR's raw networks rank the cases but can drift towards one class, which only the refit undoes.
     decided = (
-        result.findings.lead.calibration.probabilities(result.published.logits)
+        result.findings.primary.calibration.probabilities(result.published.logits)
         if method == "cadr"
         else result.trained.logits
     )
     assert (decided.argmax(1) == TRUTH).mean() > 0.85
-    assert result.findings.lead.prevalence[1] == pytest.approx(TRUTH.mean(), abs=0.04)
+    assert result.findings.primary.prevalence[1] == pytest.approx(TRUTH.mean(), abs=0.04)
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
@@ -99,13 +99,13 @@ def test_every_estimator_trains_with_its_own_phi(estimator):
     else:
         assert (np.abs(result.trained.phi - true_phi) < 0.8 * np.abs(at_random - true_phi)).all()
     # These rates are far from the truth, so they train but do not lead.
-    assert result.findings.leader == ("images" if estimator in ("auto", "rates") else estimator)
+    assert result.findings.primary_name == ("images" if estimator in ("auto", "rates") else estimator)
 
 
 def test_volumes_with_four_classes_are_learnt():
     images, pool, truth = discs(200, dims=3, side=20, phi=(0.25, 0.4, 0.6, 0.8))
     result = fit(images, pool, steps=40)
-    assert result.findings.lead.prevalence == pytest.approx(np.bincount(truth) / 200, abs=0.04)
+    assert result.findings.primary.prevalence == pytest.approx(np.bincount(truth) / 200, abs=0.04)
     new, _, answers = discs(50, dims=3, side=20, phi=(1, 1, 1, 1), seed=1)
     assert (result.predict(new).argmax(1) == answers).mean() > 0.9
 
@@ -203,7 +203,7 @@ def test_graphs_learn_as_well_as_eager_steps(network):
         trainers = stage_trainer(network=network, steps=100).fold_trainers(Risk(RunSettings(), np.array([0.25, 0.8])))
         train_folds(trainers, losses.append if graphs else lambda _: None, graphs=graphs)
         assert [trainer.clock.item() for trainer in trainers] == [100] * N_FOLDS
-        logits = Ensemble(trainers[0].data.blueprint, [trainers[0].network]).logits(torch.from_numpy(IMAGES))
+        logits = Ensemble(trainers[0].data.spec, [trainers[0].network]).logits(torch.from_numpy(IMAGES))
         assert (logits.argmax(1) == TRUTH).mean() > 0.9
     assert len(np.unique(losses[-1])) > 90
 

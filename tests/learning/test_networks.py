@@ -4,7 +4,7 @@ import torch
 from safetensors.torch import save_file
 
 from medssl import MedsslError
-from medssl.learning.augmentation import fixed_turns, orthogonal, sample
+from medssl.learning.augmentation import fixed_rotations, orthogonal, sample
 from medssl.learning.device_data import DeviceData
 from medssl.learning.ensemble import Ensemble
 from medssl.learning.networks.spec import NetworkSpec
@@ -15,7 +15,7 @@ from medssl.learning.step import FoldTrainer
 from support.pools import discs
 
 
-def blueprint_for(network, dims=2, n_classes=2):
+def spec_for(network, dims=2, n_classes=2):
     return NetworkSpec.of(discs(4, dims=dims)[0], network, n_classes=n_classes, hounsfield=True)
 
 
@@ -27,49 +27,49 @@ def test_each_network_takes_a_step_and_survives_saving(network, dims):
     if network.startswith("timm"):
         pytest.importorskip("timm")
     images, pool, _ = discs(12, dims=dims)
-    blueprint = blueprint_for(network, dims)
-    data = DeviceData.load(images, pool.labels, blueprint, torch.device("cpu"), np.random.default_rng(0))
+    spec = spec_for(network, dims)
+    data = DeviceData.load(images, pool.labels, spec, torch.device("cpu"), np.random.default_rng(0))
     objective = Risk(RunSettings(), np.ones(2))
-    trainer = FoldTrainer(blueprint.build(), objective, data, np.arange(12), Schedule(2, 2, 1, 1e-3), seed=0)
+    trainer = FoldTrainer(spec.build(), objective, data, np.arange(12), Schedule(2, 2, 1, 1e-3), seed=0)
     stem = next(trainer.network.parameters())
     before = stem.clone()
     trainer.step()
     assert not stem.equal(before)
-    model = Ensemble(blueprint, [trainer.network])
+    model = Ensemble(spec, [trainer.network])
     restored = Ensemble.from_arrays(*model.to_arrays(), torch.device("cpu"))
     assert restored.logits(data.images[:1]) == pytest.approx(model.logits(data.images[:1]), abs=1e-5)
 
 
 def test_weights_from_a_file_are_loaded_apart_from_a_head_for_other_classes(tmp_path):
-    source = blueprint_for("resnet", n_classes=7).build()[-1]
+    source = spec_for("resnet", n_classes=7).build()[-1]
     save_file({name: value.contiguous() for name, value in source.state_dict().items()}, tmp_path / "w.safetensors")
-    loaded = blueprint_for("resnet").build(weights=str(tmp_path / "w.safetensors"))[-1]
+    loaded = spec_for("resnet").build(weights=str(tmp_path / "w.safetensors"))[-1]
     assert loaded.conv1.weight.equal(source.conv1.weight)
     with pytest.raises(MedsslError, match="Choose the network that the file was saved from"):
-        blueprint_for("cnn").build(weights=str(tmp_path / "w.safetensors"))
+        spec_for("cnn").build(weights=str(tmp_path / "w.safetensors"))
     with pytest.raises(MedsslError, match="Cannot read the weights 'absent'"):
-        blueprint_for("cnn").build(weights="absent")
+        spec_for("cnn").build(weights="absent")
 
 
 def test_a_backbone_by_name_has_its_published_weights():
     pytest.importorskip("timm")
-    blueprint = blueprint_for("timm:resnet18.a1_in1k")
+    spec = spec_for("timm:resnet18.a1_in1k")
     try:
-        first, second = (blueprint.build(pretrained=True)[-1].conv1.weight for _ in range(2))
+        first, second = (spec.build(pretrained=True)[-1].conv1.weight for _ in range(2))
     except MedsslError:
         pytest.skip("The model hub cannot be reached")
     assert first.equal(second)
-    assert not first.equal(blueprint.build()[-1].conv1.weight)
+    assert not first.equal(spec.build()[-1].conv1.weight)
     with pytest.raises(MedsslError, match="timm has no model 'nothing'"):
-        blueprint_for("timm:nothing").build()
+        spec_for("timm:nothing").build()
 
 
 @pytest.mark.parametrize("dims", [2, 3])
-def test_turns_keep_lengths_and_include_mirrorings(dims):
+def test_rotations_keep_lengths_and_include_mirrorings(dims):
     random = orthogonal(torch.randn(50, dims, dims, generator=torch.Generator().manual_seed(0)))
-    for turns in (random, fixed_turns(dims, 6)):
-        assert torch.allclose(turns @ turns.mT, torch.eye(dims), atol=1e-4)
-        assert set(turns.det().round().tolist()) == {-1, 1}
+    for rotations in (random, fixed_rotations(dims, 6)):
+        assert torch.allclose(rotations @ rotations.mT, torch.eye(dims), atol=1e-4)
+        assert set(rotations.det().round().tolist()) == {-1, 1}
 
 
 @pytest.mark.parametrize("shape", [(2, 3, 28, 28), (2, 1, 20, 20, 20)])
@@ -81,7 +81,7 @@ def test_an_unmoved_view_is_the_image_itself(shape):
 
 def test_training_lengthens_with_labels_classes_and_for_pictures_a_gpu():
     def steps(n_labels=200, n_classes=2, on_gpu=False):
-        blueprint = NetworkSpec.of(np.ones((1, 3, 8, 8)), "auto", n_classes=n_classes, hounsfield=False)
-        return plan(blueprint, RunSettings(), n_labels=n_labels, on_gpu=on_gpu).corrected.steps
+        spec = NetworkSpec.of(np.ones((1, 3, 8, 8)), "auto", n_classes=n_classes, hounsfield=False)
+        return plan(spec, RunSettings(), n_labels=n_labels, on_gpu=on_gpu).corrected.steps
 
     assert steps() < min(steps(n_labels=800), steps(n_classes=8), steps(on_gpu=True))

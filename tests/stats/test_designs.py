@@ -1,11 +1,12 @@
 import numpy as np
 import pytest
 
-from benchmarks.coverage import World, simulate
-from benchmarks.designs import BIASED, UNBIASED, measure
 from medssl.stats.design import rounds
 from medssl.stats.design.samples import Sample, count_classes
 from medssl.stats.pool import Pool
+from support.simulation.coverage import measure_story
+from support.simulation.histories import BIASED, UNBIASED
+from support.simulation.worlds import World, simulate
 
 
 @pytest.mark.parametrize("kind", ["audit", "learning"])
@@ -45,7 +46,7 @@ def test_a_rounds_count_is_unbiased_and_covers_even_with_badly_calibrated_predic
 )
 def test_the_leading_estimate_covers_and_fair_readers_are_not_accused(name):
     # Of 50 simulations, so each bound is three standard errors from its nominal level.
-    found = measure((UNBIASED | BIASED)[name], 50, seed=1)
+    found = measure_story((UNBIASED | BIASED)[name], 50, seed=1)
     assert found["covered"] >= 0.86
     assert found["informative"] <= 0.14 if name in UNBIASED else found["informative"] >= 0.9
     assert found["error"] < found["labels' error"]

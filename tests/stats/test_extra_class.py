@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.coverage import World, simulate
 from medssl.stats.findings import weigh_evidence
 from medssl.stats.mechanism import mechanism_of
 from medssl.stats.pool import Pool
 from medssl.stats.rates.population import Rates
 from medssl.stats.selection.covariates import Covariates
+from support.simulation.worlds import World, simulate
 
 # A fifth of the pool is junk, which readers flag eagerly. They favour neither real class.
 JUNK = World(shares=(0.544, 0.256, 0.2), phi=(0.2, 0.2, 0.6), separation=2.4)
@@ -38,8 +38,11 @@ def test_bias_between_real_classes_is_still_found_and_rates_are_of_real_cases():
     pool, found = with_extra_class(sample)
     assert found.informative_p < 0.001
     findings = weigh_evidence(sample.logits, pool, Covariates(900), rates=Rates((0.68, 0.32), (0.68, 0.32)))
-    assert findings.lead.prevalence == pytest.approx([0.68, 0.32])
-    assert (findings.leader, findings.lead.shares[2]) == ("rates", pytest.approx(found.shares[2]))
+    assert findings.primary.prevalence == pytest.approx([0.68, 0.32])
+    assert (findings.primary_name, findings.primary.pool_prevalence[2]) == (
+        "rates",
+        pytest.approx(found.pool_prevalence[2]),
+    )
 
 
 def test_junk_too_rare_to_learn_widens_the_interval_enough():

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from benchmarks.coverage import World, simulate
 from medssl import MedsslError
 from medssl.stats.findings import weigh_evidence
 from medssl.stats.pool import Pool
 from medssl.stats.selection import sensitivity
 from medssl.stats.selection.covariates import Covariate, Covariates
 from medssl.stats.selection.statements import Statement
+from support.simulation.worlds import World, simulate
 
 BY_SIZE = Statement(chosen_by=["size"])
 
@@ -38,8 +38,8 @@ def test_small_cases_that_nobody_labels_are_marked_and_may_be_of_any_class():
         assert found.fit.extrapolated[small].mean() > 0.85
         assert found.fit.extrapolated[sample.features[:, 0] > 0.3].mean() < 0.02
         assert found.fit.regions[0].description.startswith("size mostly up to")
-        assert holds(found.lead, sample.truth)
-        assert found.lead.prevalence_interval[1, 1] > sample.truth[~small].sum() / 900 + 0.8 * small.mean()
+        assert holds(found.primary, sample.truth)
+        assert found.primary.prevalence_interval[1, 1] > sample.truth[~small].sum() / 900 + 0.8 * small.mean()
 
 
 def test_an_unread_import_is_marked_if_it_looks_different_but_not_for_its_case_mix():
@@ -56,23 +56,23 @@ def test_an_unread_import_is_marked_if_it_looks_different_but_not_for_its_case_m
 def test_a_true_statement_of_the_columns_halves_the_interval_and_still_covers():
     drawn = samples(World(phi=(0.25, 0.25), looks="rising"), 40)
     found = [weigh(sample, statement=BY_SIZE) for sample in drawn]
-    assert np.mean([each.leader == "stated" for each in found]) >= 0.9
-    assert np.mean([holds(each.lead, sample.truth) for each, sample in zip(found, drawn, strict=True)]) >= 0.85
-    assert np.median([each.lead.width / each.mechanism.width for each in found]) < 0.6
+    assert np.mean([each.primary_name == "stated" for each in found]) >= 0.9
+    assert np.mean([holds(each.primary, sample.truth) for each, sample in zip(found, drawn, strict=True)]) >= 0.85
+    assert np.median([each.primary.width / each.mechanism.width for each in found]) < 0.6
 
 
 def test_a_statement_that_the_cases_refute_is_not_used():
     for sample in samples(World(), 3):
         for statement in (BY_SIZE, Statement(all_labelled=[1])):
             found = weigh(sample, statement=statement)
-            assert (found.leader, found.conflicts) == ("images", ("stated",))
+            assert (found.primary_name, found.conflicts) == ("images", ("stated",))
 
 
 def test_a_class_that_was_labelled_in_full_is_counted():
     sample = samples(World(phi=(0.1, 1)), 1)[0]
     found = weigh(sample, statement=Statement(all_labelled=[1]))
-    assert found.leader == "stated"
-    assert found.lead.prevalence_interval[1] == pytest.approx([sample.truth.mean()] * 2)
+    assert found.primary_name == "stated"
+    assert found.primary.prevalence_interval[1] == pytest.approx([sample.truth.mean()] * 2)
     assert found.if_unlabelled()[sample.y < 0, 1].mean() < 0.001
 
 
@@ -86,7 +86,9 @@ def test_the_sensitivity_curve_holds_the_truth_at_the_true_odds_ratio():
     errors = []
     for sample in samples(World(n_cases=4000), 8):
         found = weigh(sample).mechanism
-        curve = sensitivity.curves(found.fit.looks.probabilities, found.by_appearance.shares, found.fit.pool)[1]
+        curve = sensitivity.curves(found.fit.looks.probabilities, found.by_appearance.pool_prevalence, found.fit.pool)[
+            1
+        ]
         assert curve.at(0) == pytest.approx(found.by_appearance.prevalence[1], abs=0.001)
         assert curve.prevalence[[-1, 0]] == pytest.approx(sensitivity.worst_case_bounds(found.fit.pool)[1], abs=0.01)
         errors.append(curve.at(np.log((0.5 / 0.5) / (0.1 / 0.9))) - sample.truth.mean())

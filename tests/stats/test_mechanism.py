@@ -5,11 +5,12 @@ import pytest
 from scipy import optimize
 from scipy.special import expit, softmax
 
-from benchmarks.coverage import BY_BOTH, BY_CLASS, BY_LOOKS, World, measure, simulate
 from medssl import MedsslError, estimate_mechanism
 from medssl.stats.calibration import fit_free_phi, fit_shared_phi
 from medssl.stats.estimate import labelled_share_interval
 from medssl.stats.pool import Pool
+from support.simulation.coverage import measure_world
+from support.simulation.worlds import BY_BOTH, BY_CLASS, BY_LOOKS, World, simulate
 
 
 def samples(world, count):
@@ -20,7 +21,7 @@ def samples(world, count):
 # Each bound below is about three standard errors from its nominal level.
 @pytest.mark.parametrize("name", BY_CLASS)
 def test_intervals_cover_when_only_the_class_matters(name):
-    found = measure(BY_CLASS[name], 50, seed=1)
+    found = measure_world(BY_CLASS[name], 50, seed=1)
     assert min(found[each] for each in ("prevalence", "φ", "ratio", "class alone")) >= 0.86
     assert found["not self-masked"] <= 0.14
     assert found["extrapolated"] <= 0.1
@@ -28,19 +29,19 @@ def test_intervals_cover_when_only_the_class_matters(name):
 
 @pytest.mark.parametrize("name", ["plain", "clustered by patient"])
 def test_labels_given_at_random_are_seldom_called_informative(name):
-    assert measure(BY_CLASS[name].at_random(), 60, seed=1)["informative"] <= 0.14
+    assert measure_world(BY_CLASS[name].at_random(), 60, seed=1)["informative"] <= 0.14
 
 
 @pytest.mark.parametrize("name", ["a step in size", "sure cases", "large and suspicious", "a step, five classes"])
 def test_intervals_cover_when_only_looks_matter_though_the_papers_does_not(name):
-    found = measure(BY_LOOKS[name], 40, seed=1)
+    found = measure_world(BY_LOOKS[name], 40, seed=1)
     assert min(found[each] for each in ("prevalence", "φ", "ratio", "looks alone")) >= 0.85
     assert found["class alone"] < 0.75
 
 
 @pytest.mark.parametrize("name", ["a badly measured size", "size and class", "size against class, five classes"])
 def test_the_interval_covers_when_both_matter_though_neither_named_one_does(name):
-    found = measure(BY_BOTH[name], 30, seed=1)
+    found = measure_world(BY_BOTH[name], 30, seed=1)
     assert found["prevalence"] >= 0.85
     assert min(found["class alone"], found["looks alone"]) < 0.6
 

@@ -3,9 +3,9 @@ import pytest
 from scipy.special import expit
 from sklearn import metrics
 
-from benchmarks.coverage import BY_CLASS, BY_LOOKS, World, simulate
 from medssl.stats import metrics as quality
 from medssl.stats.pool import Pool
+from support.simulation.worlds import BY_CLASS, BY_LOOKS, World, simulate
 
 
 def biased_pool(rng, n):
@@ -45,7 +45,7 @@ def test_weighted_scores_match_scikit_learn(n_classes):
 
 def evaluated(sample):
     found = sample.estimate()
-    evaluation = quality.Evaluation(found.fit.completed_to(found.shares), found.prevalence_interval)
+    evaluation = quality.Evaluation(found.fit.completed_to(found.pool_prevalence), found.prevalence_interval)
     return evaluation, found.calibration.probabilities(sample.logits)
 
 

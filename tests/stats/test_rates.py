@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from benchmarks.coverage import World, simulate
 from medssl import MedsslError
 from medssl.stats.findings import weigh_evidence
 from medssl.stats.pool import Pool
 from medssl.stats.rates.population import Rates
 from medssl.stats.rates.presets import read_rates
 from medssl.stats.selection.covariates import Covariates
+from support.simulation.worlds import World, simulate
 
 TWO = ("benign", "malignant")
 
@@ -62,42 +62,42 @@ def test_impossible_rates_name_the_lowest_feasible_one():
 
 def test_rates_that_agree_with_the_data_lead_and_set_the_calibration(weigh):
     findings, sample = weigh("malignant=0.33")
-    assert (findings.leader, findings.conflicts) == ("rates", ())
-    assert findings.lead.calibration.probabilities(sample.logits).mean(0) == pytest.approx([0.67, 0.33], abs=1e-5)
-    assert findings.lead.phi[1] == pytest.approx((sample.y == 1).mean() / 0.33)
+    assert (findings.primary_name, findings.conflicts) == ("rates", ())
+    assert findings.primary.calibration.probabilities(sample.logits).mean(0) == pytest.approx([0.67, 0.33], abs=1e-5)
+    assert findings.primary.phi[1] == pytest.approx((sample.y == 1).mean() / 0.33)
 
 
 def test_a_range_widens_the_interval(weigh):
-    single, ranged = (weigh(text)[0].lead.prevalence_interval[1] for text in ("malignant=0.33", "malignant=29-37%"))
+    single, ranged = (weigh(text)[0].primary.prevalence_interval[1] for text in ("malignant=0.33", "malignant=29-37%"))
     assert 0.04 < np.ptp(single) < np.ptp(ranged) - 0.03
 
 
 def test_a_range_keeps_its_own_figure_and_is_combined_with_the_data_once(weigh):
     findings, _ = weigh("malignant=5-36%")
     own, data, both = (findings.estimates[name].prevalence_interval[1] for name in ("rates", "images", "combined"))
-    assert findings.leader == "combined"
+    assert findings.primary_name == "combined"
     assert own[0] < 0.1 < data[0] < 0.36 < own[1] < data[1]
     assert both[0] == pytest.approx(data[0], abs=0.03)
     assert both[1] == pytest.approx(0.37, abs=0.02)
 
 
 def test_a_range_that_rules_nothing_out_changes_nothing(weigh):
-    assert weigh("malignant=1-99%")[0].leader == "images"
+    assert weigh("malignant=1-99%")[0].primary_name == "images"
 
 
 def test_the_papers_estimate_can_be_chosen_and_is_not_widened(weigh):
     findings, _ = weigh(chosen=("mm", None))
-    assert findings.leader == "mm"
-    assert findings.lead.width == findings.mechanism.self_masked.width < findings.mechanism.width
+    assert findings.primary_name == "mm"
+    assert findings.primary.width == findings.mechanism.self_masked.width < findings.mechanism.width
 
 
 def test_rates_that_conflict_are_shown_but_do_not_lead(weigh):
     findings, _ = weigh("malignant=0.1")
-    assert (findings.leader, findings.conflicts) == ("images", ("rates",))
+    assert (findings.primary_name, findings.conflicts) == ("images", ("rates",))
     assert findings.estimates["rates"].prevalence == pytest.approx([0.9, 0.1])
 
 
 def test_a_chosen_assumption_leads_but_claims_no_more_than_the_data(weigh):
     findings, sample = weigh(chosen=("balanced", np.array([0.5, 0.5])))
-    assert (findings.leader, findings.conflicts) == ("balanced", ("balanced",))
-    assert findings.lead.prevalence_interval[1, 0] < sample.truth.mean()
+    assert (findings.primary_name, findings.conflicts) == ("balanced", ("balanced",))
+    assert findings.primary.prevalence_interval[1, 0] < sample.truth.mean()

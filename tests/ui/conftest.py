@@ -14,10 +14,10 @@ import pytest
 import tomli_w
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.pages import worker_of
 from medssl.store.project import SETTINGS_FILE
 from medssl.workflows.accounts import team
 from support.commands import ROOT
+from support.processes import worker_of
 
 expect.set_options(timeout=60_000)
 

@@ -3,8 +3,8 @@
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from benchmarks.readers import discrepancies, read_together
 from medssl.workflows.accounts import team
+from support.concurrent_readers import discrepancies, read_together
 from support.screens import answers
 from support.tab import Tab, cookie_from
 

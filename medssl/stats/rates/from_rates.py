@@ -46,7 +46,7 @@ class AssumedRates:
 
     @property
     def _extra(self) -> NDArray:
-        return np.asarray(self.data.shares[self.pool.n_real_classes :] * self.pool.n_cases)
+        return np.asarray(self.data.pool_prevalence[self.pool.n_real_classes :] * self.pool.n_cases)
 
     @property
     def _n_real(self) -> float:

@@ -45,8 +45,12 @@ class Covariates:
         """Return these covariates after those that were measured in the images."""
         return replace(self, members=[*(Covariate(*item) for item in measured.items()), *self.members])
 
-    def from_columns(self, columns: Sequence[str | None]) -> "Covariates":
-        """Return the covariates that come from the named metadata columns. None names the image."""
+    def measured(self) -> "Covariates":
+        """Return the covariates that were measured in the images."""
+        return replace(self, members=[each for each in self.members if each.column is None])
+
+    def from_columns(self, columns: Sequence[str]) -> "Covariates":
+        """Return the covariates that come from the named metadata columns."""
         return replace(self, members=[each for each in self.members if each.column in columns])
 
     @cached_property

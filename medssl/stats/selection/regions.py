@@ -132,7 +132,7 @@ def _emptiest_tail(values: NDArray, labelled: NDArray, lowest_chance: float) -> 
 
 def _unlike_imports(pool: Pool, predictors: Predictors, covariates: Covariates) -> list[Region]:
     """Return the hardly read imports whose images differ from the others' by more than their case mix explains."""
-    measured = covariates.from_columns([None])
+    measured = covariates.measured()
     if covariates.imports is None or not measured.members:
         return []
     numbers, imports, sizes = np.unique(covariates.imports, return_inverse=True, return_counts=True)

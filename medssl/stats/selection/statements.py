@@ -67,7 +67,7 @@ class Statement:
     def conflicts_with(self, data: Estimate, mechanism: Mechanism, covariates: Covariates) -> bool:
         """Whether the cases show that the statement is wrong. That they do not is no proof that it is right."""
         pool, complete = mechanism.evidence.pool, list(self.all_labelled)
-        unlabelled = data.shares_interval[complete, 0] - pool.counts[complete] / pool.n_cases
+        unlabelled = data.pool_prevalence_interval[complete, 0] - pool.counts[complete] / pool.n_cases
         if (unlabelled > LOOKALIKE_ALLOWANCE).any():
             return True
         return bool(self.chosen_by) and _score_matters_p(self._predictors(mechanism, covariates), pool) < CONFLICT_P

@@ -184,7 +184,7 @@ class Trial:
 
     def score(self, method: str, fit: Fit, seconds: float) -> Score:
         findings = fit.findings
-        lead = findings.lead
+        lead = findings.primary
         test = torch.from_numpy(self.data.images[self.in_test])
         logits = fit.published.ensemble.logits(test)
         final = self.quality_of(lead.calibration.probabilities(logits), self.in_test)

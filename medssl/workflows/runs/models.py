@@ -31,10 +31,10 @@ class Model:
         calibration = Calibration(weights.pop("slope").item(), weights.pop("offsets"))
         looks = {name: weights.pop(name) for name in ("measures", "extrapolated") if name in weights}
         ensemble = Ensemble.from_arrays(weights, notes, choose_device(device))
-        return cls(ensemble, calibration, Support(**looks, hounsfield=ensemble.blueprint.hounsfield) if looks else None)
+        return cls(ensemble, calibration, Support(**looks, hounsfield=ensemble.spec.hounsfield) if looks else None)
 
     def grids(self, crops: Sequence[Crop]) -> torch.Tensor:
-        return torch.from_numpy(network_grids(crops, len(crops), self.ensemble.blueprint.image_shape[-1]))
+        return torch.from_numpy(network_grids(crops, len(crops), self.ensemble.spec.image_shape[-1]))
 
     def score(self, crops: Sequence[Crop]) -> "Scores":
         grids = self.grids(crops)

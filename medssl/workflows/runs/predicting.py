@@ -41,6 +41,6 @@ def predict(
             for (row, _), p, mark in zip(batch, probabilities.tolist(), marks, strict=True):
                 rows.append([row.text("case_id"), *p, mark])
     if rows:
-        names = [*classes, EXCLUDED][: model.ensemble.blueprint.n_classes]
+        names = [*classes, EXCLUDED][: model.ensemble.spec.n_classes]
         write_table(out, ["case_id", *(f"p_{name}" for name in names), "extrapolated"], rows)
     return Predicted(len(rows), sum(row[-1] == 1 for row in rows), source.left_out)

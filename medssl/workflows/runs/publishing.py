@@ -45,7 +45,7 @@ def write_result(
     run, snapshot, timeline = material.run, material.snapshot, material.timeline
     classes = folder.project.classes
     findings = fit.findings
-    mechanism, lead, completion = findings.mechanism, findings.lead, findings.completion
+    mechanism, lead, completion = findings.mechanism, findings.primary, findings.completion
     pool = completion.pool
     real = pool.real()
     logits = fit.published.logits
@@ -75,7 +75,9 @@ def write_result(
         n_cases=n_cases,
         n_labelled=int(real.counts.sum()),
         n_excluded=n_cases - real.n_cases,
-        excluded_share=Interval.of(lead.shares[-1], lead.shares_interval[-1]) if pool.has_extra_class else None,
+        excluded_share=Interval.of(lead.pool_prevalence[-1], lead.pool_prevalence_interval[-1])
+        if pool.has_extra_class
+        else None,
         n_patients=int(snapshot.pool.patients.max()) + 1,
         labelled=named(real.counts),
         labelled_share=_by_class(classes, pool.among_real(pool.counts), labelled_share_interval(real)),
@@ -83,13 +85,13 @@ def write_result(
         self_masked_p=None if math.isnan(mechanism.self_masked_p) else mechanism.self_masked_p,
         basis=mechanism.basis,
         converged=mechanism.converged,
-        leader=findings.leader,
+        leader=findings.primary_name,
         best=findings.best,
         conflicts=list(findings.conflicts),
         estimates={name: _answer(classes, estimate) for name, estimate in findings.estimates.items()},
         quality={name: _judged(classes, p, evaluation) for name, p in probabilities.items()},
         truth=truth,
-        readers_chose=bool(mechanism.evidence.chances.unit),
+        readers_chose=bool(mechanism.evidence.propensity.unit),
         effective_size=metrics.effective_size(completion.weights[pool.maybe_real]),
         pattern=pattern,
         rounds=timeline.rounds,
@@ -116,7 +118,7 @@ def write_result(
     per_case |= {"weights": completion.weights, "imputed": completion.imputed, "patients": pool.patients}
     per_case |= {"extrapolated": findings.fit.extrapolated}
     folder.write_arrays("cases", per_case | probabilities)
-    if not provisional:
+    if fit.support:
         model, notes = fit.published.ensemble.to_arrays()
         calibration = {"slope": np.array([lead.calibration.slope]), "offsets": lead.calibration.offsets}
         support = {"measures": fit.support.measures, "extrapolated": fit.support.extrapolated}
@@ -125,7 +127,7 @@ def write_result(
 
 
 def _responses(classes: Sequence[str], evidence: Evidence) -> dict[str, Response]:
-    pool, chances = evidence.pool, evidence.chances
+    pool, chances = evidence.pool, evidence.propensity
     none, whole = (
         chances.n_expected(count - pool.counts) / chances.rate / (chances.n_labels + 1e-9)
         for count in (0, pool.n_cases)
@@ -174,10 +176,10 @@ def _region(region: Region, pool: Pool) -> EmptyRegion:
 def _sensitivities(classes: Sequence[str], findings: Findings) -> dict[str, Sensitivity]:
     """Empty where nothing was left unlabelled, or no reader chose what was."""
     mechanism, pool = findings.mechanism, findings.fit.pool
-    if not (pool.n_unlabelled and mechanism.evidence.chances.unit):
+    if not (pool.n_unlabelled and mechanism.evidence.propensity.unit):
         return {}
     by_looks = mechanism.by_appearance
-    curves = sensitivity.curves(mechanism.fit.looks.probabilities, by_looks.shares, mechanism.evidence.pool)
+    curves = sensitivity.curves(mechanism.fit.looks.probabilities, by_looks.pool_prevalence, mechanism.evidence.pool)
     labelled_shares = pool.among_real(pool.counts)
     found = {}
     for k, (curve, bounds) in enumerate(zip(curves, sensitivity.worst_case_bounds(pool), strict=True)):

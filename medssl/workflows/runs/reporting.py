@@ -14,7 +14,7 @@ from medssl.report.numbers import probability
 from medssl.report.schema import Report
 from medssl.stats.completion import Completion
 from medssl.stats.metrics import Evaluation
-from medssl.stats.pool import UNLABELLED, Pool
+from medssl.stats.pool import UNLABELLED, Pool, among_real
 from medssl.store import cases, log, run_choices, runs
 from medssl.store.accounts import audit_log
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
@@ -181,8 +181,7 @@ def prediction_of(project: Project, case: int) -> str | None:
 
 def applicable_probabilities(scores: dict[str, NDArray]) -> NDArray:
     """Return the corrected probabilities, which for a case that the run found unlabelled allow for that."""
-    if_unlabelled = scores["if_unlabelled"][:, : scores["corrected"].shape[1]]
-    if_unlabelled = if_unlabelled / if_unlabelled.sum(axis=1, keepdims=True)
+    if_unlabelled = among_real(scores["if_unlabelled"], scores["corrected"].shape[1])
     return np.where((scores["labels"] == UNLABELLED)[:, None], if_unlabelled, scores["corrected"])
 
 

@@ -12,6 +12,7 @@ from medssl.report.schema import RoundRead
 from medssl.stats.design.history import History, reached_part
 from medssl.stats.design.propensity import Offers
 from medssl.stats.design.samples import Design, Sample
+from medssl.stats.pool import among_real
 from medssl.store import log, queue, rounds
 from medssl.store.consensus import ANSWERS
 from medssl.store.project import Project
@@ -124,13 +125,13 @@ def _sample(
     waiting = numbers[~pool.labelled]
     reached = reached_part(order, np.isin(order, shown), ~np.isin(order, waiting))
     covered, rows = numbers <= which.last_case, np.minimum(numbers, which.last_case) - 1
-    predictions = saved.predictions[rows, : pool.n_classes].astype(float) + 1e-9
+    predictions = saved.predictions[rows].astype(float) + 1e-9
     sample = Sample(
         covered=covered,
         frozen=covered & saved.frozen[rows],
         chances=saved.chances[rows] * len(reached) / len(order),
         drawn=np.isin(numbers, reached),
-        predictions=predictions / predictions.sum(axis=1, keepdims=True),
+        predictions=among_real(predictions, pool.n_classes),
     )
     n_unanswered = int(np.isin(reached, waiting).sum())
     counts = {"n_drawn": len(order), "n_answered": len(reached) - n_unanswered, "n_unanswered": n_unanswered}

@@ -3,7 +3,6 @@ import pytest
 import torch
 from PIL import Image
 
-from benchmarks import bundles
 from medssl import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
@@ -11,6 +10,7 @@ from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.export.bundle.inference import LoadGrid
 from medssl.workflows.export.exporting import exportable
 from medssl.workflows.importing import case_import
+from support import bundles
 from support.commands import ARRAYS, CLASSES, SAMPLES, medssl, rows_of
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from benchmarks.indeterminate import read_and_fit
 from medssl.workflows.benchmark.datasets import load_dataset
 from support.commands import medssl, report_of, rows_of
+from support.simulation.indeterminate import read_and_fit
 
 
 def test_the_commands_correct_a_biased_draw_of_real_slices(real_data, tmp_path):

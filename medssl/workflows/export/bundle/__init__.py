@@ -40,8 +40,8 @@ def write_bundle(project: Project, folder: Path) -> int:
 
 def save_bundle(folder: Path, model: Model, report: Report, kind: str) -> None:
     network = traced(model, len(report.classes))
-    blueprint = model.ensemble.blueprint
-    described = metadata(report, blueprint, kind)
+    spec = model.ensemble.spec
+    described = metadata(report, spec, kind)
     for name in ("configs", "docs", "models", "scripts"):
         (folder / name).mkdir(parents=True)
     with (folder / "models" / "model.ts").open("wb") as file, warnings.catch_warnings(action="ignore"):
@@ -51,7 +51,7 @@ def save_bundle(folder: Path, model: Model, report: Report, kind: str) -> None:
     (folder / "scripts" / "__init__.py").touch()
     _copy_module(f"{__name__}.inference", folder / "scripts")
     (folder / "docs" / "README.md").write_text(readme(described, kind), "utf-8")
-    for name, content in (("metadata", described), ("inference", _config(kind, blueprint.image_shape[-1]))):
+    for name, content in (("metadata", described), ("inference", _config(kind, spec.image_shape[-1]))):
         (folder / "configs" / f"{name}.json").write_text(json.dumps(content, indent=2), "utf-8")
 
 

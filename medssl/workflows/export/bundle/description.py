@@ -11,17 +11,17 @@ from medssl.store.consensus import EXCLUDED
 SCHEMA = "https://github.com/Project-MONAI/MONAI-extra-test-data/releases/download/0.8.1/meta_schema_20240725.json"
 
 
-def metadata(report: Report, blueprint: NetworkSpec, kind: str) -> dict[str, Any]:
-    channels, *space = blueprint.image_shape
-    outputs = [*report.classes, EXCLUDED][: blueprint.n_classes]
+def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
+    channels, *space = spec.image_shape
+    outputs = [*report.classes, EXCLUDED][: spec.n_classes]
     image = {
         "type": "image",
-        "format": "hounsfield" if blueprint.hounsfield else "magnitude",
-        "modality": "CT" if blueprint.hounsfield else "n/a",
+        "format": "hounsfield" if spec.hounsfield else "magnitude",
+        "modality": "CT" if spec.hounsfield else "n/a",
         "num_channels": channels,
         "spatial_shape": space,
         "dtype": "float32",
-        "value_range": [-1024, 32767] if blueprint.hounsfield else [0, 255],
+        "value_range": [-1024, 32767] if spec.hounsfield else [0, 255],
         "is_patch_data": True,
         "channel_def": dict(enumerate(["red", "green", "blue"] if channels == 3 else ["image"])),
     }
@@ -47,7 +47,7 @@ def metadata(report: Report, blueprint: NetworkSpec, kind: str) -> dict[str, Any
         "name": f"medssl run {report.run}",
         "task": f"Classify a {kind}",
         "description": (
-            f"An ensemble of '{blueprint.network}' networks, trained on {report.n_labelled:,} labelled cases. Its "
+            f"An ensemble of '{spec.network}' networks, trained on {report.n_labelled:,} labelled cases. Its "
             f"probabilities are corrected for which cases were labelled, and calibrated to these shares: {shares}."
         ),
         "authors": f"Exported by medssl {version('medssl')}",

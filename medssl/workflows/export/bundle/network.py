@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from medssl.errors import MedsslError
-from medssl.learning.augmentation import fixed_turns, sample
-from medssl.learning.ensemble import N_VIEWS, Ensemble
+from medssl.learning.augmentation import fixed_rotations, sample
+from medssl.learning.ensemble import N_ROTATIONS, Ensemble
 from medssl.stats.calibration import Calibration
 from medssl.workflows.runs.models import Model
 
@@ -20,13 +20,13 @@ class _Logits(nn.Module):
 
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__()
-        self.blueprint, self.networks = ensemble.blueprint, nn.ModuleList(ensemble.networks)
-        self.register_buffer("points", self.blueprint.points())
-        self.register_buffer("turns", fixed_turns(self.blueprint.dims, N_VIEWS))
+        self.spec, self.networks = ensemble.spec, nn.ModuleList(ensemble.networks)
+        self.register_buffer("points", self.spec.points())
+        self.register_buffer("rotations", fixed_rotations(self.spec.dims, N_ROTATIONS))
 
     def forward(self, image: Tensor) -> Tensor:
-        points, turns = self.get_buffer("points"), self.get_buffer("turns")
-        views = self.blueprint.scaled(torch.cat([sample(image, points, turn) for turn in turns]))
+        points, rotations = self.get_buffer("points"), self.get_buffer("rotations")
+        views = self.spec.scaled(torch.cat([sample(image, points, rotation) for rotation in rotations]))
         return torch.cat([network(views) for network in self.networks]).mean(dim=0)
 
 
@@ -50,15 +50,15 @@ class Calibrated(nn.Module):
 
 def traced(model: Model, n_classes: int) -> nn.Module:
     """A trace keeps only the branches that its example took, so it is checked on other images before it is trusted."""
-    ensemble, calibration, blueprint = model.ensemble, model.calibration, model.ensemble.blueprint
-    noise = torch.rand(3, *blueprint.image_shape, generator=torch.Generator().manual_seed(0))
-    images = blueprint.origin + blueprint.unit * (2 * noise - 1 if blueprint.hounsfield else noise)
+    ensemble, calibration, spec = model.ensemble, model.calibration, model.ensemble.spec
+    noise = torch.rand(3, *spec.image_shape, generator=torch.Generator().manual_seed(0))
+    images = spec.origin + spec.unit * (2 * noise - 1 if spec.hounsfield else noise)
     # The tracer warns of each shape that it fixes, and torch that TorchScript is old. MONAI loads nothing newer.
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         logits = torch.jit.trace(_Logits(ensemble).eval(), images[:1], check_trace=False)
-        network = torch.jit.script(Calibrated(logits, calibration, n_classes, list(blueprint.image_shape)).eval())
+        network = torch.jit.script(Calibrated(logits, calibration, n_classes, list(spec.image_shape)).eval())
         with torch.jit.optimized_execution(False):
             found = torch.stack([logits(image) for image in images[1:].split(1)])
     if not np.allclose(found, ensemble.logits(images[1:]), rtol=TOLERANCE, atol=TOLERANCE):
-        raise MedsslError(f"The network '{blueprint.network}' gives other answers once exported. Train with another.")
+        raise MedsslError(f"The network '{spec.network}' gives other answers once exported. Train with another.")
     return network

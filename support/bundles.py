@@ -1,0 +1,97 @@
+"""Bundles of seeded, untrained networks, and scoring with a bundle in a process that cannot import medssl."""
+
+import csv
+import json
+import subprocess
+import sys
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.spatial.transform import Rotation
+
+from medssl.imaging.crop import Crop
+from medssl.imaging.grid import network_grids
+from medssl.learning.augmentation import fixed_rotations, sample
+from medssl.learning.ensemble import Ensemble
+from medssl.learning.networks.spec import NetworkSpec
+from medssl.report.schema import Report
+from medssl.stats.calibration import Calibration
+from medssl.stats.pool import among_real
+from medssl.store.project import Project
+from medssl.workflows.export.bundle import save_bundle
+from medssl.workflows.export.nifti import write_crops
+from medssl.workflows.importing.case_import import Incoming, add_cases
+from medssl.workflows.runs.models import Model
+
+SHAPES = {
+    "CT slice": (1, 61, 70, 1),
+    "CT volume": (19, 41, 50, 1),
+    "colour picture": (1, 30, 44, 3),
+    "grey picture": (1, 90, 70, 1),
+    "grey volume": (28, 28, 28, 1),
+}
+N_CASES = 4
+ALONE = """
+import json, sys
+for name in ("medssl", "pydicom", "SimpleITK", "sklearn", "timm"):
+    sys.modules[name] = None
+from monai.bundle import create_workflow
+for bundle, images, out in json.loads(sys.argv[1]):
+    places = {"bundle_root": bundle, "dataset_dir": images, "output_dir": out}
+    workflow = create_workflow(config_file=f"{bundle}/configs/inference.json", workflow_type="inference", **places)
+    assert not workflow.check_properties(), workflow.check_properties()
+    workflow.run()
+"""
+
+
+def score_alone(jobs: Sequence[tuple[Path, Path]]) -> list[list[dict[str, str]]]:
+    """The rows that each (bundle, folder of images) gives."""
+    outs = [bundle.with_name(f"{bundle.name} out {count}") for count, (bundle, _) in enumerate(jobs)]
+    places = json.dumps(
+        [[str(bundle), str(images), str(out)] for (bundle, images), out in zip(jobs, outs, strict=True)]
+    )
+    done = subprocess.run([sys.executable, "-I", "-c", ALONE, places], capture_output=True, text=True)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return [list(csv.DictReader((out / "predictions.csv").read_text("utf-8").splitlines())) for out in outs]
+
+
+def prepare(folder: Path, kind: str, network: str) -> NDArray:
+    """Write `bundle` and `crops` in `folder`, and return medssl's probabilities. The third is the extra class's."""
+    crops = [_crop(kind, np.random.default_rng(seed)) for seed in range(N_CASES)]
+    project = Project.create(folder / "project", ["benign", "$malignant"])
+    add_cases(project, [Incoming(f"case {count}", None, crop) for count, crop in enumerate(crops)])
+    write_crops(project, folder / "crops")
+
+    torch.manual_seed(0)
+    grids = torch.from_numpy(network_grids(crops, N_CASES))
+    spec = NetworkSpec.of(grids.numpy(), network, n_classes=3, hounsfield=crops[0].hounsfield)
+    ensemble = Ensemble(spec, [spec.build() for _ in range(1 if network == "densenet" else 2)])
+    for each in ensemble.networks:
+        views = spec.scaled(sample(grids.float(), spec.points(), fixed_rotations(spec.dims, 1)[0]))
+        torch.optim.swa_utils.update_bn([views], each)
+    logits = ensemble.logits(grids)
+    # Spread out, so that a crop turned or moved the wrong way would show.
+    slope = float(1 / logits.std(axis=0).mean())
+    calibration = Calibration(slope, -slope * logits.mean(axis=0))
+    facts = {"classes": project.classes, "run": 1, "n_labelled": 0, "prevalence": {}, "finished_at": datetime.now(UTC)}
+    save_bundle(folder / "bundle", Model(ensemble, calibration), Report.model_construct(None, **facts), kind)
+    probabilities = calibration.probabilities(logits)
+    probabilities[:, :2] = among_real(probabilities, 2)
+    return probabilities
+
+
+def _crop(kind: str, random: np.random.Generator) -> Crop:
+    """CT is oblique, with unequal spacings and its finding off the middle."""
+    values = random.random(SHAPES[kind]) * random.uniform(0.5, 1)
+    if not kind.startswith("CT"):
+        return Crop.plain((255 * values).astype(np.uint8))
+    affine = np.eye(4)
+    affine[:3, :3] = Rotation.from_rotvec(random.normal(0, 0.1, 3)).as_matrix() * [0.6, 0.9, 2.5]
+    affine[:3, 3] = random.normal(0, 100, 3)
+    centre = (np.array(values.shape[2::-1]) - 1) * random.uniform(0.3, 0.7, 3)
+    return Crop((1600 * values - 1000).astype(np.int16), affine, centre)

@@ -1,0 +1,54 @@
+"""Starting other processes, and waiting for what they do."""
+
+import os
+import re
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeVar
+
+import psutil
+
+PATIENCE_S = 120
+
+T = TypeVar("T")
+
+
+def free_port() -> int:
+    """Return a loopback port that nothing listens on."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+def wait_until(condition: Callable[[], T | None], sleep: Callable[[float], object] = time.sleep) -> T:
+    """Return the first true value of `condition`, or raise TimeoutError if there is none in two minutes."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"The condition still fails after {PATIENCE_S} s.")
+        sleep(0.05)
+    return found
+
+
+def worker_of(server: psutil.Process) -> psutil.Process:
+    """Return the server's worker, which starts a moment after the server does, and again if it dies."""
+    return wait_until(server.children)[0]
+
+
+@contextmanager
+def running(*arguments: object, project: Path) -> Iterator[tuple[psutil.Process, str]]:
+    """A server, and the first link that it prints."""
+    command, environment = [sys.executable, "-u", "-m", *map(str, arguments)], {"MEDSSL_PROJECT": str(project)}
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[1], env=os.environ | environment
+    ) as server:
+        try:
+            links = (link[0] for line in server.stdout or () if (link := re.search(r"http://127\S+", line)))
+            yield psutil.Process(server.pid), next(links)
+        finally:
+            server.kill()
