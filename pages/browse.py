@@ -2,9 +2,10 @@
 
 import streamlit as st
 
+from medssl.imaging.display import png_url
 from medssl.ui.panels.browse_filters import choose_filter, remember_filter
 from medssl.ui.session import current_project, current_reader
-from medssl.ui.text import plain, png_url
+from medssl.ui.text import plain
 from medssl.ui.viewer.reading_panels import pick, picked_desk
 from medssl.workflows.reading import browsing
 

@@ -7,7 +7,7 @@ from hypothesis import settings
 
 from medssl.store.project import Project
 from medssl.workflows.admin import moving
-from medssl.workflows.importing import case_import
+from medssl.workflows.importing import case_import, label_import
 from support.commands import ARRAYS, CLASSES, medssl
 from support.postgres import programs, running_postgres
 
@@ -74,7 +74,7 @@ def unread(empty):
 
 @pytest.fixture
 def labelled(unread):
-    case_import.import_labels(unread, ARRAYS / "labels.csv")
+    label_import.import_labels(unread, ARRAYS / "labels.csv")
     return unread
 
 

@@ -14,7 +14,7 @@ from medssl.errors import MedsslError
 if TYPE_CHECKING:
     from medssl.store.project import Project
     from medssl.tables import Layout
-    from medssl.workflows.sources.source import LeftOut
+    from medssl.workflows.sources.source import RowNote
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The project's folder.")]
 TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV or xlsx table.")]
@@ -78,13 +78,13 @@ def table_layout(
         raise
 
 
-def list_left_out(left_out: Sequence["LeftOut"]) -> None:
+def list_left_out(left_out: Sequence["RowNote"]) -> None:
     if left_out:
         list_rows("Left out", left_out)
         raise typer.Exit(1)
 
 
-def list_rows(heading: str, rows: Sequence["LeftOut"]) -> None:
+def list_rows(heading: str, rows: Sequence["RowNote"]) -> None:
     if rows:
         say(f"{heading} {len(rows):,}:")
     for row in rows:

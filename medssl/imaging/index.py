@@ -76,7 +76,7 @@ def read_volume(files: Files, entry: Entry) -> "Volume":
         return read_nifti(file)
 
 
-class Catalogue:
+class ImageIndex:
     """What lies under `top`. The slices' headers wait in a temporary file, so that memory does not grow with them.
 
     Args:

@@ -17,35 +17,4 @@ from medssl.tables.rows import (
 )
 from medssl.tables.sheets import GUESSED_ENCODINGS
 from medssl.tables.survey import Survey, survey_table
-from medssl.tables.write import check_writable, write_table
-
-__all__ = [
-    "CALIBRATION",
-    "GUESSED_ENCODINGS",
-    "HOW",
-    "KEY",
-    "MAX_TEXT",
-    "POINT_COLUMNS",
-    "Faults",
-    "Layout",
-    "PointColumns",
-    "Row",
-    "Survey",
-    "Table",
-    "TableError",
-    "check_writable",
-    "column_name",
-    "is_table",
-    "locates_images",
-    "parse_columns",
-    "parse_labels",
-    "parse_table",
-    "read_each",
-    "read_points",
-    "read_table",
-    "survey_table",
-    "table_bytes",
-    "to_number",
-    "with_made_names",
-    "write_table",
-]
+from medssl.tables.write import check_writable, csv_bytes, write_table

@@ -9,9 +9,9 @@ from functools import partial
 from bs4 import UnicodeDammit
 
 from medssl.tables import slicer
+from medssl.tables.formulas import unescape_formula
 from medssl.tables.layout import Header, Layout
 from medssl.tables.rows import KEY, Row, TableError, to_number
-from medssl.tables.write import unescaped
 
 MAX_ROWS = 1_000_000
 MAX_TITLE_LINES = 50
@@ -58,7 +58,7 @@ def open_sheet(content: bytes, layout: Layout) -> Sheet:
 
 
 def cleaned(cell: str) -> str:
-    return unescaped(cell.strip().rstrip("\0"))
+    return unescape_formula(cell.strip().rstrip("\0"))
 
 
 def _text_sheet(text: str, layout: Layout) -> Sheet:

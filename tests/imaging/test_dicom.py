@@ -12,7 +12,7 @@ from medssl import MedsslError
 from medssl.imaging import decoder_process
 from medssl.imaging.dicom import header
 from medssl.imaging.files import Entry, Files
-from medssl.imaging.index import Catalogue
+from medssl.imaging.index import ImageIndex
 from medssl.workflows.importing.case_import import import_cases
 from sample_data.generate import write_series
 from support import scans
@@ -194,7 +194,7 @@ def test_headers_that_were_set_aside_in_many_parts_come_back_whole(scan, monkeyp
     monkeypatch.setattr("medssl.imaging.index.SLICES_IN_MEMORY", 3)
     write_axial(scan / "second")
     with Files() as files:
-        found = Catalogue(files, Entry(str(scan)))
+        found = ImageIndex(files, Entry(str(scan)))
         assert [is_right(found.series(each).crop(POINT_MM)) for each in found.homes] == [True, True]
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from medssl.stats.agreement import measure_agreement
 from medssl.store.project import Project
 from medssl.workflows.analysis.agreement import team_agreement
-from medssl.workflows.importing import case_import
+from medssl.workflows.importing import case_import, label_import
 from support.commands import medssl
 
 
@@ -46,7 +46,7 @@ def test_the_lidc_ratings_import_as_several_readers_with_the_librarys_alpha(real
     folder, project = real_data / "lidc2d", Project.create(tmp_path / "project", list("12345"))
     case_import.import_cases(project, folder / "cases.csv", images=folder / "images.npz")
     ratings = pd.read_csv(folder / "ratings.csv")
-    assert case_import.import_labels(project, folder / "ratings.csv").n_labels == len(ratings)
+    assert label_import.import_labels(project, folder / "ratings.csv").n_labels == len(ratings)
     table, printed = (
         ratings.pivot(index="reader", columns="case_id", values="label"),
         medssl("agreement", project.folder),

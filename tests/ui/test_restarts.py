@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from medssl.imaging.crop import Crop
 from medssl.store.project import Project
 from medssl.workflows.accounts import team
-from medssl.workflows.importing import case_import, steps
+from medssl.workflows.importing import case_import, label_import, steps
 from medssl.workflows.importing.case_import import Incoming
 from medssl.workflows.reading import marking
 from support.commands import exported, table
@@ -39,7 +39,7 @@ def project(empty, tmp_path, monkeypatch):
     project = Project.open(empty.folder)
     crop = Crop.plain(np.full((8, 32, 32, 1), -800, np.int16))
     case_import.add_cases(project, [Incoming(f"phantom-{number:02}", None, crop) for number in range(30)])
-    case_import.import_labels(project, table(tmp_path, EARLIER))
+    label_import.import_labels(project, table(tmp_path, EARLIER))
     for number in range(2):
         image = sitk.GetImageFromArray(np.full((8, SIDE, SIDE), -900 + number, np.int16))
         image.SetSpacing((PIXEL_MM, PIXEL_MM, 2.5))

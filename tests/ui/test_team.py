@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from medssl.workflows.analysis import case_predictions
-from medssl.workflows.importing import case_import
+from medssl.workflows.importing import label_import
 from support.commands import ARRAYS, exported, table
 from support.screens import answer, answers, case_shown, click_case, go, open_page
 
@@ -65,7 +65,7 @@ def test_browse_filters_pages_and_logs_how_the_case_was_reached(unread, serve, p
 
 def test_a_disputed_case_is_adjudicated_with_every_answer_in_view(unread, serve, page, tmp_path):
     rows = "phantom-00,benign,A\nphantom-00,malignant,B\nphantom-01,benign,A\nphantom-01,benign,B\n"
-    case_import.import_labels(unread, table(tmp_path, f"case_id,label,reader\n{rows}"))
+    label_import.import_labels(unread, table(tmp_path, f"case_id,label,reader\n{rows}"))
     open_page(page, serve(unread), "agreement")
     expect(page.get_by_role("heading", name="α = 0.00")).to_be_visible()
     page.get_by_role("button", name="Adjudicate").click()
@@ -77,7 +77,7 @@ def test_a_disputed_case_is_adjudicated_with_every_answer_in_view(unread, serve,
 
 def test_a_requested_second_reads_dispute_is_adjudicated_and_the_ruling_corrected(unread, serve, page, tmp_path):
     case_predictions.send_for_second_read(unread, [1])
-    case_import.import_labels(
+    label_import.import_labels(
         unread, table(tmp_path, "case_id,label,reader\nphantom-00,benign,A\nphantom-00,malignant,B")
     )
     open_page(page, serve(unread), "agreement")

@@ -10,7 +10,7 @@ import pytest
 
 from medssl.errors import MedsslError
 from medssl.store.accounts.actors import Actor
-from medssl.workflows.importing import case_import
+from medssl.workflows.importing import label_import
 from medssl.workflows.reading import reading
 from medssl.workflows.reading.answers import Answer, Undo
 from support.commands import ROOT, exported, table
@@ -76,7 +76,7 @@ def test_no_workflow_is_open_to_a_role_by_oversight(empty, tmp_path, monkeypatch
 
 def test_a_reader_cannot_adjudicate_even_with_a_case_left_open_from_before(unread, tmp_path):
     rows = "".join(f"phantom-0{number},benign,A\nphantom-0{number},malignant,B\n" for number in range(2))
-    case_import.import_labels(unread, table(tmp_path, f"case_id,label,reader\n{rows}"))
+    label_import.import_labels(unread, table(tmp_path, f"case_id,label,reader\n{rows}"))
     before, after = (replace(unread, actor=Actor("ann", role)) for role in ("researcher", "reader"))
     judging, queue = reading.ReaderSession("ann", "tab", "adjudication"), reading.ReaderSession("ann", "tab")
 

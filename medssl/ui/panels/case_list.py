@@ -6,12 +6,13 @@ import streamlit as st
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
+from medssl.imaging.display import png_url
 from medssl.report.numbers import probability
 from medssl.stats.calibration import tilted
 from medssl.ui.charts import figures, model_figures
 from medssl.ui.charts.palette import GREY, NEUTRAL, class_colours
 from medssl.ui.session import current_project
-from medssl.ui.text import plain, png_url
+from medssl.ui.text import plain
 from medssl.workflows.analysis import case_predictions
 from medssl.workflows.runs.reporting import Published
 

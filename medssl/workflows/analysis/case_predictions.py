@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
+from medssl.imaging.display import thumbnail
 from medssl.jobs import client
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases, queue
@@ -17,7 +18,6 @@ from medssl.store.schema.cases import cases as case_table
 from medssl.store.schema.reading import queue as queue_table
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.reading import reading
-from medssl.workflows.reading.browsing import thumbnail
 from medssl.workflows.runs import reporting
 from medssl.workflows.runs.reporting import Published
 

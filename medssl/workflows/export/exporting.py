@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import sqlalchemy as sa
 
@@ -12,7 +11,7 @@ from medssl.store import log
 from medssl.store.accounts import audit_log
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases
-from medssl.tables import write_table
+from medssl.tables import csv_bytes, write_table
 from medssl.workflows.cases import label_table
 from medssl.workflows.runs.reporting import note_seen, require_published
 
@@ -47,12 +46,6 @@ def predictions_notice(report: Report) -> str:
     """Say that the exported probabilities are older than the labels beside them. Empty if they are not."""
     stale = out_of_date(report)
     return stale and f"{stale} The labels in the file are today's, and its probabilities are those of run {report.run}."
-
-
-def csv_bytes(header: Sequence[str], rows: Sequence[Sequence[object]]) -> bytes:
-    with TemporaryDirectory() as folder:
-        write_table(path := Path(folder) / "table.csv", header, rows)
-        return path.read_bytes()
 
 
 def record_export(project: Project, what: str) -> None:

@@ -18,13 +18,12 @@ from medssl.store.importing import count_identical, set_kept
 from medssl.store.project import Project
 from medssl.tables import KEY, Faults, Layout, Row, column_name
 from medssl.workflows.cases.pseudonyms import patient_pseudonym
-from medssl.workflows.importing.label_import import import_labels
 from medssl.workflows.importing.label_plan import GivenLabel, LabelPlan, log_plan
 from medssl.workflows.importing.screening import NEVER_KEPT, Incoming, Screening
 from medssl.workflows.importing.summary import Imported
-from medssl.workflows.sources.source import LeftOut, Source
+from medssl.workflows.sources.source import RowNote, Source
 
-__all__ = ["Imported", "Incoming", "OvertakenError", "add_cases", "import_cases", "import_labels", "preview"]
+__all__ = ["Incoming", "OvertakenError", "add_cases", "import_cases", "preview"]
 
 PROGRESS_EVERY_S = 0.25
 
@@ -55,11 +54,11 @@ class Preview:
 
     n_cases: int
     cases: list[Previewed]
-    left_out: Sequence[LeftOut]
+    left_out: Sequence[RowNote]
     columns: tuple[str, ...]
     unused: tuple[str, ...]
     new_kind: str | None
-    remarks: Sequence[LeftOut]
+    remarks: Sequence[RowNote]
     notes: Sequence[str]
     reconstructions: tuple[str, ...]
 

@@ -20,7 +20,7 @@ from medssl.workflows.importing.label_plan import UNNAMED_READER, GivenLabel, La
 from medssl.workflows.importing.screening import name_alias
 from medssl.workflows.importing.summary import Imported
 from medssl.workflows.sources.listing import printable
-from medssl.workflows.sources.source import LeftOut
+from medssl.workflows.sources.source import RowNote
 
 
 @dataclass(frozen=True)
@@ -220,10 +220,10 @@ def _unnamed_beside_named(labels: list[GivenLabel]) -> list[GivenLabel]:
     ]
 
 
-def _without_effect(plan: LabelPlan, after: dict[int, Consensus]) -> list[LeftOut]:
+def _without_effect(plan: LabelPlan, after: dict[int, Consensus]) -> list[RowNote]:
     """List the corrections that do not give their case its label."""
     remarks = [
-        LeftOut(given.line, f"this reader's answer is corrected, but the case's label is {after[given.case].label!r}")
+        RowNote(given.line, f"this reader's answer is corrected, but the case's label is {after[given.case].label!r}")
         for given in plan.revised
         if given.label != after[given.case].label
     ]
@@ -232,5 +232,5 @@ def _without_effect(plan: LabelPlan, after: dict[int, Consensus]) -> list[LeftOu
         stored = standing.answers.get(given.reader) if given.reader else standing.label
         change = f"changed to {stored!r}" if stored else "undone"
         cause = f"not applied, since the project had this {'answer' if given.reader else 'label'}, and it was {change}"
-        remarks.append(LeftOut(given.line, cause))
+        remarks.append(RowNote(given.line, cause))
     return sorted(remarks, key=lambda remark: remark.line or 0)

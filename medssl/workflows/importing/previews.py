@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from medssl.errors import MedsslError
-from medssl.imaging.display import pictures
+from medssl.imaging.display import preview_planes
 from medssl.imaging.files import Files
 from medssl.store.project import Project
 from medssl.tables import Survey, TableError
@@ -15,7 +15,7 @@ from medssl.workflows.importing.places import as_uploaded
 from medssl.workflows.importing.records import ListedRow, Outcome, Reconstruction, Request, Tile
 from medssl.workflows.importing.summary import counted, some_names, unused_columns
 from medssl.workflows.sources import scans
-from medssl.workflows.sources.source import LeftOut
+from medssl.workflows.sources.source import RowNote
 from medssl.workflows.sources.source_tables import survey_source
 
 N_TILES = 12
@@ -42,7 +42,7 @@ def preview_cases(project: Project, request: Request, roots: Sequence[Path]) -> 
         remarks=listed(found.remarks),
         n_found=found.n_cases,
         tiles=[
-            Tile(name=as_uploaded(case.name), caption=case.label or "", pictures=pictures(case.crop, marked=True))
+            Tile(name=as_uploaded(case.name), caption=case.label or "", pictures=preview_planes(case.crop, marked=True))
             for case in found.cases
         ],
         survey=_survey(project, request, roots),
@@ -94,12 +94,12 @@ def preview_labels(project: Project, request: Request, roots: Sequence[Path]) ->
     )
 
 
-def is_markable(left_out: LeftOut) -> bool:
+def is_markable(left_out: RowNote) -> bool:
     """A table's row that lacks its point is a fault of the table. A whole scan that came with no table is not."""
     return left_out.is_whole_scan and left_out.line is None
 
 
-def listed(rows: Sequence[LeftOut]) -> list[ListedRow]:
+def listed(rows: Sequence[RowNote]) -> list[ListedRow]:
     return [(each.line, each.path and as_uploaded(each.path), each.cause) for each in rows]
 
 
@@ -132,7 +132,7 @@ def _with_scans(
     tiles = [Tile(name=as_uploaded(each.name), caption=each.description, pictures=[]) for each in offered[:N_TILES]]
     for tile, each in zip(tiles, offered, strict=False):
         with suppress(MedsslError):
-            tile.pictures = pictures(scans.axial_slice(each.scan, each.n_slices // 2, roots=roots), marked=False)
+            tile.pictures = preview_planes(scans.axial_slice(each.scan, each.n_slices // 2, roots=roots), marked=False)
     keys = {each.key for each in offered}
     choices = [
         Reconstruction(key=each.key, name=f"{as_uploaded(each.name)}: {each.description}", is_preferred=each.preferred)

@@ -13,7 +13,7 @@ from medssl.workflows.cases.shared_ids import SHARED_ID_NOTE, SharedIds
 from medssl.workflows.importing.case_import import OvertakenError
 from medssl.workflows.reading import marking
 from medssl.workflows.sources import scans
-from medssl.workflows.sources.source import LeftOut
+from medssl.workflows.sources.source import RowNote
 
 NOT_CHOSEN = "another reconstruction of this scan was chosen, and marking both would give each nodule twice"
 
@@ -30,7 +30,7 @@ class QueuedScans:
     n_added: int
     n_cut_again: int
     n_present: int
-    left_out: list[LeftOut]
+    left_out: list[RowNote]
     notes: list[str]
 
 
@@ -72,7 +72,7 @@ def queue_scans(
             if barred & {scan.patient, *keys.telling}:
                 raise MedsslError("its patient has been withdrawn")
         except MedsslError as error:
-            left_out.append(LeftOut(None, str(error), each.name))
+            left_out.append(RowNote(None, str(error), each.name))
         else:
             usable.append(scan)
             usable_keys.append(keys)

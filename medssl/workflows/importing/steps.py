@@ -7,8 +7,7 @@ from medssl.jobs import client
 from medssl.store import cases
 from medssl.store.project import Project
 from medssl.store.schema.intake import import_jobs
-from medssl.tables import Layout
-from medssl.workflows.export.exporting import csv_bytes
+from medssl.tables import Layout, csv_bytes
 from medssl.workflows.importing import records
 from medssl.workflows.importing.places import Place, stage
 from medssl.workflows.importing.records import Job, Outcome, Purpose, Request

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from medssl.workflows.sources.source import LeftOut
+from medssl.workflows.sources.source import RowNote
 
 MAX_NAMES = 10
 
@@ -45,8 +45,8 @@ class Imported:
     n_added: int = 0
     n_present: int = 0
     n_labels: int = 0
-    left_out: Sequence[LeftOut] = ()
-    remarks: Sequence[LeftOut] = ()
+    left_out: Sequence[RowNote] = ()
+    remarks: Sequence[RowNote] = ()
     notes: Sequence[str] = ()
     is_encoding_guessed: bool = False
 

@@ -2,20 +2,16 @@
 
 from dataclasses import dataclass, field
 
-import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from medssl.imaging.crop import Crop
-from medssl.imaging.grid import network_grids
+from medssl.imaging.display import thumbnail
 from medssl.store import cases, log, queue
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases as case_table
 from medssl.workflows.cases.crops import load_crops
 
 STATUSES = tuple(queue.BROWSE_FILTERS)
-LUNG_WINDOW_HU = (-1350, 150)
-THUMBNAIL_SIDE = 96
 MAX_HISTORY, SAMPLED_FOR_NAMES = 1000, 2000
 
 
@@ -73,11 +69,3 @@ def history(project: Project, reader: str, search: str = "") -> list[sa.Row]:
     """The reader's present answers, newest first, out of their last MAX_HISTORY."""
     with project.database.reading() as connection:
         return log.standing_answers(connection, reader=reader, search=search, limit=MAX_HISTORY)
-
-
-def thumbnail(crop: Crop, side: int = THUMBNAIL_SIDE) -> NDArray:
-    """The axial slice through the finding, at one scale for every case, as uint8 of shape (y, x, 3)."""
-    through = int(np.clip(np.rint(crop.centre[2]), 0, len(crop.voxels) - 1))
-    values = network_grids([Crop(crop.voxels[through][None], crop.affine, crop.centre)], 1, side)[0]
-    grey = np.interp(values, LUNG_WINDOW_HU, (0, 255)) if crop.hounsfield else values
-    return np.broadcast_to(grey, (3, side, side)).transpose(1, 2, 0).astype(np.uint8)

@@ -10,14 +10,14 @@ from medssl.store.project import Project
 from medssl.tables import Layout, check_writable, write_table
 from medssl.workflows.runs.models import CASES_AT_A_TIME, Model
 from medssl.workflows.runs.reporting import require_published
-from medssl.workflows.sources.source import LeftOut, Source
+from medssl.workflows.sources.source import RowNote, Source
 
 
 @dataclass(frozen=True)
 class Predicted:
     n_cases: int
     n_extrapolated: int
-    left_out: Sequence[LeftOut]
+    left_out: Sequence[RowNote]
 
 
 def predict(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 from medssl.imaging.arrays import medmnist_splits
 from medssl.imaging.files import Entry
-from medssl.imaging.index import Catalogue
+from medssl.imaging.index import ImageIndex
 from medssl.tables import KEY, MAX_TEXT, Row, Table
 
 PICTURE_AMONG_SCANS = "it is a picture among DICOM scans, as a viewer's icons are"
@@ -20,7 +20,7 @@ def relative_name(entry: Entry, base: Entry) -> str:
     return entry.shown.removeprefix(base.shown.rstrip("/")).lstrip("/")
 
 
-def table_of_files(found: Catalogue, base: Entry, classes: Sequence[str]) -> tuple[Table, list[tuple[Entry, str]]]:
+def table_of_files(found: ImageIndex, base: Entry, classes: Sequence[str]) -> tuple[Table, list[tuple[Entry, str]]]:
     """The rows, and what cannot be a case with the cause. An image in a folder named for a class has that label."""
     refused = [*found.refused, *found.unusable.values()]
     pictures = [] if found.homes else found.pictures

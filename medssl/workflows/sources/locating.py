@@ -16,7 +16,7 @@ from medssl.errors import MedsslError
 from medssl.imaging import arrays
 from medssl.imaging.crop import CUBE, SQUARE, Crop, check_has_air, check_not_raw
 from medssl.imaging.files import Entry, Files
-from medssl.imaging.index import Catalogue, is_picture, is_volume, read_volume, stem
+from medssl.imaging.index import ImageIndex, is_picture, is_volume, read_volume, stem
 from medssl.imaging.pictures import read_pictures, scaled_picture, white_for
 from medssl.imaging.scan import Provenance, WholeImage
 from medssl.tables import CALIBRATION, Row, Table, read_each, read_points
@@ -144,7 +144,7 @@ class FileLocator:
         table: Table,
         files: Files,
         base: Entry,
-        scans: "Callable[[set[str]], Catalogue | Pacs]",
+        scans: "Callable[[set[str]], ImageIndex | Pacs]",
         white: int | None,
     ) -> None:
         self._table, self._files, self._base, self.white = table, files, base, white
@@ -211,13 +211,13 @@ class FileLocator:
         entry = self._base / wanted.path
         if is_volume(entry):
             return read_volume(self._files, entry), Scan.at(entry)
-        with closing(Catalogue(self._files, entry, {wanted.series_uid} if wanted.series_uid else None)) as found:
+        with closing(ImageIndex(self._files, entry, {wanted.series_uid} if wanted.series_uid else None)) as found:
             uid = wanted.series_uid or found.only_series(wanted.reconstruction)
             return found.series(uid), Scan.at(found.homes[uid], uid)
 
     def _with_uid(self, uid: str) -> tuple[WholeImage, Scan]:
         assert self._scans
-        if not isinstance(self._scans, Catalogue):
+        if not isinstance(self._scans, ImageIndex):
             return self._scans.series(uid), Scan(self._scans.url, uid)
         if uid not in self._scans.homes and (named := self._volumes.get(uid)):
             if len(named) > 1:
@@ -228,7 +228,7 @@ class FileLocator:
     @cached_property
     def _volumes(self) -> dict[str, list[Entry]]:
         """LUNA16 names each scan's file for its series. Its lung masks have the same names, in a folder apart."""
-        assert isinstance(self._scans, Catalogue)
+        assert isinstance(self._scans, ImageIndex)
         found: dict[str, list[Entry]] = {}
         for entry in self._scans.volumes:
             if "seg-lungs-luna16" not in entry.shown.lower():
@@ -265,10 +265,10 @@ def entry_at(place: Path | str) -> Entry:
 
 def open_scans(
     place: Entry | str, files: Files, resources: ExitStack, wanted: set[str] | None, on_file: Callable[[], None]
-) -> "Catalogue | Pacs":
+) -> "ImageIndex | Pacs":
     """Open until `resources` closes."""
     if isinstance(place, Entry):
-        return resources.enter_context(closing(Catalogue(files, place, wanted, on_file)))
+        return resources.enter_context(closing(ImageIndex(files, place, wanted, on_file)))
     if files.confined:
         raise MedsslError("a PACS is imported from only with the `medssl import` command")
     from medssl.imaging.dicom.web import Pacs

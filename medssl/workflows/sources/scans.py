@@ -18,12 +18,12 @@ from pydicom import Dataset
 from medssl.errors import MedsslError
 from medssl.imaging.crop import MAX_UNMARKED_MM, Crop
 from medssl.imaging.files import Entry, Files
-from medssl.imaging.index import Catalogue, read_volume
+from medssl.imaging.index import ImageIndex, read_volume
 from medssl.imaging.scan import Provenance, WholeImage
 from medssl.store.project import Project
 from medssl.workflows.sources.listing import printable, relative_name
 from medssl.workflows.sources.locating import entry_at, is_address, open_scans
-from medssl.workflows.sources.source import LeftOut, Scan, about
+from medssl.workflows.sources.source import RowNote, Scan, about
 
 if TYPE_CHECKING:
     from medssl.imaging.dicom.web import Pacs
@@ -71,21 +71,21 @@ class Listed:
     """`reconstructions` are those of `scans` that show the same nodules as another, so that one should be chosen."""
 
     scans: list[Markable]
-    left_out: list[LeftOut]
+    left_out: list[RowNote]
     reconstructions: list[Markable]
 
 
 def list_scans(source: Path, *, roots: Sequence[Path] | None = None) -> Listed:
     """The CT scans in a folder, a zip or one file, and those that cannot be used with the cause."""
     top, scans = entry_at(source), []
-    with Files(roots) as files, about("The source"), closing(Catalogue(files, top)) as found:
+    with Files(roots) as files, about("The source"), closing(ImageIndex(files, top)) as found:
         base, refused = top if files.is_folder(top) else top.parent, [*found.refused, *found.unusable.values()]
         for scan in _scans_in(found):
             try:
                 scans.append(_markable(_read(found, scan), scan, relative_name(scan.entry, base)))
             except MedsslError as error:
                 refused.append((scan.entry, str(error)))
-    left_out = [LeftOut(None, cause, printable(relative_name(entry, base))) for entry, cause in refused]
+    left_out = [RowNote(None, cause, printable(relative_name(entry, base))) for entry, cause in refused]
     reconstructions = {
         each.key: replace(each, preferred=each is group[0])
         for group in _group_reconstructions(scans)
@@ -97,7 +97,7 @@ def list_scans(source: Path, *, roots: Sequence[Path] | None = None) -> Listed:
 
 def provenances(source: Path) -> Iterator[Provenance]:
     """Yield what each CT scan in a folder, a zip or one file is known by. Those that cannot be used are passed over."""
-    with Files() as files, closing(Catalogue(files, entry_at(source))) as found:
+    with Files() as files, closing(ImageIndex(files, entry_at(source))) as found:
         for scan in _scans_in(found):
             with suppress(MedsslError):
                 yield _read(found, scan).provenance()
@@ -146,13 +146,13 @@ def _volume(entry: Entry, roots: tuple[Path, ...] | None, _version: tuple[int, i
 
 
 @contextmanager
-def _holder(scan: Scan, files: Files) -> Iterator["Catalogue | Pacs"]:
+def _holder(scan: Scan, files: Files) -> Iterator["ImageIndex | Pacs"]:
     if not is_address(scan.path):
         _check_is_there(scan, files)
     with ExitStack() as resources:
         place = scan.path if is_address(scan.path) else scan.entry
         found = open_scans(place, files, resources, {str(scan.series_uid)}, lambda: None)
-        if isinstance(found, Catalogue) and not (found.homes or found.unusable):
+        if isinstance(found, ImageIndex) and not (found.homes or found.unusable):
             raise MedsslError("it is no longer where it was imported from")
         yield found
 
@@ -163,11 +163,11 @@ def _check_is_there(scan: Scan, files: Files) -> None:
         raise MedsslError("it is no longer where it was imported from")
 
 
-def _scans_in(found: Catalogue) -> list[Scan]:
+def _scans_in(found: ImageIndex) -> list[Scan]:
     return [*(Scan.at(home, uid) for uid, home in found.homes.items()), *map(Scan.at, found.volumes)]
 
 
-def _read(found: Catalogue, scan: Scan) -> WholeImage:
+def _read(found: ImageIndex, scan: Scan) -> WholeImage:
     return found.series(scan.series_uid) if scan.series_uid else read_volume(found.files, scan.entry)
 
 

@@ -12,7 +12,7 @@ from medssl.errors import MedsslError
 from medssl.imaging import arrays
 from medssl.imaging.crop import WholeScanError
 from medssl.imaging.files import Entry, Files
-from medssl.imaging.index import Catalogue, SeveralSeriesError
+from medssl.imaging.index import ImageIndex, SeveralSeriesError
 from medssl.store import cases
 from medssl.store.project import Project
 from medssl.tables import KEY, Faults, Layout, Row, Table, TableError, parse_table, with_made_names
@@ -24,13 +24,13 @@ from medssl.workflows.sources.source_tables import locate_table
 if TYPE_CHECKING:
     from medssl.imaging.dicom.web import Pacs
 
-__all__ = ["Found", "LeftOut", "Scan", "Source", "about"]
+__all__ = ["Found", "RowNote", "Scan", "Source", "about"]
 
 _IMAGES = "The place given for the images"
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class RowNote:
     """A row or a file, with why it was not taken, or what the importer should know about it.
 
     Attributes:
@@ -74,14 +74,14 @@ class Source:
     on_step: Callable[["Source"], None] = lambda source: None
     faults: Faults = field(default_factory=Faults)
     paths_from: Entry | None = None
-    left_out: list[LeftOut] = field(default_factory=list)
-    remarks: list[LeftOut] = field(default_factory=list)
+    left_out: list[RowNote] = field(default_factory=list)
+    remarks: list[RowNote] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     reconstructions: tuple[str, ...] = ()
     n_done: int = 0
     unread: tuple[str, ...] = ()
     _resources: ExitStack = field(default_factory=ExitStack)
-    _scans: "Catalogue | Pacs | None" = None
+    _scans: "ImageIndex | Pacs | None" = None
     _stack: NDArray | None = None
 
     def __post_init__(self) -> None:
@@ -174,10 +174,10 @@ class Source:
     def remark(self, row: Row, cause: str) -> None:
         self.remarks.append(self._about(row, cause))
 
-    def _about(self, row: Row, cause: str) -> LeftOut:
+    def _about(self, row: Row, cause: str) -> RowNote:
         if self.table.listed:
-            return LeftOut(None, cause, row.cells[KEY])
-        return LeftOut(row.line, cause, listing.printable(row.cells.get("path", "")) or None)
+            return RowNote(None, cause, row.cells[KEY])
+        return RowNote(row.line, cause, listing.printable(row.cells.get("path", "")) or None)
 
     def _check_rows(self) -> None:
         """Refuse the table with all its bad rows, before any image is looked for."""
@@ -191,7 +191,7 @@ class Source:
     def _name_the_scan(self) -> None:
         """Give a list of points the scan among its images. Of several series, the locator has the user choose."""
         self._scans = found = self._search(None)
-        if not isinstance(found, Catalogue):
+        if not isinstance(found, ImageIndex):
             raise MedsslError("The table does not say which of the PACS's scans it is of. Give it a series_uid column.")
         # 3D Slicer saves a scene's segmentations beside its scan.
         volumes = [each for each in found.volumes if not each.name.lower().endswith(".seg.nrrd")]
@@ -221,11 +221,11 @@ class Source:
             self.table = listing.table_of_arrays(content, len(self._stack), classes)
             return
         self._scans = scans = self._search(None, "The source")
-        if isinstance(scans, Catalogue):
+        if isinstance(scans, ImageIndex):
             base = self._base()
             self.table, refused = listing.table_of_files(scans, base, classes)
             for entry, cause in refused:
-                self.left_out.append(LeftOut(None, cause, listing.printable(listing.relative_name(entry, base))))
+                self.left_out.append(RowNote(None, cause, listing.printable(listing.relative_name(entry, base))))
         else:
             with about("The source"):
                 self.table = listing.table_of_series(scans.series_uids())
@@ -260,7 +260,7 @@ class Source:
         entry = entry_at(self.images)
         return entry if self.files.is_folder(entry) else entry.parent
 
-    def _search(self, wanted: set[str] | None, subject: str = _IMAGES) -> "Catalogue | Pacs":
+    def _search(self, wanted: set[str] | None, subject: str = _IMAGES) -> "ImageIndex | Pacs":
         place = str(self.images) if is_address(self.images) else entry_at(self.images or self.table_folder)
         with about(subject):
             return open_scans(place, self.files, self._resources, wanted, lambda: self.on_step(self))

@@ -10,7 +10,7 @@ from medssl import MedsslError
 from medssl.store.project import Project
 from medssl.workflows.admin import backups, checking
 from medssl.workflows.analysis import rounds
-from medssl.workflows.importing import case_import
+from medssl.workflows.importing import case_import, label_import
 from support.commands import ARRAYS, CLASSES, ROOT, medssl, table
 
 
@@ -125,7 +125,7 @@ def test_a_damaged_result_is_named_and_not_exported(trained, tmp_path, file, how
 
 def test_a_backup_that_holds_more_than_the_project_or_is_another_projects_stays(unread, tmp_path):
     backups.back_up(unread, tmp_path / "monday.zip")
-    case_import.import_labels(unread, table(tmp_path, "case_id,label\nphantom-00,benign\n"))
+    label_import.import_labels(unread, table(tmp_path, "case_id,label\nphantom-00,benign\n"))
     backups.back_up(unread, latest := tmp_path / "latest.zip")
     with pytest.raises(MedsslError, match="holds cases or answers that the project lacks"):
         backups.back_up(backups.restore(tmp_path / "monday.zip", tmp_path / "earlier"), latest)

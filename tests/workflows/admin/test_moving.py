@@ -11,7 +11,7 @@ from medssl.store.database import transfer
 from medssl.store.project import Project
 from medssl.store.schema.reading import events
 from medssl.workflows.admin import moving
-from medssl.workflows.importing import case_import
+from medssl.workflows.importing import label_import
 from support.commands import ARRAYS, CLASSES, medssl
 from support.outputs import rows_by_table, write_outputs
 
@@ -48,7 +48,7 @@ def test_a_moved_project_is_the_same_and_goes_on(trained, postgres, new_database
     assert rows_by_table(moved) == rows
     assert write_outputs(moved.folder, tmp_path / "after") == outputs
     assert queue.unfinished_errands(moved) == {"start-waiting-7": ["waiting", 7, "name"]}
-    n_new = case_import.import_labels(moved, ARRAYS / "truth.csv").n_labels
+    n_new = label_import.import_labels(moved, ARRAYS / "truth.csv").n_labels
     assert len(rows_by_table(moved)["events"]) == len(rows["events"]) + n_new > len(rows["events"])
     with pytest.raises(MedsslError, match="append-only"), moved.database.writing() as connection:
         connection.exec_driver_sql("TRUNCATE events CASCADE")
@@ -58,7 +58,7 @@ def test_a_moved_project_is_the_same_and_goes_on(trained, postgres, new_database
 def test_a_process_that_still_has_the_old_file_cannot_write_a_label_to_it(unread, postgres, new_database):
     moving.move(unread.folder, new_database)
     with pytest.raises(MedsslError, match="has moved to PostgreSQL"):
-        case_import.import_labels(unread, ARRAYS / "labels.csv")
+        label_import.import_labels(unread, ARRAYS / "labels.csv")
 
 
 def test_the_setting_alone_moves_a_new_project(empty, postgres, new_database):

@@ -19,7 +19,7 @@ from medssl.workflows.export import exporting
 from medssl.workflows.export.dicom_sr import write_reports
 from medssl.workflows.export.nifti import write_crops
 from medssl.workflows.export.structured_report import Finding, Reporter
-from medssl.workflows.importing import case_import
+from medssl.workflows.importing import case_import, label_import
 from medssl.workflows.importing.case_import import Incoming
 from medssl.workflows.reading import reading
 from medssl.workflows.reading.answers import Answer
@@ -159,7 +159,7 @@ def test_each_report_on_the_lidc_scan_points_at_its_nodule(empty, real_data, tmp
     gone = shutil.copytree(SAMPLES / "dicom", tmp_path / "gone")
     case_import.import_cases(empty, real_data / "scans" / "nodules.csv", images=tmp_path / "lidc")
     case_import.import_cases(empty, gone / "points.csv", images=gone / "scan")
-    case_import.import_labels(empty, table(tmp_path, "case_id,label\nnodule2,not a nodule\n"))
+    label_import.import_labels(empty, table(tmp_path, "case_id,label\nnodule2,not a nodule\n"))
     shutil.rmtree(gone)
     medssl("export", empty.folder, "--sr", tmp_path / "sr", exit_code=1)
     assert [row["case_id"] for row in rows_of(tmp_path / "sr" / "left_out.csv")] == ["phantom-scan"]

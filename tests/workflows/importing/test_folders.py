@@ -13,7 +13,8 @@ from medssl.imaging import pictures
 from medssl.store.project import Project
 from medssl.worker.tasks.whole_slice import cut_slice
 from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.importing.case_import import import_cases, import_labels, preview
+from medssl.workflows.importing.case_import import import_cases, preview
+from medssl.workflows.importing.label_import import import_labels
 from medssl.workflows.sources import scans as whole_scans
 from support import scans
 from support.commands import ARRAYS, exported, medssl, rows_of, table

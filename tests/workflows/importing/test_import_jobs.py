@@ -76,7 +76,7 @@ def test_the_preview_marks_the_point_in_every_plane_with_the_head_upwards():
     voxels[8, 10:13, 35:38] = 100
     crop = Crop(voxels, np.diag([1, 1, 4, 1.0]), np.array([36.0, 11, 8]))
     spots = []
-    for picture in display.pictures(crop, marked=True):
+    for picture in display.preview_planes(crop, marked=True):
         pixels = np.asarray(Image.open(io.BytesIO(base64.b64decode(picture))), int)
         spots.append(np.argwhere(pixels[..., 2] > 150).mean(axis=0))
         assert np.argwhere(pixels[..., 0] > pixels[..., 2]).mean(axis=0) == pytest.approx(spots[-1], abs=1.5)

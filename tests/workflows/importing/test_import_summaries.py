@@ -6,7 +6,8 @@ import pytest
 from medssl import MedsslError
 from medssl.store import log
 from medssl.workflows.analysis.agreement import team_agreement
-from medssl.workflows.importing.case_import import import_cases, import_labels
+from medssl.workflows.importing.case_import import import_cases
+from medssl.workflows.importing.label_import import import_labels
 from support.commands import exported, medssl, table
 from tests.workflows.importing.test_importing import import_array, stored
 

@@ -14,7 +14,8 @@ from medssl.store.schema.cases import cases as cases_table
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.importing import case_import
-from medssl.workflows.importing.case_import import import_cases, import_labels
+from medssl.workflows.importing.case_import import import_cases
+from medssl.workflows.importing.label_import import import_labels
 from medssl.workflows.reading import reading
 from sample_data.generate import generate
 from support import scans

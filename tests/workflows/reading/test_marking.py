@@ -7,7 +7,8 @@ import pytest
 from medssl import MedsslError
 from medssl.jobs import client
 from medssl.workflows.importing import case_import, records
-from medssl.workflows.importing.case_import import import_cases, import_labels
+from medssl.workflows.importing.case_import import import_cases
+from medssl.workflows.importing.label_import import import_labels
 from medssl.workflows.importing.scan_queue import NOT_CHOSEN
 from medssl.workflows.reading import marking, saved_scans
 from support import scans

@@ -15,7 +15,7 @@ from medssl.workflows.admin import demo, withdrawal
 from medssl.workflows.analysis import case_predictions
 from medssl.workflows.analysis.agreement import rulings, team_agreement
 from medssl.workflows.cases import label_table
-from medssl.workflows.importing import case_import
+from medssl.workflows.importing import case_import, label_import
 from medssl.workflows.importing.case_import import Incoming
 from medssl.workflows.reading import browsing, reading
 from medssl.workflows.reading.answers import Answer, Undo
@@ -128,7 +128,7 @@ def test_undo_walks_back_through_answers_and_skips_and_is_safe_to_resend(unread)
 
 
 def test_an_adjudication_decides_until_it_is_undone(unread, tmp_path):
-    case_import.import_labels(
+    label_import.import_labels(
         unread, table(tmp_path, "case_id,label,reader\nphantom-00,benign,A\nphantom-00,Not a nodule,B\n")
     )
     desk = replace(ANN, route="adjudication")
@@ -184,12 +184,12 @@ def test_undo_takes_back_a_revision_first_and_leaves_a_second_readers_lease_alon
 
 def test_a_skipped_second_read_still_awaits_its_reader(unread):
     project = with_settings(unread, double_read=1)
-    case_import.import_labels(project, SAMPLES / "arrays/truth.csv")
+    label_import.import_labels(project, SAMPLES / "arrays/truth.csv")
     assert set(read_all(project, BOB, None)) == reading.awaiting(project, "bob").free == set(range(1, 91))
 
 
 def test_agreement_leaves_out_answers_given_after_an_adjudicator_saw_the_others(unread, tmp_path):
-    case_import.import_labels(
+    label_import.import_labels(
         unread, table(tmp_path, "case_id,label,reader\nphantom-00,benign,A\nphantom-00,malignant,B\n")
     )
     judging, browsing_desk = replace(ANN, route="adjudication"), replace(ANN, route="browse")
@@ -200,7 +200,7 @@ def test_agreement_leaves_out_answers_given_after_an_adjudicator_saw_the_others(
 
 
 def import_answers(project, folder, *rows):
-    case_import.import_labels(project, table(folder, "\n".join(["case_id,label,reader", *rows])))
+    label_import.import_labels(project, table(folder, "\n".join(["case_id,label,reader", *rows])))
 
 
 def test_a_showing_is_resumed_without_being_logged_again_and_only_by_its_reader(unread):

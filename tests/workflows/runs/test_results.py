@@ -14,7 +14,7 @@ from medssl.store import runs
 from medssl.workflows.analysis import case_predictions
 from medssl.workflows.analysis.agreement import team_agreement
 from medssl.workflows.export import exporting
-from medssl.workflows.importing import case_import
+from medssl.workflows.importing import label_import
 from medssl.workflows.runs import reporting, run_history, training
 from medssl.workflows.runs.runner import execute
 from support.commands import ARRAYS, exported, medssl, report_of, rows_of, table
@@ -54,7 +54,7 @@ def test_a_rerun_repeats_its_snapshot_and_does_not_displace_a_run_on_later_label
 
     first = train()
     unlabelled = first.predictions().query("r == 0").case_id.iloc[0]
-    case_import.import_labels(labelled, table(tmp_path, f"case_id,label\n{unlabelled},benign\n"))
+    label_import.import_labels(labelled, table(tmp_path, f"case_id,label\n{unlabelled},benign\n"))
     second = train()
     again = run_history.rerun(labelled, first.run)
     with labelled.database.writing() as connection:
@@ -177,7 +177,7 @@ def test_the_sensitivity_analysis_passes_through_the_named_estimates(world):
 def test_a_doubted_label_goes_to_another_reader_first_and_stays_out_of_the_agreement(world):
     wrong = int(np.argmax((world.logits[:, 0] - world.logits[:, 1]) * (world.truth == 0)))
     world.truth[wrong] = 1
-    case_import.import_labels(
+    label_import.import_labels(
         world.project, table(world.project.folder, f"case_id,label,reader\nc{wrong},{ANSWERS[1]},<b>ann</b>\n")
     )
     result = world.publish()

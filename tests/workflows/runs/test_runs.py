@@ -9,7 +9,7 @@ from medssl import MedsslError
 from medssl.learning.settings import RunSettings
 from medssl.store import runs
 from medssl.store.project import Project
-from medssl.workflows.importing import case_import
+from medssl.workflows.importing import case_import, label_import
 from medssl.workflows.runs import reporting, runner, training
 from support.commands import ARRAYS, CLASSES, SAMPLES, exported, medssl, report_of, rows_of, table
 
@@ -46,7 +46,7 @@ def test_predict_scores_new_cases_in_the_tables_order(trained, tmp_path):
 
 def test_a_run_keeps_to_its_snapshot(labelled):
     run = training.begin_here(labelled, QUICK)
-    n_later = case_import.import_labels(labelled, ARRAYS / "truth.csv").n_labels
+    n_later = label_import.import_labels(labelled, ARRAYS / "truth.csv").n_labels
     runner.execute(labelled, run.id)
     report = reporting.published(labelled).report
     assert (report.n_labelled, report.labels_since) == (len(rows_of(ARRAYS / "labels.csv")), n_later)
@@ -85,7 +85,7 @@ def test_a_double_click_launches_one_run_but_a_dead_run_blocks_nothing(labelled,
 def test_conflicting_rates_are_said_first(trained):
     # All but three cases labelled, so that the data are sure of themselves.
     lines = (ARRAYS / "truth.csv").read_text().splitlines(keepends=True)
-    case_import.import_labels(trained, table(trained.folder.parent, "".join(lines[:75])))
+    label_import.import_labels(trained, table(trained.folder.parent, "".join(lines[:75])))
     counts = [row["label"] for row in exported(trained, "labels")]
     rates = ",".join(f"{name}={counts.count(name) / 90 + 1e-4:.5f}" for name in CLASSES[:2])
     assert medssl("train", trained.folder, "--phi", "rates", "--rates", rates).stdout.startswith(
@@ -97,7 +97,7 @@ def test_conflicting_rates_are_said_first(trained):
 
 
 def test_a_fully_labelled_project_reports_its_exact_shares(unread):
-    case_import.import_labels(unread, ARRAYS / "truth.csv")
+    label_import.import_labels(unread, ARRAYS / "truth.csv")
     assert "Every case is labelled" in medssl("train", unread.folder, "--steps", 5).stdout
     report = report_of(unread.folder)
     assert report["informative_p"] is None
