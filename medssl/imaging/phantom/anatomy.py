@@ -59,7 +59,7 @@ def unit(vectors: Vectors) -> Vectors:
 
 
 def inside(depth_mm: Volume, edge_mm: float = 0.8) -> Volume:
-    """Share of each voxel that a shape fills, from the depth of the voxel's centre below its surface."""
+    """Return the share of each voxel that a shape fills, from the depth of the voxel's centre below its surface."""
     return np.clip(depth_mm / edge_mm + 0.5, 0, 1)
 
 
@@ -69,7 +69,7 @@ def paint(hu: Volume, share: Volume, tissue_hu: Volume | float) -> None:
 
 
 def texture(rng: np.random.Generator, scale_mm: float, shape: tuple[int, ...] = SHAPE) -> Volume:
-    """A smooth random field of unit variance whose blobs are about `scale_mm` across."""
+    """Return a smooth random field of unit variance whose blobs are about `scale_mm` across."""
     # Interpolating a coarse lattice costs far less than blurring noise at full resolution.
     bases = []
     for n, spacing in zip(shape, SPACING_MM, strict=True):
@@ -83,7 +83,7 @@ def texture(rng: np.random.Generator, scale_mm: float, shape: tuple[int, ...] = 
 
 
 def fill_tubes(tubes: Tubes) -> Volume:
-    """Share of each voxel that the tubes fill.
+    """Return the share of each voxel that the tubes fill.
 
     Each tube's volume is divided among evenly spread points, so a vessel thinner than a voxel comes out
     faint, as it does on CT, and the cost follows the tubes' volume instead of the crop's.
@@ -101,7 +101,8 @@ def fill_tubes(tubes: Tubes) -> Volume:
     along = (rank + 0.5) / per_point(counts)
     radius = per_point(tubes.start_radius) + along * per_point(tubes.end_radius - tubes.start_radius)
     # Steps by powers of the plastic number cover the cross-section more evenly than random draws.
-    angle, area = rank * (2 * np.pi * 0.7548777), rank * 0.5698403
+    angle = rank * (2 * np.pi * 0.7548777)
+    area = rank * 0.5698403
     off_axis = radius * np.sqrt(area - np.floor(area)) * (radius > 0.4)
     across = unit(np.cross(chord, tubes.bow))
     points = per_point(tubes.start) + along * (per_point(chord) + 4 * (1 - along) * per_point(tubes.bow))
@@ -146,16 +147,18 @@ def _grow_trees(
         flow = np.concatenate([minor, 1 - minor])
         side = unit(np.cross(heading, rng.standard_normal((n, 3))))
         turn = 1.25 * (1 - flow[:, None]) * np.concatenate([side, -side])
-        start, heading = np.tile(end, (2, 1)), unit(np.tile(heading, (2, 1)) + turn)
+        start = np.tile(end, (2, 1))
+        heading = unit(np.tile(heading, (2, 1)) + turn)
         radius = 0.95 * np.tile(radius, 2) * np.cbrt(flow)
         alive = (radius > thinnest_mm) & (np.abs(start).max(axis=1) < 36)
         start, heading, radius = start[alive], heading[alive], radius[alive]
     return Tubes(*(np.concatenate(part) for part in zip(*generations, strict=True)))
 
 
-def _vessels(rng: np.random.Generator, outward: Vectors, calibre_mm: float) -> Volume:
-    """Trees that fan out from the hilum, twigs of trees outside the crop, and at times a feeding vessel."""
-    n_trunks, n_twigs = int(rng.integers(5, 9)), int(rng.integers(55, 100))
+def vessel_trees(rng: np.random.Generator, outward: Vectors, calibre_mm: float) -> Volume:
+    """Return the share of each voxel in trees from the hilum, twigs of other trees and any feeding vessels."""
+    n_trunks = int(rng.integers(5, 9))
+    n_twigs = int(rng.integers(55, 100))
     offset = unit(np.cross(outward, rng.standard_normal((n_trunks, 3)))) * rng.uniform(9, 28, (n_trunks, 1))
     start = np.concatenate([offset - outward * rng.uniform(20, 28), rng.uniform(-25, 25, (n_twigs, 3))])
     start[n_trunks:] -= 7 * outward  # Twigs grow outwards, so they must start upstream to fill the crop.
@@ -172,31 +175,30 @@ def _vessels(rng: np.random.Generator, outward: Vectors, calibre_mm: float) -> V
     return share
 
 
-def _add_bronchus(hu: Volume, rng: np.random.Generator, outward: Vectors, blood_hu: float) -> None:
-    """A forking airway with its wall, and the artery that always runs beside it."""
+def add_bronchus(hu: Volume, rng: np.random.Generator, outward: Vectors, blood_hu: float) -> None:
+    """Paint a forking airway with its wall, and the artery that always runs beside it."""
     heading = unit(rng.normal(outward, 0.5, (1, 3)))
     side = unit(np.cross(heading, rng.standard_normal(3)))
     start = side * rng.uniform(11, 19) - heading * rng.uniform(26, 30)
     radius = rng.uniform(1.4, 2.0, 1)
     lumen = _grow_trees(rng, start, heading, radius, thinnest_mm=0.8)
-    r0, r1 = lumen.start_radius, lumen.end_radius
     shift = unit(np.cross(heading, side)) * 2 * radius
-    artery = Tubes(lumen.start + shift, lumen.end + shift, 0.9 * r0, 0.85 * r1, lumen.bow)
-    wall = Tubes(lumen.start, lumen.end, 1.4 * r0, 1.35 * r1, lumen.bow)
+    artery = Tubes(lumen.start + shift, lumen.end + shift, 0.9 * lumen.start_radius, 0.85 * lumen.end_radius, lumen.bow)
+    wall = Tubes(lumen.start, lumen.end, 1.4 * lumen.start_radius, 1.35 * lumen.end_radius, lumen.bow)
     paint(hu, fill_tubes(artery), blood_hu)
     paint(hu, fill_tubes(wall), 0.0)
     paint(hu, np.minimum(1.25 * fill_tubes(lumen), 1), AIR_HU)
 
 
-def _along(direction: Vectors) -> Volume:
-    """Every voxel's coordinate along a direction."""
+def coordinate_along(direction: Vectors) -> Volume:
+    """Return every voxel's coordinate along a direction."""
     z, y, x = direction.astype(np.float32)
     return np.asarray(z * Z_MM + (y * Y_MM + x * X_MM), dtype=np.float32)
 
 
-def _add_fissure(hu: Volume, rng: np.random.Generator) -> None:
-    """A thin, gently curved sheet of pleura. Vessels do not cross it, so it lies in a clear band."""
-    height = _along(unit(rng.normal((0.8, 0.8, 0), 0.3))) - rng.uniform(-14, 14) + 1.5 * texture(rng, 20)
+def add_fissure(hu: Volume, rng: np.random.Generator) -> None:
+    """Paint a thin, gently curved sheet of pleura. Vessels do not cross it, so it lies in a clear band."""
+    height = coordinate_along(unit(rng.normal((0.8, 0.8, 0), 0.3))) - rng.uniform(-14, 14) + 1.5 * texture(rng, 20)
     distance = np.abs(height)
     paint(hu, inside(1.6 - distance, 2.5), float(np.median(hu[::4, ::4, ::4])))
     hu += rng.uniform(130, 240) * inside(0.4 - distance, 0.9)
@@ -207,16 +209,18 @@ def _pleura(rng: np.random.Generator, outward: Vectors) -> Pleura:
     distance = rng.uniform(2.5, 6) if rng.random() < 0.3 else rng.uniform(6, 21)
     around = unit(np.cross(outward, (1.0, 0.0, 0.0)))
     ripple = 0.5 * texture(rng, 16)
-    depth = _along(outward) - distance + ripple - ripple[tuple(n // 2 for n in SHAPE)]
-    depth += _along(around) ** 2 / (2 * rng.uniform(35, 110)) + Z_MM**2 / (2 * rng.uniform(90, 300))
+    depth = coordinate_along(outward) - distance + ripple - ripple[tuple(n // 2 for n in SHAPE)]
+    depth += coordinate_along(around) ** 2 / (2 * rng.uniform(35, 110)) + Z_MM**2 / (2 * rng.uniform(90, 300))
     return Pleura(outward, distance, depth)
 
 
-def _chest_wall(rng: np.random.Generator, pleura: Pleura) -> Volume:
-    """From the lung outwards: intercostal muscle and ribs in fat, a sheet of muscle, subcutaneous fat."""
+def chest_wall(rng: np.random.Generator, pleura: Pleura) -> Volume:
+    """Return the HU of the wall: intercostal muscle and ribs in fat, a sheet of muscle, then subcutaneous fat."""
     around = unit(np.cross(pleura.outward, (1.0, 0.0, 0.0)))
-    pitch, half_height, half_width = rng.uniform(23, 29), rng.uniform(5.5, 7.5), rng.uniform(3.0, 4.2)
-    level = (_along(around * rng.uniform(-0.6, 0.6)) + Z_MM) / pitch + rng.random()
+    pitch = rng.uniform(23, 29)
+    half_height = rng.uniform(5.5, 7.5)
+    half_width = rng.uniform(3.0, 4.2)
+    level = (coordinate_along(around * rng.uniform(-0.6, 0.6)) + Z_MM) / pitch + rng.random()
     off_rib = (level - np.rint(level)) * pitch
     across_rib = (pleura.depth_mm - half_width - 1.3) / half_width
     in_rib = (1 - np.sqrt((off_rib / half_height) ** 2 + across_rib**2)) * half_width
@@ -242,15 +246,15 @@ def make_lung(rng: np.random.Generator) -> Lung:
 
     hu = rng.normal(-860, 25) + 11 * texture(rng, 9) + rng.uniform(12, 22) * texture(rng, 1.5)
     hu += rng.uniform(0, 0.8) * Y_MM  # Lying supine, the back of the lung is denser.
-    vessels = _vessels(rng, outward, rng.uniform(1.0, 1.5) if has_wall else rng.uniform(1.3, 2.0))
+    vessels = vessel_trees(rng, outward, rng.uniform(1.0, 1.5) if has_wall else rng.uniform(1.3, 2.0))
     pleura = _pleura(rng, outward) if has_wall else None
     if pleura is not None:
         vessels *= inside(-pleura.depth_mm - 2.5, 6)  # Normal vessels fade before they reach the pleura.
     paint(hu, vessels, blood_hu)
     if rng.random() < (0.12 if has_wall else 0.6):
-        _add_bronchus(hu, rng, outward, blood_hu)
+        add_bronchus(hu, rng, outward, blood_hu)
     elif rng.random() < 0.3:
-        _add_fissure(hu, rng)
+        add_fissure(hu, rng)
     if pleura is not None:
-        paint(hu, inside(pleura.depth_mm), _chest_wall(rng, pleura))
+        paint(hu, inside(pleura.depth_mm), chest_wall(rng, pleura))
     return Lung(hu, pleura)
