@@ -30,7 +30,7 @@ class Round:
 
 
 @dataclass(frozen=True)
-class Frozen:
+class FrozenPool:
     """Row i is case i + 1. The last column of `predictions` is for "not a nodule" and "unreadable"."""
 
     frozen: NDArray
@@ -39,7 +39,7 @@ class Frozen:
 
 
 @dataclass(frozen=True)
-class Progress:
+class RoundProgress:
     """A draw counts as skipped only while it has no label."""
 
     round: Round
@@ -54,7 +54,7 @@ class Progress:
 
 
 def create(
-    connection: sa.Connection, project: Project, kind: Kind, frozen: Frozen, drawn: Sequence[int], last_event: int
+    connection: sa.Connection, project: Project, kind: Kind, frozen: FrozenPool, drawn: Sequence[int], last_event: int
 ) -> Round:
     file = f"rounds/{secrets.token_hex(8)}.safetensors"
     write_arrays(project.folder, file, vars(frozen))
@@ -76,11 +76,11 @@ def draws(connection: sa.Connection, round_id: int) -> Sequence[int]:
     return connection.scalars(query).all()
 
 
-def read_frozen(project: Project, which: Round) -> Frozen:
-    return Frozen(**read_arrays(project.folder, which.file)[0])
+def read_frozen(project: Project, which: Round) -> FrozenPool:
+    return FrozenPool(**read_arrays(project.folder, which.file)[0])
 
 
-def progress(connection: sa.Connection, which: Round) -> Progress:
+def progress(connection: sa.Connection, which: Round) -> RoundProgress:
     skipped = sa.exists().where(
         events.c.case == queue.c.case, events.c.action == "skipped", events.c.id > which.last_event
     )
@@ -88,15 +88,15 @@ def progress(connection: sa.Connection, which: Round) -> Progress:
         sa.func.count(), sa.func.count(queue.c.label), sa.func.count().filter(queue.c.state == "skipped", skipped)
     )
     own = query.join_from(round_draws, queue, round_draws.c.case == queue.c.case).where(round_draws.c.round == which.id)
-    return Progress(which, *connection.execute(own).one())
+    return RoundProgress(which, *connection.execute(own).one())
 
 
-def open_round(connection: sa.Connection) -> Progress | None:
+def open_round(connection: sa.Connection) -> RoundProgress | None:
     row = connection.execute(rounds.select().where(rounds.c.closed_at.is_(None))).first()
     return progress(connection, Round(**row._asdict())) if row else None
 
 
-def closed_after(connection: sa.Connection, moment: datetime) -> Progress | None:
+def closed_after(connection: sa.Connection, moment: datetime) -> RoundProgress | None:
     """Return the last round to have closed since a moment by the database's clock."""
     query = rounds.select().where(rounds.c.closed_at > moment).order_by(rounds.c.id.desc())
     row = connection.execute(query).first()

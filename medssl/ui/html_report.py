@@ -9,11 +9,11 @@ from plotly.offline import get_plotlyjs
 
 from medssl.atomic_write import write_whole
 from medssl.report import prevalence, sentences, tables
+from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.tables import check_writable
 from medssl.ui.charts import bias_figures, figures, model_figures, sensitivity_figure
 from medssl.ui.charts.palette import class_colours
-from medssl.workflows.export.exporting import record_export
 from medssl.workflows.runs.reporting import Published
 
 _TEMPLATES = Environment(

@@ -29,5 +29,10 @@ def record_if_possible(project: Project, action: str, detail: str = "") -> None:
         )
 
 
+def record_export(project: Project, what: str) -> None:
+    """Record that data left the project."""
+    record_if_possible(project, "exported", what)
+
+
 def newest(connection: sa.Connection, limit: int) -> list[sa.Row]:
     return list(connection.execute(activity.select().order_by(activity.c.id.desc()).limit(limit)))

@@ -101,7 +101,7 @@ def _what_if(result: Published) -> None:
     name = left.selectbox(
         "Class", report.classes, report.classes.index(report.focus), key="what_if_class", persist_state="page"
     )
-    low, high = what_if.possible_rates(report, name)
+    low, high = what_if.prevalence_range(report, name)
     low, high = math.ceil(low * 1000) / 10, math.floor(high * 1000) / 10
     if high <= low:
         st.info("So few cases are unlabelled that the shares cannot move.")

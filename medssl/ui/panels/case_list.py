@@ -29,7 +29,7 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
     # A new list starts on its first page, with nothing selected.
     key = f"{key}_{hash(numbers.tobytes())}"
     page = left.pagination(-(-len(numbers) // ROWS_PER_PAGE), key=f"{key}_page")
-    entries = case_predictions.entries(
+    entries = case_predictions.predicted_cases(
         current_project(), result, numbers[(page - 1) * ROWS_PER_PAGE :][:ROWS_PER_PAGE].tolist()
     )
     columns: dict[str, list] = {

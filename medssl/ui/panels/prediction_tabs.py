@@ -14,6 +14,19 @@ from medssl.ui.text import plain
 from medssl.workflows.analysis import case_predictions
 from medssl.workflows.runs.reporting import Published
 
+ORDERS: dict[case_predictions.Order, str] = {
+    "likely": "Most likely first",
+    "unlikely": "Least likely first",
+    "uncertain": "Most uncertain first",
+    "changed": "Most changed by the correction",
+}
+SUBSETS: dict[case_predictions.Subset, str] = {
+    "all": "All cases",
+    "unlabelled": "Without a label",
+    "labelled": "With a label",
+    "new": "Imported since the run",
+    "extrapolated": "Extrapolated",
+}
 AT_THRESHOLD = {
     "sensitivity": "Sensitivity",
     "specificity": "Specificity",
@@ -25,14 +38,18 @@ AT_THRESHOLD = {
 def cases(result: Published, name: str) -> None:
     columns = st.columns(4, gap="medium")
     # The choices outlive a visit to another tab, where these fields are not drawn.
-    order = columns[0].selectbox("Sort", case_predictions.ORDERS, key="cases_order", persist_state="page")
-    show = columns[1].selectbox("Show", case_predictions.SHOWS, key="cases_show", persist_state="page")
+    order = columns[0].selectbox(
+        "Sort", ORDERS, format_func=ORDERS.__getitem__, key="cases_order", persist_state="page"
+    )
+    show = columns[1].selectbox(
+        "Show", SUBSETS, format_func=SUBSETS.__getitem__, key="cases_show", persist_state="page"
+    )
     low, high = columns[2].slider(
         "Probability", 0, 100, (0, 100), format="%d%%", key="cases_between", persist_state="page"
     )
     search = columns[3].text_input("Case id contains", max_chars=200, key="cases_search", persist_state="page").strip()
     numbers = case_predictions.matching(
-        current_project(), result, case_predictions.Wanted(name, order, show, (low / 100, high / 100), search)
+        current_project(), result, case_predictions.CaseFilter(name, order, show, (low / 100, high / 100), search)
     )
     if result.report.cases_since and result.scores["numbers"].max(initial=0) <= result.run.last_case:
         st.caption("The cases imported since the run will be listed as soon as a worker has scored them.")

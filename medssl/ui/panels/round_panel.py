@@ -5,7 +5,7 @@ import streamlit as st
 from medssl.report import prevalence, sentences
 from medssl.report.schema import ByClass
 from medssl.stats.design.rounds import Kind
-from medssl.store.rounds import Progress
+from medssl.store.rounds import RoundProgress
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.worker import periodic
@@ -35,7 +35,7 @@ def round_panel(result: Published) -> None:
 
 
 @st.fragment(run_every=3)
-def _follow(seen: Progress) -> None:
+def _follow(seen: RoundProgress) -> None:
     project = current_project()
     if not (going := rounds.current(project)) or going.round.id != seen.round.id:
         st.rerun()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import scipy
@@ -21,8 +22,9 @@ from medssl.workflows.reading import reading
 from medssl.workflows.runs import reporting
 from medssl.workflows.runs.reporting import Published
 
-ORDERS = ("Most likely first", "Least likely first", "Most uncertain first", "Most changed by the correction")
-SHOWS = ("All cases", "Without a label", "With a label", "Imported since the run", "Extrapolated")
+Order = Literal["likely", "unlikely", "uncertain", "changed"]
+Subset = Literal["all", "unlabelled", "labelled", "new", "extrapolated"]
+
 BLIND = "(to be read blind)"
 # A label is doubted where another class is this many times as probable.
 DOUBT_ODDS = 5
@@ -31,12 +33,12 @@ HEAT_COLOUR = (255, 170, 0)
 
 
 @dataclass(frozen=True)
-class Wanted:
+class CaseFilter:
     """`name` is the class whose probability sorts and filters."""
 
     name: str
-    order: str = ORDERS[0]
-    show: str = SHOWS[0]
+    order: Order = "likely"
+    subset: Subset = "all"
     between: tuple[float, float] = (0, 1)
     search: str = ""
 
@@ -61,7 +63,7 @@ class PredictedCase:
 
 
 @dataclass(frozen=True)
-class Explained:
+class Explanation:
     """`held_out` is the fold that never saw the case's patient, or None if the case came after the run."""
 
     picture: NDArray
@@ -70,7 +72,7 @@ class Explained:
     held_out: int | None
 
 
-def matching(project: Project, result: Published, wanted: Wanted) -> NDArray:
+def matching(project: Project, result: Published, wanted: CaseFilter) -> NDArray:
     """Case numbers, in the order asked for."""
     project.require("researcher")
     scores, k = result.scores, result.report.classes.index(wanted.name)
@@ -78,17 +80,22 @@ def matching(project: Project, result: Published, wanted: Wanted) -> NDArray:
     numbers, p = scores["numbers"], probabilities[:, k]
     keep = (wanted.between[0] <= p) & (p <= wanted.between[1])
     with project.database.reading() as connection:
-        if wanted.show in SHOWS[1:3]:
-            keep &= np.isin(numbers, queue.unlabelled(connection), invert=wanted.show == SHOWS[2])
+        if wanted.subset in ("unlabelled", "labelled"):
+            keep &= np.isin(numbers, queue.unlabelled(connection), invert=wanted.subset == "labelled")
         if wanted.search:
             found = sa.select(case_table.c.id).where(case_table.c.case_id.icontains(wanted.search, autoescape=True))
             keep &= np.isin(numbers, connection.scalars(found).all())
-    if wanted.show == SHOWS[3]:
+    if wanted.subset == "new":
         keep &= numbers > result.run.last_case
-    if wanted.show == SHOWS[4]:
+    if wanted.subset == "extrapolated":
         keep &= result.extrapolated
-    keys = (-p, p, probabilities.max(axis=1), -np.abs(p - scores["uncorrected"][:, k]))
-    return np.asarray(numbers[keep][np.argsort(keys[ORDERS.index(wanted.order)][keep], kind="stable")])
+    keys = {
+        "likely": -p,
+        "unlikely": p,
+        "uncertain": probabilities.max(axis=1),
+        "changed": -np.abs(p - scores["uncorrected"][:, k]),
+    }
+    return np.asarray(numbers[keep][np.argsort(keys[wanted.order][keep], kind="stable")])
 
 
 def doubted(project: Project, result: Published) -> NDArray:
@@ -121,7 +128,7 @@ def n_second_reads(project: Project) -> int:
         return queue.count_second_reads(connection)
 
 
-def entries(project: Project, result: Published, numbers: Sequence[int]) -> list[PredictedCase]:
+def predicted_cases(project: Project, result: Published, numbers: Sequence[int]) -> list[PredictedCase]:
     """For showing: the log notes that this reader has seen their predictions."""
     project.require("researcher")
     reporting.note_seen(project, project.actor.name, numbers)
@@ -147,7 +154,7 @@ def entries(project: Project, result: Published, numbers: Sequence[int]) -> list
     ]
 
 
-def explain(project: Project, result: Published, case: int, name: str) -> Explained:
+def explain(project: Project, result: Published, case: int, name: str) -> Explanation:
     """Asks the worker, which has the networks."""
     project.require("researcher")
     reply = client.ask(project, "explain", result.run.id, case, result.report.classes.index(name)).arrays
@@ -157,7 +164,7 @@ def explain(project: Project, result: Published, case: int, name: str) -> Explai
     )
     overlay = picture + 0.8 * heat[..., None] * (np.array(HEAT_COLOUR) - picture)
     folds = result.own["folds"][result.own["numbers"] == case]
-    return Explained(picture, overlay.astype(np.uint8), reply["by_fold"], int(folds[0]) if len(folds) else None)
+    return Explanation(picture, overlay.astype(np.uint8), reply["by_fold"], int(folds[0]) if len(folds) else None)
 
 
 def present_case(project: Project, number: int) -> sa.Row:

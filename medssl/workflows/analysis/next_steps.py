@@ -16,45 +16,45 @@ GROWTH = 0.1
 
 
 @dataclass(frozen=True)
-class Step:
+class NextStep:
     why: str
     action: str
     page: str
 
 
-def next_step(project: Project, report: Report | None) -> Step:
+def next_step(project: Project, report: Report | None) -> NextStep:
     tally, is_researcher = reading.tally(project), project.actor.may_act_as("researcher")
     if not tally.n_cases and is_researcher:
-        return Step("The project has no cases yet.", "Import cases", "import")
+        return NextStep("The project has no cases yet.", "Import cases", "import")
     if (going := rounds.current(project)) and not going.is_complete:
-        return Step(f"{rounds.describe(going)} Its cases come first in the queue.", "Read them", "read")
+        return NextStep(f"{rounds.describe(going)} Its cases come first in the queue.", "Read them", "read")
     if is_researcher and (step := _for_researcher(project, report, tally)):
         return step
     if tally.n_labelled < tally.n_cases:
-        return Step(f"{tally.n_cases - tally.n_labelled:,} cases have no label yet.", "Read cases", "read")
+        return NextStep(f"{tally.n_cases - tally.n_labelled:,} cases have no label yet.", "Read cases", "read")
     if is_researcher:
-        return Step("Every case has a label.", "See the predictions", "predictions")
+        return NextStep("Every case has a label.", "See the predictions", "predictions")
     if not tally.n_cases:
-        return Step("The project has no cases yet. A researcher can import some.", "Open the queue", "read")
-    return Step("Every case has a label.", "Review your answers", "history")
+        return NextStep("The project has no cases yet. A researcher can import some.", "Open the queue", "read")
+    return NextStep("Every case has a label.", "Review your answers", "history")
 
 
-def _for_researcher(project: Project, report: Report | None, tally: reading.Tally) -> Step | None:
+def _for_researcher(project: Project, report: Report | None, tally: reading.Tally) -> NextStep | None:
     if (run := training.latest_run(project)) and run.active:
-        return Step("A run is under way.", "Watch it", "train")
+        return NextStep("A run is under way.", "Watch it", "train")
     if not report:
         try:
             training.check_ready(project)
         except MedsslError as error:
-            return Step(str(error), "Read cases", "read")
-        return Step("There are enough labels for a first run.", "Train", "train")
+            return NextStep(str(error), "Read cases", "read")
+        return NextStep("There are enough labels for a first run.", "Train", "train")
     changed = report.labels_since > GROWTH * report.n_labelled or report.cases_since or report.withdrawn_since
     if changed and not report.newer_run:
-        return Step("The project has changed since the last run.", "Train again", "train")
+        return NextStep("The project has changed since the last run.", "Train again", "train")
     if tally.n_disputed:
-        return Step(f"Readers disagree on {tally.n_disputed:,} cases.", "Adjudicate them", "agreement")
+        return NextStep(f"Readers disagree on {tally.n_disputed:,} cases.", "Adjudicate them", "agreement")
     name, share = max(report.prevalence.items(), key=lambda item: item[1].high - item[1].low)
     if tally.n_labelled < tally.n_cases and share.high - share.low > WIDE:
         why = f"The prevalence of {name} could be anywhere from {share.low:.0%} to {share.high:.0%}."
-        return Step(f"{why} An audit round would narrow it.", "Plan a round", "bias")
+        return NextStep(f"{why} An audit round would narrow it.", "Plan a round", "bias")
     return None

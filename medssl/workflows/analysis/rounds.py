@@ -50,7 +50,7 @@ def plan(project: Project, result: Published) -> RoundPlan | None:
     return RoundPlan(drawing.expected_widths(predictions, n_real, len(report.classes), width))
 
 
-def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | None = None) -> rounds.Progress:
+def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | None = None) -> rounds.RoundProgress:
     """Freeze the unlabelled cases with the published predictions, and draw `n_reads` of them for the queue."""
     project.require("researcher")
     result = require_published(project, provisional=True)
@@ -67,18 +67,18 @@ def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | Non
         predictions = _predictions(result, len(frozen))
         chances = drawing.draw_chances(kind, predictions, frozen, n_reads)
         drawn = (drawing.draw(chances, predictions, frozen, np.random.default_rng(seed)) + 1).tolist()
-        saved = rounds.Frozen(frozen, chances, predictions)
+        saved = rounds.FrozenPool(frozen, chances, predictions)
         made = rounds.create(connection, project, kind, saved, drawn, log.last_number(connection))
         audit_log.record(connection, project.actor, "started a round", f"{kind} round {made.id}, {n_reads:,} reads")
         return rounds.progress(connection, made)
 
 
-def current(project: Project) -> rounds.Progress | None:
+def current(project: Project) -> rounds.RoundProgress | None:
     with project.database.reading() as connection:
         return rounds.open_round(connection)
 
 
-def describe(going: rounds.Progress) -> str:
+def describe(going: rounds.RoundProgress) -> str:
     skipped = f", and {going.n_skipped:,} skipped" if going.n_skipped else ""
     return (
         f"{going.round.kind.title()} round {going.round.id}: {going.n_answered:,} of {going.n_drawn:,} cases "

@@ -28,7 +28,7 @@ class Assumed:
     even_odds: float
 
 
-def possible_rates(report: Report, name: str) -> tuple[float, float]:
+def prevalence_range(report: Report, name: str) -> tuple[float, float]:
     """From "no unlabelled case is of this class" to "all are"."""
     known = _known_shares(report)
     own = float(known[report.classes.index(name)])
@@ -39,7 +39,7 @@ def assume(result: Published, name: str, rate: float) -> Assumed:
     """The other classes share the remaining unlabelled cases as they do now."""
     report, k = result.report, result.report.classes.index(name)
     known, now = _known_shares(report), np.array([each.estimate for each in report.prevalence.values()])
-    rate, is_other = float(np.clip(rate, *possible_rates(report, name))), np.arange(len(known)) != k
+    rate, is_other = float(np.clip(rate, *prevalence_range(report, name))), np.arange(len(known)) != k
     rest = (np.maximum(now - known, 0) + 1e-9) * is_other
     shares = np.where(is_other, known + rest / rest.sum() * (1 - rate - known @ is_other), rate)
     logits = np.log(result.own["corrected"] + 1e-300)

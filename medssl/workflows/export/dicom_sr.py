@@ -11,9 +11,10 @@ import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.store import log
+from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.tables import write_table
-from medssl.workflows.export.exporting import exportable, record_export
+from medssl.workflows.export.exporting import exportable
 from medssl.workflows.export.folders import file_stems, filling
 from medssl.workflows.export.structured_report import Finding, Reporter
 from medssl.workflows.runs.reporting import published

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from medssl.report.schema import Report
 from medssl.report.sentences import out_of_date
 from medssl.store import log
-from medssl.store.accounts import audit_log
+from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases
 from medssl.tables import csv_bytes, write_table
@@ -46,10 +46,6 @@ def predictions_notice(report: Report) -> str:
     """Say that the exported probabilities are older than the labels beside them. Empty if they are not."""
     stale = out_of_date(report)
     return stale and f"{stale} The labels in the file are today's, and its probabilities are those of run {report.run}."
-
-
-def record_export(project: Project, what: str) -> None:
-    audit_log.record_if_possible(project, "exported", what)
 
 
 def exportable(connection: sa.Connection) -> dict[int, sa.Row]:

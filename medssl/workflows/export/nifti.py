@@ -7,10 +7,11 @@ import SimpleITK as sitk
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.store import log
+from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.tables import write_table
 from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.export.exporting import exportable, record_export
+from medssl.workflows.export.exporting import exportable
 from medssl.workflows.export.folders import file_stems, filling
 
 COLUMNS = ("case_id", "path", "patient", "label", "x_mm", "y_mm", "z_mm")

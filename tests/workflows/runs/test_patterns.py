@@ -122,6 +122,6 @@ def test_an_assumed_rate_gives_the_result_itself_at_its_own_share_and_the_moment
     assert lower.phi == pytest.approx([report.labelled["benign"] / 640, report.labelled["malignant"] / 160])
     assert lower.even_odds < 0.4
     assert lower.n_called[1] < same.n_called[1]
-    assert what_if.possible_rates(report, "malignant") == pytest.approx(
+    assert what_if.prevalence_range(report, "malignant") == pytest.approx(
         (report.labelled["malignant"] / 800, 1 - report.labelled["benign"] / 800)
     )

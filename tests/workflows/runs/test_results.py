@@ -79,7 +79,7 @@ def test_cases_imported_after_a_run_get_the_probabilities_that_predict_gives(tra
     assert {row["case_id"]: float(row["p_malignant"]) for row in rows[-3:]} == pytest.approx(expected, abs=1e-5)
     assert f"malignant {probability(float(rows[-1]['p_malignant']))}" in reporting.prediction_of(trained, 96)
     later = case_predictions.matching(
-        trained, reporting.published(trained), case_predictions.Wanted("malignant", show=case_predictions.SHOWS[3])
+        trained, reporting.published(trained), case_predictions.CaseFilter("malignant", subset="new")
     )
     assert sorted(later) == list(range(91, 97))
 
@@ -95,12 +95,12 @@ def test_the_worklist_sorts_and_filters(world):
     result = world.publish()
 
     def listed(**wanted):
-        return case_predictions.matching(world.project, result, case_predictions.Wanted("malignant", **wanted)) - 1
+        return case_predictions.matching(world.project, result, case_predictions.CaseFilter("malignant", **wanted)) - 1
 
     p = np.where(result.own["labels"] < 0, result.own["if_unlabelled"][:, 1], result.own["corrected"][:, 1])
     assert (np.diff(p[listed()]) <= 0).all()
-    assert (np.diff(abs(p[listed(order="Most uncertain first")] - 0.5)) >= -1e-12).all()
-    assert set(listed(show="Without a label", between=(0.5, 1))) == set(
+    assert (np.diff(abs(p[listed(order="uncertain")] - 0.5)) >= -1e-12).all()
+    assert set(listed(subset="unlabelled", between=(0.5, 1))) == set(
         np.flatnonzero((result.own["labels"] < 0) & (p >= 0.5))
     )
     assert set(listed(search="C39")) == {39, *range(390, 400)}
@@ -109,9 +109,11 @@ def test_the_worklist_sorts_and_filters(world):
 def test_the_list_of_unlabelled_cases_gives_their_own_chance(world):
     result = world.publish()
     numbers = case_predictions.matching(
-        world.project, result, case_predictions.Wanted("malignant", show="Without a label")
+        world.project, result, case_predictions.CaseFilter("malignant", subset="unlabelled")
     )
-    listed = np.mean([each.corrected[1] for each in case_predictions.entries(world.project, result, numbers.tolist())])
+    listed = np.mean(
+        [each.corrected[1] for each in case_predictions.predicted_cases(world.project, result, numbers.tolist())]
+    )
     true, for_any_case = world.truth[numbers - 1].mean(), result.own["corrected"][numbers - 1, 1].mean()
     assert abs(listed - true) < 0.04 < for_any_case - listed
 
@@ -144,7 +146,9 @@ def test_an_unread_scanner_is_counted_marked_everywhere_and_widens_the_interval(
     assert "200 cases with scanner new, of which none has a label" in prevalence.regions_sentence(report)
     assert report.prevalence["malignant"].high - report.prevalence["malignant"].low > 200 / 700
     assert [row["extrapolated"] for row in exported(world.project, "predictions")] == ["0"] * 500 + ["1"] * 200
-    listed = case_predictions.matching(world.project, result, case_predictions.Wanted("malignant", show="Extrapolated"))
+    listed = case_predictions.matching(
+        world.project, result, case_predictions.CaseFilter("malignant", subset="extrapolated")
+    )
     assert sorted(listed) == list(range(501, 701))
     assert ["extrapolated" in reporting.prediction_of(world.project, case) for case in (1, 700)] == [False, True]
     assert 0.1 < report.narrowing["regions"] < 0.3
@@ -184,7 +188,7 @@ def test_a_doubted_label_goes_to_another_reader_first_and_stays_out_of_the_agree
     assert case_predictions.doubted(world.project, result)[0] == wrong + 1
     case_predictions.send_for_second_read(world.project, [wrong + 1])
     assert wrong + 1 not in case_predictions.doubted(world.project, result)
-    assert case_predictions.entries(world.project, result, [wrong + 1])[0].label == case_predictions.BLIND
+    assert case_predictions.predicted_cases(world.project, result, [wrong + 1])[0].label == case_predictions.BLIND
     assert world.read("<b>ann</b>", 1)[0].route == "queue"
     shown = world.read("bo", 2)
     assert [(each.route, each.case.id == wrong + 1) for each in shown] == [("second-read", True), ("queue", False)]

@@ -16,10 +16,10 @@ from monai.data import save_net_with_metadata
 
 from medssl.report.schema import Report
 from medssl.store import cases
+from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.workflows.export.bundle.description import metadata, readme
 from medssl.workflows.export.bundle.network import traced
-from medssl.workflows.export.exporting import record_export
 from medssl.workflows.export.folders import filling
 from medssl.workflows.runs.models import Model
 from medssl.workflows.runs.reporting import require_published
