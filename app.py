@@ -3,13 +3,12 @@
 import streamlit as st
 from starlette.middleware import Middleware
 
-from medssl.errors import MedsslError
 from medssl.store.accounts.actors import Role
 from medssl.ui import tab
 from medssl.ui.auth.middleware import AuthMiddleware
 from medssl.ui.server import lifespan
 from medssl.ui.session import current_project
-from medssl.ui.text import plain
+from medssl.ui.text import showing_errors
 from medssl.ui.warm_up import wait_until_warm
 
 # The menus of the top bar. Each line names a script in pages/, and the least role that gets it.
@@ -38,6 +37,7 @@ PAGES: dict[str, dict[str, Role]] = {
 
 
 def main() -> None:
+    """Run the page that the tab asks for, if its user's role has that page."""
     wait_until_warm()
     st.set_page_config(page_icon="🫁", layout="wide")
     st.html("<style>.stMainBlockContainer { padding: 3.6rem 2rem 0.5rem; max-width: 1500px }</style>")
@@ -50,11 +50,9 @@ def main() -> None:
     }
     tab.attend([page.url_path for pages in menus.values() for page in pages])
     page = st.navigation({menu: pages for menu, pages in menus.items() if pages}, position="top")
-    try:
+    with showing_errors():
         tab.enter(page.url_path)
         page.run()
-    except MedsslError as error:
-        st.error(plain(error))
 
 
 # Streamlit finds this by reading the source: built any other way, the app starts without its gate. And given a

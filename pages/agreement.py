@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from medssl.ui.charts import figures
+from medssl.ui.charts.bias import agreement_chart
+from medssl.ui.charts.layout import show_chart
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.ui.viewer.reading_panels import (
@@ -20,12 +21,14 @@ project = current_project()
 
 
 def when_empty(tally: reading.Tally) -> None:
+    """Say that no dispute is left, and offer any that were skipped."""
     st.success("No disputed case is waiting for you.")
     if tally.n_disputed:
         offer_skips_again("adjudication", "Look again at those you skipped")
 
 
 def offer_adjudication() -> None:
+    """Offer the disputed cases, if there are any."""
     if n_disputed := reading.tally(project).n_disputed:
         label = f"Adjudicate the cases with no majority ({n_disputed:,})"
         st.button(label, type="primary", on_click=pick, args=("adjudication",))
@@ -33,16 +36,18 @@ def offer_adjudication() -> None:
 
 
 def show_pairs(found: agreement.TeamAgreement) -> None:
+    """Show the pairs of answers, and each reader's agreement with the rest."""
     left, right = st.columns(2, border=True)
     with left:
         st.subheader("Pairs of answers to one case", anchor=False)
-        figures.show(figures.confusion(found.pairs()), height=360)
+        show_chart(agreement_chart(found.pairs()))
     with right:
         st.subheader("Each reader against the rest", anchor=False)
         st.table(found.by_reader().map(plain), hide_index=True)
 
 
 def show_rulings() -> None:
+    """List the latest rulings, any of which can be opened and corrected."""
     if not (rulings := agreement.rulings(project)):
         return
     st.subheader("Rulings", anchor=False)
@@ -81,8 +86,8 @@ if found := agreement.team_agreement(project):
     offer_adjudication()
     show_pairs(found)
 else:
-    share = project.settings.double_read
-    st.info(f"{agreement.NONE_YET} The queue gives {share:.0%} of the cases to a second reader, blind.")
+    fraction = project.settings.double_read
+    st.info(f"{agreement.NONE_YET} The queue gives {fraction:.0%} of the cases to a second reader, blind.")
     st.write("An admin can invite more readers on the Team page.")
     offer_adjudication()
 show_rulings()

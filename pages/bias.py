@@ -1,60 +1,61 @@
-"""How the labels differ from the pool."""
+"""The prevalence of each class, and the verification bias of the labels."""
 
 import streamlit as st
 
 from medssl.report import prevalence, sentences
 from medssl.ui import html_report
-from medssl.ui.charts import bias_figures, figures
+from medssl.ui.charts import bias
+from medssl.ui.charts.layout import show_chart
 from medssl.ui.downloads import offer_download
 from medssl.ui.panels import bias_tabs
+from medssl.ui.panels.audit_panel import show_audit_panel
 from medssl.ui.panels.results import result_or_stop, show_cautions, show_regions
-from medssl.ui.panels.round_panel import round_panel
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 
 project = current_project()
 title = st.container(horizontal=True, vertical_alignment="center")
 title.title("Bias")
-result = result_or_stop(project, "This page shows how common each class really is, and how the labels differ.")
+result = result_or_stop(project, "This page shows the prevalence of each class, and how the labels differ from it.")
 report = result.report
 with title.container(width="content"):
     offer_download("Download the report", f"medssl-run-{report.run}.html", lambda: html_report.render(project, result))
 show_cautions(report)
-st.header(plain(prevalence.share_sentence(report)), anchor=False)
+st.header(plain(prevalence.headline(report)), anchor=False)
 st.write(plain(prevalence.basis_sentence(report)))
 show_regions(report)
 st.write(plain(f"{sentences.explanation(report)} {sentences.readers_sentence(report)}"))
 for given in sentences.knowledge(report):
     st.write(plain(given))
 
-height = figures.rows_height(len(report.classes))
 left, right = st.columns(2, border=True)
 with left:
     st.subheader(
-        "How common each class is",
+        "Prevalence of each class",
         anchor=False,
-        help="The labels' interval is where the share of all cases would lie, had the labels been given at random.",
+        help="The labels' interval is where the prevalence would lie, had the labels been given at random.",
     )
-    figures.show(bias_figures.shares(report), height=height)
+    show_chart(bias.prevalence_chart(report))
 with right:
     st.subheader(
-        "Chance of being labelled (φ)",
+        "Fraction of each class that was labelled (φ)",
         anchor=False,
-        help="By readers' choice: rounds are left out, and so is the head start that an earlier import has had.",
+        help="By readers' choice: audits are left out, and so is the head start that an earlier import has had.",
     )
-    figures.show(bias_figures.propensities(report), height=height)
+    show_chart(bias.phi_chart(report))
+    st.write(plain(sentences.phi_sentence(report)))
 
 with st.container(border=True):
-    round_panel(result)
+    show_audit_panel(result)
 if report.sensitivity:
     with st.container(border=True):
-        bias_tabs.sensitivity(report)
+        bias_tabs.show_sensitivity(report)
 
 left, right = st.columns(2, border=True)
 left.subheader(
     "Were some classes labelled more than others?",
     anchor=False,
-    help="The informativeness test: that all classes have one φ, calibrated by resampling patients.",
+    help="If so, labels are missing not at random. The informativeness test asks whether all classes have one φ.",
 )
 left.write(plain(sentences.informative_sentence(report)))
 right.subheader(
@@ -64,5 +65,5 @@ right.subheader(
 )
 right.write(plain(sentences.self_masked_sentence(report)))
 
-bias_tabs.details(result)
+bias_tabs.show_details(result)
 st.caption(plain(sentences.provenance(report)))

@@ -10,12 +10,13 @@ from medssl.worker import periodic
 from medssl.workflows.reading import reading
 
 project = current_project()
-tally, is_researcher = reading.tally(project), project.actor.may_act_as("researcher")
+tally = reading.tally(project)
+is_researcher = project.actor.may_act_as("researcher")
 
 st.title("medssl")
 st.write(
-    "Readers do not label cases at random, so their labels misjudge how common each class is. "
-    "medssl measures that bias and corrects for it."
+    "Readers do not label cases at random, so their labels misjudge the prevalence of each class. "
+    "medssl measures this verification bias and corrects for it."
 )
 counts = {
     "Cases": (tally.n_cases, None),
@@ -31,7 +32,7 @@ report = result.report if is_researcher and (result := newest_result(project)) e
 if report:
     show_cautions(report)
     with st.container(border=True):
-        st.subheader(plain(prevalence.share_sentence(report)), anchor=False)
+        st.subheader(plain(prevalence.headline(report)), anchor=False)
         st.write(plain(f"{prevalence.basis_sentence(report)} {sentences.explanation(report)}"))
         st.caption(plain(sentences.provenance(report)) + " No label has come since." * (not report.labels_since))
         st.page_link("pages/bias.py", label="See the bias →")
@@ -42,6 +43,7 @@ with st.container(border=True):
 
 
 def save_retraining() -> None:
+    """Store after how many new labels the project retrains, where 0 is never."""
     periodic.set_retrain_every(current_project(), st.session_state.retrains * st.session_state.retrain_every)
 
 

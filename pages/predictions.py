@@ -3,8 +3,9 @@
 import streamlit as st
 
 from medssl.report import sentences
+from medssl.report.class_names import as_adjective
 from medssl.ui.panels.prediction_tabs import TABS
-from medssl.ui.panels.results import result_or_stop, show_cautions, show_regions
+from medssl.ui.panels.results import result_or_stop, show_cautions, show_regions, show_tabs
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 
@@ -12,7 +13,8 @@ st.title("Predictions")
 result = result_or_stop(
     current_project(), "This page lists each case's probabilities, and shows how far to trust them."
 )
-report, classes = result.report, result.report.classes
+report = result.report
+classes = report.classes
 show_cautions(report)
 show_regions(report)
 if report.basis == "undetermined":
@@ -23,13 +25,10 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     corrected, uncorrected = (result.own[kind][:, classes.index(name)].mean() for kind in ("corrected", "uncorrected"))
     st.write(
         plain(
-            f"On average the corrected model gives {corrected:.0%} {name}; the uncorrected one gives "
-            f"{uncorrected:.0%}. Each case is scored by networks that never saw its patient."
+            f"On average the corrected model gives {corrected:.0%} {as_adjective(name)}; the uncorrected one "
+            f"gives {uncorrected:.0%}. Each case is scored by networks that never saw its patient."
         )
     )
 
-for tab, show in zip(st.tabs(list(TABS), key="predictions_tab", on_change="rerun"), TABS.values(), strict=True):
-    if tab.open:
-        with tab:
-            show(result, name)
+show_tabs(TABS, result, name, key="predictions_tab")
 st.caption(plain(sentences.provenance(report)))

@@ -8,6 +8,7 @@ from medssl.workflows.reading import reading
 
 
 def when_empty(tally: reading.Tally) -> None:
+    """Say why the queue has no case, and what the reader can do instead."""
     if not tally.n_cases:
         st.info("This project has no cases yet. A researcher can add some on the Import page.")
         return

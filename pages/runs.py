@@ -7,11 +7,11 @@ import streamlit as st
 
 from medssl.learning.settings import RunSettings
 from medssl.report import prevalence, sentences, tables
-from medssl.report.assumptions import settings_in_words
+from medssl.report.class_names import as_noun
 from medssl.report.numbers import percent
 from medssl.ui import html_report
 from medssl.ui.downloads import offer_download
-from medssl.ui.panels.results import follow_training, show_next_step, show_table
+from medssl.ui.panels.results import follow_training, settings_in_words, show_next_step, show_table
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.workflows.runs import reporting, run_history
@@ -26,6 +26,7 @@ if not found.runs:
     st.stop()
 
 focus = found.reports[found.published].focus if found.published in found.reports else project.classes[-1]
+prevalence_title = f"Prevalence of {as_noun(focus)}"
 rows = [
     {
         "Run": run.id,
@@ -33,7 +34,7 @@ rows = [
         "State": "published" if run.id == found.published else run.status,
         "Settings": settings_in_words(RunSettings.from_json(run.settings), project.classes),
         "Labels": f"{report.n_labelled:,}" if (report := found.reports.get(run.id)) else "",
-        f"Prevalence of {focus}": percent(report.prevalence[focus]) if report and focus in report.classes else "",
+        prevalence_title: percent(report.prevalence[focus]) if report and focus in report.classes else "",
         "AUC": f"{report.quality['corrected'].figures['auc'].estimate:.3f}" if report else "",
         "Problem": run.error or "Its files are missing." * (run.status == "finished" and not report),
     }
@@ -58,7 +59,7 @@ for place, column in enumerate(st.columns(min(len(finished), 2), border=True)):
         run_id = st.selectbox(("This run", "Beside")[place], finished, place, format_func="Run {}".format)
         result = reporting.result_of(project, reporting.finished_run(project, run_id))
         results.append(result.report)
-        st.write(plain(f"{prevalence.share_sentence(result.report)} {sentences.verdict(result.report)}"))
+        st.write(plain(f"{prevalence.headline(result.report)} {sentences.verdict(result.report)}"))
         for remark in sentences.cautions(result.report) + sentences.knowledge(result.report):
             st.caption(plain(remark))
         st.caption(plain(sentences.out_of_date(result.report) or "This result is up to date."))

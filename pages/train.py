@@ -4,9 +4,10 @@ import streamlit as st
 
 from medssl.errors import MedsslError
 from medssl.ui.panels import run_status
-from medssl.ui.panels.run_form import settings_form
+from medssl.ui.panels.run_form import run_form
 from medssl.ui.session import current_project
-from medssl.ui.text import plain
+from medssl.ui.text import plain, showing_errors
+from medssl.workflows.analysis.next_steps import next_step
 from medssl.workflows.runs import training
 
 project = current_project()
@@ -15,6 +16,7 @@ was_busy = bool(training.workload(project).runs)
 
 @st.fragment(run_every=0.5 if was_busy else 2)
 def watch() -> None:
+    """Keep the workers and runs up to date, and redraw the whole page when work starts or ends."""
     workload = training.workload(project)
     if bool(workload.runs) != was_busy:
         st.rerun()
@@ -32,14 +34,13 @@ with choices:
         training.check_ready(project)
     except MedsslError as error:
         st.info(plain(error))
-        st.page_link("pages/read.py", label="Read cases →")
+        step = next_step(project, None)
+        st.page_link(f"pages/{step.page}.py", label=f"{step.action} →")
         st.stop()
-    settings = settings_form(project)
+    settings = run_form(project)
     if st.button("Start training", type="primary"):
-        try:
+        with showing_errors():
             training.launch(project, settings())
             st.rerun()
-        except MedsslError as error:
-            st.error(plain(error))
     if was_busy:
         st.caption("Another run goes to a free worker, or waits for one.")

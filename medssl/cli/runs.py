@@ -193,5 +193,5 @@ def train_here(project: "Project", settings: "RunSettings") -> None:
     say(f"Run {run.id} has started.")
     from medssl.workflows.runs.runner import execute
 
-    execute(project, run.id, lambda found: say(f"Provisional: {prevalence.share_sentence(found)}"))
+    execute(project, run.id, lambda found: say(f"Provisional: {prevalence.headline(found)}"))
     print(verdicts.summary(reporting.result_of(project, reporting.finished_run(project, run.id)).report))

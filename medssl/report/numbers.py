@@ -6,23 +6,26 @@ from medssl.report.schema import Interval
 EXACT = 1e-6
 
 
-def percent(figure: Interval) -> str:
-    """
-    >>> percent(Figure(estimate=0.321, low=0.27, high=0.378)), percent(Figure(estimate=0.021, low=0.004, high=0.05))
-    ('32% (27% to 38%)', '2.1% (0.4% to 5.0%)')
-    >>> percent(Figure(estimate=0.3, low=0.3, high=0.3))
+def percent(found: Interval) -> str:
+    """Write a fraction and its interval as percentages.
+
+    >>> percent(Interval(estimate=0.321, low=0.27, high=0.378))
+    '32% (27% to 38%)'
+    >>> percent(Interval(estimate=0.021, low=0.004, high=0.05))
+    '2.1% (0.4% to 5.0%)'
+    >>> percent(Interval(estimate=0.3, low=0.3, high=0.3))
     '30.0%'
     """
-    if figure.high - figure.low < EXACT:
-        return f"{figure.estimate:.1%}"
-    style = percent_style(figure)
-    return f"{figure.estimate:{style}} ({figure.low:{style}} to {figure.high:{style}})"
+    if found.high - found.low < EXACT:
+        return f"{found.estimate:.1%}"
+    style = percent_style(found)
+    return f"{found.estimate:{style}} ({found.low:{style}} to {found.high:{style}})"
 
 
-def percent_style(figure: Interval) -> str:
+def percent_style(found: Interval) -> str:
     """Return a format with enough decimals to tell the ends of the interval apart."""
-    width = figure.high - figure.low
-    return ".2%" if width < 0.002 else ".1%" if figure.low < 0.03 or width < 0.04 else ".0%"
+    width = found.high - found.low
+    return ".2%" if width < 0.002 else ".1%" if found.low < 0.03 or width < 0.04 else ".0%"
 
 
 def probability(p: float) -> str:
@@ -35,16 +38,20 @@ def probability(p: float) -> str:
 
 
 def p_value(p: float) -> str:
+    """Write a p-value. Resampling cannot resolve one below 0.001."""
     return "p ≤ 0.001" if p <= 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
 
 
 def times(ratio: Interval) -> str:
+    """Write a ratio and its interval."""
     return f"{factor(ratio.estimate)} ({factor(ratio.low)} to {factor(ratio.high)})"
 
 
 def factor(ratio: float) -> str:
+    """Write one end or the middle of a ratio, which is unbounded for a class that was hardly labelled."""
     return f"{ratio:.1f}" if ratio < 100 else "over 100"
 
 
-def decimals(figure: Interval) -> str:
-    return f"{figure.estimate:.3f} ({figure.low:.3f} to {figure.high:.3f})"
+def decimals(found: Interval) -> str:
+    """Write a metric and its interval to three places."""
+    return f"{found.estimate:.3f} ({found.low:.3f} to {found.high:.3f})"

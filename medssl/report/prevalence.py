@@ -1,5 +1,6 @@
 """The prevalence in a clinician's words: what is known of it, what that rests on, and what would narrow it."""
 
+from medssl.report.class_names import as_adjective, as_noun
 from medssl.report.numbers import EXACT, percent, percent_style
 from medssl.report.schema import Report
 from medssl.stats.narrowing import AUDIT_READS, Remedy
@@ -10,7 +11,6 @@ ESTIMATOR_NAMES = {
     "mm": "If only the class mattered",
     "by-appearance": "If only looks mattered",
     "queue": "From the random queue",
-    "rounds": "From the rounds",
     "stated": "If the statement holds",
     "rates": "From population rates",
     "combined": "From the rates and the cases together",
@@ -32,21 +32,29 @@ CONDITIONS = {
 REMEDIES: dict[Remedy, str] = {
     "audit": f"An audit of {AUDIT_READS} cases drawn at random, which needs no assumption",
     "regions": "Labelling some of the cases that are now extrapolated",
-    "statement": "Stating which recorded columns alone decided what was labelled, if you know",
+    "statement": "Stating which metadata columns alone decided what was labelled, if you know",
     "rates": "Giving the exact prevalence in the population that these cases came from, if it is known",
 }
 
 
+def rounds_name(report: Report) -> str:
+    """Name the report's rounds: they are "the audit" unless a learning round is among them."""
+    return "the audit" if all(each.kind == "audit" for each in report.rounds) else "the rounds"
+
+
 def estimator_name(report: Report, key: str) -> str:
-    """Up to version 0.2, `mm` held a midpoint once the test of self-masked selection had rejected."""
+    """Name one of the report's estimates."""
+    if key == "rounds":
+        return f"From {rounds_name(report)}"
+    # Up to version 0.2, `mm` held a midpoint once the test of self-masked selection had rejected.
     is_midpoint = key == "mm" and "self-masked" in report.estimates
     return "Midway between the class and looks" if is_midpoint else ESTIMATOR_NAMES[key]
 
 
-def share_sentence(report: Report) -> str:
+def headline(report: Report) -> str:
     """Say what is known: how common the class of interest is."""
-    name = report.focus
-    found = report.prevalence[name]
+    name = as_adjective(report.focus)
+    found = report.prevalence[report.focus]
     whom = "all the readable nodules" if report.n_excluded else f"all {report.n_cases:,} cases"
     is_assumed = report.basis != "fully-labelled" and not report.assumes_class_alone
     condition = CONDITIONS.get(report.leader) if is_assumed else None
@@ -54,18 +62,20 @@ def share_sentence(report: Report) -> str:
         return f"{condition + ', ' if condition else ''}{found.estimate:.1%} of {whom} are {name}."
     low, high, estimate = (f"{each:{percent_style(found)}}" for each in (found.low, found.high, found.estimate))
     if report.basis == "undetermined" and report.leader in ("images", "mm"):
-        return f"The prevalence of {name} among {whom} could be anything from {low} to {high}."
+        return f"The prevalence of {as_noun(report.focus)} among {whom} could be anything from {low} to {high}."
     start = f"{condition}, between" if condition else "Between"
     return f"{start} {low} and {high} of {whom} are {name}, most likely about {estimate}."
 
 
 def basis_sentence(report: Report) -> str:
-    """Say what is not known: what the figure in `share_sentence` rests on, and what its range allows for."""
+    """Say what is not known: what the figure in `headline` rests on, and what its range allows for."""
     if report.basis == "fully-labelled":
         return "This is a count of the labels, and no estimate."
-    labelled = f"{report.labelled_share[report.focus].estimate:.0%} of the labelled cases are {report.focus}"
+    labelled = (
+        f"{report.labelled_share[report.focus].estimate:.0%} of the labelled cases are {as_adjective(report.focus)}"
+    )
     if report.leader in ("queue", "rounds"):
-        source = "the queue" if report.leader == "queue" else "a round"
+        source = "the queue" if report.leader == "queue" else rounds_name(report)
         unsampled = (
             f", except for {report.n_unsampled:,} cases that were skipped or came later: they are counted from their "
             "images, which assumes that a class looks the same throughout"
@@ -113,7 +123,7 @@ def assumption_sentence(report: Report) -> str:
 
 
 def regions_sentence(report: Report) -> str:
-    """Say which cases are like none of the labelled ones. Empty where there are none."""
+    """Say which cases are like none of the labelled ones, if there are any."""
     if not report.regions:
         return ""
     kinds = "; ".join(
@@ -132,20 +142,22 @@ def odds_ratio_sentence(name: str) -> str:
     """Explain the axis of the sensitivity plot."""
     return (
         f"Take two cases that look alike, of which only one was labelled. How many times higher are its odds of being "
-        f"{name}? At 1, readers went by looks alone. The labels cannot settle this, so the curve shows every answer."
+        f"{as_adjective(name)}? At 1, readers went by looks alone, and the labels are missing at random. Otherwise "
+        "they are missing not at random. The labels cannot settle this, so the curve shows every answer."
     )
 
 
 def tipping_sentence(report: Report, name: str) -> str:
     """Say where the conclusion about the labels would tip."""
-    found, labelled = report.sensitivity[name], report.labelled_share[name].estimate
+    found = report.sensitivity[name]
     low, high = found.bounds
     bounds = f"Whatever the unlabelled cases are, the prevalence lies between {low:.0%} and {high:.0%}."
     if found.tipping_point is None:
         return bounds
-    verb, side = ("overstate", "above") if labelled > report.prevalence[name].estimate else ("understate", "below")
+    overstates = report.labelled_share[name].estimate > report.prevalence[name].estimate
+    verb, side = ("overstate", "above") if overstates else ("understate", "below")
     return (
-        f"The labels {verb} the prevalence of {name} as long as the odds ratio is {side} "
+        f"The labels {verb} the prevalence of {as_noun(name)} as long as the odds ratio is {side} "
         f"{_odds_ratio(found.tipping_point)}. The primary estimate implies an odds ratio of "
         f"{_odds_ratio(found.implied[report.leader])}. {bounds}"
     )
@@ -162,6 +174,7 @@ def narrowing_sentences(report: Report) -> list[str]:
 
 
 def width_sentence(report: Report) -> str:
+    """Say how wide the widest prevalence's interval is."""
     width = max(each.high - each.low for each in report.prevalence.values())
     return f"The {'widest ' * (len(report.classes) > 2)}range is {_points(width)} wide now."
 

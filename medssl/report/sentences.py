@@ -1,49 +1,61 @@
 """A report in a clinician's words. The pages and `medssl report` say the same sentences."""
 
-from itertools import permutations
+import numpy as np
 
 from medssl.report import prevalence
 from medssl.report.assumptions import rates_sentence, statement_sentence
+from medssl.report.class_names import as_adjective, capitalised, cases_of
 from medssl.report.numbers import factor, p_value, percent, times
-from medssl.report.prevalence import INFORMED, estimator_name
+from medssl.report.prevalence import INFORMED, estimator_name, rounds_name
 from medssl.report.schema import IMPORT, Interval, ReaderBias, Report
 from medssl.stats.mechanism import SIGNIFICANCE
+from medssl.stats.reader_bias import clearest_pair
 
-SOURCES = {"images": "the images", "mm": "the images", "queue": "the queue's cases", "rounds": "the rounds"}
+SOURCES = {
+    "images": "the images",
+    "mm": "the images",
+    "queue": "the queue's cases",
+    "rounds": "the cases drawn at random",
+}
 MAX_NAMED = 3
 
 
 def clearest_ratio(report: Report) -> tuple[str, str, Interval]:
-    """The favoured class, the other, and their ratio. An estimator with no interval of its own has no say."""
+    """Return the class that was most clearly labelled more, the class labelled less, and the ratio of their φ.
+
+    An estimator with no interval of its own has no say.
+    """
     ratios = report.estimates[report.leader if report.leader in (*INFORMED, "mm") else report.best].phi_ratio
-    more, less = max(permutations(report.classes[::-1], 2), key=lambda pair: ratios[pair[0]][pair[1]].low)
+    ends = np.array([[(ratios[a][b].low, ratios[a][b].high) for b in report.classes] for a in report.classes])
+    more, less = (report.classes[k] for k in clearest_pair(ends))
     return more, less, ratios[more][less]
 
 
 def is_biased(report: Report) -> bool:
+    """Return whether the informativeness test finds that the classes differ in φ."""
     return report.informative_p is not None and report.informative_p < SIGNIFICANCE
 
 
 def verdict(report: Report) -> str:
-    """Whether the labels are biased, as the data alone show it."""
+    """Say whether the labels are biased, as the data alone show it."""
     if report.basis == "fully-labelled":
         return "Every case is labelled, so there is no selection to correct."
     if not report.readers_chose:
         return "Labelling was unbiased: every case that the random queue showed was answered."
     if report.basis == "undetermined" and report.best != "rounds":
         return (
-            "The chance of being labelled (φ) cannot be determined from the images, because the model cannot yet "
-            "tell the classes apart. Label more cases of each class and retrain, or start an audit round."
+            "The fraction of each class that was labelled (φ) cannot be determined from the images, because the model "
+            "cannot yet tell the classes apart. Label more cases of each class and retrain, or start an audit."
         )
     more, less, ratio = clearest_ratio(report)
     comparison = (
-        f"{more[:1].upper()}{more[1:]} cases were {factor(ratio.estimate)} times as likely as {less} ones to be "
-        f"labelled ({factor(ratio.low)} to {factor(ratio.high)})."
+        f"{capitalised(cases_of(more))} were {factor(ratio.estimate)} times as likely as {cases_of(less, 'ones')} "
+        f"to be labelled ({factor(ratio.low)} to {factor(ratio.high)})."
     )
     if not is_biased(report):
         # The most extreme of many ratios often excludes 1 by chance.
         lone = f" {comparison}" if len(report.classes) == 2 and ratio.low <= 1 and report.leader not in INFORMED else ""
-        return f"There is no clear sign of labelling that favours a class.{lone}"
+        return f"There is no clear sign that readers labelled more of any class.{lone}"
     if ratio.low <= 1:
         return f"{comparison} The labelled cases clearly differ from the rest, but too little is known to be sure how."
     if report.leader in (report.best, "mm"):
@@ -51,8 +63,20 @@ def verdict(report: Report) -> str:
     return f"Going by {INFORMED.get(report.leader, 'the data')}: {comparison}"
 
 
+def phi_sentence(report: Report) -> str:
+    """Say what fraction of the most and of the least labelled class got a label, where that can be told."""
+    if report.basis == "fully-labelled" or (report.basis == "undetermined" and report.best != "rounds"):
+        return ""
+    least, *_, most = sorted(report.classes, key=lambda name: report.phi[name].estimate)
+    apart = f", leaving out {rounds_name(report)}" if report.rounds else ""
+    return (
+        f"An estimated {percent(report.phi[most])} of {cases_of(most)} were labelled, and "
+        f"{percent(report.phi[least])} of {cases_of(least, 'ones')}{apart}."
+    )
+
+
 def imports_sentence(report: Report) -> str:
-    """Empty unless some imports clearly have more labels than others."""
+    """Say so if some imports clearly have more labels than others."""
     rates = [level.rate for level in report.pattern.labelling_rates.get(IMPORT, [])] if report.pattern else []
     if not rates or max(rate.low for rate in rates) <= min(rate.high for rate in rates):
         return ""
@@ -60,54 +84,56 @@ def imports_sentence(report: Report) -> str:
 
 
 def readers_sentence(report: Report) -> str:
-    """Names each reader whose own choices clearly favoured a class. Empty where there are not several readers."""
+    """Name each reader who clearly labelled more of one class, where there are several readers."""
     readers = report.pattern.readers if report.pattern else []
     if len(readers) < 2 or not any(each.ratio and each.n_skipped + each.n_picked for each in readers):
         return ""
     named = [
-        f"{each.name} favoured {each.more} cases over {each.less} ones, by {times(each.ratio)} times."
-        for each in readers
-        if each.ratio and each.is_biased
+        f"{each.name} labelled {_preference(each, each.ratio)}." for each in readers if each.ratio and each.is_biased
     ]
     if len(named) > MAX_NAMED:
-        return f"{len(named)} of the {len(readers)} readers clearly favoured a class."
+        return f"{len(named)} of the {len(readers)} readers clearly labelled more of one class."
     rest = "No other reader" if named else "No single reader"
-    return " ".join(named + [f"{rest} clearly favoured a class."] * (len(named) < len(readers)))
+    return " ".join(named + [f"{rest} clearly labelled more of one class."] * (len(named) < len(readers)))
 
 
-def habit_finding(habit: ReaderBias) -> str:
-    if habit.p is None or not habit.ratio:
+def reader_finding(reader: ReaderBias) -> str:
+    """Say in a few words what one reader's choices show."""
+    if reader.p is None or not reader.ratio:
         return "Cannot be told yet"
-    if not habit.n_skipped and not habit.n_picked:
+    if not reader.n_skipped and not reader.n_picked:
         return "Answered every case of the queue"
-    if habit.p >= SIGNIFICANCE:
+    if reader.p >= SIGNIFICANCE:
         return "No clear preference"
-    verb = "Favours" if habit.is_biased else "May favour"
-    return f"{verb} {habit.more} over {habit.less}: {times(habit.ratio)} times, {p_value(habit.p)}"
+    verb = "Labelled" if reader.is_biased else "May have labelled"
+    return f"{verb} {_preference(reader, reader.ratio)}, {p_value(reader.p)}"
 
 
 def rounds_sentence(report: Report) -> str:
-    """The rounds' estimate against that of the images. Empty until a round has an answer."""
-    n_answers, n_open = (sum(getattr(each, name) for each in report.rounds) for name in ("n_answered", "n_unanswered"))
+    """Compare the estimate from the audit with that from the images, once an audit has an answer."""
+    n_answers = sum(each.n_answered for each in report.rounds)
+    n_open = sum(each.n_unanswered for each in report.rounds)
+    source = rounds_name(report)
     if "rounds" not in report.estimates:
-        few = f"Rounds have {n_answers:,} answers, too few for an estimate of their own. They train the model."
+        few = f"{n_answers:,} answers from {source} are too few for an estimate of their own. They train the model."
         return few if n_answers and report.basis != "fully-labelled" else ""
     by_images = "mm" if report.assumes_class_alone else "images"
     own, images = (percent(report.estimates[key].prevalence[report.focus]) for key in ("rounds", by_images))
     if report.best != "rounds":
-        outcome = "The rounds are not yet the more precise, so they are not the primary estimate."
+        outcome = f"The estimate from {source} is not yet the more precise, so it is not the primary one."
     elif set(report.conflicts) & {by_images, "queue"}:
-        outcome = "The rounds' draws are random, so they overrule the other."
+        outcome = "The draws are random, so they overrule the other estimate."
     else:
-        outcome = "The two agree, and the rounds are the more precise."
+        outcome = f"The two agree, and the estimate from {source} is the more precise."
     bounded = f" The interval allows for {n_open:,} unanswered, whatever their class." if n_open else ""
     return (
-        f"{n_answers:,} answers on cases drawn at random give {own} {report.focus}.{bounded} The images alone give "
-        f"{images}. {outcome}"
+        f"{n_answers:,} answers on cases drawn at random give {own} {as_adjective(report.focus)}.{bounded} "
+        f"The images alone give {images}. {outcome}"
     )
 
 
 def precision_sentence(report: Report) -> str:
+    """Say how many random labels the weighted labels are worth."""
     if report.effective_size is None:
         return ""
     return (
@@ -117,7 +143,7 @@ def precision_sentence(report: Report) -> str:
 
 
 def out_of_date(report: Report) -> str:
-    """Empty unless the project has changed since the run's snapshot."""
+    """Say what has changed in the project since the run's snapshot, if anything has."""
     changes = [
         f"{count:,} {noun}{'s have' if count > 1 else ' has'} been {verb}"
         for count, noun, verb in (
@@ -132,7 +158,7 @@ def out_of_date(report: Report) -> str:
 
 
 def excluded_sentence(report: Report) -> str:
-    """Empty where no case was excluded."""
+    """Say how many cases were unreadable or not a nodule, if any were."""
     found = f"{report.n_excluded:,} {'was' if report.n_excluded == 1 else 'were'} found unreadable or not a nodule"
     if report.excluded_share:
         return f"Of the cases read, {found}. Such cases make up {percent(report.excluded_share)} of the pool."
@@ -142,24 +168,25 @@ def excluded_sentence(report: Report) -> str:
 
 
 def equal_images_sentence(report: Report) -> str:
+    """Say so if patients were joined because they share an image."""
     if not report.n_equal_images:
         return ""
     return f"Patients who share an image count as one patient, which concerns {report.n_equal_images:,} cases."
 
 
 def explanation(report: Report) -> str:
-    """What follows the first two sentences."""
+    """Return the sentences that follow the headline and its basis."""
     sentences = (verdict, imports_sentence, excluded_sentence, equal_images_sentence)
     return " ".join(filter(None, (each(report) for each in sentences)))
 
 
 def knowledge(report: Report) -> list[str]:
-    """What the researcher told the run, and what it did with that."""
+    """List what the researcher told the run, and what it did with that."""
     return list(filter(None, [rates_sentence(report), statement_sentence(report)]))
 
 
 def cautions(report: Report) -> list[str]:
-    """What to know before trusting the figures, most important first."""
+    """List what to know before trusting the figures, the most important first."""
     found = [_conflict(report, name) for name in report.conflicts]
     if report.assumes_class_alone and report.basis != "fully-labelled":
         found.append(
@@ -175,6 +202,7 @@ def cautions(report: Report) -> list[str]:
 
 
 def informative_sentence(report: Report) -> str:
+    """Answer whether some classes were labelled more than others."""
     if not report.readers_chose and report.basis != "fully-labelled":
         return "No. The log shows that no case was left out by choice."
     if (p := report.informative_p) is None:
@@ -190,6 +218,7 @@ def informative_sentence(report: Report) -> str:
 
 
 def self_masked_sentence(report: Report) -> str:
+    """Answer whether looks mattered within a class."""
     if not report.readers_chose and report.basis != "fully-labelled":
         return "No, for the same reason."
     if (p := report.self_masked_p) is None:
@@ -200,9 +229,9 @@ def self_masked_sentence(report: Report) -> str:
 
 
 def summary(report: Report) -> str:
-    """The report as plain text."""
+    """Write the report as plain text."""
     width = max(len(name) for name in [*report.classes, "Class"])
-    rows = [f"{'Class':{width}}  {'Labels':>7}  {'Share of labels':>15}  {'Prevalence':24}  Chance of a label (φ)"]
+    rows = [f"{'Class':{width}}  {'Labels':>7}  {'Share of labels':>15}  {'Prevalence':24}  Fraction labelled (φ)"]
     rows += [
         f"{name:{width}}  {report.labelled[name]:7,}  {report.labelled_share[name].estimate:15.0%}  "
         f"{percent(report.prevalence[name]):24}  {percent(report.phi[name])}"
@@ -212,15 +241,12 @@ def summary(report: Report) -> str:
         f"Were some classes labelled more than others? {informative_sentence(report)}\n"
         f"Did looks matter within a class? {self_masked_sentence(report)}"
     )
-    opening = "\n".join(
-        filter(
-            None,
-            [prevalence.share_sentence(report), prevalence.basis_sentence(report), prevalence.regions_sentence(report)],
-        )
+    opening = _lines(
+        prevalence.headline(report), prevalence.basis_sentence(report), prevalence.regions_sentence(report)
     )
-    findings = "\n".join(filter(None, [explanation(report), readers_sentence(report), *knowledge(report)]))
+    findings = _lines(explanation(report), phi_sentence(report), readers_sentence(report), *knowledge(report))
     named = "\n".join(
-        f"{estimator_name(report, key)}: {percent(answer.prevalence[report.focus])} {report.focus}"
+        f"{estimator_name(report, key)}: {percent(answer.prevalence[report.focus])} {as_adjective(report.focus)}"
         for key, answer in report.estimates.items()
     )
     remedies = "\n- ".join(
@@ -232,6 +258,7 @@ def summary(report: Report) -> str:
 
 
 def provenance(report: Report) -> str:
+    """Say which run, labels and estimate the figures come from."""
     return (
         f"Run {report.run}{' (provisional)' if report.provisional else ''}, on {report.n_labelled:,} labels among "
         f"{report.n_cases:,} {'synthetic ' if report.truth else ''}cases. Primary estimate: "
@@ -239,15 +266,27 @@ def provenance(report: Report) -> str:
     )
 
 
+def _lines(*sentences: str) -> str:
+    return "\n".join(filter(None, sentences))
+
+
+def _preference(reader: ReaderBias, ratio: Interval) -> str:
+    more = cases_of(str(reader.more))
+    return f"more of the {more} than of the {cases_of(str(reader.less), 'ones')}, by {times(ratio)} times"
+
+
 def _conflict(report: Report, estimator: str) -> str:
-    assumed, data = report.estimates[estimator].prevalence, report.estimates[report.best].prevalence
+    assumed = report.estimates[estimator].prevalence
+    data = report.estimates[report.best].prevalence
 
     def excess(name: str) -> float:
         return round(max(assumed[name].estimate - data[name].high, data[name].low - assumed[name].estimate), 6)
 
     # With two classes the excesses are equal, and the later class is the one of interest.
     name = max(reversed(report.classes), key=excess)
-    facts = f"{assumed[name].estimate:.0%} {name}, where {SOURCES[report.best]} give {percent(data[name])}."
+    facts = (
+        f"{assumed[name].estimate:.0%} {as_adjective(name)}, where {SOURCES[report.best]} give {percent(data[name])}."
+    )
     if estimator == "stated":
         return f"The statement conflicts with these cases, so it is not used: it gives {facts}"
     if estimator in SOURCES and estimator != report.leader:

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from medssl.learning.settings import RunSettings
 from medssl.report import assumptions, prevalence, sentences
+from medssl.report.class_names import as_noun, capitalised, cases_of
 from medssl.report.numbers import decimals, p_value, percent, times
 from medssl.report.schema import Metrics, Pattern, ReaderBias, Report
 
-QUALITY_NAMES = {
+METRIC_NAMES = {
     "auc": "AUC",
     "log_loss": "Log-loss (lower is better)",
     "brier": "Brier score (lower is better)",
@@ -18,16 +18,13 @@ QUALITY_NAMES = {
     "specificity": "Specificity",
     "ppv": "Positive predictive value",
 }
-ROUTE_NAMES = {
-    "queue": "The random queue",
-    "round": "A round",
-    "browse": "Picked in Browse",
-    "import": "Imported from a table",
-}
+ROUTE_NAMES = {"queue": "in the random queue", "browse": "after a pick in Browse", "import": "in an imported table"}
 
 
 def by_class(report: Report) -> pd.DataFrame:
-    classes, truth = report.classes, report.truth
+    """Tabulate each class's labels, prevalence and φ, beside the truth where that is known."""
+    classes = report.classes
+    truth = report.truth
     base = min(classes, key=lambda name: report.phi[name].estimate)
     columns = {
         "Class": classes,
@@ -35,15 +32,17 @@ def by_class(report: Report) -> pd.DataFrame:
         "Share of the labels": [percent(report.labelled_share[name]) for name in classes],
         "Prevalence": [percent(report.prevalence[name]) for name in classes],
         "True prevalence": truth and [f"{truth.prevalence[name]:.0%}" for name in classes],
-        "Chance of a label (φ)": [percent(report.phi[name]) for name in classes],
+        "Fraction labelled (φ)": [percent(report.phi[name]) for name in classes],
         "Truly labelled": truth and [f"{truth.phi[name]:.0%}" for name in classes],
-        f"Times that of {base}": ["1" if name == base else times(report.phi_ratio[name][base]) for name in classes],
+        f"Times that of {as_noun(base)}": [
+            "1" if name == base else times(report.phi_ratio[name][base]) for name in classes
+        ],
     }
     return pd.DataFrame({title: cells for title, cells in columns.items() if cells})
 
 
 def estimators(report: Report) -> pd.DataFrame:
-    """Each class's prevalence by each estimate."""
+    """Tabulate each class's prevalence by each estimate."""
     rows = [
         [
             prevalence.estimator_name(report, key) + " (primary)" * (key == report.leader),
@@ -51,44 +50,54 @@ def estimators(report: Report) -> pd.DataFrame:
         ]
         for key, answer in report.estimates.items()
     ]
-    return pd.DataFrame(rows, columns=["Estimate", *(f"Prevalence of {name}" for name in report.classes)])
+    return pd.DataFrame(rows, columns=["Estimate", *(f"Prevalence of {as_noun(name)}" for name in report.classes)])
 
 
-def readers(habits: Sequence[ReaderBias]) -> pd.DataFrame:
+def readers(found: Sequence[ReaderBias]) -> pd.DataFrame:
+    """Tabulate each reader's answers, and what their choices show."""
     rows = [
-        (each.name, f"{each.n_answered:,}", f"{each.n_picked:,}", f"{each.n_skipped:,}", sentences.habit_finding(each))
-        for each in habits
+        (each.name, f"{each.n_answered:,}", f"{each.n_picked:,}", f"{each.n_skipped:,}", sentences.reader_finding(each))
+        for each in found
     ]
     return pd.DataFrame(rows, columns=["Reader", "Answers", "Of which picked or imported", "Skips", "Finding"])
 
 
-def dates(habit: ReaderBias) -> str:
-    return " to ".join(dict.fromkeys(f"{at:%Y-%m-%d}" for at in (habit.first_at, habit.last_at)))
+def dates(period: ReaderBias) -> str:
+    """Write the days that a period of reading spans."""
+    return " to ".join(dict.fromkeys(f"{at:%Y-%m-%d}" for at in (period.first_at, period.last_at)))
 
 
-def routes(pattern: Pattern) -> pd.DataFrame:
-    counts = {f"Labelled: {ROUTE_NAMES.get(route, route).lower()}": n for route, n in pattern.routes.items()}
+def routes(report: Report) -> pd.DataFrame:
+    """Count the cases by how they got their label, or why they have none."""
+    pattern = report.pattern
+    assert pattern
+    names = ROUTE_NAMES | {"round": f"in {prevalence.rounds_name(report)}"}
+    counts = {f"Labelled {names.get(route, f'by {route}')}": n for route, n in pattern.routes.items()}
     return _counted("Cases", counts | {"Skipped": pattern.n_skipped, "Never shown": pattern.n_never_shown})
 
 
 def skip_reasons(pattern: Pattern) -> pd.DataFrame:
+    """Count the skips by their reason."""
     return _counted("Reason for a skip", pattern.skip_reasons)
 
 
 def rounds(report: Report) -> pd.DataFrame:
+    """Tabulate how far each audit or learning round had come."""
     rows = [(each.id, each.kind.title(), each.n_drawn, each.n_answered, each.n_unanswered) for each in report.rounds]
-    return pd.DataFrame(rows, columns=["Round", "Kind", "Drawn", "Answered", "Reached but unanswered"])
+    return pd.DataFrame(rows, columns=["Number", "Kind", "Drawn", "Answered", "Reached but unanswered"])
 
 
 def quality(report: Report) -> pd.DataFrame:
+    """Tabulate the model's metrics with and without the correction."""
     columns = {
-        kind.title(): [_figure(judged, name) for name in QUALITY_NAMES] for kind, judged in report.quality.items()
+        kind.title(): [_metric(metrics, name) for name in METRIC_NAMES] for kind, metrics in report.quality.items()
     }
-    return pd.DataFrame({"Figure": QUALITY_NAMES.values(), **columns})
+    return pd.DataFrame({"Figure": METRIC_NAMES.values(), **columns})
 
 
 def quality_note(report: Report) -> str:
-    whose = f"are for {report.classes[1]}" if len(report.classes) == 2 else "are averaged over the classes"
+    """Say what the metrics are computed on."""
+    whose = f"are for {as_noun(report.classes[1])}" if len(report.classes) == 2 else "are averaged over the classes"
     whom = (
         "AUC and sensitivity are those of the labelled cases."
         if report.assumes_class_alone
@@ -101,11 +110,11 @@ def quality_note(report: Report) -> str:
 
 
 def provenance(report: Report) -> dict[str, str]:
-    """How the result was made."""
-    settings, chosen = report.settings, RunSettings.from_json(report.settings)
-    rates = chosen.rates and (
-        f"{assumptions.rates_as_given(chosen.rates, report.classes)}. {chosen.rates.population}, per "
-        f"{chosen.rates.unit}. {chosen.rates.source}."
+    """List how the result was made."""
+    settings = report.settings
+    given = assumptions.given_rates(report)
+    rates = given and (
+        f"{assumptions.rates_as_given(given, report.classes)}. {given.population}, per {given.unit}. {given.source}."
     )
     return {
         "Finished (UTC)": f"{report.finished_at:%Y-%m-%d %H:%M}",
@@ -114,7 +123,7 @@ def provenance(report: Report) -> dict[str, str]:
         "Objective": f"{settings['method']}, with {settings['unsupervised']}",
         "Estimator asked for": settings["phi"],
         "Population rates": rates or "None",
-        "Statement": assumptions.statement_as_given(chosen) or "None",
+        "Statement": assumptions.statement_as_given(settings) or "None",
         "Network": (report.network or settings["network"]) + ", from saved weights" * bool(settings["weights"]),
         "Steps": str(settings["steps"] or "Default"),
         "Seed": str(settings["seed"]),
@@ -124,22 +133,24 @@ def provenance(report: Report) -> dict[str, str]:
 
 
 def side_by_side(reports: Sequence[Report]) -> pd.DataFrame:
+    """Tabulate several runs' results and settings, a column for each."""
+
     def column(report: Report) -> dict[str, str]:
         tests = {"Depends on the class": report.informative_p, "Depends on appearance": report.self_masked_p}
         return {
             "Primary estimate": prevalence.estimator_name(report, report.leader),
-            **{f"Prevalence of {name}": percent(each) for name, each in report.prevalence.items()},
-            **{f"Chance of a label, {name}": percent(each) for name, each in report.phi.items()},
+            **{f"Prevalence of {as_noun(name)}": percent(each) for name, each in report.prevalence.items()},
+            **{f"{capitalised(cases_of(name))} labelled (φ)": percent(each) for name, each in report.phi.items()},
             **{name: "Not testable" if p is None else p_value(p) for name, p in tests.items()},
-            **{title: _figure(report.quality["corrected"], name) for name, title in QUALITY_NAMES.items()},
+            **{title: _metric(report.quality["corrected"], name) for name, title in METRIC_NAMES.items()},
             **provenance(report),
         }
 
     return pd.DataFrame({f"Run {each.run}": column(each) for each in reports}).fillna("").reset_index(names="Figure")
 
 
-def _figure(judged: Metrics, name: str) -> str:
-    return decimals(judged.figures[name]) if name in judged.figures else "Not recorded"
+def _metric(metrics: Metrics, name: str) -> str:
+    return decimals(metrics.figures[name]) if name in metrics.figures else "Not recorded"
 
 
 def _counted(title: str, counts: dict[str, int]) -> pd.DataFrame:

@@ -65,3 +65,10 @@ def holm(p_values: NDArray) -> NDArray:
     order = p_values.argsort()
     adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.asarray(np.minimum(adjusted, 1)[order.argsort()])
+
+
+def clearest_pair(ratio_interval: NDArray) -> tuple[int, int]:
+    """Return the two classes whose ratio has the highest lower limit, the more labelled first. Later ones win ties."""
+    classes = range(len(ratio_interval))
+    pairs = [(more, less) for more in reversed(classes) for less in classes if more != less]
+    return max(pairs, key=lambda pair: ratio_interval[pair][0])

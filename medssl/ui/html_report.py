@@ -8,12 +8,14 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from medssl.atomic_write import write_whole
-from medssl.report import prevalence, sentences, tables
+from medssl.report import class_names, prevalence, sentences, tables
 from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.tables import check_writable
-from medssl.ui.charts import bias_figures, figures, model_figures, sensitivity_figure
+from medssl.ui.charts import bias, model
+from medssl.ui.charts.layout import laid_out
 from medssl.ui.charts.palette import class_colours
+from medssl.ui.charts.sensitivity import sensitivity_chart
 from medssl.workflows.runs.reporting import Published
 
 _TEMPLATES = Environment(
@@ -24,6 +26,7 @@ _CHART_OPTIONS = {"modeBarButtons": [["toImage"]], "toImageButtonOptions": {"for
 
 
 def render(project: Project, result: Published) -> bytes:
+    """Return the report's page, and record it as an export."""
     project.require("researcher")
     report = result.report
     page = _TEMPLATES.get_template("report.html").render(
@@ -32,12 +35,12 @@ def render(project: Project, result: Published) -> bytes:
         say=sentences,
         prevalence=prevalence,
         tables=tables,
-        bias=bias_figures,
-        sensitivity=sensitivity_figure.sensitivity,
+        bias=bias,
+        focus=class_names.as_noun(report.focus),
+        sensitivity_chart=sensitivity_chart,
         chart=_chart,
-        rows_height=figures.rows_height,
-        reliability=model_figures.reliability(report, report.focus),
-        roc=model_figures.roc(result.roc(report.focus), class_colours(report.classes)[report.focus]),
+        calibration=model.calibration_chart(report, report.focus),
+        roc=model.roc_chart(result.roc(report.focus), class_colours(report.classes)[report.focus]),
         plotly=Markup(get_plotlyjs()),
     )
     record_export(project, f"the report of run {report.run}")
@@ -45,10 +48,11 @@ def render(project: Project, result: Published) -> bytes:
 
 
 def write_report(project: Project, result: Published, path: Path) -> None:
+    """Write the report to an HTML file."""
     check_writable(path, kinds=("html", "htm"))
     write_whole(path, render(project, result))
 
 
-def _chart(figure: go.Figure, height: int) -> Markup:
-    figures.laid_out(figure, height).update_layout(template="plotly_white", font={"family": "sans-serif", "size": 13})
-    return Markup(figure.to_html(_CHART_OPTIONS, include_plotlyjs=False, full_html=False, default_height=height))
+def _chart(figure: go.Figure) -> Markup:
+    laid_out(figure).update_layout(template="plotly_white", font={"family": "sans-serif", "size": 13})
+    return Markup(figure.to_html(_CHART_OPTIONS, include_plotlyjs=False, full_html=False))

@@ -1,6 +1,12 @@
-"""Users' text on a page."""
+"""Text on a page, which stays text whatever a user has put into it."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from medssl.errors import MedsslError
 
 
 def plain(text: object) -> str:
@@ -10,3 +16,12 @@ def plain(text: object) -> str:
     \!\[x\]\(y\) \$1
     """
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", str(text))
+
+
+@contextmanager
+def showing_errors() -> Iterator[None]:
+    """Show a refusal where it happened, and go on with the rest of the page."""
+    try:
+        yield
+    except MedsslError as error:
+        st.error(plain(error))

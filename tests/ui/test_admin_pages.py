@@ -22,18 +22,18 @@ def test_a_setting_is_saved_whatever_changed_while_the_form_was_open(empty, serv
     for tab in (page, other):
         open_page(tab, server, "team")
         tab.get_by_role("tab", name="Settings").click()
-    save_setting(other, "Share of cases", "0.5")
+    save_setting(other, "Fraction of cases", "0.5")
     expect(other.get_by_text("Saved.")).to_be_visible()
     configure(empty, sign_in_hours=3)
 
-    save_setting(page, "Share of cases", "0.25")
+    save_setting(page, "Fraction of cases", "0.25")
     expect(page.get_by_text("Saved.")).to_be_visible()
     settings = Project.open(empty.folder).settings
     assert (settings.double_read, settings.sign_in_hours) == (0.25, 3)
     expect(page.get_by_text('"Hours that a new sign-in lasts" was changed elsewhere')).to_be_visible()
     expect(page.get_by_role("spinbutton", name="Hours that")).to_have_value("3")
 
-    save_setting(page, "Share of cases", "25")
+    save_setting(page, "Fraction of cases", "25")
     expect(page.get_by_text("Nothing was saved. double_read")).to_be_visible()
     assert Project.open(empty.folder).settings == settings
 

@@ -10,7 +10,7 @@ def tab(page, name):
     return page.get_by_role("tabpanel", name=name)
 
 
-def test_a_round_goes_from_the_bias_page_through_the_queue_to_the_headline(trained, serve, page):
+def test_an_audit_goes_from_the_bias_page_through_the_queue_to_the_headline(trained, serve, page):
     truth = {row["case_id"]: row["label"] for row in rows_of(ARRAYS / "truth.csv")}
     n_left = 90 - report_of(trained.folder)["n_labelled"]
     open_page(page, serve(trained), "bias")
@@ -18,25 +18,25 @@ def test_a_round_goes_from_the_bias_page_through_the_queue_to_the_headline(train
     page.get_by_label("Reads", exact=True).fill("5")
     page.keyboard.press("Enter")
     expect(page.get_by_text(f"can have 10 to {n_left} reads, not 5.")).to_be_visible()
-    expect(page.get_by_role("button", name="Start the round")).to_be_hidden()
+    expect(page.get_by_role("button", name="Start the audit")).to_be_hidden()
     page.get_by_label("Reads", exact=True).fill(str(n_left - 5))
     page.keyboard.press("Enter")
     expect(page.get_by_text(f"{n_left - 5} would give about")).to_be_visible()
-    page.get_by_role("button", name="Start the round").click()
+    page.get_by_role("button", name="Start the audit").click()
     page.get_by_role("link", name="Read its cases").click()
     for _ in range(n_left - 5):
-        expect(page.get_by_text("Drawn at random for a round")).to_be_visible()
+        expect(page.get_by_text("Drawn for a random sample")).to_be_visible()
         answer(page, str(CLASSES.index(truth[case_shown(page)]) + 1))
-    expect(page.get_by_text("Drawn at random for a round")).to_be_hidden()
+    expect(page.get_by_text("Drawn for a random sample")).to_be_hidden()
 
     go(page, "Bias")
     expect(page.get_by_text(f"{n_left - 5} answers on cases drawn at random")).to_be_visible()
-    expect(page.get_by_text("Run 2, on")).to_contain_text("Primary estimate: From the rounds")
+    expect(page.get_by_text("Run 2, on")).to_contain_text("Primary estimate: From the audit")
     for name, text in (
-        ("Estimators", "(primary)"),
+        ("Estimates", "(primary)"),
         ("By reader", "Finding"),
         ("Over time", "needs 120"),
-        ("Skips", "a round"),
+        ("Skips", "in the audit"),
     ):
         expect(tab(page, name)).to_contain_text(text)
     what_if = tab(page, "What if")
@@ -44,7 +44,7 @@ def test_a_round_goes_from_the_bias_page_through_the_queue_to_the_headline(train
     expect(what_if).to_contain_text("conflicts with the data")
     with page.expect_download() as saved:
         page.get_by_role("button", name="Download the report").click()
-    assert "A round froze the unlabelled cases" in saved.value.path().read_text("utf-8")
+    assert "Each audit froze the unlabelled cases" in saved.value.path().read_text("utf-8")
 
     go(page, "Runs")
     expect(page.get_by_role("columnheader", name="Run 1")).to_be_visible()
@@ -73,5 +73,5 @@ def test_a_round_goes_from_the_bias_page_through_the_queue_to_the_headline(train
     expect(threshold.get_by_test_id("stMetric")).to_have_count(4)
     threshold.get_by_role("slider").press("Home")
     wait_until_idle(page)
-    expect(tab(page, "Worklist").get_by_label("Case id contains")).to_have_value("phantom-1")
+    expect(tab(page, "Cases").get_by_label("Case id contains")).to_have_value("phantom-1")
     expect(tab(page, "Threshold and ROC").get_by_role("slider")).to_have_value("1")

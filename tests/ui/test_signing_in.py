@@ -56,7 +56,7 @@ def test_an_invited_reader_reads_is_signed_out_and_comes_back(empty, serve, page
         expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
         assert_only_text(admin, f"{NAME} is signed out")
         admin.get_by_role("tab", name="Settings").click()
-        admin.get_by_label("Share of cases").fill("1")
+        admin.get_by_label("Fraction of cases").fill("1")
         admin.get_by_role("button", name="Save").click()
         expect(admin.get_by_text("Saved.")).to_be_visible()
         go(admin, "Agreement")

@@ -61,7 +61,7 @@ def test_label_by_keyboard_launch_a_run_and_read_the_bias(unread, serve, page):
     expect(tab.locator(".js-plotly-plot")).to_have_count(4)
     go(tab, "Predictions")
     expect(tab.get_by_test_id("stDataFrame")).to_be_visible()
-    tab.get_by_role("tab", name="Reliability").click()
+    tab.get_by_role("tab", name="Calibration").click()
     expect(tab.get_by_text("Predicted chance of malignant")).to_be_visible()
 
 

@@ -7,22 +7,29 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging.display import png_url
+from medssl.report.class_names import as_adjective, as_noun
 from medssl.report.numbers import probability
 from medssl.stats.calibration import tilted
-from medssl.ui.charts import figures, model_figures
+from medssl.ui.charts.layout import show_chart
+from medssl.ui.charts.model import folds_chart
 from medssl.ui.charts.palette import GREY, NEUTRAL, class_colours
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.workflows.analysis import case_predictions
 from medssl.workflows.runs.reporting import Published
 
-ROWS_PER_PAGE, ROW_HEIGHT = 8, 60
+ROWS_PER_PAGE = 8
+ROW_HEIGHT = 60
 # No prediction is a certainty.
 SHOWN_RANGE = (0.01, 0.99)
 
 
 def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -> list[case_predictions.PredictedCase]:
-    """Returns the cases on the page. `name` is the class whose chance is listed, or None for each label's rival."""
+    """Show one page of the cases with these numbers, and return the cases on it.
+
+    Args:
+        name: The class whose chance is listed, or None to list the class that the model prefers to each label.
+    """
     classes = result.report.classes
     left, right = st.columns([3, 2], gap="medium")
     table = left.container()
@@ -41,7 +48,7 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
         k = classes.index(name)
         columns["Most likely"] = [classes[each.corrected.argmax()] for each in entries]
         bars = {
-            f"Chance of {name}": ([each.corrected[k] for each in entries], class_colours(classes)[name]),
+            f"Chance of {as_noun(name)}": ([each.corrected[k] for each in entries], class_colours(classes)[name]),
             "Uncorrected": ([each.uncorrected[k] for each in entries], GREY),
         }
     else:
@@ -77,8 +84,9 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
 
 
 def _case_view(result: Published, entry: case_predictions.PredictedCase, name: str) -> None:
-    classes, k = result.report.classes, result.report.classes.index(name)
-    st.subheader(plain(f"{entry.case_id}: {probability(entry.corrected[k])} {name}"), anchor=False)
+    classes = result.report.classes
+    k = classes.index(name)
+    st.subheader(plain(f"{entry.case_id}: {probability(entry.corrected[k])} {as_adjective(name)}"), anchor=False)
     if entry.extrapolated:
         st.warning("This is extrapolated: hardly any case like this one has a label.")
     if result.report.provisional:
@@ -94,7 +102,7 @@ def _case_view(result: Published, entry: case_predictions.PredictedCase, name: s
     left.image(png_url(found.picture), "The case", width="stretch")
     right.image(png_url(found.overlay), "Saliency: where a change would matter most", width="stretch")
     by_fold = tilted(found.by_fold, entry.offsets)
-    figures.show(model_figures.fold_spread(by_fold, found.held_out, classes), height=70 + 32 * len(classes))
+    show_chart(folds_chart(by_fold, found.held_out, classes))
     own = by_fold[:, k]
     which = (
         "The case came after the run, so its figure comes from all five."

@@ -1,21 +1,18 @@
 """The Withdraw page's forms. Each finds what it would erase, and lists that before it asks."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import streamlit as st
 
-from medssl.errors import MedsslError
 from medssl.store.project import Project
-from medssl.ui.text import plain
+from medssl.ui.text import plain, showing_errors
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.cases import removal
 
 
 def withdrawal_form(project: Project) -> None:
+    """Find a patient, and offer to erase them."""
     st.subheader("Withdraw a patient", anchor=False)
     st.write(
-        "This erases the patient's crops, scan links, kept columns and readers' notes, and takes their cases out of "
+        "This erases the patient's crops, scan links, metadata and readers' notes, and takes their cases out of "
         "reading, training and exports. It cannot be undone. It does not reach backups, earlier exports or the scans."
     )
     with st.form("find", clear_on_submit=True):
@@ -23,7 +20,7 @@ def withdrawal_form(project: Project) -> None:
         by = st.radio("Find them by", list(ways), format_func=ways.__getitem__, horizontal=True, key="withdraw_by")
         identifier = st.text_input("Identifier", max_chars=200, autocomplete="off", key="withdraw_identifier")
         asked = st.form_submit_button("Find")
-    with _showing_errors():
+    with showing_errors():
         if asked:
             st.session_state.pop("withdrawing", None)
             st.session_state.withdrawing = withdrawal.look_up(project, identifier, by).patient
@@ -46,6 +43,7 @@ def _offer_withdrawal(project: Project, patient: str) -> None:
 
 
 def removal_form(project: Project) -> None:
+    """Find a case, and offer to erase it."""
     st.subheader("Remove one case", anchor=False)
     st.write(
         "For a case that should not be here, such as a nodule that was marked twice. It is erased in the same way, "
@@ -54,7 +52,7 @@ def removal_form(project: Project) -> None:
     with st.form("look_up_case", clear_on_submit=True):
         case_id = st.text_input("Case to remove", max_chars=200, autocomplete="off", placeholder="Its id", key="remove")
         asked = st.form_submit_button("Look up")
-    with _showing_errors():
+    with showing_errors():
         if asked:
             st.session_state.pop("removing", None)
             st.session_state.removing = removal.look_up(project, case_id)
@@ -84,7 +82,7 @@ def unfinished_notice(project: Project) -> None:
     """Say so for as long as any withdrawn or removed case is still on the disk."""
     if n_cases := withdrawal.count_unerased(project):
         st.warning(f"Cases that are out of use, but not yet erased from the disk: {n_cases:,}.")
-        with _showing_errors():
+        with showing_errors():
             if st.button("Finish erasing", type="primary"):
                 with st.spinner("Erasing…"):
                     withdrawal.finish(project)
@@ -93,12 +91,3 @@ def unfinished_notice(project: Project) -> None:
 
 def _show_facts(facts: list[str]) -> None:
     st.markdown("\n".join(f"- {plain(fact)}" for fact in facts))
-
-
-@contextmanager
-def _showing_errors() -> Iterator[None]:
-    """Show a refusal where it happened, and go on with the rest of the page."""
-    try:
-        yield
-    except MedsslError as error:
-        st.error(plain(error))

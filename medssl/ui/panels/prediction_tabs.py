@@ -5,7 +5,9 @@ import math
 import streamlit as st
 
 from medssl.report import tables
-from medssl.ui.charts import figures, model_figures
+from medssl.report.class_names import as_noun
+from medssl.ui.charts.layout import show_chart
+from medssl.ui.charts.model import calibration_chart, roc_chart
 from medssl.ui.charts.palette import class_colours
 from medssl.ui.panels.case_list import case_list
 from medssl.ui.panels.results import show_table
@@ -35,7 +37,7 @@ AT_THRESHOLD = {
 }
 
 
-def cases(result: Published, name: str) -> None:
+def _cases(result: Published, name: str) -> None:
     columns = st.columns(4, gap="medium")
     # The choices outlive a visit to another tab, where these fields are not drawn.
     order = columns[0].selectbox(
@@ -54,12 +56,12 @@ def cases(result: Published, name: str) -> None:
     if result.report.cases_since and result.scores["numbers"].max(initial=0) <= result.run.last_case:
         st.caption("The cases imported since the run will be listed as soon as a worker has scored them.")
     if len(numbers):
-        case_list(result, numbers, name, "worklist")
+        case_list(result, numbers, name, "cases")
     else:
         st.info("No case matches. Widen the filters.")
 
 
-def doubts(result: Published, name: str) -> None:
+def _doubted_labels(result: Published, name: str) -> None:
     project = current_project()
     if n_waiting := case_predictions.n_second_reads(project):
         st.success(
@@ -80,10 +82,11 @@ def doubts(result: Published, name: str) -> None:
         buttons.button(label, on_click=case_predictions.send_for_second_read, args=(project, chosen))
 
 
-def threshold(result: Published, name: str) -> None:
-    report, k = result.report, result.report.classes.index(name)
+def _threshold(result: Published, name: str) -> None:
+    classes = result.report.classes
+    k = classes.index(name)
     left, right = st.columns(2, gap="large")
-    title = plain(f"Call a case {name} from")
+    title = plain(f"Threshold for {as_noun(name)}")
     cut = left.slider(title, 1, 99, 50, format="%d%%", key=f"threshold_{k}", persist_state="page") / 100
     found = result.evaluation.at_threshold(k, result.own["corrected"][:, k] >= cut)
     for column, (key, title) in zip(left.columns(2) + left.columns(2), AT_THRESHOLD.items(), strict=True):
@@ -99,15 +102,15 @@ def threshold(result: Published, name: str) -> None:
     )
     with right:
         chosen = 1 - found["specificity"][0], found["sensitivity"][0]
-        figures.show(model_figures.roc(result.roc(name), class_colours(report.classes)[name], chosen), height=420)
+        show_chart(roc_chart(result.roc(name), class_colours(classes)[name], chosen))
 
 
-def quality(result: Published, name: str) -> None:
+def _calibration(result: Published, name: str) -> None:
     left, right = st.columns(2, gap="large")
     with left:
-        figures.show(model_figures.reliability(result.report, name), height=400)
+        show_chart(calibration_chart(result.report, name))
         st.caption(
-            "Calibration: points on the dotted line mean what they say. Labelled cases are weighted to the pool, "
+            "On the dotted line, a predicted chance is the true one. Labelled cases are weighted to the pool, "
             "so this checks the model and not φ itself."
         )
     with right:
@@ -115,4 +118,9 @@ def quality(result: Published, name: str) -> None:
         st.caption(plain(tables.quality_note(result.report)))
 
 
-TABS = {"Worklist": cases, "Doubted labels": doubts, "Threshold and ROC": threshold, "Reliability": quality}
+TABS = {
+    "Cases": _cases,
+    "Doubted labels": _doubted_labels,
+    "Threshold and ROC": _threshold,
+    "Calibration": _calibration,
+}

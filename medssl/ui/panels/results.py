@@ -1,22 +1,27 @@
 """What the pages of results share: finding the result, and saying how far to trust it."""
 
+from collections.abc import Callable, Mapping
+
 import pandas as pd
 import streamlit as st
 
-from medssl.errors import MedsslError
+from medssl.learning.settings import RunSettings
 from medssl.report import prevalence, sentences
-from medssl.report.assumptions import settings_in_words
+from medssl.report.assumptions import rates_as_given, statement_as_given
 from medssl.report.schema import Report
 from medssl.store.project import Project
 from medssl.ui.session import current_project
-from medssl.ui.text import plain
+from medssl.ui.text import plain, showing_errors
 from medssl.worker import periodic
 from medssl.workflows.analysis.next_steps import next_step
 from medssl.workflows.runs import reporting, training
 
+# The settings besides rates and a statement, by the options of `medssl train` that give them.
+OPTIONS = ("method", "phi", "unsupervised", "network", "threshold_power", "steps", "seed", "device")
+
 
 def follow_training(project: Project) -> None:
-    """While a run is going, the page reloads itself whenever there is a newer result."""
+    """Reload the page whenever the run that is under way has a newer result."""
 
     def stage() -> tuple[bool, str | None]:
         run = training.latest_run(project)
@@ -33,12 +38,13 @@ def follow_training(project: Project) -> None:
 
 
 def newest_result(project: Project) -> reporting.Published | None:
+    """Return the published result, if there is one, and keep the page up to date with it."""
     follow_training(project)
     return reporting.published(project)
 
 
 def result_or_stop(project: Project, purpose: str) -> reporting.Published:
-    """Without a result, the page says what it is for and what is still needed."""
+    """Return the published result. Without one, say what the page is for and what is still needed, and stop."""
     project.require("researcher")
     if not (result := newest_result(project)):
         st.write(purpose)
@@ -49,16 +55,27 @@ def result_or_stop(project: Project, purpose: str) -> reporting.Published:
 
 
 def show_next_step(project: Project, report: Report | None) -> None:
+    """Suggest the most useful thing to do next, with a link to its page."""
     step = next_step(project, report)
     st.write(plain(step.why))
     st.page_link(f"pages/{step.page}.py", label=f"{step.action} →")
 
 
 def show_table(table: pd.DataFrame) -> None:
+    """Draw a table of text, with any markup in it left as text."""
     st.table(table.rename(columns=plain).map(plain), hide_index=True)
 
 
+def show_tabs(tabs: Mapping[str, Callable[..., None]], *arguments: object, key: str) -> None:
+    """Draw a row of tabs, and call only the function of the one that is open."""
+    for tab, show in zip(st.tabs(list(tabs), key=key, on_change="rerun"), tabs.values(), strict=True):
+        if tab.open:
+            with tab:
+                show(*arguments)
+
+
 def show_cautions(report: Report) -> None:
+    """Say what to know before trusting a result, and offer to retrain it if it is out of date."""
     project = current_project()
     for caution in sentences.cautions(report):
         st.warning(plain(caution))
@@ -76,8 +93,21 @@ def show_cautions(report: Report) -> None:
 
 
 def show_regions(report: Report) -> None:
+    """Warn of any kind of case that has hardly been read."""
     if regions := prevalence.regions_sentence(report):
         st.warning(plain(regions), icon=":material/blur_on:")
+
+
+def settings_in_words(settings: RunSettings, classes: tuple[str, ...]) -> str:
+    """List the settings that differ from the default."""
+    parts = [f"population rates of {rates_as_given(settings.rates, classes)}"] if settings.rates else []
+    if stated := statement_as_given(settings.to_json()):
+        parts.append(f"the statement that {stated}")
+    for name in OPTIONS:
+        if (value := getattr(settings, name)) != getattr(RunSettings, name):
+            parts.append(f"{name.replace('_', ' ')} {value}")
+    parts += ["saved weights"] * bool(settings.weights)
+    return "; ".join(parts) or "the default settings"
 
 
 def reuse_caption(project: Project) -> str:
@@ -90,9 +120,7 @@ def _offer_retraining(project: Project, report: Report) -> None:
         st.page_link("pages/runs.py", label="Choose the run →")
         return
     if st.button("Retrain"):
-        try:
+        with showing_errors():
             periodic.retrain(project)
             st.rerun()
-        except MedsslError as error:
-            st.error(plain(error))
     st.caption(reuse_caption(project))

@@ -15,27 +15,32 @@ from medssl.ui.text import plain
 from medssl.workflows.reading import browsing
 from medssl.workflows.runs import training
 
-NO_RATES, OWN_RATES, BACKBONE = "None: estimate them from the images", "Our own rates", "pretrained backbone"
+NO_RATES = "None: estimate them from the images"
+OWN_RATES = "Our own rates"
+BACKBONE = "pretrained backbone"
 
 
-def settings_form(project: Project) -> Callable[[], RunSettings]:
-    """Draws the fields. The function returned checks them, so a half-filled form raises no complaint."""
+def run_form(project: Project) -> Callable[[], RunSettings]:
+    """Draw the fields, and return a function that checks them, so that a half-filled form raises no complaint."""
     with st.container():
         rates = _rates_fields(project)
     with st.expander("If you know how the cases were chosen"):
         stated = _statement_fields(project)
     with st.expander("Advanced"):
         advanced = _advanced_fields(project)
-    return lambda: RunSettings(rates=rates(), **stated, **advanced)
+        with st.expander("For comparing methods"):
+            method = _method_fields()
+    return lambda: RunSettings(rates=rates(), **stated, **advanced, **method)
 
 
 def _rates_fields(project: Project) -> Callable[[], Rates | None]:
-    classes, meaning = project.classes, project.settings.labels_are
+    classes = project.classes
+    meaning = project.settings.labels_are
     source = st.selectbox(
         "Population rates",
         [NO_RATES, OWN_RATES, *presets_for(classes, meaning)],
         format_func=lambda key: PRESETS[key].population if key in PRESETS else key,
-        help="How common each class is among patients like yours. Rates are used only if these cases agree with them.",
+        help="The prevalence of each class among patients like yours. It is used only if these cases agree with it.",
     )
     if source == NO_RATES:
         return lambda: None
@@ -45,7 +50,8 @@ def _rates_fields(project: Project) -> Callable[[], Rates | None]:
         st.caption(plain(f"{listed}, per {preset.unit}. {preset.source}."))
         return lambda: preset
     st.caption("Per cent of all cases, or a range such as 5-15. One class may be left empty to take the rest.")
-    columns, parts = st.columns(min(len(classes), 4)), []
+    columns = st.columns(min(len(classes), 4))
+    parts = []
     for k, name in enumerate(classes):
         if rate := columns[k % len(columns)].text_input(f"{plain(name)} (%)", max_chars=20).strip("% "):
             parts.append(f"{name}={rate.replace(',', '.')}%")
@@ -56,7 +62,7 @@ def _rates_fields(project: Project) -> Callable[[], Rates | None]:
 def _statement_fields(project: Project) -> dict[str, Any]:
     st.caption("A true statement narrows the interval. The cases can seldom show that one is false, so be sure of it.")
     columns = st.multiselect(
-        "These columns alone decided what was labelled",
+        "These metadata columns alone decided what was labelled",
         browsing.kept_names(project),
         help="For example a protocol that sends every nodule over 8 mm for review, and a random few of the rest.",
     )
@@ -67,14 +73,6 @@ def _statement_fields(project: Project) -> dict[str, Any]:
 def _advanced_fields(project: Project) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     left, right = st.columns(2)
-    chosen["method"] = left.selectbox("Objective", METHODS)
-    labels_only = chosen["method"] in ("ipw", "supervised")
-    chosen["unsupervised"] = right.selectbox("Loss on unlabelled cases", UNSUPERVISED, disabled=labels_only)
-    chosen["phi"] = st.selectbox("Estimator of φ", ESTIMATORS, format_func=lambda key: f"{key}: {ESTIMATOR_NAMES[key]}")
-    if chosen["phi"] == "mle":
-        fields = zip(st.columns(2), "ab", strict=True)
-        chosen["phi_prior"] = tuple(column.number_input(f"Beta prior on φ: {name}", 1.0) for column, name in fields)
-    left, right = st.columns(2)
     chosen["network"] = left.selectbox("Network", [*NETWORKS, BACKBONE])
     files = {path.name: str(path) for path in training.weight_files(project)}
     where = "The .safetensors files in the project's weights folder."
@@ -83,10 +81,24 @@ def _advanced_fields(project: Project) -> dict[str, Any]:
         download = "Without starting weights, the worker downloads this model from huggingface.co."
         name = st.text_input("timm model", "resnet18.a1_in1k", max_chars=100, help=download)
         chosen["network"] = TIMM + name.strip()
+    chosen["steps"] = st.number_input("Steps per fold and stage", 5, MAX_STEPS, None, placeholder="From the data")
     left, right = st.columns(2)
-    chosen["steps"] = left.number_input("Steps per fold and stage", 5, MAX_STEPS, None, placeholder="From the data")
-    threshold = "A pseudo-label needs a probability of 0.95 (φ / max φ)^β."
-    chosen["threshold_power"] = right.number_input("Threshold power β", 0.0, 5.0, 0.0, 0.25, help=threshold)
     chosen["seed"] = left.number_input("Seed", 0, 2**32 - 1, 0)
     chosen["device"] = right.selectbox("Device", ["auto", "cpu", "cuda"])
+    return chosen
+
+
+def _method_fields() -> dict[str, Any]:
+    st.caption("These reproduce the methods that `medssl benchmark` compares. A study can leave them as they are.")
+    chosen: dict[str, Any] = {}
+    left, right = st.columns(2)
+    chosen["method"] = left.selectbox("Objective", METHODS)
+    labels_only = chosen["method"] in ("ipw", "supervised")
+    chosen["unsupervised"] = right.selectbox("Loss on unlabelled cases", UNSUPERVISED, disabled=labels_only)
+    chosen["phi"] = st.selectbox("Estimator of φ", ESTIMATORS, format_func=lambda key: f"{key}: {ESTIMATOR_NAMES[key]}")
+    if chosen["phi"] == "mle":
+        fields = zip(st.columns(2), "ab", strict=True)
+        chosen["phi_prior"] = tuple(column.number_input(f"Beta prior on φ: {name}", 1.0) for column, name in fields)
+    threshold = "A pseudo-label needs a probability of 0.95 (φ / max φ)^β."
+    chosen["threshold_power"] = st.number_input("Threshold power β", 0.0, 5.0, 0.0, 0.25, help=threshold)
     return chosen

@@ -7,7 +7,8 @@ import streamlit as st
 
 from medssl.store.project import Project
 from medssl.store.runs import Run
-from medssl.ui.charts import figures
+from medssl.ui.charts.layout import show_chart
+from medssl.ui.charts.model import loss_chart
 from medssl.ui.text import plain
 from medssl.workflows.runs import reporting, training
 from medssl.workflows.runs.training import Workload
@@ -33,7 +34,7 @@ def show_runs(project: Project, workload: Workload) -> None:
         if run.result and (run.active or run.status == "finished"):
             _link_to_result(project, run)
         if run is shown[0] and (curves := run.progress.get("curves")):
-            figures.show(figures.losses(curves), key="losses")
+            show_chart(loss_chart(curves), key="losses")
     if workload.runs:
         st.caption("You can go on reading, or close this tab. Training continues.")
 

@@ -5,7 +5,7 @@ import streamlit as st
 from medssl.errors import MedsslError
 from medssl.store.project import Project
 from medssl.ui.session import current_project
-from medssl.ui.text import plain
+from medssl.ui.text import plain, showing_errors
 from medssl.ui.viewer import marker
 from medssl.workflows.reading import saved_scans
 from medssl.workflows.reading.saved_scans import SavedScan, ScanCase
@@ -13,6 +13,7 @@ from medssl.workflows.reading.saved_scans import SavedScan, ScanCase
 
 @st.dialog("Saved scans", width="medium", on_dismiss="rerun")
 def show_saved_scans() -> None:
+    """Open the dialog on the reader's latest saved scans."""
     project = current_project()
     scans = {scan.id: scan for scan in saved_scans.latest(project)}
     if not scans:
@@ -24,10 +25,8 @@ def show_saved_scans() -> None:
         format_func=lambda each: f"Scan {each}: {scans[each].description}",
         key="saved_scan",
     )
-    try:
+    with showing_errors():
         _show_scan(project, scans[scan_id])
-    except MedsslError as error:
-        st.error(plain(error))
 
 
 def _show_scan(project: Project, scan: SavedScan) -> None:

@@ -13,7 +13,7 @@ from medssl.workflows.accounts.team import ADMIN_SETTINGS
 
 MEANINGS = {"suspicion": "A reader's suspicion", "confirmed": "A confirmed diagnosis"}
 LABELS = {
-    "double_read": "Share of cases that a second reader gets, blind",
+    "double_read": "Fraction of cases that a second reader gets, blind",
     "show_predictions": "Show readers the model's prediction",
     "labels_are": "A label is",
     "sign_in_hours": "Hours that a new sign-in lasts",
@@ -21,6 +21,7 @@ LABELS = {
 
 
 def settings_form(now: ProjectSettings) -> None:
+    """Draw the project's settings, and save those that the admin changes."""
     shown = _values_shown(now)
     with st.form("settings", width=560):
         entered = _fields(shown)

@@ -22,17 +22,17 @@ class _LastAction:
     """What the last button did.
 
     A second click starts a rerun beside the first, which may then no longer write to the session's state. So both
-    change this object in place, and take turns.
+    change this object in place, under its lock.
     """
 
     outcome: object = None
-    turn: threading.RLock = field(default_factory=threading.RLock)
+    lock: threading.RLock = field(default_factory=threading.RLock)
 
 
 def show_outcome() -> None:
     """Say what the last button did. Only an invitation's digest is stored, so its link goes when the page is left."""
     last = _last_action()
-    with last.turn:
+    with last.lock:
         outcome = last.outcome
     match outcome:
         case team.Link(person, path):
@@ -50,10 +50,12 @@ def show_outcome() -> None:
 
 
 def invite_form(project: Project) -> None:
+    """Draw the form that adds an account and shows its invitation."""
+
     def add() -> None:
         wanted = Actor(st.session_state.new_name.strip(), st.session_state.new_role)
         last = _last_action()
-        with last.turn:
+        with last.lock:
             # A second click sends the same person again, or else the form that the first has just emptied.
             is_repeat = isinstance(last.outcome, team.Link) and (last.outcome.person == wanted or not wanted.name)
             if not is_repeat:
@@ -71,13 +73,15 @@ def invite_form(project: Project) -> None:
 
 
 def member_form(members: list[team.Member]) -> None:
+    """Draw the choices that change one person's role or access."""
     by_name = {member.name: member for member in members}
     with st.container(border=True):
         st.subheader("Change an account", anchor=False)
         with st.container(horizontal=True):
             if not (name := st.selectbox("Person", list(by_name), index=None, key="member")):
                 return
-            member, key = by_name[name], f"role of {name}"
+            member = by_name[name]
+            key = f"role of {name}"
             st.session_state[key] = member.role
             st.selectbox("Role", ROLES, key=key, width=130, on_change=_set_role, args=(name, key))
         buttons: dict[str, tuple] = {"Enable": (team.set_enabled, f"{name} is enabled.", name, True)}
@@ -99,7 +103,7 @@ def _set_role(name: str, key: str) -> None:
 
 def _attempt(workflow: Callable[..., object], done: str, *arguments: object) -> None:
     last = _last_action()
-    with last.turn:
+    with last.lock:
         try:
             last.outcome = workflow(current_project(), *arguments) or done
         except MedsslError as error:

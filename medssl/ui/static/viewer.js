@@ -170,7 +170,7 @@ class Viewer {
       return `${who}: ${label ?? "skipped"}${details && ` (${details})`}`;
     };
     const lines = others.map((other) => described(other.reader, other));
-    if (inRound) lines.push("Drawn at random for a round: please give your best answer, even if unsure.");
+    if (inRound) lines.push("Drawn for a random sample: please give your best answer, even if unsure.");
     if (undone) lines.push(described("Undone", { label: undone.label }));
     if (own) lines.push(`Your earlier answer: ${own.label}. It stands unless you give another.`);
     if (ruling) lines.push(`${described(`Ruling by ${ruling.reader}`, ruling)}. It stands unless you give another.`);
@@ -200,7 +200,7 @@ class Viewer {
         ? `${count(n_disputed)} disputed`
         : `${count(n_labelled)} of ${count(n_cases)} labelled`;
     const median = this.recentSeconds.toSorted((a, b) => a - b)[this.recentSeconds.length >> 1];
-    const pace = this.nAnswered ? `${count(this.nAnswered)} read this sitting, ${median.toFixed(1)} s each · ` : "";
+    const pace = this.nAnswered ? `${count(this.nAnswered)} read this session, ${median.toFixed(1)} s each · ` : "";
     this.find(".tally").textContent = pace + progress;
     Object.assign(this.find("progress"), { max: n_cases || 1, value: n_labelled });
     this.find(".undo").hidden = !this.last;

@@ -10,7 +10,7 @@ from medssl.report.schema import IMPORT, SIZE, Interval, Level, Pattern, ReaderB
 from medssl.stats.estimate import labelled_share_interval
 from medssl.stats.mechanism import Mechanism
 from medssl.stats.pool import Pool
-from medssl.stats.reader_bias import Preference, preferences
+from medssl.stats.reader_bias import Preference, clearest_pair, preferences
 from medssl.store.consensus import ANSWERS
 from medssl.workflows.runs.metadata import MIN_CASES, MISSING
 from medssl.workflows.runs.snapshot import Snapshot
@@ -74,13 +74,6 @@ def _habit(
         habit.p, habit.more, habit.less = found.p, classes[more], classes[less]
         habit.ratio = Interval.of(found.ratio[more, less], found.interval[more, less])
     return habit
-
-
-def clearest_pair(ratio_interval: NDArray) -> tuple[int, int]:
-    """The two classes, the favoured one first, whose ratio has the highest lower limit. Ties go to later classes."""
-    classes = range(len(ratio_interval))
-    pairs = [(more, less) for more in reversed(classes) for less in classes if more != less]
-    return max(pairs, key=lambda pair: ratio_interval[pair][0])
 
 
 def _labelling_rates(snapshot: Snapshot, sizes_mm: NDArray | None) -> dict[str, list[Level]]:

@@ -26,11 +26,12 @@ from medssl.stats.estimate import Estimate, Evidence, labelled_share_interval
 from medssl.stats.findings import Findings
 from medssl.stats.narrowing import expected_narrowing
 from medssl.stats.pool import Pool, moment_propensity
+from medssl.stats.reader_bias import clearest_pair
 from medssl.stats.selection import sensitivity
 from medssl.stats.selection.appearance import SIZE
 from medssl.stats.selection.regions import Region
 from medssl.store.folder.results import ResultFolder
-from medssl.workflows.runs.patterns import clearest_pair, describe_pattern
+from medssl.workflows.runs.patterns import describe_pattern
 from medssl.workflows.runs.training_data import TrainingData
 
 PACKAGES = ("medssl", "torch", "monai", "numpy", "scipy")

@@ -107,7 +107,7 @@ def test_a_round_shows_the_bias_that_useless_images_cannot(tmp_path):
     world.add(900, (0.68, 0.32))
     world.logits = world.rng.normal(size=world.logits.shape)
     world.label("ann", (0.08, 0.4))
-    assert "could be anything" in prevalence.share_sentence(world.publish().report)
+    assert "could be anything" in prevalence.headline(world.publish().report)
     rounds.start(world.project, "audit", 120, seed=0)
     world.read("bo", 120)
     report = world.publish().report

@@ -62,7 +62,7 @@ def test_a_picky_reader_is_named_even_when_a_colleague_has_answered_all_their_sk
     world.add(500, (0.6, 0.4))
     world.read("Ann", 150, (0.2, 0.9))
     world.read("Bo", 150)
-    assert sentences.readers_sentence(assert_unbiased(world)).startswith("Ann favoured malignant")
+    assert sentences.readers_sentence(assert_unbiased(world)).startswith("Ann labelled more of the malignant")
 
 
 def test_labelling_rates_bin_numbers_of_any_size_and_show_what_is_missing(world):
@@ -82,7 +82,7 @@ def test_the_reader_who_skips_benign_cases_is_named_and_the_other_is_not(world):
         world.read("Bo", 80, (0.6, 0.6))
     report = world.publish().report
     sentence = sentences.readers_sentence(report)
-    assert sentence.startswith("Ann favoured malignant")
+    assert sentence.startswith("Ann labelled more of the malignant")
     assert "Bo" not in sentence
     ann, pattern = next(each for each in report.pattern.readers if each.name == "Ann"), report.pattern
     assert (ann.more, ann.n_answered + ann.n_skipped) == ("malignant", 240)

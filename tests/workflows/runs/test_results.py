@@ -161,7 +161,7 @@ def test_a_statement_reaches_the_report_and_a_wrong_column_is_refused(tmp_path):
     world.label("ann", (0.5, 0.5), among=(sizes > 10) | (np.arange(600) % 2 == 0))
     report = world.publish(chosen_by=("size",)).report
     assert report.leader == "stated"
-    assert prevalence.share_sentence(report).startswith("If the statement holds, between")
+    assert prevalence.headline(report).startswith("If the statement holds, between")
     assert "stated that cases were chosen by size alone" in sentences.summary(report)
     with pytest.raises(MedsslError, match=r"chosen by 'age'.*These can be used: size"):
         medssl("train", world.project.folder, "--chosen-by", "Age")

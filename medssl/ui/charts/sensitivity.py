@@ -5,10 +5,11 @@ from html import escape
 import numpy as np
 import plotly.graph_objects as go
 
+from medssl.report.class_names import as_adjective, as_noun
 from medssl.report.numbers import percent
 from medssl.report.prevalence import estimator_name
 from medssl.report.schema import Report, Sensitivity
-from medssl.ui.charts.figures import error_bars
+from medssl.ui.charts.layout import error_bars
 from medssl.ui.charts.palette import GREY, OTHERS, class_colours
 
 SYMBOLS = {
@@ -23,12 +24,12 @@ SYMBOLS = {
 TICKS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 
 
-def sensitivity(report: Report, name: str) -> go.Figure:
+def sensitivity_chart(report: Report, name: str) -> go.Figure:
     """Draw the curve with its band, the named estimates on it, the worst cases and the tipping point."""
     found = report.sensitivity[name]
     colour = class_colours(report.classes)[name]
     ratios = found.odds_ratios
-    figure = go.Figure()
+    figure = go.Figure(layout={"height": 440})
     figure.add_scatter(
         x=ratios + ratios[::-1],
         y=[each.high for each in found.prevalence] + [each.low for each in found.prevalence[::-1]],
@@ -49,15 +50,16 @@ def sensitivity(report: Report, name: str) -> go.Figure:
     )
     _add_levels(figure, report, name)
     _add_estimates(figure, report, name, colour)
-    title = f"Assumed odds ratio of {escape(name)}: labelled against unlabelled cases that look alike"
+    title = f"Assumed odds ratio of {escape(as_noun(name))}: labelled against unlabelled cases that look alike"
     figure.update_xaxes(type="log", range=np.log10([ratios[0] / 1.1, ratios[-1] * 1.1]), tickvals=TICKS, title=title)
-    return figure.update_yaxes(range=[0, 1], tickformat=".0%", title=f"Prevalence of {escape(name)}")
+    return figure.update_yaxes(range=[0, 1], tickformat=".0%", title=f"Prevalence of {escape(as_noun(name))}")
 
 
 def _add_levels(figure: go.Figure, report: Report, name: str) -> None:
-    found, labelled = report.sensitivity[name], report.labelled_share[name].estimate
+    found = report.sensitivity[name]
+    labelled = report.labelled_share[name].estimate
     levels = (
-        (found.bounds[1], f"If every unlabelled case is {escape(name)}", "top right", "dash"),
+        (found.bounds[1], f"If every unlabelled case is {escape(as_adjective(name))}", "top right", "dash"),
         (labelled, "Share of the labels", "top right", "dot"),
         (found.bounds[0], "If none is", "bottom left", "dash"),
     )

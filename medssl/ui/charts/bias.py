@@ -1,67 +1,80 @@
-"""Charts of the bias."""
+"""Charts of the labels: their bias, and how well the readers agree."""
 
 from collections.abc import Mapping, Sequence
 from html import escape
 
 import numpy as np
+import pandas as pd
 import plotly.graph_objects as go
 
+from medssl.report.class_names import as_noun, cases_of
 from medssl.report.prevalence import estimator_name
 from medssl.report.schema import ByClass, Interval, Level, ReaderBias, Report
 from medssl.report.tables import dates
-from medssl.ui.charts.figures import error_bars
+from medssl.ui.charts.layout import error_bars
 from medssl.ui.charts.palette import GREY, NEUTRAL, OTHERS, class_colours
 
 MAX_NAME = 40
 
 
-def shares(report: Report) -> go.Figure:
-    """Each class's share of the labels beside its estimated share of the pool."""
+def prevalence_chart(report: Report) -> go.Figure:
+    """Draw each class's share of the labels beside its prevalence."""
     series = {"Share of the labels": report.labelled_share, "Prevalence among all cases": report.prevalence}
     return _intervals(report.classes, series, report.truth.prevalence if report.truth else None)
 
 
-def propensities(report: Report) -> go.Figure:
-    return _intervals(report.classes, {"Estimated chance": report.phi}, report.truth.phi if report.truth else None)
+def phi_chart(report: Report) -> go.Figure:
+    """Draw the fraction of each class that was labelled."""
+    return _intervals(report.classes, {"Estimate": report.phi}, report.truth.phi if report.truth else None)
 
 
-def ratios(report: Report) -> go.Figure:
-    """Each class's φ over that of the least labelled class."""
+def ratio_chart(report: Report) -> go.Figure:
+    """Draw each class's φ over that of the least labelled class."""
     base = min(report.classes, key=lambda name: report.phi[name].estimate)
     others = {name: report.phi_ratio[name][base] for name in report.classes if name != base}
     figure = _dots(list(others), list(others.values()), [class_colours(report.classes)[name] for name in others], ".2f")
-    return _ratio_axis(figure, list(others.values()), f"Chance of a label, as a multiple of that for {escape(base)}")
+    return _ratio_axis(figure, list(others.values()), f"Times as likely to be labelled as {escape(cases_of(base))}")
 
 
-def estimators(report: Report, name: str) -> go.Figure:
-    """One class's share by each estimator, with the primary one in the class's colour."""
+def estimates_chart(report: Report, name: str) -> go.Figure:
+    """Draw one class's prevalence by each estimate, with the primary one in the class's colour."""
     found = {"The labels at face value": report.labelled_share[name]}
     found |= {estimator_name(report, key): answer.prevalence[name] for key, answer in report.estimates.items()}
-    lead = estimator_name(report, report.leader)
-    figure = _dots(
-        list(found),
-        list(found.values()),
-        [class_colours(report.classes)[name] if each == lead else GREY for each in found],
-    )
+    primary = estimator_name(report, report.leader)
+    colours = [class_colours(report.classes)[name] if each == primary else GREY for each in found]
+    figure = _dots(list(found), list(found.values()), colours)
     if report.truth:
         figure.add_vline(
             report.truth.prevalence[name], line={"color": OTHERS[0], "dash": "dot"}, annotation_text="Known truth"
         )
-    return figure.update_xaxes(title=f"Prevalence of {escape(name)}", tickformat=".0%", rangemode="tozero")
+    return figure.update_xaxes(title=f"Prevalence of {escape(as_noun(name))}", tickformat=".0%", rangemode="tozero")
 
 
-def over_time(periods: Sequence[ReaderBias], classes: Sequence[str]) -> go.Figure:
+def periods_chart(periods: Sequence[ReaderBias], classes: Sequence[str]) -> go.Figure:
+    """Draw the ratio of two classes' φ in each period of reading. At least one period must have a ratio."""
     found = {f"{each.name} ({dates(each)})": each.ratio for each in periods if each.ratio}
     more, less = next((str(each.more), str(each.less)) for each in periods if each.ratio)
     figure = _dots(list(found), list(found.values()), [class_colours(classes)[more]] * len(found), ".2f")
-    title = f"Chance of a label for {escape(more)}, as a multiple of that for {escape(less)}"
+    title = escape(f"How many times as likely {cases_of(more)} were to be labelled as {cases_of(less, 'ones')}")
     return _ratio_axis(figure, list(found.values()), title).update_yaxes(title="Answers and skips, in order")
 
 
-def labelling_rates(levels: Sequence[Level]) -> go.Figure:
+def labelling_rate_chart(levels: Sequence[Level]) -> go.Figure:
+    """Draw the fraction of cases that have a label, at each level of some property."""
     names = [f"{level.name[:MAX_NAME]} ({level.n_cases:,})" for level in levels]
     figure = _dots(names, [level.rate for level in levels], [NEUTRAL] * len(levels))
+    figure.update_layout(height=90 + 36 * len(levels))
     return figure.update_xaxes(title="Cases that have a label", tickformat=".0%", rangemode="tozero")
+
+
+def agreement_chart(pairs: pd.DataFrame) -> go.Figure:
+    """Draw the counts of pairs of answers. Readers come in no order, so only half of the symmetric matrix is drawn."""
+    names = [escape(name) for name in pairs.index]
+    lower = pairs.where(np.tri(len(pairs), dtype=bool))
+    cells = go.Heatmap(z=lower, x=names, y=names, text=lower.map(lambda n: "" if np.isnan(n) else f"{n:,.0f}"))
+    cells.update(colorscale="Blues", zmin=0, showscale=False, texttemplate="%{text}", hoverinfo="skip", xgap=2, ygap=2)
+    axis = {"type": "category", "showgrid": False}
+    return go.Figure(cells, {"height": 360}).update_xaxes(**axis).update_yaxes(autorange="reversed", **axis)
 
 
 def _dots(names: Sequence[str], figures: Sequence[Interval], colours: Sequence[str], style: str = ".1%") -> go.Figure:
@@ -84,6 +97,7 @@ def _dot(found: Interval, y: float, colour: str, style: str = ".1%", symbol: str
 def _rows(figure: go.Figure, names: Sequence[str]) -> go.Figure:
     ticks = {"tickvals": list(range(len(names))), "ticktext": [escape(name, quote=False) for name in names]}
     figure.update_yaxes(**ticks, range=[len(names) - 0.5, -0.6], showgrid=False, zeroline=False, automargin=True)
+    figure.update_layout(height=110 + len(names) * (55 if len(names) < 5 else 40))
     return figure.update_xaxes(showgrid=True, automargin=True)
 
 
@@ -92,33 +106,24 @@ def _ratio_axis(figure: go.Figure, found: Sequence[Interval], title: str) -> go.
     ends = np.clip(
         [min(0.8, *(each.low for each in found)) / 1.2, max(2, *(each.high for each in found)) * 1.2], 0.01, 100
     )
-    figure.add_scatter(
-        x=[1, 1],
-        y=[-1, len(found)],
-        mode="lines",
-        line={"color": GREY, "dash": "dot"},
-        showlegend=False,
-        hoverinfo="skip",
-    )
+    line = {"color": GREY, "dash": "dot"}
+    figure.add_scatter(x=[1, 1], y=[-1, len(found)], mode="lines", line=line, showlegend=False, hoverinfo="skip")
     ticks = [0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50]
     return figure.update_xaxes(type="log", range=np.log10(ends), tickvals=ticks, title=title)
 
 
 def _intervals(classes: Sequence[str], series: Mapping[str, ByClass], truth: Mapping[str, float] | None) -> go.Figure:
     """A row for each class. The last series is in the class's colour, and any before it in grey."""
-    figure, colours = go.Figure(), class_colours(classes)
+    figure = go.Figure()
+    colours = class_colours(classes)
     for back, (title, figures) in zip(range(len(series) - 1, -1, -1), series.items(), strict=True):
         symbol = "circle-open" if back else "circle"
         # The legend explains the symbols, and the axis names the classes.
         figure.add_scatter(
             x=[None], y=[None], name=title, mode="markers", marker={"symbol": symbol, "color": GREY, "size": 11}
         )
-        figure.add_traces(
-            [
-                _dot(figures[name], row - 0.3 * back, GREY if back else colours[name], symbol=symbol)
-                for row, name in enumerate(classes)
-            ]
-        )
+        for row, name in enumerate(classes):
+            figure.add_trace(_dot(figures[name], row - 0.3 * back, GREY if back else colours[name], symbol=symbol))
     if truth:
         figure.add_scatter(
             x=[truth[name] for name in classes],

@@ -1,0 +1,25 @@
+"""What all charts share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import plotly.graph_objects as go
+import streamlit as st
+
+
+def laid_out(figure: go.Figure) -> go.Figure:
+    """Give a chart its margins and legend, on a page and in the HTML report alike."""
+    legend = {"orientation": "h", "y": 1.02, "yanchor": "bottom", "x": 0}
+    return figure.update_layout(margin={"l": 0, "r": 10, "t": 30, "b": 0}, legend=legend, dragmode=False)
+
+
+def show_chart(figure: go.Figure, *, key: str | None = None) -> None:
+    """Draw a chart on the page. Two that could be equal need keys."""
+    st.plotly_chart(laid_out(figure), config={"displayModeBar": False}, key=key)
+
+
+def error_bars(ranges: Sequence[tuple[float, float, float]], colour: str) -> dict[str, Any]:
+    """Return Plotly's error bars for points that are given as (low, estimate, high)."""
+    above = [high - middle for _, middle, high in ranges]
+    below = [middle - low for low, middle, _ in ranges]
+    return {"array": above, "arrayminus": below, "color": colour, "thickness": 2.5, "width": 0}
