@@ -59,7 +59,7 @@ def check(folder: Path, confirmed: set[str]) -> None:
         assert run.result or run.status != "finished"
         if run.result:
             result = ResultFolder(project, run.result)
-            assert Report.model_validate_json(result.read_report()).provisional == (run.status != "finished")
+            assert result.read_report(Report.model_validate_json).provisional == (run.status != "finished")
             assert all(result.read_arrays(name)[0] for name in ("cases", "model")[: 1 + (run.status == "finished")])
     reporting.published(project)
     project.database.engine.dispose()

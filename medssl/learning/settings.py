@@ -79,8 +79,5 @@ class RunSettings:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "RunSettings":
         values: dict[str, Any] = saved | {"rates": saved["rates"] and Rates(**saved["rates"])}
-        values |= {name: tuple(saved.get(name, ())) for name in ("chosen_by", "all_labelled")}
-        # Runs up to version 0.2 saved the default estimator as `mm`.
-        if "chosen_by" not in saved and saved["phi"] == "mm":
-            values["phi"] = "auto"
+        values |= {name: tuple(saved[name]) for name in ("chosen_by", "all_labelled")}
         return cls(**values)

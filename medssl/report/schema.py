@@ -143,7 +143,7 @@ class Report(EstimateReport):
 
     `n_labelled` and every share of a class leave out the cases that are not a nodule or are unreadable.
     `excluded_share` is their share of all cases, where there were enough of them to model.
-    A field with a default may be absent from a saved report.
+    The last four fields say what has changed since the run, and are filled in when it is read.
 
     Attributes:
         n_unsampled: The unlabelled cases that `best` counts from their images, and not from a random sample.
@@ -164,26 +164,26 @@ class Report(EstimateReport):
     basis: Basis | Literal["self-masked"]
     converged: bool
     leader: str
-    best: str = "mm"
+    best: str
     conflicts: list[str]
     estimates: dict[str, EstimateReport]
     quality: dict[str, Metrics]
     truth: Truth | None
-    readers_chose: bool = True
-    effective_size: float | None = None
-    pattern: Pattern | None = None
-    rounds: list[RoundRead] = []
-    phi_response: dict[str, Response] = {}
-    n_unsampled: int = 0
-    n_equal_images: int = 0
-    regions: list[EmptyRegion] = []
-    sensitivity: dict[str, Sensitivity] = {}
-    narrowing: dict[Remedy, float] = {}
+    readers_chose: bool
+    effective_size: float
+    pattern: Pattern
+    rounds: list[RoundRead]
+    phi_response: dict[str, Response]
+    n_unsampled: int
+    n_equal_images: int
+    regions: list[EmptyRegion]
+    sensitivity: dict[str, Sensitivity]
+    narrowing: dict[Remedy, float]
 
     run: int
     provisional: bool
     stage: str
-    network: str | None = None
+    network: str
     training_phi: dict[str, float]
     settings: dict[str, Any]
     versions: dict[str, str]

@@ -26,18 +26,24 @@ from medssl.store.database.location import (
 from medssl.store.database.transactions import Database, DiskError
 from medssl.store.database.transfer import build_tables
 from medssl.store.folder import keys
+from medssl.store.migrations.fourth_results import upgrade_results
 from medssl.store.settings import ProjectSettings
 
 
 @dataclass(frozen=True)
 class Project:
-    """An open project, and whom it is open for. Workflows check and record that `actor`."""
+    """An open project, and whom it is open for. Workflows check and record that `actor`.
+
+    Attributes:
+        unwritten: The files that an upgrade made and the disk would not take, by their paths within the folder.
+    """
 
     folder: Path
     settings: ProjectSettings
     database: Database
     actor: Actor = field(default_factory=owner)
     key_fingerprint: str | None = field(default=None, repr=False)
+    unwritten: dict[str, bytes] = field(default_factory=dict, repr=False, compare=False)
 
     @classmethod
     def create(cls, folder: Path, classes: Sequence[str], **options: Any) -> "Project":
@@ -85,7 +91,9 @@ class Project:
                 join_postgres(folder, database)
             database.upgrade()
             with database.reading() as connection:
-                return cls(folder.resolve(), settings, database, key_fingerprint=keys.marked_owner(connection))
+                fingerprint = keys.marked_owner(connection)
+            unwritten = upgrade_results(database, folder)
+            return cls(folder.resolve(), settings, database, key_fingerprint=fingerprint, unwritten=unwritten)
         except MedsslError:
             database.engine.dispose()
             raise

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -51,6 +52,8 @@ def test_an_old_project_gives_the_same_exports_report_and_predictions_and_goes_o
         project = moving.move(folder, database)
     else:
         rows, project = tables_in(folder / "medssl.db"), Project.open(folder)
+        if fixture.stem < "format-3":
+            rows["runs"][0]["settings"] = ANY
         assert_kept(rows, tables_in(folder / "medssl.db"), "database")
     with project.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []

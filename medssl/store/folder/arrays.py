@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from numpy.typing import NDArray
@@ -11,13 +11,18 @@ from safetensors.numpy import load, save
 
 from medssl.atomic_write import damaged_file, write_whole
 
-# The note that holds them. Files of formats 1 and 2 have none.
+Arrays = dict[str, NDArray]
+Notes = dict[str, str]
+
+# The note that holds them. The models and rounds of formats 1 and 2 have none.
 _DIGESTS = "medssl.digests"
 # A safetensors file begins with the length of its JSON header.
 _LENGTH_BYTES = 8
+_FAULTS = (FileNotFoundError, SafetensorError, KeyError, ValueError)
 
 
-def write_arrays(folder: Path, name: str, arrays: dict[str, NDArray], notes: dict[str, str] | None = None) -> None:
+def write_arrays(folder: Path, name: str, arrays: Arrays, notes: Notes | None = None) -> None:
+    """Write arrays, their digests and any notes to the file `name` within a project's folder."""
     (folder / name).parent.mkdir(exist_ok=True)
     # safetensors writes an array's memory as it lies, so that must be in C order.
     ordered = {key: array.copy(order="C") for key, array in arrays.items()}
@@ -25,38 +30,32 @@ def write_arrays(folder: Path, name: str, arrays: dict[str, NDArray], notes: dic
     write_whole(folder / name, save(ordered, {**(notes or {}), _DIGESTS: digests}))
 
 
-def read_arrays(folder: Path, name: str, keys: Sequence[str] = ()) -> tuple[dict[str, NDArray], dict[str, str]]:
+def read_arrays(folder: Path, name: str, keys: Sequence[str] = ()) -> tuple[Arrays, Notes]:
     """Return the arrays named in `keys`, or else all, and the file's notes."""
     try:
         with safe_open(folder / name, "numpy") as file:
-            arrays = {key: file.get_tensor(key) for key in keys or file.keys()}
-            notes = file.metadata() or {}
-    except (FileNotFoundError, SafetensorError) as error:
+            return _checked({key: file.get_tensor(key) for key in keys or file.keys()}, file.metadata() or {})
+    except _FAULTS as error:
         raise damaged_file(name) from error
-    if not _match(arrays, notes.pop(_DIGESTS, None)):
-        raise damaged_file(name)
-    return arrays, notes
 
 
-def is_sound(content: bytes) -> bool:
-    """Return whether these are the bytes of a whole file, whose arrays are as they were written."""
+def parse_arrays(content: bytes, name: str, keys: Sequence[str] = ()) -> tuple[Arrays, Notes]:
+    """Return what `read_arrays` would of a file with this content."""
     try:
         arrays = load(content)
-    except SafetensorError:
-        return False
-    length = int.from_bytes(content[:_LENGTH_BYTES], "little")
-    notes = json.loads(content[_LENGTH_BYTES : _LENGTH_BYTES + length]).get("__metadata__") or {}
-    return _match(arrays, notes.get(_DIGESTS))
+        length = int.from_bytes(content[:_LENGTH_BYTES], "little")
+        header = json.loads(content[_LENGTH_BYTES : _LENGTH_BYTES + length])
+        return _checked({key: arrays[key] for key in keys or arrays}, header.get("__metadata__") or {})
+    except _FAULTS as error:
+        raise damaged_file(name) from error
 
 
-def _match(arrays: Mapping[str, NDArray], digests: str | None) -> bool:
-    if digests is None:
-        return True
-    try:
-        written = json.loads(digests)
-    except ValueError:
-        return False
-    return all(written.get(key) == _digest(array) for key, array in arrays.items())
+def _checked(arrays: Arrays, notes: Notes) -> tuple[Arrays, Notes]:
+    if _DIGESTS in notes:
+        written = json.loads(notes.pop(_DIGESTS))
+        if any(written[key] != _digest(array) for key, array in arrays.items()):
+            raise ValueError("An array differs from its digest.")
+    return arrays, notes
 
 
 def _digest(array: NDArray) -> str:

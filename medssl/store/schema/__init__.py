@@ -4,7 +4,7 @@ from importlib import import_module
 
 import sqlalchemy as sa
 
-REVISION = "3"
+REVISION = "4"
 
 metadata = sa.MetaData()
 

@@ -22,3 +22,6 @@ runs = sa.Table(
     sa.Column("worker", sa.Text),
     sa.Column("n_workers_lost", sa.Integer, nullable=False, server_default="0"),
 )
+
+# The results whose files are still of an earlier format. Opening the project upgrades them.
+outdated_results = sa.Table("outdated_results", metadata, sa.Column("result", sa.Text, primary_key=True))

@@ -36,11 +36,10 @@ def answer(project: Project, run_id: int) -> Reply:
         # Nobody has passed these over yet, so having no label says nothing about them.
         "if_unlabelled": corrected,
         "excluded": corrected[:, n_real:],
+        "extrapolated": np.concatenate([np.zeros(0, bool), *(part.extrapolated for part in parts)]),
     }
-    if model.support:
-        scored["extrapolated"] = np.concatenate([np.zeros(0, bool), *(np.asarray(part.extrapolated) for part in parts)])
     if folder.has_arrays(reporting.LATER):
-        earlier = folder.read_arrays(reporting.LATER)[0]
+        earlier = folder.read_arrays(reporting.LATER, reporting.PER_CASE)[0]
         # Another worker may have got further meanwhile.
         rows = earlier["numbers"] <= done
         scored = {name: np.concatenate([earlier[name][rows], values]) for name, values in scored.items()}

@@ -88,7 +88,7 @@ def _back_up_once(project: Project, path: Path) -> Backup:
             inventory, damage = _write_rows(project, archive)
             archive.writestr(SETTINGS_FILE, tomli_w.dumps(read_settings(project.folder) | {"database": ""}))
             _write_files(project.folder, inventory, archive)
-        damage += _verify(file, inventory)
+        damage += _verify(file, project, inventory)
         missing = [each.name for each in damage]
         if checking.is_outdated(project, inventory):
             raise _ChangedError
@@ -153,12 +153,14 @@ def _files(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in files)
 
 
-def _verify(file: BinaryIO, inventory: Inventory) -> list[Damage]:
+def _verify(file: BinaryIO, project: Project, inventory: Inventory) -> list[Damage]:
     """Read the new backup back, and check it as `medssl check` does a folder."""
     with suppress(*UNREADABLE), zipfile.ZipFile(file) as archive:
         names = set(archive.namelist())
         if not archive.testzip():
-            return checking.damage_to_files(inventory, lambda name: archive.read(name) if name in names else None)
+            return checking.damage_to_files(
+                project, inventory, lambda name: archive.read(name) if name in names else None
+            )
     raise MedsslError("The backup did not read back as it was written, so it was not kept. Check that disk.")
 
 

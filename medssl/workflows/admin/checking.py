@@ -10,13 +10,14 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 from safetensors.numpy import load
 
+from medssl.errors import MedsslError
 from medssl.report.schema import Report
 from medssl.store.database.location import DATABASE_FILE
 from medssl.store.folder import arrays, crops, keys
 from medssl.store.folder.inventory import Inventory, count_withdrawn, tables_are_sound
-from medssl.store.folder.results import REPORT_FILE, RESULT_FILES
+from medssl.store.folder.results import REPORT_FILE
 from medssl.store.project import Project
-from medssl.workflows.runs.reporting import LATER
+from medssl.workflows.runs.reporting import LATER, PER_CASE, RUN_ARRAYS
 
 # Returns the bytes of a file by its path within the project, or None if there is no such file.
 Reader = Callable[[str], bytes | None]
@@ -57,7 +58,7 @@ def check(project: Project) -> Checked:
         with project.database.reading() as connection:
             inventory = Inventory.take(connection)
             damage = damage_to_tables(project, connection, inventory)
-        damage += damage_to_files(inventory, read)
+        damage += damage_to_files(project, inventory, read)
         if not (damage and is_outdated(project, inventory)):
             n_cases = inventory.n_cases - inventory.n_withdrawn
             return Checked(damage, n_cases, len(inventory.results), len(inventory.unerased))
@@ -77,13 +78,13 @@ def damage_to_tables(project: Project, connection: sa.Connection, inventory: Inv
     return []
 
 
-def damage_to_files(inventory: Inventory, read: Reader) -> list[Damage]:
+def damage_to_files(project: Project, inventory: Inventory, read: Reader) -> list[Damage]:
     found = []
     for name, inspect, needed in _expected_files(inventory):
         content = read(name)
         if content is None and needed:
             found.append(Damage(name, "is missing"))
-        elif content is not None and (cause := inspect(content)):
+        elif content is not None and (cause := inspect(project.unwritten.get(name, content))):
             found.append(Damage(name, cause))
     return found
 
@@ -94,9 +95,10 @@ def _expected_files(inventory: Inventory) -> Iterator[tuple[str, Inspector, bool
     for name, cases in inventory.crops.items():
         yield name, partial(_inspect_crops, cases), True
     for folder in inventory.results:
-        for name in RESULT_FILES:
-            yield f"{folder}/{name}", _inspect_report if name == REPORT_FILE else _inspect_arrays, True
-        yield f"{folder}/{LATER}.safetensors", _inspect_arrays, False
+        yield f"{folder}/{REPORT_FILE}", _inspect_report, True
+        yield f"{folder}/cases.safetensors", partial(_inspect_arrays, needed=RUN_ARRAYS), True
+        yield f"{folder}/model.safetensors", _inspect_arrays, True
+        yield f"{folder}/{LATER}.safetensors", partial(_inspect_arrays, needed=PER_CASE), False
     for name in inventory.rounds:
         yield name, _inspect_arrays, True
 
@@ -124,8 +126,12 @@ def _inspect_crops(cases: Sequence[sa.Row], content: bytes) -> str | None:
     return None
 
 
-def _inspect_arrays(content: bytes) -> str | None:
-    return None if arrays.is_sound(content) else "is damaged"
+def _inspect_arrays(content: bytes, needed: Sequence[str] = ()) -> str | None:
+    try:
+        arrays.parse_arrays(content, "", needed)
+    except MedsslError:
+        return "is damaged"
+    return None
 
 
 def _inspect_report(content: bytes) -> str | None:

@@ -88,7 +88,7 @@ def matching(project: Project, result: Published, wanted: CaseFilter) -> NDArray
     if wanted.subset == "new":
         keep &= numbers > result.run.last_case
     if wanted.subset == "extrapolated":
-        keep &= result.extrapolated
+        keep &= scores["extrapolated"]
     keys = {
         "likely": -p,
         "unlikely": p,
@@ -148,7 +148,7 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
             corrected,
             scores["uncorrected"][row],
             np.log((corrected + 1e-300) / (scores["corrected"][row] + 1e-300)),
-            bool(result.extrapolated[row]),
+            bool(scores["extrapolated"][row]),
         )
         for case, crop, row, corrected in zip(found, load_crops(project, found), rows, probabilities, strict=True)
     ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from medssl.report.schema import Report, Response
+from medssl.report.schema import Report
 from medssl.stats.calibration import Calibration
 from medssl.workflows.runs.reporting import Published
 
@@ -45,8 +45,7 @@ def assume(result: Published, name: str, rate: float) -> Assumed:
     logits = np.log(result.own["corrected"] + 1e-300)
     sample, present = logits[:: len(logits) // MAX_CASES + 1], Calibration(1.0, np.zeros(len(known)))
     shift = present.shifted_to(shares, sample).offsets - present.shifted_to(now, sample).offsets
-    plain = {each: Response(base=0, slope=report.n_cases / report.labelled[each]) for each in report.classes}
-    responses = zip((report.phi_response or plain).values(), shares * report.real_fraction, strict=True)
+    responses = zip(report.phi_response.values(), shares * report.real_fraction, strict=True)
     others = now * is_other / (now @ is_other)
     return Assumed(
         prevalence=shares,

@@ -76,7 +76,7 @@ def _findings(project: Project, cases: dict[int, sa.Row]) -> dict[int, Finding]:
     result, chances, extrapolated = published(project, provisional=False), {}, set()
     if result:
         chances = result.predictions().filter(regex="^p_").rename(columns=lambda name: name[2:]).to_dict("index")
-        extrapolated = set(result.scores["numbers"][result.extrapolated].tolist())
+        extrapolated = set(result.scores["numbers"][result.scores["extrapolated"]].tolist())
 
     def finding(case: sa.Row) -> Finding:
         return Finding(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from numpy.typing import NDArray
 
@@ -38,12 +39,13 @@ class Model:
 
     def score(self, crops: Sequence[Crop]) -> "Scores":
         grids = self.grids(crops)
-        return Scores(self.ensemble.logits(grids), self.support.lacks(grids.numpy()) if self.support else None)
+        extrapolated = self.support.lacks(grids.numpy()) if self.support else np.zeros(len(crops), bool)
+        return Scores(self.ensemble.logits(grids), extrapolated)
 
 
 @dataclass(frozen=True)
 class Scores:
-    """Of some new cases. `extrapolated` is None where the model cannot tell."""
+    """Of some new cases."""
 
     logits: NDArray
-    extrapolated: NDArray | None
+    extrapolated: NDArray

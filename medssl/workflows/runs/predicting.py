@@ -9,7 +9,7 @@ from medssl.store.consensus import EXCLUDED
 from medssl.store.project import Project
 from medssl.tables import Layout, check_writable, write_table
 from medssl.workflows.runs.models import CASES_AT_A_TIME, Model
-from medssl.workflows.runs.reporting import require_published
+from medssl.workflows.runs.reporting import extrapolated_cells, require_published
 from medssl.workflows.sources.source import RowNote, Source
 
 
@@ -37,7 +37,7 @@ def predict(
             probabilities = model.calibration.probabilities(scores.logits)
             # The classes' chances are given that the case is a nodule. Any further column is the chance that it isn't.
             probabilities[:, : len(classes)] = result.pool.among_real(probabilities)
-            marks = [""] * len(batch) if scores.extrapolated is None else scores.extrapolated.astype(int).tolist()
+            marks = extrapolated_cells(result.report, scores.extrapolated)
             for (row, _), p, mark in zip(batch, probabilities.tolist(), marks, strict=True):
                 rows.append([row.text("case_id"), *p, mark])
     if rows:

@@ -26,6 +26,7 @@ from medssl.store.schema.runs import runs as run_table
 # The arrays of the cases that were imported after the run, and scored by its model.
 LATER = "later"
 PER_CASE = ("numbers", "labels", "corrected", "uncorrected", "if_unlabelled", "excluded", "extrapolated")
+RUN_ARRAYS = (*PER_CASE, "folds", "logits", "weights", "imputed", "patients")
 
 
 @dataclass(frozen=True)
@@ -37,22 +38,17 @@ class Published:
     @cached_property
     def own(self) -> dict[str, NDArray]:
         """A row for each case of the run, from the networks that never saw its patient."""
-        return self.folder.read_arrays("cases")[0]
+        return self.folder.read_arrays("cases", RUN_ARRAYS)[0]
 
     @cached_property
     def scores(self) -> dict[str, NDArray]:
         """`PER_CASE`, for the run's cases and those scored since, without any that have been withdrawn."""
-        parts = [self.own, *([self.folder.read_arrays(LATER)[0]] if self.folder.has_arrays(LATER) else [])]
-        joined = {name: np.concatenate([part[name] for part in parts]) for name in PER_CASE if name in self.own}
+        parts = [self.own, *([self.folder.read_arrays(LATER, PER_CASE)[0]] if self.folder.has_arrays(LATER) else [])]
+        joined = {name: np.concatenate([part[name] for part in parts]) for name in PER_CASE}
         with self.folder.project.database.reading() as connection:
             gone = connection.scalars(sa.select(case_table.c.id).where(case_table.c.withdrawn_at.is_not(None))).all()
         present = ~np.isin(joined["numbers"], gone)
         return {name: values[present] for name, values in joined.items()}
-
-    @property
-    def extrapolated(self) -> NDArray:
-        """Marks the rows of `scores` that are like none of the labelled cases. Older versions did not look."""
-        return self.scores.get("extrapolated", np.zeros(len(self.scores["numbers"]), bool))
 
     def predictions(self) -> pd.DataFrame:
         """`scores` as a table, by case number, beside the labels as they are now."""
@@ -70,24 +66,20 @@ class Published:
             columns |= {f"{prefix}_{each}": arrays[name][:, k] for k, each in enumerate(classes)}
         if arrays["excluded"].size:
             columns[f"p_{EXCLUDED}"] = arrays["excluded"][:, 0]
-        columns["extrapolated"] = self.extrapolated.astype(int) if "extrapolated" in arrays else ""
+        columns["extrapolated"] = extrapolated_cells(self.report, arrays["extrapolated"])
         return pd.DataFrame(columns, index=numbers)
 
     @cached_property
     def pool(self) -> Pool:
-        """The run's cases. A result of format 1 has no patients."""
+        """The run's cases."""
         own = self.own
         n_classes = own["logits"].shape[1]
-        patients = own.get("patients", np.arange(len(own["labels"])))
-        return Pool(own["labels"], patients, n_classes, has_extra_class=n_classes > len(self.report.classes))
+        return Pool(own["labels"], own["patients"], n_classes, has_extra_class=n_classes > len(self.report.classes))
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        """What the run's probabilities are judged against. Older results have less for it to go on."""
-        own, pool = self.own, self.pool
-        imputed = own.get("imputed", own["if_unlabelled"])
-        by_class = pool.filled_with(imputed).sum(axis=0) / pool.counts
-        completion = Completion(pool, imputed, own.get("weights", pool.one_hot @ by_class))
+        """What the run's probabilities are judged against."""
+        completion = Completion(self.pool, self.own["imputed"], self.own["weights"])
         return Evaluation(completion, np.array([(each.low, each.high) for each in self.report.prevalence.values()]))
 
     def roc(self, name: str) -> NDArray:
@@ -123,7 +115,7 @@ def result_of(project: Project, run: runs.Run) -> Published:
     """Of a run that has one, with what has changed since."""
     project.require("researcher")
     folder = ResultFolder(project, str(run.result))
-    report = Report.model_validate_json(folder.read_report())
+    report = saved_report(project, run)
     with project.database.reading() as connection:
         report.labels_since = log.count_changes_after(connection, run.last_event)
         report.cases_since = cases.last_number(connection) - run.last_case
@@ -134,6 +126,16 @@ def result_of(project: Project, run: runs.Run) -> Published:
         if (freshest := _freshest(connection)) and _age(runs.get(connection, freshest)) > _age(run):
             report.newer_run = freshest
     return Published(report, folder, run)
+
+
+def saved_report(project: Project, run: runs.Run) -> Report:
+    """Return a run's report as it was written."""
+    return ResultFolder(project, str(run.result)).read_report(Report.model_validate_json)
+
+
+def extrapolated_cells(report: Report, marks: NDArray) -> list[int | str]:
+    """Return the column `extrapolated` of a table. It is empty where the run did not look for such cases."""
+    return [""] * len(marks) if report.assumes_class_alone else marks.astype(int).tolist()
 
 
 def require_published(project: Project, *, provisional: bool = False) -> Published:
@@ -168,14 +170,13 @@ def prediction_of(project: Project, case: int) -> str | None:
     folder, part = ResultFolder(project, str(run.result)), "cases" if case <= run.last_case else LATER
     if not folder.has_arrays(part):
         return None
-    report = Report.model_validate_json(folder.read_report())
-    names = ["numbers", "labels", "corrected", "if_unlabelled", *["extrapolated"] * (not report.assumes_class_alone)]
-    arrays = folder.read_arrays(part, names)[0]
+    report = saved_report(project, run)
+    arrays = folder.read_arrays(part, ["numbers", "labels", "corrected", "if_unlabelled", "extrapolated"])[0]
     if not len(rows := np.flatnonzero(arrays["numbers"] == case)):
         return None
     own = {name: values[rows] for name, values in arrays.items()}
     chances = zip(report.classes, applicable_probabilities(own)[0], strict=True)
-    caveat = " (extrapolated: few cases like this have a label)" if np.any(own.get("extrapolated")) else ""
+    caveat = " (extrapolated: few cases like this have a label)" if own["extrapolated"][0] else ""
     return ", ".join(f"{name} {probability(p)}" for name, p in chances) + caveat
 
 

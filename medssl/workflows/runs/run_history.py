@@ -7,7 +7,6 @@ from medssl.errors import MedsslError
 from medssl.learning.settings import RunSettings
 from medssl.report.schema import Report
 from medssl.store import run_choices, runs
-from medssl.store.folder.results import ResultFolder
 from medssl.store.project import Project
 from medssl.workflows.runs import reporting, training
 
@@ -35,7 +34,7 @@ def history(project: Project) -> RunHistory:
     for run in (run for run in listed if run.status == "finished"):
         # A result that has been lost must not hide the others, one of which can replace it.
         with suppress(MedsslError):
-            reports[run.id] = Report.model_validate_json(ResultFolder(project, str(run.result)).read_report())
+            reports[run.id] = reporting.saved_report(project, run)
     return RunHistory(listed, reports, shown.id if shown else None, pinned)
 
 

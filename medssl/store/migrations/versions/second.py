@@ -1,11 +1,11 @@
 """Rounds, withdrawal, imports made in the app, accounts and workers."""
 
+from collections import Counter
+from collections.abc import Sequence
 from itertools import groupby
 
 import sqlalchemy as sa
 from alembic import op
-
-from medssl.store.consensus import consensus_label
 
 revision = "2"
 down_revision = "1"
@@ -49,11 +49,22 @@ def _add_rounds() -> None:
     op.add_column("queue", sa.Column("label", sa.Text))
     connection = op.get_bind()
     log = connection.execute(sa.text('SELECT id, "case", action, reader, label, undoes FROM events ORDER BY 2, 1'))
-    labels = [
-        {"case": case, "label": consensus_label(list(own)).label} for case, own in groupby(log, lambda row: row.case)
-    ]
+    labels = [{"case": case, "label": _consensus_label(list(own))} for case, own in groupby(log, lambda row: row.case)]
     if labels:
         connection.execute(sa.text('UPDATE queue SET label = :label WHERE "case" = :case'), labels)
+
+
+def _consensus_label(events: Sequence[sa.Row]) -> str | None:
+    """Return a case's label by the last ruling, or else the commonest answer. This copy of the rule is frozen."""
+    undone = {event.undoes for event in events}
+    live = [event for event in events if event.id not in undone]
+    answers = {event.reader: event.label for event in live if event.action in ("labelled", "excluded")}
+    if not answers:
+        return None
+    if rulings := [event.label for event in live if event.action == "adjudicated"]:
+        return rulings[-1]
+    people_first = sorted(answers, key=lambda reader: reader.startswith("Simulated reader"))
+    return Counter(answers[reader] for reader in people_first).most_common(1)[0][0]
 
 
 def _add_import_facts() -> None:

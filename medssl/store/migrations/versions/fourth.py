@@ -1,0 +1,27 @@
+"""Every setting of every run, and the list of the results whose files `fourth_results` has yet to upgrade."""
+
+import sqlalchemy as sa
+from alembic import op
+
+from medssl.store.migrations.fourth_results import NEW_SETTINGS
+
+revision = "4"
+down_revision = "3"
+
+
+def upgrade() -> None:
+    """Upgrade the tables of format 3. No file is touched, since a rollback could not put it back."""
+    op.create_table("outdated_results", sa.Column("result", sa.Text, primary_key=True))
+    op.execute(
+        "INSERT INTO outdated_results SELECT result FROM runs "
+        "WHERE result IS NOT NULL AND status IN ('running', 'finished')"
+    )
+    runs = sa.table("runs", sa.column("id"), sa.column("settings", sa.JSON))
+    connection = op.get_bind()
+    for run_id, settings in connection.execute(runs.select()).all():
+        if "chosen_by" not in settings:
+            # Version 0.2 saved its default estimator as `mm`, which now means the narrow one.
+            phi = "auto" if settings["phi"] == "mm" else settings["phi"]
+            connection.execute(
+                runs.update().filter_by(id=run_id).values(settings=NEW_SETTINGS | settings | {"phi": phi})
+            )
