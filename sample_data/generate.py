@@ -20,7 +20,7 @@ AXIAL = ((1, 0, 0), (0, 1, 0))
 def write_series(
     folder: Path, hounsfield: NDArray, positions_mm: NDArray, spacing_mm: Sequence[float], axes: ArrayLike = AXIAL
 ) -> str:
-    """One CT file for each slice of `hounsfield`. `spacing_mm` is (x, y, thickness). Returns the series UID."""
+    """Write one CT file for each slice, and return the series UID. `spacing_mm` is (x, y, thickness)."""
 
     def new_uid(name: str) -> uid.UID:
         return uid.generate_uid(entropy_srcs=["medssl sample", folder.name, name])
@@ -29,14 +29,18 @@ def write_series(
     for number, (pixels, position) in enumerate(zip(hounsfield, positions_mm, strict=True)):
         image = Dataset()
         image.file_meta = FileMetaDataset()
-        image.SOPClassUID, image.Modality = uid.CTImageStorage, "CT"
-        image.PatientName, image.PatientID = "Synthetic^Phantom", "SYNTHETIC-1"
-        image.StudyInstanceUID, image.SeriesInstanceUID = new_uid("study"), new_uid("series")
+        image.SOPClassUID = uid.CTImageStorage
+        image.Modality = "CT"
+        image.PatientName = "Synthetic^Phantom"
+        image.PatientID = "SYNTHETIC-1"
+        image.StudyInstanceUID = new_uid("study")
+        image.SeriesInstanceUID = new_uid("series")
         image.ImagePositionPatient = np.round(position, 4).tolist()
         image.ImageOrientationPatient = np.ravel(axes).round(6).tolist()
         image.PixelSpacing = np.round(spacing_mm[1::-1], 6).tolist()
         image.SliceThickness = round(float(spacing_mm[2]), 6)
-        image.RescaleSlope, image.RescaleIntercept = 1, -1024
+        image.RescaleSlope = 1
+        image.RescaleIntercept = -1024
         image.set_pixel_data((pixels + 1024).astype(np.uint16), "MONOCHROME2", 16)
         image.SOPInstanceUID = image.file_meta.MediaStorageSOPInstanceUID = new_uid(str(number))
         image.save_as(folder / f"{number:03}.dcm", enforce_file_format=True)
@@ -44,11 +48,13 @@ def write_series(
 
 
 def write_csv(path: Path, header: str, rows: Iterable[Sequence[object]]) -> None:
+    """Write a small table, whose headings are given with commas between them."""
     with path.open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, lineterminator="\n").writerows([header.split(","), *rows])
 
 
 def generate(folder: Path) -> None:
+    """Write every example into the folder. They are the same each time."""
     rng = np.random.default_rng(0)
     spacing = SPACING_MM[::-1]
     for name in ("arrays", "nifti", "dicom", "volumes"):

@@ -16,7 +16,7 @@ MAX_UNPACKED_BYTES = 8 * 2**30
 
 
 def load_arrays(path: Path) -> dict[str, NDArray]:
-    """Every array of an `.npz` by name, or an `.npy` under the name `images`."""
+    """Return every array of an `.npz` by name, or an `.npy` under the name `images`."""
     try:
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
         if isinstance(loaded, np.ndarray):
@@ -32,11 +32,23 @@ def load_arrays(path: Path) -> dict[str, NDArray]:
 
 
 def medmnist_splits(arrays: dict[str, NDArray]) -> list[str]:
+    """Return the names of MedMNIST's splits that have images among `arrays`, in their usual order."""
     return [split for split in ("train", "val", "test") if np.ndim(arrays.get(f"{split}_images", 0)) >= 3]
 
 
+def medmnist_labels(arrays: dict[str, NDArray], n_images: int) -> NDArray | None:
+    """Return the class number of each image in `image_stack`, or None if these are not MedMNIST's labelled splits."""
+    names = [f"{split}_labels" for split in medmnist_splits(arrays)]
+    if not names or not arrays.keys() >= set(names):
+        return None
+    numbers = np.concatenate([arrays[name].ravel() for name in names])
+    if len(numbers) != n_images or numbers.dtype.kind not in "iu" or numbers.min() < 0:
+        raise MedsslError("The file must have one label for each image. Multi-label sets cannot be used.")
+    return numbers
+
+
 def image_stack(arrays: dict[str, NDArray]) -> NDArray:
-    """The images among `arrays`, with shape (n, z, y, x, channels). MedMNIST's splits follow one another."""
+    """Return the images among `arrays`, with shape (n, z, y, x, channels). MedMNIST's splits follow one another."""
     if splits := [arrays[f"{split}_images"] for split in medmnist_splits(arrays) if "images" not in arrays]:
         if len({each.shape[1:] for each in splits}) > 1:
             raise MedsslError("The splits of the image file hold images of different shapes.")
@@ -58,7 +70,7 @@ def image_stack(arrays: dict[str, NDArray]) -> NDArray:
 
 
 def ct_crop(image: NDArray, pixel_mm: float, slice_mm: float | None) -> Crop:
-    """One image of a stack in Hounsfield units."""
+    """Return one image of a stack in Hounsfield units as a crop."""
     if image.shape[-1] != 1:
         raise MedsslError("a colour image cannot be CT. Leave out pixel_spacing_mm")
     if slice_mm is None and len(image) > 1:
@@ -70,8 +82,9 @@ def ct_crop(image: NDArray, pixel_mm: float, slice_mm: float | None) -> Crop:
 
 
 def picture_scale(images: NDArray) -> int:
-    """What takes a stack of pictures to 0 to 255."""
-    low, high = images.min(), images.max()
+    """Return the factor that takes a stack of pictures to values from 0 to 255."""
+    low = images.min()
+    high = images.max()
     if not (low >= 0 and high <= 255):
         raise MedsslError(
             f"The images hold values from {low:g} to {high:g}. CT in Hounsfield units needs a pixel_spacing_mm "
@@ -81,6 +94,7 @@ def picture_scale(images: NDArray) -> int:
 
 
 def picture_crop(image: NDArray, scale: int) -> Crop:
+    """Return one picture of a stack as a crop, given the stack's `picture_scale`."""
     if image.dtype == np.uint8 and scale == 1:
         return Crop.plain(image)
     return Crop.plain(np.rint(image.astype(np.float32) * scale).astype(np.uint8))

@@ -12,9 +12,13 @@ from medssl.errors import MedsslError
 
 CROP_SIZE_MM = 64.0
 # What to cut around a point, along the patient's L, P and S.
-CUBE, AXIAL_SLICE = (CROP_SIZE_MM,) * 3, (np.inf, np.inf, 0.0)
-SQUARE, EVERYTHING = (CROP_SIZE_MM, CROP_SIZE_MM, 0.0), (np.inf,) * 3
-MAX_CROP_VOXELS, MAX_SCAN_VOXELS, MAX_SCAN_BYTES = 2**24, 2**30, 4 * 2**30
+CUBE = (CROP_SIZE_MM,) * 3
+AXIAL_SLICE = (np.inf, np.inf, 0.0)
+SQUARE = (CROP_SIZE_MM, CROP_SIZE_MM, 0.0)
+EVERYTHING = (np.inf,) * 3
+MAX_CROP_VOXELS = 2**24
+MAX_SCAN_VOXELS = 2**30
+MAX_SCAN_BYTES = 4 * 2**30
 SPACING_RANGE_MM = (0.05, 20.0)
 AIR_HU = -1024
 # A CT image wider than this is a whole scan, and needs a point to say where the finding is.
@@ -35,7 +39,7 @@ class WholeScanError(MedsslError):
 
 @dataclass(frozen=True)
 class Crop:
-    """Voxels in the radiological order: x runs to the patient's left, y to the back and z to the head.
+    """A crop holds voxels in the radiological order: x runs to the patient's left, y to the back and z to the head.
 
     Attributes:
         voxels: Shape (z, y, x, channels): int16 Hounsfield units for CT, uint8 for pictures.
@@ -58,34 +62,35 @@ class Crop:
 
     @classmethod
     def plain(cls, voxels: NDArray, spacing_mm: tuple[float, float, float] = (1, 1, 1)) -> "Crop":
-        """An image with the finding in its middle and no place in a patient. `spacing_mm` is (x, y, z)."""
-        affine = np.zeros((4, 4))
-        affine.flat[::5] = (*spacing_mm, 1)
-        return cls(voxels, affine, np.array([(count - 1) / 2 for count in voxels.shape[2::-1]]), placed=False)
+        """Return an image with the finding in its middle and no place in a patient. `spacing_mm` is (x, y, z)."""
+        middle = np.array([(count - 1) / 2 for count in voxels.shape[2::-1]])
+        return cls(voxels, np.diag([*spacing_mm, 1.0]), middle, placed=False)
 
     @property
     def hounsfield(self) -> bool:
+        """Tell whether the voxels are CT in Hounsfield units, and not a picture."""
         return bool(self.voxels.dtype == np.int16)
 
     @property
     def is_volume(self) -> bool:
+        """Tell whether there is more than one slice."""
         return len(self.voxels) > 1
 
     @property
     def spacing_mm(self) -> NDArray:
-        """Along (x, y, z)."""
-        return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
+        """Return the distance between voxels along (x, y, z)."""
+        return spacing_of(self.affine)
 
     @property
     def kind(self) -> str:
-        """In words. A project's cases are all of one kind."""
+        """Return the kind of image in words. A project's cases are all of one kind."""
         if self.hounsfield:
             return "CT volume" if self.is_volume else "CT slice"
         colour = "colour" if self.voxels.shape[3] == 3 else "grey"
         return f"{colour} {'volume' if self.is_volume else 'picture'}"
 
     def upright(self) -> "Crop":
-        """The same voxels, swapped and flipped so that the axes run as nearly as they can along L, P and S."""
+        """Return the same voxels, swapped and flipped so that the axes run as nearly as they can along L, P and S."""
         order = axis_order(self.affine)
         flipped = self.affine[range(3), order] < 0
         last = np.array(self.voxels.shape[2::-1])[order] - 1
@@ -99,7 +104,7 @@ class Crop:
 
 
 def to_hounsfield(values: NDArray) -> NDArray:
-    """Whole HU, with the padding that scanners put outside the field (-2000 and below) as air."""
+    """Return whole HU, with the padding that scanners put outside the field (-2000 and below) as air."""
     if values.dtype == np.int16:
         return np.asarray(np.maximum(values, AIR_HU))
     if not np.isfinite(values).all():
@@ -110,7 +115,7 @@ def to_hounsfield(values: NDArray) -> NDArray:
 
 
 def check_has_air(values: NDArray) -> None:
-    """Raw scanner values and windowed pictures start at 0, where any CT of a lung reaches far below it."""
+    """Refuse raw scanner values and windowed pictures, which start at 0. Any CT of a lung reaches far below it."""
     if values.min() >= 0:
         raise MedsslError("no value is below 0, so this is not CT in Hounsfield units. Apply the rescale intercept")
 
@@ -138,6 +143,7 @@ def _between(values: NDArray, limits: tuple[int, int]) -> NDArray:
 
 
 def check_spacing(spacing_mm: Iterable[float]) -> None:
+    """Refuse a distance between voxels that no scanner has."""
     low, high = SPACING_RANGE_MM
     if not all(low <= step <= high for step in spacing_mm):
         found = " × ".join(f"{step:g}" for step in spacing_mm)
@@ -145,7 +151,7 @@ def check_spacing(spacing_mm: Iterable[float]) -> None:
 
 
 def check_scan_size(size: Sequence[int], bytes_each: int) -> None:
-    """From the header, before any voxel is read."""
+    """Refuse a volume that is empty or too large, from its header and before any voxel is read."""
     if min(size) < 1:
         raise MedsslError("the volume is empty")
     if math.prod(size) > min(MAX_SCAN_VOXELS, MAX_SCAN_BYTES // bytes_each):
@@ -153,6 +159,7 @@ def check_scan_size(size: Sequence[int], bytes_each: int) -> None:
 
 
 def check_is_crop(size: Iterable[int], spacing_mm: Iterable[float]) -> None:
+    """Raise `WholeScanError` if an image that has no point is too wide to show just one finding."""
     if (width := max(count * step for count, step in zip(size, spacing_mm, strict=True))) > MAX_UNMARKED_MM:
         raise WholeScanError(
             f"the image is {width:.0f} mm across, so it is not a crop of one finding. Crop it to at most "
@@ -161,15 +168,16 @@ def check_is_crop(size: Iterable[int], spacing_mm: Iterable[float]) -> None:
 
 
 def box_around(index: NDArray, size: NDArray, affine: NDArray, extent_mm: Sequence[float]) -> tuple[NDArray, NDArray]:
-    """The first index, and one past the last, of the crop around `index` in an image of `size`."""
+    """Return the first index, and one past the last, of the crop around `index` in an image of `size`."""
     if ((index < -0.5) | (index > size - 0.5)).any():
         raise MedsslError(
             "the point lies outside the scan. Points are DICOM patient coordinates (LPS) in mm, "
             "unless a coordinates column says RAS or voxel"
         )
-    reach = np.ceil(np.array(extent_mm)[axis_order(affine).argsort()] / 2 / np.linalg.norm(affine[:3, :3], axis=0))
+    reach = np.ceil(np.array(extent_mm)[axis_order(affine).argsort()] / 2 / spacing_of(affine))
     nearest = np.rint(index).clip(0, size - 1)
-    start, stop = np.maximum(nearest - reach, 0).astype(int), np.minimum(nearest + reach + 1, size).astype(int)
+    start = np.maximum(nearest - reach, 0).astype(int)
+    stop = np.minimum(nearest + reach + 1, size).astype(int)
     _check_crop_size(math.prod((stop - start).tolist()))
     return start, stop
 
@@ -179,7 +187,12 @@ def _check_crop_size(n_values: int) -> None:
         raise MedsslError(f"the image has {n_values:,} values; the limit is {MAX_CROP_VOXELS:,}")
 
 
+def spacing_of(affine: NDArray) -> NDArray:
+    """Return the millimetres between voxels along each of an image's axes."""
+    return np.asarray(np.linalg.norm(affine[:3, :3], axis=0))
+
+
 def axis_order(affine: NDArray) -> NDArray:
-    """The image axis that runs most nearly along each of L, P and S."""
-    cosines = np.abs(affine[:3, :3]) / np.linalg.norm(affine[:3, :3], axis=0)
+    """Return the image axis that runs most nearly along each of L, P and S."""
+    cosines = np.abs(affine[:3, :3]) / spacing_of(affine)
     return np.array(_AXIS_ORDERS[cosines[range(3), _AXIS_ORDERS].sum(axis=1).argmax()])

@@ -26,13 +26,13 @@ _child: subprocess.Popen | None = None
 
 
 def isolated(function: Callable[..., T], *arguments: Any) -> T:
-    """`function(*arguments)`, or a `MedsslError` however it fails. The child is kept for the next call."""
+    """Return `function(*arguments)`, or raise `MedsslError` however it fails. The child is kept for the next call."""
     global _child
     with _lock:
         if _child is None or _child.poll() is not None:
             # -P keeps the current folder off the child's import path.
-            command, pipe = [sys.executable, "-P", "-m", __name__], subprocess.PIPE
-            _child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL)
+            command = [sys.executable, "-P", "-m", __name__]
+            _child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
         assert _child.stdin
         assert _child.stdout
         timer = threading.Timer(TIME_LIMIT_S, _child.kill)
@@ -66,7 +66,7 @@ def _end_child() -> None:
 
 
 def _serve() -> None:
-    """Ends when its input closes, which it does however the parent dies."""
+    """Answer calls until the input closes, which it does however the parent dies."""
     with os.fdopen(os.dup(1), "wb") as answers:
         os.dup2(2, 1)
         while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]

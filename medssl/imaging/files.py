@@ -19,39 +19,49 @@ from medssl.errors import MedsslError
 from medssl.imaging.decoder_process import NO_MEMORY
 from medssl.imaging.zips import MAX_FILES, CheckedZip, checked_zip, member_name
 
-MAX_NESTING, OPEN_ZIPS = 3, 4
+MAX_NESTING = 3
+OPEN_ZIPS = 4
 ZIP_FAULTS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, NotImplementedError, UnicodeError)
 _INTO_ZIP = re.compile(r"(?<=\.zip)/", re.IGNORECASE)
 _CLUTTER = re.compile(r"\..*|__MACOSX|DICOMDIR|Thumbs\.db|desktop\.ini", re.IGNORECASE)
 
 
 class Entry(NamedTuple):
-    """A file or folder on disk or, with `members`, in a zip. Each further member lies in the zip before it."""
+    """An entry is a file or folder on disk or, with `members`, in a zip. Each member lies in the zip before it."""
 
     path: str
     members: tuple[str, ...] = ()
 
     @property
     def shown(self) -> str:
-        """As if zips were folders."""
+        """Return the path as if zips were folders."""
         return "/".join([self.path.replace(os.sep, "/"), *self.members])
 
     @property
     def name(self) -> str:
+        """Return the last part of the path."""
         return (self.members[-1] if self.members else self.path.replace(os.sep, "/")).rpartition("/")[2]
 
     @property
     def is_zip(self) -> bool:
+        """Tell whether the name is a zip's."""
         return self.name.lower().endswith(".zip")
 
     @property
     def parent(self) -> "Entry":
+        """Return the folder or zip that holds this."""
         if not self.members:
             return Entry(str(Path(self.path).parent))
         folder = posixpath.dirname(self.members[-1])
         return Entry(self.path, (*self.members[:-1], folder) if folder else self.members[:-1])
 
+    @property
+    def archive(self) -> "Entry":
+        """Return the zip that this member lies in."""
+        return Entry(self.path, self.members[:-1])
+
     def is_under(self, folder: "Entry") -> bool:
+        """Tell whether this lies in the folder, at any depth."""
         return self.shown.startswith(f"{folder.shown.rstrip('/')}/")
 
     def __truediv__(self, relative: str) -> "Entry":
@@ -70,7 +80,7 @@ OnRefusal = Callable[[Entry, str], None]
 
 
 class Files:
-    """Use it in a `with` block, which closes the zips and erases what had to be unpacked.
+    """This opens entries. Use it in a `with` block, which closes the zips and erases what had to be unpacked.
 
     Args:
         roots: The folders that every file must lie in, once links are followed. None permits any.
@@ -91,6 +101,7 @@ class Files:
 
     @property
     def confined(self) -> bool:
+        """Tell whether only some folders may be read."""
         return self._roots is not None
 
     def check_zip(self, entry: Entry) -> None:
@@ -99,7 +110,7 @@ class Files:
             self._zip(entry)
 
     def check(self, entry: Entry) -> None:
-        """Called before anything else is said of a path, so that a refusal does not tell whether it exists."""
+        """Refuse a path outside the roots. Call it first, so that a refusal does not tell whether the path exists."""
         if "\0" in entry.path:
             raise MedsslError("the path holds a character that no file's name can")
         if self._roots is not None:
@@ -108,26 +119,30 @@ class Files:
                 raise MedsslError("the path leads outside the folders that may be imported from")
 
     def is_folder(self, entry: Entry) -> bool:
-        """A zip counts as one."""
+        """Tell whether the entry is a folder. A zip counts as one."""
         self.check(entry)
         if not entry.members:
             return os.path.isdir(entry.path) or (entry.is_zip and os.path.isfile(entry.path))  # noqa: PTH112, PTH113
-        names = self._zip(Entry(entry.path, entry.members[:-1])).members
+        names = self._zip(entry.archive).members
         if entry.members[-1] in names:
             return entry.is_zip
         return any(name.startswith(f"{entry.members[-1]}/") for name in names)
 
     @contextmanager
     def open(self, entry: Entry) -> Iterator[IO[bytes]]:
+        """Open a file for reading. A fault in reading it, within the block too, becomes a `MedsslError`."""
         self.check(entry)
         try:
             if entry.members:
-                archive, names, *_ = self._zip(Entry(entry.path, entry.members[:-1]))
+                archive, names, *_ = self._zip(entry.archive)
                 if entry.members[-1] not in names:
                     raise FileNotFoundError
                 file = archive.open(names[entry.members[-1]])
+            # Opening a pipe or a device, which a folder may hold, could wait for ever.
+            elif os.path.isfile(entry.path):  # noqa: PTH113 (pathlib takes a tenth of the time of a picture's import)
+                file = open(entry.path, "rb")  # noqa: PTH123, SIM115
             else:
-                file = open(_on_disk(entry.path), "rb")  # noqa: PTH123, SIM115
+                raise FileNotFoundError
             with file:
                 yield file
         except FileNotFoundError as error:
@@ -140,7 +155,7 @@ class Files:
             raise MedsslError(f"the file cannot be read: {error.strerror or 'it is damaged'}") from error
 
     def unpacked(self, entry: Entry, folder: Path, name: str) -> Path:
-        """For a reader that needs a real file: the file itself or, if it is in a zip, a copy in `folder`."""
+        """Return a real file, for a reader that needs one: the entry's own or, from a zip, a copy in `folder`."""
         with self.open(entry) as file:
             if not entry.members:
                 return Path(file.name)
@@ -149,13 +164,13 @@ class Files:
         return folder / name
 
     def new_folder(self, purpose: str) -> Path:
-        """An empty private folder, in place of the last one for this purpose."""
+        """Return an empty private folder, in place of the last one for this purpose."""
         for earlier in self._scratch.glob(f"{purpose}-*"):
             shutil.rmtree(earlier, ignore_errors=True)
         return Path(tempfile.mkdtemp(prefix=f"{purpose}-", dir=self._scratch))
 
     def walk(self, top: Entry, on_refusal: OnRefusal) -> Iterator[Entry]:
-        """Every file under `top` but the clutter of operating systems, in a fixed order.
+        """Yield every file under `top` but the clutter of operating systems, in a fixed order.
 
         A folder or zip further down that cannot be read goes to `on_refusal`.
         """
@@ -188,7 +203,7 @@ class Files:
             except OSError as error:
                 raise MedsslError(f"the folder cannot be read: {error.strerror}") from error
         else:
-            archive = folder if folder.is_zip else Entry(folder.path, folder.members[:-1])
+            archive = folder if folder.is_zip else folder.archive
             start = "" if folder.is_zip else f"{folder.members[-1]}/"
             found = [
                 (Entry(archive.path, (*archive.members, name)), False)
@@ -208,9 +223,7 @@ class Files:
             except (OSError, ValueError, *ZIP_FAULTS) as error:
                 raise MedsslError("the zip is missing or damaged, or was not copied whole") from error
             try:
-                opened = checked_zip(
-                    archive, self._zip(Entry(entry.path, entry.members[:-1])) if entry.members else None
-                )
+                opened = checked_zip(archive, self._zip(entry.archive) if entry.members else None)
             except MedsslError:
                 archive.close()
                 raise
@@ -230,10 +243,3 @@ class Files:
     @cached_property
     def _scratch(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="medssl-"))
-
-
-def _on_disk(path: str) -> str:
-    """Opening a pipe or a device, which a folder may hold, could wait for ever."""
-    if os.path.isfile(path):  # noqa: PTH113 (pathlib takes a tenth of the time of a picture's import)
-        return path
-    raise FileNotFoundError

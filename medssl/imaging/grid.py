@@ -17,7 +17,7 @@ MAX_PICTURE_SIDE = {2: 64, 3: 32}
 
 
 def network_grids(crops: Iterable[Crop], n_cases: int, side: int | None = None) -> NDArray:
-    """Shape (n_cases, channels, *space), in the crops' own type.
+    """Resample crops to an array of shape (n_cases, channels, *space), in the crops' own type.
 
     Args:
         side: Points along each axis. By default it follows from the first crop.
@@ -63,7 +63,7 @@ def _resample(crop: Crop, side: int) -> NDArray:
 
 @lru_cache(maxsize=1024)
 def _interpolation(size: int, centre: float, width: float, side: int) -> NDArray:
-    """Linear weights of shape (side, size), widened against aliasing. Beyond the crop, its edge repeats."""
+    """Return linear weights of shape (side, size), widened against aliasing. Beyond the crop, its edge repeats."""
     step = width / side
     positions = np.clip(centre + (np.arange(side) - (side - 1) / 2) * step, 0, size - 1)
     weights = np.maximum(1 - np.abs(positions[:, None] - np.arange(size)) / max(step, 1), 0)

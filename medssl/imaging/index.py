@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from medssl.imaging.dicom.header import HeaderParser, Slice
     from medssl.imaging.dicom.series import Series
     from medssl.imaging.dicom.stacks import SeriesSorter
-    from medssl.imaging.volumes import Volume
+    from medssl.imaging.scan import Volume
 
 NIFTI = (".nii.gz", ".nii")
 VOLUMES = (*NIFTI, ".nrrd", ".nhdr", ".mha", ".mhd")
@@ -49,7 +49,7 @@ class SeveralSeriesError(MedsslError):
 
 
 def stem(name: str) -> str:
-    """Without an image's suffix. Any other dot is part of the name, as in a UID.
+    """Return a name without an image's suffix. Any other dot is part of the name, as in a UID.
 
     >>> stem("a/b.NII.gz"), stem("1.2.840")
     ('a/b', '1.2.840')
@@ -58,14 +58,17 @@ def stem(name: str) -> str:
 
 
 def is_picture(entry: Entry) -> bool:
+    """Tell by its name whether a file is a PNG, JPEG or TIFF picture."""
     return entry.name.lower().endswith(PICTURES)
 
 
 def is_volume(entry: Entry) -> bool:
+    """Tell by its name whether a file is a NIfTI, NRRD or MetaImage volume."""
     return entry.name.lower().endswith(VOLUMES)
 
 
 def read_volume(files: Files, entry: Entry) -> "Volume":
+    """Read a NIfTI, NRRD or MetaImage file whole."""
     if not entry.name.lower().endswith(NIFTI):
         from medssl.imaging.itk_volumes import read_itk_volume
 
@@ -77,14 +80,14 @@ def read_volume(files: Files, entry: Entry) -> "Volume":
 
 
 class ImageIndex:
-    """What lies under `top`. The slices' headers wait in a temporary file, so that memory does not grow with them.
+    """An index lists what lies under `top`. Headers wait in a temporary file, so memory does not grow with them.
 
     Args:
         wanted: The series UIDs to remember. None stands for all.
         on_file: Called for each file, so that a caller can show life or stop.
 
     Attributes:
-        homes: For each series with CT slices, the smallest folder, zip or file that holds them all.
+        locations: For each series with CT slices, the smallest folder, zip or file that holds them all.
         unusable: For each other series, its first file and why it cannot be used.
         refused: Files and folders that could not be read, with the cause.
     """
@@ -92,10 +95,11 @@ class ImageIndex:
     def __init__(
         self, files: Files, top: Entry, wanted: Container[str] | None = None, on_file: Callable[[], None] = lambda: None
     ) -> None:
-        self.files, self._wanted = files, wanted
+        self.files = files
+        self._wanted = wanted
         self.volumes: list[Entry] = []
         self.pictures: list[Entry] = []
-        self.homes: dict[str, Entry] = {}
+        self.locations: dict[str, Entry] = {}
         self.unusable: dict[str, tuple[Entry, str]] = {}
         self.refused: list[tuple[Entry, str]] = []
         self._parser: HeaderParser | None = None
@@ -103,7 +107,7 @@ class ImageIndex:
         self._waiting: dict[str, list[Slice]] = defaultdict(list)
         self._n_waiting = 0
         self._spilled: dict[str, list[int]] = defaultdict(list)
-        self._spill = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115 (it lives as long as the catalogue)
+        self._spill = tempfile.SpooledTemporaryFile(2**20)  # noqa: SIM115 (it lives as long as the index)
         for entry in files.walk(top, self._refuse):
             on_file()
             if is_picture(entry):
@@ -117,17 +121,19 @@ class ImageIndex:
                     self._refuse(entry, str(error))
         if self._sorter:
             self._sorter.finish()
-        self._set_aside()
+        self._spill_to_disk()
 
     def close(self) -> None:
+        """Delete the temporary file of headers."""
         self._spill.close()
 
     def series(self, uid: str) -> "Series":
+        """Return the series with this UID, or say why it cannot be used."""
         from medssl.imaging.dicom.series import Series
 
         if uid in self.unusable:
             raise MedsslError(self.unusable[uid][1])
-        if uid not in self.homes:
+        if uid not in self.locations:
             raise MedsslError(self.with_refusals("no DICOM file among the images has this series_uid"))
         slices = []
         for offset in self._spilled[uid]:
@@ -136,16 +142,17 @@ class ImageIndex:
         return Series(slices, self._read_frames)
 
     def only_series(self, reconstruction: str | None = None) -> str:
-        """The UID of the one series that a path can mean. Among several, `reconstruction` must choose one."""
-        if len(self.homes) > MAX_SERIES_LISTED:
-            raise MedsslError(f"the path holds {len(self.homes):,} CT series. Say which in a series_uid column")
-        if len(self.homes) > 1:
+        """Return the UID of the one series that a path can mean. Among several, `reconstruction` must choose one."""
+        if len(self.locations) > MAX_SERIES_LISTED:
+            raise MedsslError(f"the path holds {len(self.locations):,} CT series. Say which in a series_uid column")
+        if len(self.locations) > 1:
             return self._chosen(reconstruction)
-        if not (self.homes or self.unusable):
+        if not (self.locations or self.unusable):
             raise MedsslError(self.refused[0][1] if self.refused else "the folder holds no DICOM images")
-        return next(iter(self.homes or self.unusable))
+        return next(iter(self.locations or self.unusable))
 
     def headers(self, uid: str) -> list["Dataset"]:
+        """Return every tag but the pixels of each file that a series' crops are cut from."""
         from medssl.imaging.dicom.header import quiet, read_header
 
         headers = []
@@ -155,6 +162,7 @@ class ImageIndex:
         return [header for header in headers if header is not None]
 
     def with_refusals(self, cause: str) -> str:
+        """Add to a cause how many files could not be read, since what was looked for may be among them."""
         if not self.refused:
             return cause
         return f"{cause}. Of the files there, {len(self.refused):,} cannot be read; the first: {self.refused[0][1]}"
@@ -165,7 +173,7 @@ class ImageIndex:
     def _chosen(self, reconstruction: str | None) -> str:
         """The series are numbered from the thinnest. One that cannot be used is listed last, with its cause."""
         options = []
-        for uid in self.homes:
+        for uid in self.locations:
             try:
                 series = self.series(uid)
                 options.append((series.thickness_mm, series.kernel.casefold(), uid, series.description))
@@ -202,28 +210,25 @@ class ImageIndex:
             self._sorter.add(found)
         elif not found.series_uid:
             raise MedsslError(found.cause)
-        elif self._is_wanted(found.series_uid) and found.series_uid not in self.homes:
+        elif self._is_wanted(found.series_uid) and found.series_uid not in self.locations:
             self.unusable.setdefault(found.series_uid, (entry, found.cause))
 
     def _add_series(self, slices: Sequence["Slice"], former_uids: Collection[str]) -> None:
         """A stack whose slices each had their own UID answers to those too, if they are asked for."""
         for uid in (slices[0].layout.series_uid, *(former_uids if self._wanted is not None else ())):
             if self._is_wanted(uid):
-                self._add_slices(uid, slices)
+                self.unusable.pop(uid, None)
+                for each in slices:
+                    self.locations[uid] = _common_folder(self.locations.get(uid, each.entry), each.entry)
+                self._waiting[uid] += slices
+                self._n_waiting += len(slices)
+                if self._n_waiting >= SLICES_IN_MEMORY:
+                    self._spill_to_disk()
 
     def _is_wanted(self, uid: str) -> bool:
         return self._wanted is None or uid in self._wanted
 
-    def _add_slices(self, uid: str, slices: Sequence["Slice"]) -> None:
-        self.unusable.pop(uid, None)
-        for each in slices:
-            self.homes[uid] = _holding(self.homes.get(uid, each.entry), each.entry)
-        self._waiting[uid] += slices
-        self._n_waiting += len(slices)
-        if self._n_waiting >= SLICES_IN_MEMORY:
-            self._set_aside()
-
-    def _set_aside(self) -> None:
+    def _spill_to_disk(self) -> None:
         for uid, slices in self._waiting.items():
             self._spilled[uid].append(self._spill.tell())
             pickle.dump(slices, self._spill)
@@ -231,8 +236,8 @@ class ImageIndex:
         self._n_waiting = 0
 
 
-def _holding(home: Entry, entry: Entry) -> Entry:
-    """The smallest folder that holds both."""
-    while home != entry and not entry.is_under(home):
-        home = home.parent
-    return home
+def _common_folder(location: Entry, entry: Entry) -> Entry:
+    """Return the smallest folder that holds both."""
+    while location != entry and not entry.is_under(location):
+        location = location.parent
+    return location

@@ -10,7 +10,7 @@ from medssl.errors import MedsslError
 from medssl.imaging.crop import check_scan_size
 from medssl.imaging.decoder_process import isolated
 from medssl.imaging.files import Entry, Files
-from medssl.imaging.volumes import Volume
+from medssl.imaging.scan import Volume
 
 MAX_HEADER_BYTES = 2**20
 DAMAGED = "the file is damaged, or is not the format that its name says"
@@ -19,7 +19,7 @@ _ANATOMICAL = r"left-posterior-superior|right-anterior-superior|left-anterior-su
 
 
 def read_itk_volume(files: Files, entry: Entry) -> Volume:
-    """The header is checked here first, for what ITK would assume and for any file that it would open."""
+    """Read a volume, after checking its header for what ITK would assume and for any file that it would open."""
     with files.open(entry) as file:
         start = file.read(MAX_HEADER_BYTES).decode("utf-8", "replace")
     nrrd = entry.name.lower().endswith((".nrrd", ".nhdr"))
@@ -38,7 +38,7 @@ def read_itk_volume(files: Files, entry: Entry) -> Volume:
 
 
 def _nrrd_header(start: str) -> tuple[bool, list[str]]:
-    """Whether it lies in a patient's coordinates, and its data files."""
+    """Return whether the volume lies in a patient's coordinates, and its data files."""
     header, *rest = re.split(r"\n\r?\n", start, maxsplit=1)
     if not header.startswith("NRRD") or (not rest and len(start) > MAX_HEADER_BYTES / 4):
         raise MedsslError(DAMAGED)

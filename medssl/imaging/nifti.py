@@ -15,8 +15,8 @@ from nibabel.spatialimages import HeaderDataError
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.imaging.crop import check_scan_size
-from medssl.imaging.volumes import Volume
+from medssl.imaging.crop import check_scan_size, spacing_of
+from medssl.imaging.scan import Volume
 
 RAS_TO_LPS = np.diag([-1.0, -1.0, 1.0, 1.0])
 # By the low three bits of xyzt_units. No unit means millimetres.
@@ -26,16 +26,19 @@ DAMAGED = "the file is damaged, or is not NIfTI"
 
 
 def read_nifti(file: IO[bytes]) -> Volume:
+    """Read a NIfTI-1 or NIfTI-2 volume, whether or not it is compressed."""
     packed = file.read(2) == b"\x1f\x8b"
     file.seek(0)
     stream = gzip.GzipFile(fileobj=file) if packed else file
     try:
         header = _header(stream.read(nibabel.Nifti2Header.sizeof_hdr))
-        shape, dtype = header.get_data_shape(), header.get_data_dtype()
+        shape = header.get_data_shape()
+        dtype = header.get_data_dtype()
         if len(shape) < 3 or math.prod(shape[3:]) != 1 or dtype.kind not in "iuf":
             raise MedsslError("the file is not a single 3D volume")
         check_scan_size(shape[:3], dtype.itemsize)
-        affine, (slope, intercept) = _affine(header, shape[:3]), header.get_slope_inter()
+        affine = _affine(header, shape[:3])
+        slope, intercept = header.get_slope_inter()
         if (offset := header.get_data_offset()) > MAX_HEADER_BYTES:
             raise MedsslError(DAMAGED)
         stream.seek(max(offset, header.single_vox_offset))
@@ -61,13 +64,13 @@ def _header(start: bytes) -> nibabel.Nifti1Header:
 
 
 def _affine(header: nibabel.Nifti1Header, size: tuple[int, ...]) -> NDArray:
-    """To LPS millimetres. Tools differ over which transform wins, so where the two disagree neither is trusted."""
+    """Return the affine to LPS mm. Tools differ over which transform wins, so neither is trusted if they disagree."""
     header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
     forms = [header.get_sform()] if header["sform_code"] > 0 else []
     forms += [header.get_qform()] if header["qform_code"] > 0 else []
     affine = RAS_TO_LPS @ forms[0] if forms else np.diag([*header["pixdim"][1:4], 1.0])
     corners = np.array(list(itertools.product(*((0, n - 1) for n in size), [1]))).T
-    half_voxel = np.linalg.norm(affine[:3, :3], axis=0).min() / 2
+    half_voxel = spacing_of(affine).min() / 2
     if len(forms) == 2 and not np.abs((forms[0] - forms[1]) @ corners).max() < half_voxel:
         raise MedsslError(
             "the file's qform and sform disagree on where it lies in the patient. Set the wrong one's code to 0"

@@ -15,7 +15,8 @@ from medssl.imaging.decoder_process import isolated
 from medssl.imaging.files import Entry, Files
 
 MAX_PICTURE_BYTES = 256 * 2**20
-BATCH_FILES, BATCH_BYTES = 256, 4 * 2**20
+BATCH_FILES = 256
+BATCH_BYTES = 4 * 2**20
 # Detectors fill 10 to 16 bits of a 16-bit file, which does not say how many.
 WHITES = (2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)
 TOO_LARGE = f"the picture has over {MAX_CROP_VOXELS:,} values, or its file over {MAX_PICTURE_BYTES >> 20} MB"
@@ -25,20 +26,21 @@ Picture = bytes | NDArray | MedsslError
 
 
 def read_pictures(files: Files, entries: Iterable[Entry]) -> Iterator[NDArray | MedsslError]:
-    """Each file's own values, turned as a viewer shows them and with shape (1, y, x, channels), or why not.
+    """Yield each file's values, turned as a viewer shows them and with shape (1, y, x, channels), or else its error.
 
     They are decoded apart and one batch ahead, which puts a second core to work.
     """
     with ThreadPoolExecutor(1) as thread:
         ahead: Future[Sequence[Picture]] = thread.submit(list)
         for batch in _batches(files, entries):
-            current, ahead = ahead, thread.submit(_decode_apart, batch)
+            current = ahead
+            ahead = thread.submit(_decode_apart, batch)
             yield from map(_finished, current.result())
         yield from map(_finished, ahead.result())
 
 
 def white_for(highest: int) -> int:
-    """The value that stands for white among 16-bit pictures that reach `highest`.
+    """Return the value that stands for white among 16-bit pictures that reach `highest`.
 
     >>> white_for(3000), white_for(40_000)
     (4095, 65535)
@@ -47,7 +49,7 @@ def white_for(highest: int) -> int:
 
 
 def scaled_picture(values: NDArray, white: float, kind: str | None) -> Crop:
-    """From 0 to 255, and grey or colour as `kind` is wherever that loses nothing."""
+    """Return a picture from 0 to 255, in grey or colour as `kind` is wherever that loses nothing."""
     if values.dtype != np.uint8:
         if not (values.min() >= 0 and values.max() <= white):
             raise MedsslError(
@@ -63,7 +65,8 @@ def scaled_picture(values: NDArray, white: float, kind: str | None) -> Crop:
 
 
 def _batches(files: Files, entries: Iterable[Entry]) -> Iterator[list[Picture]]:
-    batch, size = list[Picture](), 0
+    batch: list[Picture] = []
+    size = 0
     for entry in entries:
         try:
             with files.open(entry) as file:
@@ -76,7 +79,8 @@ def _batches(files: Files, entries: Iterable[Entry]) -> Iterator[list[Picture]]:
             batch.append(error)
         if len(batch) == BATCH_FILES or size > BATCH_BYTES:
             yield batch
-            batch, size = [], 0
+            batch = []
+            size = 0
     yield batch
 
 
@@ -121,7 +125,8 @@ def _decode(content: bytes) -> NDArray:
 
 
 def _flattened(image: Image.Image) -> Image.Image:
-    deep, grey = image.mode.startswith(("I", "F")), image.mode in ("1", "L", "LA")
+    deep = image.mode.startswith(("I", "F"))
+    grey = image.mode in ("1", "L", "LA")
     if image.width * image.height * (1 if deep or grey else 3) > MAX_CROP_VOXELS:
         raise MedsslError(TOO_LARGE)
     # A phone's JPEG has a second frame, which is its preview.

@@ -1,5 +1,6 @@
-"""What a DICOM series and a volume in one file have in common."""
+"""Whole CT scans: what every format has in common, and the volume that a NIfTI, NRRD or MetaImage file holds."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,13 +11,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.imaging.crop import AXIAL_SLICE, CUBE, EVERYTHING, Crop, axis_order, check_is_crop
+from medssl.imaging.crop import (
+    AXIAL_SLICE,
+    CUBE,
+    EVERYTHING,
+    Crop,
+    axis_order,
+    box_around,
+    check_has_air,
+    check_is_crop,
+    check_not_raw,
+    check_spacing,
+    spacing_of,
+    to_hounsfield,
+)
 from medssl.imaging.voxel_digests import histogram_digest
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """What a whole image can be known by. It identifies the patient, so only keyed hashes of it are stored.
+    """A whole image can be known by these. They identify the patient, so only keyed hashes of them are stored.
 
     Attributes:
         fingerprint: The same for this scan wherever its files are moved.
@@ -32,7 +46,7 @@ class Provenance:
 
 
 class WholeImage(ABC):
-    """CT that crops are cut from.
+    """Crops are cut from a whole image, which is a DICOM series or a volume in one file.
 
     Attributes:
         size: Along the file's own axes (x, y, z).
@@ -50,15 +64,18 @@ class WholeImage(ABC):
 
     @abstractmethod
     def crop(self, point_mm: NDArray, extent_mm: Sequence[float] = CUBE) -> Crop:
-        """Upright, and reaching `extent_mm` along the patient's L, P and S where the image does."""
+        """Return an upright crop that reaches `extent_mm` along the patient's L, P and S where the image does."""
 
     @property
     @abstractmethod
     def fingerprint(self) -> str:
-        """The same for this scan wherever its files are moved."""
+        """Return a text that is the same for this scan wherever its files are moved."""
 
     def provenance(self, point_mm: NDArray | None = None) -> Provenance:
-        """The middle slices match any copy of the whole scan, and the slice through the point a part of it too."""
+        """Return what the image is known by.
+
+        The middle slices match any copy of the whole scan, and the slice through the point a part of it too.
+        """
         digests = self._middle_digests
         if point_mm is not None:
             with suppress(MedsslError):
@@ -81,20 +98,23 @@ class WholeImage(ABC):
         return digests
 
     def point_at(self, voxel: NDArray) -> NDArray:
+        """Return where a voxel (x, y, z) lies, in LPS millimetres."""
         self.check_voxel(voxel)
         return np.asarray(self.affine @ [*voxel, 1])[:3]
 
-    def facts_at(self, point_mm: NDArray) -> dict[str, str | float]:
-        """How the image was made."""
+    def metadata_at(self, point_mm: NDArray) -> dict[str, str | float]:
+        """Return what the header says of how the image was made at this point."""
         return {}
 
     @property
     def thickness_mm(self) -> float:
-        return float(self.facts_at(self.middle_mm).get("slice_thickness_mm", self.spacing_mm[2]))
+        """Return the thickness of the middle slice or, if the header has none, the distance between slices."""
+        return float(self.metadata_at(self.middle_mm).get("slice_thickness_mm", self.spacing_mm[2]))
 
     @property
     def kernel(self) -> str:
-        return str(self.facts_at(self.middle_mm).get("kernel", ""))
+        """Return the reconstruction kernel, or an empty text if the header has none."""
+        return str(self.metadata_at(self.middle_mm).get("kernel", ""))
 
     @property
     def description(self) -> str:
@@ -102,29 +122,71 @@ class WholeImage(ABC):
         return ", ".join(filter(None, [f"{self.n_axial} slices", f"{self.thickness_mm:.3g} mm", self.kernel]))
 
     def check_voxel(self, voxel: NDArray) -> None:
+        """Refuse a voxel that lies outside the image."""
         if ((voxel < -0.5) | (voxel > self.size - 0.5)).any():
             size = " × ".join(map(str, self.size))
             raise MedsslError(f"the point lies outside the scan, which has {size} voxels, counted from 0")
 
     @property
     def spacing_mm(self) -> NDArray:
-        return np.asarray(np.linalg.norm(self.affine[:3, :3], axis=0))
+        """Return the distance between voxels along the file's own axes."""
+        return spacing_of(self.affine)
 
     @property
     def middle_mm(self) -> NDArray:
+        """Return the middle of the image, in LPS millimetres."""
         return self.point_at((self.size - 1) / 2)
 
     def uncut(self) -> Crop:
-        """For an image that is a crop already, with the finding in its middle."""
+        """Return all of an image that is a crop already, with the finding in its middle."""
         check_is_crop(self.size, self.spacing_mm)
         return self.crop(self.middle_mm, EVERYTHING)
 
     @property
     def n_axial(self) -> int:
+        """Return the number of axial slices."""
         return int(self.size[axis_order(self.affine)[2]])
 
     def axial(self, number: int) -> Crop:
-        """One whole slice, counted from the feet."""
-        axis, voxel = axis_order(self.affine)[2], self.size // 2
+        """Return one whole slice, counted from the feet."""
+        axis = axis_order(self.affine)[2]
+        voxel = self.size // 2
         voxel[axis] = number if self.affine[2, axis] > 0 else self.n_axial - 1 - number
         return self.crop(self.point_at(voxel), AXIAL_SLICE)
+
+
+class Volume(WholeImage):
+    """A volume is CT in one file. `stored` has shape (z, y, x), and `slope` and `intercept` turn it into HU."""
+
+    def __init__(
+        self, stored: NDArray, affine: NDArray, *, placed: bool, slope: float = 1.0, intercept: float = 0.0
+    ) -> None:
+        self._stored = stored
+        self._slope = slope
+        self._intercept = intercept
+        self.size = np.array(stored.shape[::-1])
+        self.affine = affine
+        self.placed = placed
+        check_spacing(self.spacing_mm)
+        directions = affine[:3, :3] / self.spacing_mm
+        if not np.isfinite(affine).all() or not np.allclose(directions.T @ directions, np.eye(3), atol=1e-3):
+            raise MedsslError("the file's axes are not at right angles, as after gantry tilt. Import its DICOM instead")
+        extremes = np.array([np.fmin.reduce(stored, None), np.fmax.reduce(stored, None)], float)
+        check_has_air(extremes * slope + intercept)
+        check_not_raw(stored[::2, ::4, ::4] * np.float32(slope) + intercept)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Return a digest of every fourth row of voxels."""
+        return hashlib.sha256(self._stored[:, ::4].tobytes()).hexdigest()
+
+    def crop(self, point_mm: NDArray, extent_mm: Sequence[float] = CUBE) -> Crop:
+        """Return the file's own voxels around the point."""
+        centre = np.linalg.solve(self.affine, [*point_mm, 1])[:3]
+        affine = self.affine.copy()
+        start, stop = box_around(centre, self.size, affine, extent_mm)
+        values = self._stored[*map(slice, start[::-1], stop[::-1])]
+        if (self._slope, self._intercept) != (1, 0):
+            values = values * self._slope + self._intercept
+        affine[:, 3] = affine @ [*start, 1]
+        return Crop(to_hounsfield(values)[..., None], affine, centre - start, self.placed).upright()

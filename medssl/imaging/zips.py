@@ -10,13 +10,18 @@ from typing import NamedTuple
 from medssl.errors import MedsslError
 
 MAX_FILES = 1_000_000
-MAX_MEMBER_BYTES, MAX_UNPACKED_BYTES = 4 * 2**30, 2**40
+MAX_MEMBER_BYTES = 4 * 2**30
+MAX_UNPACKED_BYTES = 2**40
 # CT packs about 3 to 1 and a mask 100 to 1. A zip of nothing but zeros reaches 1,000.
-MAX_PACKING, PACKING_MATTERS_BYTES = 200, 256 * 2**20
+MAX_PACKING = 200
+PACKING_MATTERS_BYTES = 256 * 2**20
 
 
 class CheckedZip(NamedTuple):
-    """`packed` is the size of the outermost zip, and `unpacked` what it would come to if all of it were like this."""
+    """This open zip is within the limits.
+
+    `packed` is the size of the outermost zip, and `unpacked` what it would come to if all of it were like this.
+    """
 
     archive: zipfile.ZipFile
     members: dict[str, zipfile.ZipInfo]
@@ -25,15 +30,17 @@ class CheckedZip(NamedTuple):
 
 
 def checked_zip(archive: zipfile.ZipFile, outer: CheckedZip | None) -> CheckedZip:
-    """Judged from the zip's directory, before anything is unpacked. zipfile holds each member to its stated size."""
+    """Refuse a zip by its directory, before anything is unpacked. zipfile holds each member to its stated size."""
     members = [each for each in archive.infolist() if not each.filename.endswith(("/", "\\"))]
-    total, packed = sum(each.file_size for each in members), Path(str(archive.filename)).stat().st_size
+    total = sum(each.file_size for each in members)
+    packed = Path(str(archive.filename)).stat().st_size
     if len(members) > MAX_FILES:
         raise MedsslError(f"the zip holds over {MAX_FILES:,} files")
     if total > MAX_UNPACKED_BYTES or any(each.file_size > MAX_MEMBER_BYTES for each in members):
         raise MedsslError(f"the zip unpacks to over {MAX_MEMBER_BYTES >> 30} GB in one file, or over 1 TB in all")
     if outer:
-        total, packed = round(total / packed * outer.unpacked), outer.packed
+        total = round(total / packed * outer.unpacked)
+        packed = outer.packed
     if total > max(PACKING_MATTERS_BYTES, MAX_PACKING * packed):
         raise MedsslError(f"the zip unpacks to over {MAX_PACKING} times its size, which images do not")
     if any(each.flag_bits & 1 for each in members):
@@ -45,4 +52,5 @@ def checked_zip(archive: zipfile.ZipFile, outer: CheckedZip | None) -> CheckedZi
 
 
 def member_name(name: str) -> str:
+    """Return one spelling for a path in a zip, whichever system packed it."""
     return unicodedata.normalize("NFC", posixpath.normpath(name))

@@ -8,7 +8,9 @@ from numpy.typing import NDArray
 
 from medssl.tables.rows import KEY, MAX_TEXT, NO_VALUE, Faults, Row, Table, TableError, read_each, to_number
 
-LPS, RAS, VOXEL = "LPS", "RAS", "voxel"
+LPS = "LPS"
+RAS = "RAS"
+VOXEL = "voxel"
 HOW = "Name them x_mm, y_mm and z_mm for DICOM's LPS, or add a column 'coordinates' that says LPS, RAS or voxel"
 _SYSTEMS = {"lps": LPS, "ras": RAS} | dict.fromkeys(("voxel", "voxels", "vox", "index", "ijk"), VOXEL)
 _SPELT_OUT = {"left posterior superior": LPS, "right anterior superior": RAS}
@@ -32,7 +34,7 @@ Columns = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Point:
-    """Millimetres in LPS, or else an index from 0 along the file's own axes."""
+    """A point is in LPS millimetres, or else is an index from 0 along the file's own axes."""
 
     values: NDArray
     in_voxels: bool
@@ -40,7 +42,7 @@ class Point:
 
 @dataclass(frozen=True)
 class PointColumns:
-    """Where a table has its points, and what it says about their coordinates.
+    """These are the columns that hold a table's points, with what the table says about their coordinates.
 
     Attributes:
         axes: The three columns of numbers, or none if the table has no points.
@@ -56,6 +58,7 @@ class PointColumns:
 
     @classmethod
     def of(cls, table: Table) -> "PointColumns":
+        """Find the columns of a table's points. A table that seems to have points in another form is refused."""
         if not (candidates := _point_columns(table)):
             _refuse_unread_points(table)
             return cls()
@@ -124,7 +127,7 @@ def with_made_names(table: Table, faults: Faults) -> Table:
 
 
 def _point_columns(table: Table) -> list[tuple[Columns, str | None]]:
-    """Each set of three columns, with the coordinates that their headings name.
+    """Return each set of three columns, with the coordinates that their headings name.
 
     Those that the user named come first, and then millimetres in LPS.
     """
@@ -174,7 +177,8 @@ def _refuse_unread_points(table: Table) -> None:
 
 
 def _system(text: str) -> str | None:
-    """
+    """Return the coordinates that a cell names, if it names any.
+
     >>> [_system(text) for text in ("RAS+", "LPS (mm)", "right-anterior-superior", "not RAS", "RAI", "RAS-")]
     ['RAS', 'LPS', 'RAS', None, None, None]
     """
@@ -183,7 +187,7 @@ def _system(text: str) -> str | None:
 
 
 def _names_systems(column: str, cells: set[str]) -> bool:
-    """By its heading or, under any heading, because it holds nothing but the names of coordinates."""
+    """Tell whether a column names coordinates: by its heading, or because it holds nothing but their names."""
     if _SYSTEM_HEADING.search(column):
         return True
     said = {cell.casefold() for cell in cells} - NO_VALUE
@@ -195,7 +199,7 @@ def _names_systems(column: str, cells: set[str]) -> bool:
 
 
 def _doubt(title: str, others: dict[str, set[str]], headings: list[str]) -> str | None:
-    """Why points in bare millimetres may not be LPS. `headings` are their own, if the user named the columns."""
+    """Say why points in bare millimetres may not be LPS. `headings` are their own, if the user named the columns."""
     for heading in headings:
         if _IN_TITLE.search(heading) or _TOWARDS_RAS.fullmatch(heading):
             return f"the heading {heading!r} suggests other coordinates than LPS"

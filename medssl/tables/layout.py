@@ -33,7 +33,7 @@ _LABEL_PAIR = re.compile(r"(.+?)=([^=,]*)(?:,|$)")
 
 @dataclass(frozen=True)
 class Layout:
-    """What the user says about a table.
+    """A layout is what the user says about a table.
 
     Attributes:
         columns: The table's heading for each of medssl's columns. An empty heading means that it has no such column.
@@ -57,7 +57,7 @@ class Layout:
 
 @dataclass(frozen=True)
 class Header:
-    """A line of a table, read as its headings.
+    """A header is a line of a table, read as its headings.
 
     Attributes:
         names: Its cells, each in the spelling of `column_name`.
@@ -68,18 +68,22 @@ class Header:
 
     @classmethod
     def of(cls, cells: Sequence[str], layout: Layout) -> "Header":
+        """Return the header that a line's cells would give."""
         return cls([column_name(cell) for cell in cells], layout)
 
     @property
     def is_luna(self) -> bool:
+        """Tell whether the headings are those of LUNA16 or LUNA25."""
         return "series_uid" in self.names and _LUNA_POINT.keys() <= set(map(letters, self.names))
 
     @property
     def is_luna25(self) -> bool:
+        """Tell whether the headings are those of LUNA25, whose annotations have ids."""
         return self.is_luna and KEY not in self.names and "annotationid" in map(letters, self.names)
 
     @property
     def is_slicer(self) -> bool:
+        """Tell whether the headings are those of a list of points from 3D Slicer."""
         names = set(self.names)
         has_points = set("lps") <= names or set("ras") <= names
         names_images = "defined" not in names and not names.isdisjoint(IMAGE_COLUMNS)
@@ -87,14 +91,16 @@ class Header:
 
     @property
     def is_usable(self) -> bool:
-        """Whether it has every heading that the user named, and tells one case from another."""
+        """Tell whether it has every heading that the user named, and tells one case from another."""
         return not self._missing() and self._tells_cases_apart()
 
     @property
     def locates_images(self) -> bool:
+        """Tell whether the table says where its images or points are."""
         return self.is_slicer or not self.places().keys().isdisjoint(IMAGE_COLUMNS)
 
     def check(self) -> None:
+        """Refuse a header that is not usable, or that has one heading twice."""
         if missing := self._missing():
             raise TableError(f"The table has no column headed {' or '.join(map(repr, missing))}.")
         if not self._tells_cases_apart():

@@ -19,7 +19,7 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".od
 
 
 def is_table(path: Path) -> bool:
-    """By its name or, failing that, by its header."""
+    """Tell whether a file is a table, by its name or, failing that, by its header."""
     if not path.is_file() or path.suffix.lower() in (".zip", ".npz"):
         return False
     if path.name.lower().endswith(TABLE_SUFFIXES):
@@ -38,6 +38,7 @@ def locates_images(content: bytes, layout: Layout) -> bool:
 
 
 def table_bytes(file: Path | IO[bytes]) -> bytes:
+    """Return all of a file, unless it is too large for a table."""
     if isinstance(file, Path):
         if not file.is_file():
             raise MedsslError("There is no file at the path given for the table. A CSV or xlsx table is needed.")

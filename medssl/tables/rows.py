@@ -25,6 +25,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Fault:
+    """A fault is why one line of a table cannot be used."""
+
     line: int
     cause: str
 
@@ -42,19 +44,22 @@ class TableError(MedsslError):
 
 @dataclass(frozen=True)
 class Row:
-    """Errors name a row by its line, never by its ids, which may identify a patient."""
+    """A row holds one line's cells. Errors name it by its line, never by its ids, which may identify a patient."""
 
     line: int
     cells: dict[str, str]
 
     def error(self, cause: str, remedy: Remedy | None = None) -> TableError:
+        """Return the error that blames this row."""
         return TableError(faults=[Fault(self.line, cause)], remedy=remedy)
 
     def optional(self, column: str) -> str | None:
+        """Return a cell's text, or None if the cell is absent, empty or says something like N/A."""
         value = self.cells.get(column, "")
         return None if value.casefold() in NO_VALUE else self.text(column)
 
     def text(self, column: str) -> str:
+        """Return a cell's text, which must not be empty, overlong or spoilt by a spreadsheet."""
         if not (value := self.cells[column]):
             raise self.error(f"{column} is empty")
         if column == "path":
@@ -68,12 +73,13 @@ class Row:
         return one_spelling(value)
 
     def number(self, column: str) -> float:
+        """Return a cell's number, which may have a decimal comma."""
         if (value := to_number(self.text(column))) is None:
             raise self.error(f"{column} is not a number. Write it as 0.7 or 0,7, with no unit")
         return value
 
     def label(self, classes: Sequence[str]) -> str | None:
-        """The class that the row names, in any letter case, or None where it is left empty."""
+        """Return the class that the row names, in any letter case, or None where it is left empty."""
         if name := class_named(self.cells.get("label", ""), classes):
             return name
         if (given := self.optional("label")) is None:
@@ -83,7 +89,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """Rows under a header.
+    """A table holds rows under a header.
 
     Attributes:
         title: Whatever stands above the header.
@@ -106,6 +112,7 @@ class Table:
     notes: tuple[str, ...] = ()
 
     def require(self, *columns: str) -> None:
+        """Refuse the table unless it has all these columns."""
         if missing := [column for column in columns if column not in self.columns]:
             raise TableError(
                 f"The table has no column {' or '.join(missing)}. It has {', '.join(self.columns)}.", remedy="columns"
@@ -118,12 +125,13 @@ class Table:
 
 
 class Faults:
-    """Gathers the bad rows of a table over several passes, so that one refusal lists them all."""
+    """This gathers the bad rows of a table over several passes, so that one refusal lists them all."""
 
     def __init__(self) -> None:
         self._found: dict[Fault, Remedy | None] = {}
 
     def add(self, error: TableError) -> None:
+        """Remember an error's bad rows."""
         self._found.update(dict.fromkeys(error.faults, error.remedy))
 
     def sift(self, rows: Iterable[Row], read: Callable[[Row], T]) -> list[T]:
@@ -172,7 +180,7 @@ def class_named(text: str, classes: Sequence[str]) -> str | None:
 
 
 def to_number(text: str) -> float | None:
-    """A decimal point or a decimal comma. No length in a scan is large enough to need a thousands mark.
+    """Read a number with a decimal point or comma, or return None. No length in a scan needs a thousands mark.
 
     >>> [to_number(text) for text in ("-191,144", "1e-2", "1.234,5", "nan")]
     [-191.144, 0.01, None, None]
@@ -182,7 +190,7 @@ def to_number(text: str) -> float | None:
 
 
 def column_name(text: str) -> str:
-    """One spelling for the many that people use.
+    """Return one spelling of a heading for the many that people use.
 
     >>> [column_name(text) for text in ("Case ID", "PatientID", "seriesuid", "x (mm)", "Kernel Name")]
     ['case_id', 'patient_id', 'series_uid', 'x_mm', 'kernel_name']
@@ -192,9 +200,10 @@ def column_name(text: str) -> str:
 
 
 def one_spelling(text: str) -> str:
-    """macOS and Windows spell one accented letter differently, and pasted text has spaces that do not break."""
+    """Return text in one form, since macOS and Windows write accents differently and pasted spaces may not break."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")
 
 
 def letters(name: str) -> str:
+    """Return only the letters and digits of a name."""
     return re.sub(r"[\W_]", "", name)

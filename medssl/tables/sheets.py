@@ -27,7 +27,7 @@ Records = Iterable[tuple[int, list[str]]]
 
 @dataclass(frozen=True)
 class Sheet:
-    """A file's cells. `records` can be gone through once.
+    """A sheet holds a file's cells. `records` can be gone through once.
 
     Attributes:
         title: Whatever stands above the header.
@@ -58,6 +58,7 @@ def open_sheet(content: bytes, layout: Layout) -> Sheet:
 
 
 def cleaned(cell: str) -> str:
+    """Return a cell without its padding, and without the guard that an export put before a formula."""
     return unescape_formula(cell.strip().rstrip("\0"))
 
 

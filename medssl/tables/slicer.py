@@ -39,10 +39,12 @@ class _MarkupsFile(BaseModel):
 
 
 def is_markups_json(text: str) -> bool:
+    """Tell whether a text begins as JSON does, and so may be a .mrk.json file."""
     return bool(re.match(r'\s*\{\s*"', text))
 
 
 def is_fcsv(first_lines: Sequence[str]) -> bool:
+    """Tell whether a file's comments name the columns of an .fcsv file."""
     return {"x", "y", "z"} <= set(_fcsv_settings(first_lines).get("columns", ()))
 
 

@@ -16,7 +16,7 @@ MAX_VALUES = 40
 
 @dataclass(frozen=True)
 class Survey:
-    """A table's headings, and how they are read now. It holds the table's own text, so it is for the importer alone.
+    """A survey says how a table's headings are read now. It holds the table's text, so it is for the importer alone.
 
     Attributes:
         columns: The heading that is read as each column.

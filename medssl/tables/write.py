@@ -27,7 +27,7 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Sequence[objec
 
 
 def check_writable(path: Path, *inputs: Path | None, kinds: Sequence[str] = ("csv", "tsv", "txt")) -> None:
-    """An output may replace an earlier one, but never one of `inputs` or a file of another kind."""
+    """Refuse a path for an output, which may replace an earlier one but never an input or a file of another kind."""
     if path.is_file() and (
         path.suffix.lower()[1:] not in kinds or any(each and each.exists() and path.samefile(each) for each in inputs)
     ):

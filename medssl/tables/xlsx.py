@@ -14,13 +14,15 @@ from openpyxl.utils import range_boundaries
 
 from medssl.errors import MedsslError
 
-MAX_UNPACKED_BYTES, MAX_COLUMNS, MAX_SHEET_ROWS = 500 * 2**20, 1000, 2**20
+MAX_UNPACKED_BYTES = 500 * 2**20
+MAX_COLUMNS = 1000
+MAX_SHEET_ROWS = 2**20
 # Excel keeps 15 digits of a number, and zeroes the rest.
 EXACT_BELOW = 10**15
 
 
 def read_sheet(content: bytes, is_header: Callable[[list[str]], bool], max_title_lines: int) -> list[list[str]]:
-    """The rows of the one visible sheet that has a header, or none. Row i of the sheet is item i - 1."""
+    """Return the rows of the one visible sheet that has a header, or none. Row i of the sheet is item i - 1."""
     try:
         with io.BytesIO(content) as file, zipfile.ZipFile(file) as archive, warnings.catch_warnings(action="ignore"):
             if sum(each.file_size for each in archive.infolist()) > MAX_UNPACKED_BYTES:

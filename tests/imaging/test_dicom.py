@@ -195,7 +195,7 @@ def test_headers_that_were_set_aside_in_many_parts_come_back_whole(scan, monkeyp
     write_axial(scan / "second")
     with Files() as files:
         found = ImageIndex(files, Entry(str(scan)))
-        assert [is_right(found.series(each).crop(POINT_MM)) for each in found.homes] == [True, True]
+        assert [is_right(found.series(each).crop(POINT_MM)) for each in found.locations] == [True, True]
 
 
 def test_each_of_pydicoms_files_imports_or_is_refused_with_its_cause(empty, tmp_path, capfd):

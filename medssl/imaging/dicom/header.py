@@ -17,12 +17,15 @@ from medssl.errors import MedsslError
 from medssl.imaging.crop import MAX_SCAN_VOXELS
 from medssl.imaging.files import Entry
 
-MAX_SLICE_PIXELS, MAX_INFLATED_BYTES = 4096**2, 256 * 2**20
+MAX_SLICE_PIXELS = 4096**2
+MAX_INFLATED_BYTES = 256 * 2**20
 BURNT_IN = "it is flagged as having burnt-in text, which may identify the patient, so it is held back"
 # These say how a scan was made and nothing about whom.
-FACTS = {"manufacturer": "Manufacturer", "scanner_model": "ManufacturerModelName", "kernel": "ConvolutionKernel"}
-_POSITION, _ACQUISITION = Tag("ImagePositionPatient"), Tag("AcquisitionNumber")
-_SHARED, _PER_FRAME = Tag("SharedFunctionalGroupsSequence"), Tag("PerFrameFunctionalGroupsSequence")
+METADATA = {"manufacturer": "Manufacturer", "scanner_model": "ManufacturerModelName", "kernel": "ConvolutionKernel"}
+_POSITION = Tag("ImagePositionPatient")
+_ACQUISITION = Tag("AcquisitionNumber")
+_SHARED = Tag("SharedFunctionalGroupsSequence")
+_PER_FRAME = Tag("PerFrameFunctionalGroupsSequence")
 _LAYOUT_TAGS = [
     Tag(keyword)
     for keyword in (
@@ -30,7 +33,7 @@ _LAYOUT_TAGS = [
         *("Modality", "ImageType", "FrameType", "BurnedInAnnotation"),
         *("Rows", "Columns", "NumberOfFrames", "SamplesPerPixel", "BitsAllocated", "BitsStored", "PixelRepresentation"),
         *("ImageOrientationPatient", "PixelSpacing", "SliceThickness", "PixelPaddingValue", "PixelPaddingRangeLimit"),
-        *("RescaleSlope", "RescaleIntercept", "RescaleType", *FACTS.values()),
+        *("RescaleSlope", "RescaleIntercept", "RescaleType", *METADATA.values()),
     )
 ]
 _TAGS = [*_LAYOUT_TAGS, _POSITION, _ACQUISITION, _SHARED, _PER_FRAME]
@@ -39,19 +42,20 @@ _MACROS = (
     *("PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence"),
     *("PixelValueTransformationSequence", "CTImageFrameTypeSequence", "CTReconstructionSequence"),
 )
-USED_TAGS = frozenset([*_TAGS, *map(Tag, _MACROS)])
+_NEEDED_IN_JSON = {f"{Tag(tag):08X}" for tag in (*_TAGS, *_MACROS, "SOPInstanceUID")}
 
 # pydicom's messages quote the values of tags, which may identify a patient.
 logging.getLogger("pydicom").setLevel(logging.CRITICAL)
 
 
 def quiet() -> warnings.catch_warnings:
+    """Return a context without warnings, since pydicom's quote the values of tags."""
     return warnings.catch_warnings(action="ignore")
 
 
 @dataclass(frozen=True, eq=False)
 class PixelLayout:
-    """What most slices of a series have in common.
+    """A layout holds what most slices of a series have in common.
 
     Attributes:
         series_uid, study_uid, patient_id: Empty where the header gives none.
@@ -76,11 +80,11 @@ class PixelLayout:
     bits_stored: int
     signed: bool
     burnt_in: bool
-    facts: dict[str, str]
+    metadata: dict[str, str]
 
 
 class Slice(NamedTuple):
-    """`pixels_at` is where in its file the pixel data start, if they are there as plain little-endian numbers."""
+    """A slice is one frame of a file. `pixels_at` is where its pixel data start, if they are plain little-endian."""
 
     layout: PixelLayout
     position_mm: tuple[float, ...]
@@ -91,12 +95,14 @@ class Slice(NamedTuple):
 
 
 class Unusable(NamedTuple):
+    """This says why a file cannot be cut from, and of which series it is if that is known."""
+
     series_uid: str
     cause: str
 
 
 def read_header(file: IO[bytes], *, every_tag: bool = False) -> Dataset | None:
-    """None if the file is not DICOM. Leaves the file at its pixel data."""
+    """Return a file's header, or None if it is not DICOM. The file is left at its pixel data."""
     start = file.read(1024)
     # Old archives leave out the preamble, and begin with the first tag.
     if start[128:132] != b"DICM" and not (start[:2] in (b"\x02\x00", b"\x08\x00", b"\x00\x08") and len(start) > 8):
@@ -113,14 +119,30 @@ def read_header(file: IO[bytes], *, every_tag: bool = False) -> Dataset | None:
         raise MedsslError("the DICOM header is damaged") from error
 
 
+def header_from_json(elements: dict[str, Any]) -> Dataset:
+    """Read a header as DICOMweb sends it. A malformed tag is dropped, unless the crop depends on it."""
+    header = Dataset()
+    for tag, element in elements.items():
+        try:
+            if element["vr"] == "SQ":
+                header.add_new(tag, "SQ", [header_from_json(item) for item in element.get("Value", ())])
+            else:
+                header.update(Dataset.from_json({tag: element}))
+        # The parser raises whatever it likes, and its text quotes the tag's value.
+        except Exception:
+            if tag.upper() in _NEEDED_IN_JSON:
+                raise MedsslError("the DICOM header is damaged") from None
+    return header
+
+
 class HeaderParser:
-    """Turning tags into values takes longer than reading them, so it is done once for headers that are alike."""
+    """The parser turns tags into values once for headers that are alike, since that takes longer than reading them."""
 
     def __init__(self) -> None:
         self._layouts: dict[tuple, PixelLayout | Unusable] = {}
 
     def slices(self, header: Dataset, entry: Entry, pixels_at: int | None = None) -> list[Slice] | Unusable:
-        """One for each frame."""
+        """Return a slice for each usable frame, or why there is none."""
         try:
             frames = _frames(header)
             found = [self._slice(each, entry, number, pixels_at) for number, each in enumerate(frames)]
@@ -153,10 +175,11 @@ class HeaderParser:
 
 
 def _frames(header: Dataset) -> list[Dataset]:
-    """Each frame's header as a file of that one frame would have it."""
+    """Return each frame's header as a file of that one frame would have it."""
     if _PER_FRAME not in header or not header[_PER_FRAME].value:
         return [header]
-    frames, shared = [], header.get("SharedFunctionalGroupsSequence") or []
+    frames = []
+    shared = header.get("SharedFunctionalGroupsSequence") or []
     for own in header[_PER_FRAME].value:
         flat = Dataset(dict(header.items()))
         for group in (*shared, own):
@@ -172,7 +195,8 @@ def _layout(header: Dataset) -> PixelLayout:
     axes = np.reshape(_numbers(header.get("ImageOrientationPatient"), 6), (2, 3))
     if not np.allclose(axes @ axes.T, np.eye(2), atol=1e-2):
         raise MedsslError("the rows and columns of the series are not at right angles")
-    size, n_frames = (int(header.Columns), int(header.Rows)), int(header.get("NumberOfFrames") or 1)
+    size = (int(header.Columns), int(header.Rows))
+    n_frames = int(header.get("NumberOfFrames") or 1)
     if size[0] * size[1] > MAX_SLICE_PIXELS or size[0] * size[1] * n_frames > MAX_SCAN_VOXELS:
         raise MedsslError(f"a slice has over {MAX_SLICE_PIXELS:,} pixels, or a file over {MAX_SCAN_VOXELS:,}")
     slope, intercept = (_optional(header, keyword) for keyword in ("RescaleSlope", "RescaleIntercept"))
@@ -202,7 +226,7 @@ def _layout(header: Dataset) -> PixelLayout:
         bits_stored=int(header.get("BitsStored") or header.BitsAllocated),
         signed=signed,
         burnt_in=burnt_in,
-        facts={name: text[:64] for name, keyword in FACTS.items() if (text := _text(header.get(keyword)))},
+        metadata={name: text[:64] for name, tag in METADATA.items() if (text := _text(header.get(tag)))},
     )
 
 
@@ -222,7 +246,7 @@ def _check_is_ct(header: Dataset, burnt_in: bool) -> None:
 
 
 def _numbers(value: Any, count: int) -> tuple[float, ...]:
-    """From a tag's value, or from its bytes where pydicom has not converted them."""
+    """Return the numbers in a tag's value, or in its bytes where pydicom has not converted them."""
     try:
         parts = value.strip(b"\0 ").split(b"\\") if isinstance(value, bytes) else value
         numbers = tuple(map(float, parts))
@@ -253,7 +277,8 @@ def _hashable(value: object) -> object:
 def _check_inflated_size(file: IO[bytes], start: bytes) -> None:
     """pydicom inflates such a file whole, whatever that comes to."""
     file.seek(144 + int.from_bytes(start[140:144], "little"))
-    inflater, total = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+    total = 0
     while chunk := file.read(2**14):
         if (total := total + len(inflater.decompress(chunk))) > MAX_INFLATED_BYTES:
             raise MedsslError(f"the file inflates to over {MAX_INFLATED_BYTES >> 20} MB")

@@ -19,22 +19,27 @@ _BEFORE_PIXELS: dict[str, int] = {uid.ImplicitVRLittleEndian: 8, uid.ExplicitVRL
 
 
 def find_plain_pixels(header: Dataset, file: IO[bytes]) -> int | None:
-    """Where the length of uncompressed pixel data is written, in a file that `read_header` has just read."""
+    """Return where the length of uncompressed pixel data is written, in a file that `read_header` has just read."""
     if not (count := _BEFORE_PIXELS.get(str(header.file_meta.get("TransferSyntaxUID")))):
         return None
     return file.tell() - 4 if file.read(count).startswith(_PIXEL_DATA) else None
 
 
 def stored_values(file: IO[bytes], slices: Sequence[Slice]) -> list[NDArray]:
-    """Of some frames of one file, in rising order. Plain pixels are read in place, and the rest are decoded apart."""
+    """Return the values of some frames of one file, given in rising order.
+
+    Plain pixels are read in place, and the rest are decoded in another process.
+    """
     first = slices[0]
-    (columns, rows), bits = first.layout.size, first.layout.bits_allocated
+    columns, rows = first.layout.size
+    bits = first.layout.bits_allocated
     if first.pixels_at is None:
         frames = isolated(_decode, file.read(), [each.frame for each in slices])
         if any(frame.shape != (rows, columns) for frame in frames):
             raise MedsslError(DAMAGED)
         return frames
-    frame_bytes, unused = rows * columns * bits // 8, bits - first.layout.bits_stored
+    frame_bytes = rows * columns * bits // 8
+    unused = bits - first.layout.bits_stored
     file.seek(first.pixels_at)
     _check_length(int.from_bytes(file.read(4), "little"), frame_bytes * first.layout.n_frames)
     frames = []
@@ -51,7 +56,7 @@ def stored_values(file: IO[bytes], slices: Sequence[Slice]) -> list[NDArray]:
 
 
 def hounsfield(stored: NDArray, layout: PixelLayout, window: tuple[slice, ...] = ()) -> NDArray:
-    """A window of a slice, with that slice's own slope and intercept, and padding as air.
+    """Return a window of a slice in HU, by that slice's own slope and intercept, with padding as air.
 
     MONOCHROME1 tells a viewer how to show values and does not change them.
     """

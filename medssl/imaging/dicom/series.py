@@ -27,7 +27,7 @@ FrameReader = Callable[[Sequence[Slice]], list[NDArray]]
 
 
 class Series(WholeImage):
-    """The slices are ordered along their normal, whatever their names and numbers. Only those needed are decoded."""
+    """A series orders its slices along their normal, whatever their names or numbers, and decodes only those needed."""
 
     def __init__(self, slices: Sequence[Slice], read_frames: FrameReader) -> None:
         self._read_frames = read_frames
@@ -38,7 +38,8 @@ class Series(WholeImage):
             raise MedsslError(BURNT_IN)
         if len({each.layout.patient_id for each in stack}) > 1:
             raise MedsslError("the series' files name different patients")
-        self._axes, self._pixel_mm = np.reshape(layout.axes, (2, 3)), np.array(layout.spacing_mm)
+        self._axes = np.reshape(layout.axes, (2, 3))
+        self._pixel_mm = np.array(layout.spacing_mm)
         self._normal = np.cross(*self._axes)
         depths = np.array([each.position_mm for each in stack]) @ self._normal
         order = depths.argsort(kind="stable")
@@ -50,7 +51,8 @@ class Series(WholeImage):
         self.slices = [claims[0] for claims in self._claims]
         self._positions = np.array([each.position_mm for each in self.slices])
         self._depths = self._positions @ self._normal
-        self.size, self.patient_id = np.array([*layout.size, len(self.slices)]), layout.patient_id
+        self.size = np.array([*layout.size, len(self.slices)])
+        self.patient_id = layout.patient_id
         self.series_uid = layout.series_uid
         if all(each.layout.study_uid == layout.study_uid for each in stack):
             self.study_uid = layout.study_uid
@@ -58,20 +60,24 @@ class Series(WholeImage):
 
     @property
     def fingerprint(self) -> str:
+        """Return the series UID."""
         return self.series_uid
 
     def point_at(self, voxel: NDArray) -> NDArray:
+        """Return where a voxel lies, by its own slice's position."""
         self.check_voxel(voxel)
         corner = [np.interp(voxel[2], range(len(self.slices)), along) for along in self._positions.T]
         return np.asarray(corner + voxel[:2] * self._pixel_mm @ self._axes)
 
-    def facts_at(self, point_mm: NDArray) -> dict[str, str | float]:
+    def metadata_at(self, point_mm: NDArray) -> dict[str, str | float]:
+        """Return the scanner, kernel and thickness of the slice nearest to the point."""
         layout = self.slices[self._nearest(point_mm)].layout
-        return {**layout.facts, **({"slice_thickness_mm": layout.thickness_mm} if layout.thickness_mm else {})}
+        return {**layout.metadata, **({"slice_thickness_mm": layout.thickness_mm} if layout.thickness_mm else {})}
 
     def crop(self, point_mm: NDArray, extent_mm: Sequence[float] = CUBE) -> Crop:
-        """The scanner's own voxels around the point. Only tilted or unevenly spaced slices are interpolated."""
-        nearest, depths = self._nearest(point_mm), self._depths
+        """Return the scanner's own voxels around the point. Only tilted or unevenly spaced slices are interpolated."""
+        nearest = self._nearest(point_mm)
+        depths = self._depths
         step = self._step(nearest)
         # A regular grid through the nearest slice, reaching as far as the series does, or to a distant gap.
         below, above = (np.abs(depths[self._ends_around(point_mm)] - depths[nearest]) / step + SNAP).astype(int)
@@ -100,15 +106,17 @@ class Series(WholeImage):
         return int(np.abs(self._depths - point_mm @ self._normal).argmin())
 
     def _grid(self, through: int, step: float, n_below: int) -> NDArray:
-        spacing, affine = np.array([*self._pixel_mm, step]), np.eye(4)
+        spacing = np.array([*self._pixel_mm, step])
+        affine = np.eye(4)
         check_spacing(spacing)
         affine[:3, :3] = np.column_stack([*self._axes, self._normal]) * spacing
         affine[:3, 3] = self._positions[through] - n_below * step * self._normal
         return affine
 
     def _step(self, nearest: int) -> float:
-        """The distance between a crop's planes, from the gaps that it will cross."""
-        depths, reach = self._depths, CROP_SIZE_MM / 2
+        """Return the distance between a crop's planes, from the gaps that it will cross."""
+        depths = self._depths
+        reach = CROP_SIZE_MM / 2
         if len(depths) == 1:
             return self.slices[0].layout.thickness_mm or float(self._pixel_mm[0])
         gaps = np.diff(depths)[(depths[1:] > depths[nearest] - reach) & (depths[:-1] < depths[nearest] + reach)]
@@ -117,7 +125,7 @@ class Series(WholeImage):
 
     @cached_property
     def _breaks(self) -> NDArray:
-        """The numbers of the slices after which some are missing."""
+        """Return the numbers of the slices after which some are missing."""
         gaps = np.diff(self._depths)
         if not gaps.size:
             return np.array([], int)
@@ -128,7 +136,7 @@ class Series(WholeImage):
         return np.flatnonzero(gaps > MISSING_SLICE_GAP * expected)
 
     def _ends_around(self, point_mm: NDArray) -> list[int]:
-        """The first and last slice that a crop may reach, so that it crosses no gap beyond `UNBROKEN_REACH_MM`."""
+        """Return the first and last slice that a crop may reach without crossing a gap beyond `UNBROKEN_REACH_MM`."""
         offsets_mm = self._depths - point_mm @ self._normal
         before = self._breaks[offsets_mm[self._breaks + 1] <= -UNBROKEN_REACH_MM]
         after = self._breaks[offsets_mm[self._breaks] >= UNBROKEN_REACH_MM]
@@ -140,7 +148,7 @@ class Series(WholeImage):
             gap_mm = np.diff(self._depths)[breaks].max()
             raise MedsslError(f"slices are missing near the point, leaving a gap of {gap_mm:.1f} mm")
         if all(len(claims) == 1 for claims in self._claims[first : last + 1]):
-            runs = [key for key, _ in groupby((each.acquisition, each.layout.facts.get("kernel")) for each in crossed)]
+            runs = [key for key, _ in groupby((one.acquisition, one.layout.metadata.get("kernel")) for one in crossed)]
             if len(set(runs)) < len(runs):
                 raise MedsslError("the series interleaves two acquisitions or kernels. Export one of them")
 
@@ -170,7 +178,7 @@ class Series(WholeImage):
             )
 
     def _window(self, number: int, anchor: int, start: NDArray, stop: NDArray) -> NDArray:
-        """A slice's values under the pixels from `start` to `stop` of the anchor slice."""
+        """Return a slice's values under the pixels from `start` to `stop` of the anchor slice."""
         first, *others = (self._resampled(each, anchor, start, stop) for each in self._claims[number])
         if not all(np.array_equal(first, other) for other in others):
             raise MedsslError("the series has two different images at one position, as two phases or kernels have")
@@ -189,7 +197,7 @@ class Series(WholeImage):
 
 
 def _main_stack(slices: Sequence[Slice]) -> list[Slice]:
-    """The slices that share the commonest orientation, spacing and size, which leaves out unmarked localisers."""
+    """Return the slices that share the commonest orientation, spacing and size. That drops unmarked localisers."""
     stacks: dict[PixelLayout, list[Slice]] = {}
     like: dict[tuple, PixelLayout] = {}
     for each in slices:

@@ -38,7 +38,7 @@ class _Folder:
 
 
 class SeriesSorter:
-    """Passes on slices that share a UID at once. The others become a series if those of a folder form one stack."""
+    """The sorter passes on slices that share a UID at once. A folder's rest become a series if they form one stack."""
 
     def __init__(self, files: Files, on_series: OnSeries, on_refusal: OnRefusal) -> None:
         self._files = files
@@ -62,6 +62,7 @@ class SeriesSorter:
             self._on_series([folder.alone.pop(uid), *frames] if uid in folder.alone else frames, ())
 
     def finish(self) -> None:
+        """Sort the slices that still wait, once the last file has been added."""
         for folder in self._folders.values():
             self._sort_loose(folder)
         self._folders.clear()
@@ -81,11 +82,9 @@ class SeriesSorter:
     def _join(self, stack: Sequence[Slice]) -> None:
         """The new UID is a hash of the middle file, so that it is the same under any names and in any folder."""
         middle = sorted(stack, key=lambda each: each.position_mm)[len(stack) // 2].entry
-        content = hashlib.sha256()
         try:
             with self._files.open(middle) as file:
-                while chunk := file.read(2**20):
-                    content.update(chunk)
+                content = hashlib.file_digest(file, "sha256")  # type: ignore[arg-type]
         except MedsslError as error:
             self._on_refusal(middle, str(error))
             return
@@ -104,7 +103,7 @@ def _group_alike(slices: Sequence[Slice]) -> list[list[Slice]]:
         # An anonymiser that makes up a series for each file may make up a study too.
         study_uid = layout.study_uid if per_study[layout.study_uid] > 1 else ""
         geometry = tuple(round(number, 3) for number in (*layout.axes, *layout.spacing_mm, layout.thickness_mm))
-        groups[layout.patient_id, study_uid, layout.size, geometry, layout.facts.get("kernel")].append(each)
+        groups[layout.patient_id, study_uid, layout.size, geometry, layout.metadata.get("kernel")].append(each)
     return list(groups.values())
 
 

@@ -19,14 +19,14 @@ from requests.adapters import HTTPAdapter, Retry
 
 from medssl.errors import MedsslError
 from medssl.imaging.decoder_process import DAMAGED
-from medssl.imaging.dicom.header import HeaderParser, Slice, Unusable, quiet
+from medssl.imaging.dicom.header import HeaderParser, Slice, Unusable, header_from_json, quiet
 from medssl.imaging.dicom.pixels import stored_values
 from medssl.imaging.dicom.series import Series
-from medssl.imaging.dicom.web_headers import header_from_json
 from medssl.imaging.files import Entry
 
 TOKEN_VARIABLE = "MEDSSL_DICOMWEB_TOKEN"
-PAGE, MAX_SERIES = 100, 100_000
+PAGE = 100
+MAX_SERIES = 100_000
 TIMEOUT_S = 60
 # A request that meets silence is sent twice, so a PACS that has gone silent costs four minutes in all.
 MAX_SILENCES = 2
@@ -41,7 +41,8 @@ RETRY = Retry(
     raise_on_status=False,
 )
 AS_STORED = "*"
-_STUDY, _SERIES = "0020000D", "0020000E"
+_STUDY = "0020000D"
+_SERIES = "0020000E"
 
 # Their messages quote addresses, which hold UIDs.
 for _name in ("dicomweb_client", "urllib3"):
@@ -49,12 +50,14 @@ for _name in ("dicomweb_client", "urllib3"):
 
 
 class Pacs:
-    """The token comes from the environment, and goes nowhere but into the header of each request."""
+    """This is a client of one PACS. The token comes from the environment, and goes only into each request's header."""
 
     def __init__(self, url: str) -> None:
         token = os.environ.get(TOKEN_VARIABLE, "").strip()
         _check(url, token)
-        self.url, self._session, self._silences = url, requests.Session(), 0
+        self.url = url
+        self._session = requests.Session()
+        self._silences = 0
 
         def authorise(request: requests.PreparedRequest) -> requests.PreparedRequest:
             request.headers["Authorization"] = f"Bearer {token}"
@@ -64,7 +67,7 @@ class Pacs:
         self._session.auth = authorise if token else None
         for scheme in ("http://", "https://"):
             self._session.mount(scheme, HTTPAdapter(max_retries=RETRY))
-        with self._asking():
+        with self._requesting():
             self._client = DICOMwebClient(url.rstrip("/"), self._session, permissive_uid=True, timeout=TIMEOUT_S)
             # The client would wait out five timeouts for each request.
             self._client.set_http_retry_params(retry=False)
@@ -72,16 +75,19 @@ class Pacs:
             self._client.search_for_studies(limit=1)
 
     def close(self) -> None:
+        """Close the connections."""
         self._session.close()
 
     def series_uids(self) -> list[str]:
-        """Of every CT series."""
+        """Return the UID of every CT series."""
         return list(self._search({"Modality": "CT"}))
 
     def series(self, uid: str) -> Series:
+        """Fetch a series' headers. Its slices are fetched when a crop needs them."""
         return self._series(uid)[0]
 
     def headers(self, uid: str) -> list[Dataset]:
+        """Return the header of each image that a series' crops are cut from."""
         series, headers = self._series(uid)
         return [headers[entry] for entry in dict.fromkeys(each.entry for each in series.slices)]
 
@@ -91,10 +97,12 @@ class Pacs:
             raise MedsslError("series_uid is not a DICOM UID")
         if not (study := self._search({"SeriesInstanceUID": uid}).get(uid)):
             raise MedsslError("the PACS has no series with this series_uid")
-        with self._asking():
+        with self._requesting():
             listed = [header_from_json(each) for each in self._client.retrieve_series_metadata(study, uid)]
             headers = {Entry(study, (uid, str(each.SOPInstanceUID))): each for each in listed}
-        parser, slices, cause = HeaderParser(), list[Slice](), "the series is empty"
+        parser = HeaderParser()
+        slices: list[Slice] = []
+        cause = "the series is empty"
         with quiet():
             for entry, header in headers.items():
                 if isinstance(found := parser.slices(header, entry), Unusable):
@@ -106,11 +114,11 @@ class Pacs:
         return Series(slices, self._read_frames), headers
 
     def _search(self, filters: dict[str, Any]) -> dict[str, str]:
-        """The study of each series that matches. A server may give fewer than a page, so only nothing new ends it."""
+        """Return the study of each series that matches. A server may give short pages, so only an empty one ends it."""
         studies: dict[str, str] = {}
-        offset, one = 0, filters.get("SeriesInstanceUID")
-        while one not in studies:
-            with self._asking():
+        offset = 0
+        while filters.get("SeriesInstanceUID") not in studies:
+            with self._requesting():
                 page = self._client.search_for_series(
                     search_filters=filters, fields=["StudyInstanceUID"], limit=PAGE, offset=offset
                 )
@@ -119,7 +127,8 @@ class Pacs:
                 break
             if found.keys() <= studies.keys():
                 raise MedsslError("the PACS gives the same page of results again, so its list may be incomplete")
-            studies, offset = studies | found, offset + len(page)
+            studies |= found
+            offset += len(page)
             if len(studies) > MAX_SERIES:
                 raise MedsslError(f"the PACS lists over {MAX_SERIES:,} series. Name those wanted in a table")
         return studies
@@ -138,12 +147,12 @@ class Pacs:
 
     def _retrieve(self, entry: Entry, transfer_syntax: str) -> Dataset:
         series_uid, instance_uid = entry.members
-        with self._asking():
+        with self._requesting():
             media_types = (("application/dicom", transfer_syntax),)
             return self._client.retrieve_instance(entry.path, series_uid, instance_uid, media_types)
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _requesting(self) -> Iterator[None]:
         """The library's errors quote the address, so none is passed on, even as a cause."""
         if self._silences >= MAX_SILENCES:
             raise MedsslError("the PACS has stopped answering. Import again to get the rest")

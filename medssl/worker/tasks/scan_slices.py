@@ -9,7 +9,8 @@ from medssl.store.project import Project
 from medssl.workflows.cases.crops import geometry_of
 from medssl.workflows.reading import marking
 from medssl.workflows.sources import scans
-from medssl.workflows.sources.source import Scan, about
+from medssl.workflows.sources.locating import Scan
+from medssl.workflows.sources.source import about
 
 
 def answer(project: Project, scan_id: int, first: int) -> Reply:

@@ -69,14 +69,13 @@ def _medmnist(path: Path) -> Dataset:
     if not path.is_file():
         raise MedsslError(f"There is no file '{path.name}' at the path given.")
     content = arrays.load_arrays(path)
-    if missing := sorted({"train_images", "train_labels", "test_images", "test_labels"} - set(content)):
+    needed = ("test_images", "test_labels", "train_images", "train_labels")
+    if missing := [name for name in needed if name not in content]:
         raise MedsslError(f"This is not a MedMNIST file: it has no {', '.join(missing)}. Give other arrays a table.")
-    images = arrays.image_stack({"images": np.concatenate([content["train_images"], content["test_images"]])})
-    labels = np.concatenate([content["train_labels"], content["test_labels"]])
-    if labels.size != len(images):
-        raise MedsslError("The file must have one label for each image. Multi-label sets cannot be used.")
-    scale, numbers = arrays.picture_scale(images), np.arange(len(images))
+    content = {name: content[name] for name in needed}
+    images = arrays.image_stack(content)
+    labels = arrays.medmnist_labels(content, len(images))
+    scale = arrays.picture_scale(images)
     grids = network_grids((arrays.picture_crop(image, scale) for image in images), len(images))
-    return Dataset(
-        grids, numbers.astype(str), labels.ravel().astype(str), numbers, numbers >= len(content["train_images"])
-    )
+    numbers = np.arange(len(images))
+    return Dataset(grids, numbers.astype(str), np.array(labels, str), numbers, numbers >= len(content["train_images"]))

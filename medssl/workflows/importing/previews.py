@@ -125,8 +125,8 @@ def _survey(project: Project, request: Request, roots: Sequence[Path]) -> Survey
 
 def _with_scans(
     outcome: Outcome,
-    offered: Sequence[scans.Markable],
-    reconstructions: Sequence[scans.Markable],
+    offered: Sequence[scans.MarkableScan],
+    reconstructions: Sequence[scans.MarkableScan],
     roots: Sequence[Path],
 ) -> Outcome:
     tiles = [Tile(name=as_uploaded(each.name), caption=each.description, pictures=[]) for each in offered[:N_TILES]]

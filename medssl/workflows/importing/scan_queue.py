@@ -95,7 +95,7 @@ def queue_scans(
 
 
 def _new_scan(
-    project: Project, found: scans.Markable, source: Path, roots: Sequence[Path], shared_ids: SharedIds
+    project: Project, found: scans.MarkableScan, source: Path, roots: Sequence[Path], shared_ids: SharedIds
 ) -> tuple[marks.NewScan, ScanKeys]:
     if found.n_slices > marking.MAX_SLICES:
         raise MedsslError(f"it has over {marking.MAX_SLICES:,} slices")

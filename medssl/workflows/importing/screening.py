@@ -24,7 +24,8 @@ from medssl.workflows.cases.pseudonyms import patient_pseudonym
 from medssl.workflows.cases.recognising import ScanKeys, crop_alias
 from medssl.workflows.cases.shared_ids import SHARED_ID_NOTE, SharedIds, is_placeholder
 from medssl.workflows.sources.listing import printable
-from medssl.workflows.sources.source import Found, Scan, Source
+from medssl.workflows.sources.locating import CaseImage, Scan
+from medssl.workflows.sources.source import Source
 
 NEVER_KEPT = ("patient_id", "path", "series_uid")
 WITHDRAWN = "this case or its patient was withdrawn"
@@ -173,7 +174,7 @@ class Screening:
         if SHARED_ID_NOTE not in self._source.notes:
             self._source.notes.append(SHARED_ID_NOTE)
 
-    def _candidate(self, row: Row, found: Found) -> _Candidate:
+    def _candidate(self, row: Row, found: CaseImage) -> _Candidate:
         project, table = self._project, self._source.table
         keys = ScanKeys.of(project, found.provenance, self._shared_ids) if found.provenance else None
         content = digest(found.crop.voxels, {}) if keys or found.file or table.listed else ""
@@ -194,7 +195,7 @@ class Screening:
             patient_id=in_table or in_header,
             crop=found.crop,
             label=self._labels[row.line],
-            kept=found.facts | self._kept.get(row.line, {}),
+            kept=found.metadata | self._kept.get(row.line, {}),
             scan=found.scan,
             aliases=tuple(sorted(filter(None, aliases))),
             study=keys.study if keys and not in_table else None,
@@ -293,7 +294,7 @@ class Screening:
         )
 
 
-def _sameness(found: Found, content: str) -> str:
+def _sameness(found: CaseImage, content: str) -> str:
     """What makes one case under any id: a scan and a voxel of it, or a file's name and image. An array has neither."""
     crop = found.crop
     if found.provenance:

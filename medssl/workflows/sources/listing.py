@@ -4,11 +4,10 @@ import posixpath
 from collections import Counter
 from collections.abc import Sequence
 
-import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.imaging.arrays import medmnist_splits
+from medssl.imaging.arrays import medmnist_labels, medmnist_splits
 from medssl.imaging.files import Entry
 from medssl.imaging.index import ImageIndex
 from medssl.tables import KEY, MAX_TEXT, Row, Table
@@ -17,17 +16,22 @@ PICTURE_AMONG_SCANS = "it is a picture among DICOM scans, as a viewer's icons ar
 
 
 def relative_name(entry: Entry, base: Entry) -> str:
+    """Return an entry's path from the folder `base`, as if zips were folders."""
     return entry.shown.removeprefix(base.shown.rstrip("/")).lstrip("/")
 
 
 def table_of_files(found: ImageIndex, base: Entry, classes: Sequence[str]) -> tuple[Table, list[tuple[Entry, str]]]:
-    """The rows, and what cannot be a case with the cause. An image in a folder named for a class has that label."""
+    """Return a row for each image, and what cannot be a case with the cause.
+
+    An image in a folder that is named for a class has that label.
+    """
     refused = [*found.refused, *found.unusable.values()]
-    pictures = [] if found.homes else found.pictures
-    refused += [(entry, PICTURE_AMONG_SCANS) for entry in found.pictures if found.homes]
-    labels, sharing = {name.casefold(): name for name in classes}, Counter(found.homes.values())
+    pictures = [] if found.locations else found.pictures
+    refused += [(entry, PICTURE_AMONG_SCANS) for entry in found.pictures if found.locations]
+    labels = {name.casefold(): name for name in classes}
+    sharing = Counter(found.locations.values())
     images = [
-        *((home, uid) for uid, home in found.homes.items()),
+        *((location, uid) for uid, location in found.locations.items()),
         *((each, "") for each in (*found.volumes, *pictures)),
     ]
     rows = []
@@ -44,20 +48,18 @@ def table_of_files(found: ImageIndex, base: Entry, classes: Sequence[str]) -> tu
 
 
 def table_of_series(uids: Sequence[str]) -> Table:
+    """Return a row for each series of a PACS."""
     rows = [Row(line, {KEY: uid, "series_uid": uid}) for line, uid in enumerate(uids, 1)]
     return Table((KEY, "series_uid"), rows, has_ids=False, listed=True)
 
 
 def table_of_arrays(content: dict[str, NDArray], n_images: int, classes: Sequence[str]) -> Table:
-    """MedMNIST numbers its labels: k is the class named k or, if none is, class k counted from 0."""
+    """Return a row for each image of an array. MedMNIST's label k is the class named k or else class k, from 0."""
     splits = medmnist_splits(content)
     sizes = {split: len(content[f"{split}_images"]) for split in splits} or {"image": n_images}
     ids = [f"{split}-{number:06}" for split, size in sizes.items() for number in range(size)]
     labels = [""] * n_images
-    if classes and splits and all(f"{split}_labels" in content for split in splits):
-        numbers = np.concatenate([content[f"{split}_labels"].ravel() for split in splits])
-        if len(numbers) != n_images or numbers.dtype.kind not in "iu" or numbers.min() < 0:
-            raise MedsslError("The file must have one label for each image. Multi-label sets cannot be used.")
+    if classes and (numbers := medmnist_labels(content, n_images)) is not None:
         names = {int(name): name for name in classes} if all(map(str.isdecimal, classes)) else dict(enumerate(classes))
         if numbers.max() != max(names) or not set(numbers.tolist()) <= names.keys():
             raise MedsslError(
@@ -70,5 +72,5 @@ def table_of_arrays(content: dict[str, NDArray], n_images: int, classes: Sequenc
 
 
 def printable(name: str) -> str:
-    """A file's name need not be valid text, and may hold a terminal's control codes."""
+    """Return a file's name without its control codes, and without whatever is not valid text."""
     return name if name.isprintable() else "".join(each if each.isprintable() else "?" for each in name)

@@ -30,7 +30,7 @@ N_IMAGES_CHECKED = 64
 
 @dataclass(frozen=True)
 class Scan:
-    """A volume's file; or a DICOM series in a folder, in a zip or at the address of a PACS. `members` as in `Entry`."""
+    """A scan is a volume's file, or a DICOM series in a folder, in a zip or on a PACS. `members` are as in `Entry`."""
 
     path: str
     series_uid: str | None = None
@@ -38,24 +38,28 @@ class Scan:
 
     @classmethod
     def at(cls, entry: Entry, series_uid: str | None = None) -> "Scan":
+        """Return the scan in a file or, with its UID, in a folder or zip."""
         return cls(entry.path, series_uid, entry.members)
 
     @property
     def entry(self) -> Entry:
-        return Entry(self.path, tuple(self.members))
+        """Return the scan's file or folder."""
+        return Entry(self.path, self.members)
 
     def to_json(self) -> str:
+        """Return the scan as text. It holds a path, so seal it before it is stored."""
         return json.dumps(vars(self))
 
     @classmethod
     def from_json(cls, text: str) -> "Scan":
-        values = json.loads(text)
-        return cls(values["path"], values["series_uid"], tuple(values.get("members", ())))
+        """Read what `to_json` wrote."""
+        scan = cls(**json.loads(text))
+        return replace(scan, members=tuple(scan.members))
 
 
 @dataclass(frozen=True)
-class Found:
-    """A row's image, and what its file says: whose it is, the whole scan that it was cut from, and how it was made.
+class CaseImage:
+    """This is a row's crop with what its file says: whose it is, the scan that it was cut from and how it was made.
 
     `file` is a picture's name.
     """
@@ -63,17 +67,18 @@ class Found:
     crop: Crop
     provenance: Provenance | None = None
     scan: Scan | None = None
-    facts: dict[str, str | float] = field(default_factory=dict)
+    metadata: dict[str, str | float] = field(default_factory=dict)
     file: str | None = None
 
     @property
     def patient_id(self) -> str | None:
+        """Return the patient that the header names, if there is one."""
         return self.provenance.patient_id if self.provenance else None
 
 
 @dataclass(frozen=True)
 class CtScale:
-    """What a row says of a bare array or picture, which makes it CT."""
+    """A row gives these for a bare array or picture, and that makes it CT."""
 
     pixel_mm: float
     between_mm: float | None
@@ -82,10 +87,12 @@ class CtScale:
 
     @classmethod
     def of(cls, row: Row) -> "CtScale":
+        """Read the scale from a row that has `pixel_spacing_mm`."""
         between, thickness, intercept = (row.number(each) if row.optional(each) else None for each in CALIBRATION[1:])
         return cls(row.number("pixel_spacing_mm"), between, thickness, intercept or 0.0)
 
     def crop(self, values: NDArray) -> Crop:
+        """Return the values as a crop in Hounsfield units."""
         values = values + self.intercept if self.intercept else values
         crop = arrays.ct_crop(values, self.pixel_mm, self.between_mm or self.thickness_mm)
         return replace(crop, thickness_mm=self.thickness_mm) if self.thickness_mm else crop
@@ -93,7 +100,7 @@ class CtScale:
 
 @dataclass(frozen=True)
 class _Wanted:
-    """What a row says of which scan it means."""
+    """A row says by these which scan it means."""
 
     path: str
     series_uid: str | None
@@ -101,7 +108,7 @@ class _Wanted:
 
 
 class StackLocator:
-    """Row i is image i of an array."""
+    """This locator takes image i of an array for row i."""
 
     white = None
 
@@ -111,7 +118,8 @@ class StackLocator:
                 f"The table has {len(table.rows):,} rows but the file has {len(images):,} images. "
                 "Row i must be image i."
             )
-        self._images, self._calibrations = images, list[CtScale]()
+        self._images = images
+        self._calibrations: list[CtScale] = []
         if "pixel_spacing_mm" not in table.columns or images.dtype == np.uint8:
             self._scale = arrays.picture_scale(images)
         else:
@@ -123,16 +131,18 @@ class StackLocator:
         self.columns = CALIBRATION if self._calibrations else ()
 
     def gives_volume(self, number: int) -> bool:
+        """Return False: an array's images are all of one kind, so there is no volume to look ahead for."""
         return False
 
-    def load(self, number: int, kind: str | None) -> Found:
+    def load(self, number: int, kind: str | None) -> CaseImage:
+        """Return the image of a row, counted from 0."""
         if self._calibrations:
-            return Found(self._calibrations[number].crop(self._images[number]))
-        return Found(arrays.picture_crop(self._images[number], self._scale))
+            return CaseImage(self._calibrations[number].crop(self._images[number]))
+        return CaseImage(arrays.picture_crop(self._images[number], self._scale))
 
 
 class FileLocator:
-    """A row has a `path` from `base`, a `series_uid` among `scans`, or both.
+    """This locator finds a row's image by its `path` from `base`, by its `series_uid` among `scans`, or by both.
 
     Attributes:
         white: The value that stands for white in 16-bit pictures. If None, it is set by the brightest in the table.
@@ -147,7 +157,10 @@ class FileLocator:
         scans: "Callable[[set[str]], ImageIndex | Pacs]",
         white: int | None,
     ) -> None:
-        self._table, self._files, self._base, self.white = table, files, base, white
+        self._table = table
+        self._files = files
+        self._base = base
+        self.white = white
         self._points, of_points = read_points(table)
         self._paths = [row.cells.get("path", "") for row in table.rows]
         self._uids = [row.optional("series_uid") for row in table.rows]
@@ -157,39 +170,36 @@ class FileLocator:
             CtScale.of(row) if picture and row.optional("pixel_spacing_mm") else None
             for row, picture in zip(table.rows, self._is_picture, strict=True)
         ]
-        self.columns = (
-            "path",
-            "series_uid",
-            RECONSTRUCTION,
-            *of_points,
-            *(CALIBRATION if any(self._calibrations) else ()),
-        )
+        of_scale = CALIBRATION if any(self._calibrations) else ()
+        self.columns = ("path", "series_uid", RECONSTRUCTION, *of_points, *of_scale)
         wanted = {uid for path, uid in zip(self._paths, self._uids, strict=True) if uid and (table.listed or not path)}
         self._scans = scans(wanted) if wanted else None
         # The rows of one scan usually follow one another. A failure is remembered too.
         self._last: tuple[_Wanted, tuple[WholeImage, Scan] | MedsslError] | None = None
 
-    def load(self, number: int, kind: str | None) -> Found:
-        """Call it for each row in turn."""
-        path, uid, point = self._paths[number], self._uids[number], self._points[number]
+    def load(self, number: int, kind: str | None) -> CaseImage:
+        """Return the image of a row, counted from 0. Call it for each row in turn, since pictures are read ahead."""
+        path = self._paths[number]
+        point = self._points[number]
         if self._is_picture[number]:
             if isinstance(values := next(self._pictures), MedsslError):
                 raise values
             if point:
                 raise MedsslError("a picture is imported whole, so it cannot have a point")
-            return Found(self._picture(values, self._calibrations[number], kind), file=path)
+            return CaseImage(self._picture(values, self._calibrations[number], kind), file=path)
+        uid = self._uids[number]
         reconstruction = self._table.rows[number].optional(RECONSTRUCTION)
         image, scan = self._opened(_Wanted("" if uid and self._table.listed else path, uid, reconstruction))
         if not point:
-            return Found(image.uncut(), image.provenance(), None, image.facts_at(image.middle_mm))
+            return CaseImage(image.uncut(), image.provenance(), None, image.metadata_at(image.middle_mm))
         if not (point.in_voxels or image.placed):
             raise MedsslError("the file does not say how it lies in the patient. Give its point in voxels")
         point_mm = image.point_at(point.values) if point.in_voxels else point.values
         crop = image.crop(point_mm, SQUARE if kind == "CT slice" else CUBE)
-        return Found(crop, image.provenance(point_mm), scan, image.facts_at(point_mm))
+        return CaseImage(crop, image.provenance(point_mm), scan, image.metadata_at(point_mm))
 
     def gives_volume(self, number: int) -> bool:
-        """It may be asked of any row, out of turn."""
+        """Tell whether a row gives a CT volume. It may be asked of any row, out of turn."""
         try:
             return not self._is_picture[number] and self.load(number, None).crop.is_volume
         except MedsslError:
@@ -213,17 +223,17 @@ class FileLocator:
             return read_volume(self._files, entry), Scan.at(entry)
         with closing(ImageIndex(self._files, entry, {wanted.series_uid} if wanted.series_uid else None)) as found:
             uid = wanted.series_uid or found.only_series(wanted.reconstruction)
-            return found.series(uid), Scan.at(found.homes[uid], uid)
+            return found.series(uid), Scan.at(found.locations[uid], uid)
 
     def _with_uid(self, uid: str) -> tuple[WholeImage, Scan]:
         assert self._scans
         if not isinstance(self._scans, ImageIndex):
             return self._scans.series(uid), Scan(self._scans.url, uid)
-        if uid not in self._scans.homes and (named := self._volumes.get(uid)):
+        if uid not in self._scans.locations and (named := self._volumes.get(uid)):
             if len(named) > 1:
                 raise MedsslError(f"{len(named)} files among the images are named for this series_uid")
             return read_volume(self._files, named[0]), Scan.at(named[0])
-        return self._scans.series(uid), Scan.at(self._scans.homes[uid], uid)
+        return self._scans.series(uid), Scan.at(self._scans.locations[uid], uid)
 
     @cached_property
     def _volumes(self) -> dict[str, list[Entry]]:
@@ -246,7 +256,7 @@ class FileLocator:
         return scaled_picture(values, self.white, kind)
 
     def _brightest(self) -> int:
-        """One scale for all, since scaling each picture by itself would erase the differences between them."""
+        """Return one white for all, since scaling each picture by itself would erase the differences between them."""
         plain = (picture and not ct for picture, ct in zip(self._is_picture, self._calibrations, strict=True))
         decoded = (each for each in self._read_pictures(plain) if not isinstance(each, MedsslError))
         return white_for(max((int(each.max()) for each in decoded if each.dtype.kind != "f"), default=0))
@@ -256,17 +266,19 @@ class FileLocator:
 
 
 def is_address(place: Path | str | None) -> bool:
+    """Tell whether a place is the URL of a PACS."""
     return isinstance(place, str) and place.lower().startswith(("http://", "https://"))
 
 
 def entry_at(place: Path | str) -> Entry:
+    """Return the entry for a path that may be relative."""
     return Entry(str(Path(place).absolute()))
 
 
 def open_scans(
     place: Entry | str, files: Files, resources: ExitStack, wanted: set[str] | None, on_file: Callable[[], None]
 ) -> "ImageIndex | Pacs":
-    """Open until `resources` closes."""
+    """Index a folder or connect to a PACS, which stays open until `resources` closes."""
     if isinstance(place, Entry):
         return resources.enter_context(closing(ImageIndex(files, place, wanted, on_file)))
     if files.confined:

@@ -6,6 +6,7 @@ from medssl.tables import CALIBRATION, HOW, KEY, Faults, PointColumns, Row, Tabl
 
 
 def check_ids(table: Table, faults: Faults) -> None:
+    """Check that each case id is given once, and that no id has been spoilt by a spreadsheet."""
     first_lines: dict[str, int] = {}
 
     def check_case_id(row: Row) -> None:
@@ -36,6 +37,8 @@ def check_places(table: Table, faults: Faults) -> None:
 
 
 def check_calibration(table: Table, faults: Faults) -> None:
+    """Check that the spacings and the intercept are numbers, in each row that says its image is CT."""
+
     def check_number(row: Row, column: str) -> None:
         if row.optional("pixel_spacing_mm") and row.optional(column):
             row.number(column)

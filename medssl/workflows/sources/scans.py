@@ -22,19 +22,20 @@ from medssl.imaging.index import ImageIndex, read_volume
 from medssl.imaging.scan import Provenance, WholeImage
 from medssl.store.project import Project
 from medssl.workflows.sources.listing import printable, relative_name
-from medssl.workflows.sources.locating import entry_at, is_address, open_scans
-from medssl.workflows.sources.source import RowNote, Scan, about
+from medssl.workflows.sources.locating import Scan, entry_at, is_address, open_scans
+from medssl.workflows.sources.source import RowNote, about
 
 if TYPE_CHECKING:
     from medssl.imaging.dicom.web import Pacs
 
 # Two series of a study are reconstructions of one scan if they share this much of the length that they cover.
 SAME_COVERAGE = 0.8
+MOVED = "it is no longer where it was imported from"
 
 
 @dataclass(frozen=True)
-class Markable:
-    """A scan in which someone can click the nodules.
+class MarkableScan:
+    """Someone can click the nodules in this scan.
 
     Attributes:
         scan: For `axial_slice`. `scan.to_json()` and `Scan.from_json` carry it; it holds a path, so seal it.
@@ -62,24 +63,26 @@ class Markable:
 
     @property
     def key(self) -> str:
-        """Tells it from the other scans of its source. It is a UID or a path, so seal it."""
+        """Return what tells it from the other scans of its source. That is a UID or a path, so seal it."""
         return self.scan.series_uid or self.name
 
 
 @dataclass(frozen=True)
-class Listed:
-    """`reconstructions` are those of `scans` that show the same nodules as another, so that one should be chosen."""
+class ScanListing:
+    """This lists a source's scans. Its `reconstructions` show the same nodules as another, so one should be chosen."""
 
-    scans: list[Markable]
+    scans: list[MarkableScan]
     left_out: list[RowNote]
-    reconstructions: list[Markable]
+    reconstructions: list[MarkableScan]
 
 
-def list_scans(source: Path, *, roots: Sequence[Path] | None = None) -> Listed:
-    """The CT scans in a folder, a zip or one file, and those that cannot be used with the cause."""
-    top, scans = entry_at(source), []
+def list_scans(source: Path, *, roots: Sequence[Path] | None = None) -> ScanListing:
+    """List the CT scans in a folder, a zip or one file, and those that cannot be used with the cause."""
+    top = entry_at(source)
+    scans = []
     with Files(roots) as files, about("The source"), closing(ImageIndex(files, top)) as found:
-        base, refused = top if files.is_folder(top) else top.parent, [*found.refused, *found.unusable.values()]
+        base = top if files.is_folder(top) else top.parent
+        refused = [*found.refused, *found.unusable.values()]
         for scan in _scans_in(found):
             try:
                 scans.append(_markable(_read(found, scan), scan, relative_name(scan.entry, base)))
@@ -92,7 +95,9 @@ def list_scans(source: Path, *, roots: Sequence[Path] | None = None) -> Listed:
         for each in group
         if len(group) > 1
     }
-    return Listed([reconstructions.get(each.key, each) for each in scans], left_out, list(reconstructions.values()))
+    return ScanListing(
+        [reconstructions.get(each.key, each) for each in scans], left_out, list(reconstructions.values())
+    )
 
 
 def provenances(source: Path) -> Iterator[Provenance]:
@@ -104,18 +109,18 @@ def provenances(source: Path) -> Iterator[Provenance]:
 
 
 def axial_slice(scan: Scan, number: int, *, roots: Sequence[Path] | None = None) -> Crop:
-    """One whole slice, upright. A click on column x and row y lies at `crop.affine @ [x, y, 0, 1]`, in LPS mm."""
+    """Return one whole slice, upright. Column x and row y lie at `crop.affine @ [x, y, 0, 1]`, in LPS mm."""
     with about("The scan"), open_scan(scan, roots) as image:
         return image.axial(number)
 
 
 def scan_of(project: Project, case: sa.Row) -> Scan | None:
-    """Where a stored case was cut from. None for a case that came as a crop."""
+    """Return the scan that a stored case was cut from, or None for a case that came as a crop."""
     return Scan.from_json(project.unseal(case.scan)) if case.scan else None
 
 
 def source_headers(scan: Scan) -> list[Dataset]:
-    """Every tag but the pixels of the images that crops are cut from, read again from where they were imported.
+    """Read every tag but the pixels of the images that crops are cut from, where they were imported from.
 
     They identify the patient: store and log none of it. Localisers and copies are left out, and a multi-frame file
     comes once. A scan that is not DICOM, or is no longer there, raises `MedsslError`.
@@ -128,6 +133,7 @@ def source_headers(scan: Scan) -> list[Dataset]:
 
 @contextmanager
 def open_scan(scan: Scan, roots: Sequence[Path] | None = None) -> Iterator[WholeImage]:
+    """Open a scan where it was imported from, if that lies within `roots`."""
     with Files(roots) as files:
         if scan.series_uid:
             with _holder(scan, files) as found:
@@ -152,30 +158,30 @@ def _holder(scan: Scan, files: Files) -> Iterator["ImageIndex | Pacs"]:
     with ExitStack() as resources:
         place = scan.path if is_address(scan.path) else scan.entry
         found = open_scans(place, files, resources, {str(scan.series_uid)}, lambda: None)
-        if isinstance(found, ImageIndex) and not (found.homes or found.unusable):
-            raise MedsslError("it is no longer where it was imported from")
+        if isinstance(found, ImageIndex) and not (found.locations or found.unusable):
+            raise MedsslError(MOVED)
         yield found
 
 
 def _check_is_there(scan: Scan, files: Files) -> None:
     files.check(scan.entry)
     if not Path(scan.path).exists():
-        raise MedsslError("it is no longer where it was imported from")
+        raise MedsslError(MOVED)
 
 
 def _scans_in(found: ImageIndex) -> list[Scan]:
-    return [*(Scan.at(home, uid) for uid, home in found.homes.items()), *map(Scan.at, found.volumes)]
+    return [*(Scan.at(home, uid) for uid, home in found.locations.items()), *map(Scan.at, found.volumes)]
 
 
 def _read(found: ImageIndex, scan: Scan) -> WholeImage:
     return found.series(scan.series_uid) if scan.series_uid else read_volume(found.files, scan.entry)
 
 
-def _markable(image: WholeImage, scan: Scan, path: str) -> Markable:
+def _markable(image: WholeImage, scan: Scan, path: str) -> MarkableScan:
     if not image.placed:
         raise MedsslError("the file does not say how it lies in the patient. Give its points in voxels, in a table")
     ends_mm = [float(image.point_at(corner)[2]) for corner in (np.zeros(3), image.size - 1)]
-    return Markable(
+    return MarkableScan(
         scan=scan,
         name=printable(path or scan.entry.name),
         description=image.description,
@@ -188,9 +194,9 @@ def _markable(image: WholeImage, scan: Scan, path: str) -> Markable:
     )
 
 
-def _group_reconstructions(scans: Sequence[Markable]) -> list[list[Markable]]:
+def _group_reconstructions(scans: Sequence[MarkableScan]) -> list[list[MarkableScan]]:
     """Group the scans of one study that cover the same part of the body, the thinnest first."""
-    by_study: dict[tuple[str, str], list[list[Markable]]] = defaultdict(list)
+    by_study: dict[tuple[str, str], list[list[MarkableScan]]] = defaultdict(list)
     for scan in sorted(scans, key=lambda each: (each.thickness_mm, each.description, each.key)):
         if not scan.study:
             continue
@@ -202,6 +208,6 @@ def _group_reconstructions(scans: Sequence[Markable]) -> list[list[Markable]]:
     return [group for groups in by_study.values() for group in groups]
 
 
-def _cover_the_same(one: Markable, other: Markable) -> bool:
+def _cover_the_same(one: MarkableScan, other: MarkableScan) -> bool:
     bottoms, tops = zip(one.span_mm, other.span_mm, strict=True)
     return bool(min(tops) - max(bottoms) > SAME_COVERAGE * (max(tops) - min(bottoms)))

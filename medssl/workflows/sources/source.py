@@ -17,21 +17,26 @@ from medssl.store import cases
 from medssl.store.project import Project
 from medssl.tables import KEY, Faults, Layout, Row, Table, TableError, parse_table, with_made_names
 from medssl.workflows.sources import listing
-from medssl.workflows.sources.locating import FileLocator, Found, Scan, StackLocator, entry_at, is_address, open_scans
+from medssl.workflows.sources.locating import (
+    CaseImage,
+    FileLocator,
+    StackLocator,
+    entry_at,
+    is_address,
+    open_scans,
+)
 from medssl.workflows.sources.row_checks import check_calibration, check_ids, check_places
 from medssl.workflows.sources.source_tables import locate_table
 
 if TYPE_CHECKING:
     from medssl.imaging.dicom.web import Pacs
 
-__all__ = ["Found", "RowNote", "Scan", "Source", "about"]
-
 _IMAGES = "The place given for the images"
 
 
 @dataclass(frozen=True)
 class RowNote:
-    """A row or a file, with why it was not taken, or what the importer should know about it.
+    """A note says why a row or a file was not taken, or what the importer should know about it.
 
     Attributes:
         line: The table's, and None where there is none.
@@ -47,7 +52,7 @@ class RowNote:
 
 @dataclass
 class Source:
-    """The usable cases of a table. One bad image fails only its own case, which goes into `left_out`.
+    """A source yields the usable cases of a table. A bad image fails only its own case, which goes into `left_out`.
 
     It can be gone through once.
 
@@ -74,9 +79,9 @@ class Source:
     on_step: Callable[["Source"], None] = lambda source: None
     faults: Faults = field(default_factory=Faults)
     paths_from: Entry | None = None
+    notes: list[str] = field(default_factory=list)
     left_out: list[RowNote] = field(default_factory=list)
     remarks: list[RowNote] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
     reconstructions: tuple[str, ...] = ()
     n_done: int = 0
     unread: tuple[str, ...] = ()
@@ -129,17 +134,10 @@ class Source:
                 faults.sift(table.rows if with_labels else (), lambda row: row.label(project.answers))
             elif layout != Layout():
                 raise MedsslError("The source holds no single table for the columns, labels or encoding that you gave.")
+            images = images if located.is_source else source
+            table_folder = Path(source).parent
             opened = cls(
-                table,
-                Path(source).parent,
-                images if located.is_source else source,
-                kind,
-                white,
-                files,
-                on_step,
-                faults,
-                located.folder,
-                notes=located.notes,
+                table, table_folder, images, kind, white, files, on_step, faults, located.folder, located.notes
             )
             with opened._resources:
                 if located.content is None:
@@ -148,7 +146,7 @@ class Source:
                     opened._name_the_scan()
                 yield opened
 
-    def __iter__(self) -> Iterator[tuple[Row, Found]]:
+    def __iter__(self) -> Iterator[tuple[Row, CaseImage]]:
         with self._resources:
             locator = self._locator()
             self.unread = tuple(column for column in self.table.columns if column not in locator.columns)
@@ -169,12 +167,14 @@ class Source:
                     yield row, found
 
     def leave_out(self, row: Row, cause: str, *, is_whole_scan: bool = False) -> None:
-        self.left_out.append(replace(self._about(row, cause), is_whole_scan=is_whole_scan))
+        """Note that a row gives no case, and why."""
+        self.left_out.append(replace(self._note(row, cause), is_whole_scan=is_whole_scan))
 
     def remark(self, row: Row, cause: str) -> None:
-        self.remarks.append(self._about(row, cause))
+        """Note that a row is taken, but deserves a look."""
+        self.remarks.append(self._note(row, cause))
 
-    def _about(self, row: Row, cause: str) -> RowNote:
+    def _note(self, row: Row, cause: str) -> RowNote:
         if self.table.listed:
             return RowNote(None, cause, row.cells[KEY])
         return RowNote(row.line, cause, listing.printable(row.cells.get("path", "")) or None)
@@ -195,18 +195,18 @@ class Source:
             raise MedsslError("The table does not say which of the PACS's scans it is of. Give it a series_uid column.")
         # 3D Slicer saves a scene's segmentations beside its scan.
         volumes = [each for each in found.volumes if not each.name.lower().endswith(".seg.nrrd")]
-        if len(found.homes) == 1 and not volumes:
-            table = self.table.filled("series_uid", next(iter(found.homes)))
-        elif len(volumes) + bool(found.homes) == 1:
+        if len(found.locations) == 1 and not volumes:
+            table = self.table.filled("series_uid", next(iter(found.locations)))
+        elif len(volumes) + bool(found.locations) == 1:
             scan = volumes[0] if volumes else entry_at(self.images or self.table_folder)
             self.paths_from = scan.parent
             table = self.table.filled("path", scan.name)
         else:
-            cause = found.with_refusals(f"there are {len(volumes) + len(found.homes)} CT scans among its images")
+            cause = found.with_refusals(f"there are {len(volumes) + len(found.locations)} CT scans among its images")
             raise MedsslError(f"The table lists points in one scan, but {cause}. Give that scan as its images.")
         self.table = with_made_names(table, self.faults)
 
-    def _first_kind(self, first: Found, locator: StackLocator | FileLocator, number: int) -> str:
+    def _first_kind(self, first: CaseImage, locator: StackLocator | FileLocator, number: int) -> str:
         """A stray slice must not make a project flat because it happens to come first."""
         for later in () if first.crop.is_volume else range(number + 1, len(self.table.rows)):
             self.on_step(self)
@@ -252,7 +252,7 @@ class Source:
         return str(self.images).lower().endswith(arrays.SUFFIXES) and not is_address(self.images)
 
     def _base(self) -> Entry:
-        """Where the rows' paths start."""
+        """Return the folder where the rows' paths start."""
         if self.paths_from:
             return self.paths_from
         if not self.images or is_address(self.images):
@@ -268,7 +268,7 @@ class Source:
 
 @contextmanager
 def about(subject: str) -> Iterator[None]:
-    """Makes a sentence of a cause that concerns more than one case."""
+    """Make a sentence about `subject` of a cause, raised within the block, that concerns more than one case."""
     try:
         yield
     except MedsslError as error:

@@ -18,7 +18,7 @@ MAX_ENCLOSED = 20
 
 @dataclass(frozen=True)
 class LocatedTable:
-    """The table to read, if there is one.
+    """This is the table to read, if there is one.
 
     Attributes:
         is_source: Whether the source is the table, and not the images.
