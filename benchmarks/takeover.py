@@ -36,7 +36,7 @@ def errand_ms(project: Project) -> str:
         time.sleep(pause)
         started = time.perf_counter()
         with suppress(MedsslError):
-            client.ask(project, "whole_slice", 1, 0)
+            client.call(project, "whole_slice", 1, 0)
         times.append(1000 * (time.perf_counter() - started))
     return f"median {np.median(times[1:]):.0f} ms, slowest of {N_ERRANDS} {max(times[1:]):.0f} ms"
 

@@ -6,8 +6,8 @@ from medssl.report import prevalence, sentences
 from medssl.ui.panels.results import newest_result, reuse_caption, show_cautions, show_next_step
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.worker import periodic
 from medssl.workflows.reading import reading
+from medssl.workflows.runs import retraining
 
 project = current_project()
 tally = reading.tally(project)
@@ -44,19 +44,19 @@ with st.container(border=True):
 
 def save_retraining() -> None:
     """Store after how many new labels the project retrains, where 0 is never."""
-    periodic.set_retrain_every(current_project(), st.session_state.retrains * st.session_state.retrain_every)
+    retraining.set_retrain_every(current_project(), st.session_state.retrains * st.session_state.retrain_every)
 
 
 if is_researcher and tally.n_cases:
     # Set at every showing, since another researcher may have changed it.
-    every = periodic.retrain_every(project)
+    every = retraining.retrain_every(project)
     st.session_state.update(retrains=bool(every), retrain_every=every or 50)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.toggle("Retrain by itself after this many new labels", key="retrains", on_change=save_retraining)
         st.number_input(
             "New labels",
-            periodic.MIN_RETRAIN_EVERY,
-            periodic.MAX_RETRAIN_EVERY,
+            retraining.MIN_RETRAIN_EVERY,
+            retraining.MAX_RETRAIN_EVERY,
             step=5,
             key="retrain_every",
             on_change=save_retraining,

@@ -27,15 +27,17 @@ def zipped_scan(folder, name="Doe_Jane"):
 
 
 def without_a_worker(monkeypatch):
-    """Errands run at once in this process. Returns the list that collects what would have been queued."""
+    """Have tasks run at once in this process, and return the list that collects what would have been queued."""
+    from medssl.worker.tasks import TASKS
+
     queued = []
 
-    def start(project, errand, key, *arguments):
-        queued.append((errand, key, *arguments))
-        client.run(replace(project, actor=owner()), errand, *arguments)
+    def submit(project, task, key, *arguments):
+        queued.append((task, key, *arguments))
+        TASKS[task](replace(project, actor=owner()), *arguments)
 
-    monkeypatch.setattr(client, "start", start)
-    monkeypatch.setattr(client, "ask", client.run)
+    monkeypatch.setattr(client, "submit", submit)
+    monkeypatch.setattr(client, "call", lambda project, task, *arguments, **_: TASKS[task](project, *arguments))
     return queued
 
 

@@ -5,7 +5,7 @@ import sys
 import typer
 
 from medssl.cli import exports, imports, projects, runs, site, users
-from medssl.errors import MedsslError
+from medssl.errors import MedsslError, safe_message
 
 # Typer's own tracebacks print local variables, which may hold patient identifiers.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -46,10 +46,5 @@ def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:
         app(prog_name="medssl")
-    except MedsslError as error:
-        sys.exit(f"Error: {error}")
-    except MemoryError:
-        sys.exit("Error: there is not enough memory. Work in smaller parts, or on a machine with more.")
-    except OSError as error:
-        # Its own text has the path, which may hold a patient's name.
-        sys.exit(f"Error: a file could not be read or written: {error.strerror}.")
+    except (MedsslError, MemoryError, OSError) as error:
+        sys.exit(f"Error: {safe_message(error)}")

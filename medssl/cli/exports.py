@@ -19,10 +19,9 @@ def export(
     bundle: Annotated[Path | None, Option(metavar="FOLDER", help="The calibrated model, for MONAI.")] = None,
 ) -> None:
     """Write labels, crops, reports or the model for other tools."""
-    from medssl.worker import periodic
     from medssl.workflows.export import exporting
     from medssl.workflows.export import folders as export_folders
-    from medssl.workflows.runs import reporting
+    from medssl.workflows.runs import reporting, retraining
 
     project = open_project(folder)
     tables = {name: path for name, path in (("labels", labels), ("log", log), ("predictions", predictions)) if path}
@@ -30,8 +29,10 @@ def export(
     if not tables and not folders:
         raise MedsslError("Give at least one of --labels, --log, --predictions, --crops, --sr and --bundle.")
     export_folders.check_outputs(project, list(tables.values()), folders, needs_run=bool(predictions or bundle))
-    if predictions or sr:
-        periodic.score_new_cases_here(project)
+    if (predictions or sr) and (run := retraining.run_behind_on_scoring(project)):
+        from medssl.workflows.runs.score_later import score_new_cases
+
+        score_new_cases(project, run.id)
     for name, path in tables.items():
         print(f"Wrote {exporting.write_csv(project, name, path):,} rows to '{path}'.")
     if predictions and (notice := exporting.predictions_notice(reporting.require_published(project).report)):
@@ -62,7 +63,7 @@ def withdraw(
     yes: Annotated[bool, Option("--yes", help="Do not ask before erasing.")] = False,
 ) -> None:
     """Erase a patient's images. It asks for their id, or reads it from a pipe, to keep it out of shell history."""
-    from medssl.workflows.admin import withdrawal
+    from medssl.workflows.admin import upload_search, withdrawal
 
     if by not in withdrawal.WAYS:
         raise MedsslError("--by takes patient, case or pseudonym. The id itself is asked for afterwards.")
@@ -71,4 +72,5 @@ def withdraw(
     if not (yes or found.withdrawn):
         say("\n".join(found.facts()))
         confirm("Erase this patient's images for good?", abort=True, err=True)
-    print("The patient is withdrawn.", *withdrawal.withdraw(project, found.patient).facts(), sep="\n")
+    done = withdrawal.withdraw(project, found.patient, search=upload_search.holds_patient)
+    print("The patient is withdrawn.", *done.facts(), sep="\n")

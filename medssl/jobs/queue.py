@@ -1,4 +1,8 @@
-"""The DBOS queues between the app and the workers. Only ids pass through them."""
+"""The DBOS queues between the app and the workers. Only ids pass through them.
+
+DBOS stores each job, hands it to one worker and limits how many run at once. It knows nothing of devices or machines,
+so the choice of a job's queue is made here.
+"""
 
 import socket
 from collections.abc import Iterator, Sequence
@@ -6,11 +10,9 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING
 
-import sqlalchemy as sa
-
 from medssl.store import workers
 from medssl.store.database.engines import sqlite_url
-from medssl.store.database.transactions import explain
+from medssl.store.database.transactions import explained_errors
 from medssl.store.project import Project
 from medssl.store.runs import Run
 from medssl.store.workers import Worker
@@ -21,79 +23,74 @@ if TYPE_CHECKING:
 APPLICATION = "medssl"
 # Pinned. By default DBOS hashes the source, so one edited comment would strand a waiting job.
 VERSION = "1"
-POLL_S = 0.1
 QUEUE_FILE = "queue.db"
 
-# The workflows. Each has queues of its own, so that a short errand never waits behind a run or an import.
-TRAIN, ASK, START = "train", "ask", "start"
+# The DBOS workflows, by the names that existing queues and backups store.
+TRAIN = "train"
+CALL = "ask"
+SUBMIT = "start"
+# A worker listens to one of these two, so it trains one run at a time.
+CPU_QUEUE = "training"
+GPU_QUEUE = "training-gpu"
 
 
-def training_queue(*, gpu: bool) -> str:
-    """A worker listens to one of the two, so it trains one run at a time."""
-    return "training-gpu" if gpu else "training"
-
-
-def errand_queue(workflow: str, host: str) -> str:
+def task_queue(workflow: str, host: str) -> str:
+    """Return a machine's queue for CALL or for SUBMIT. They are apart, so that a call never waits behind an import."""
     return f"{workflow}@{host}"
 
 
-def queue_for(run: Run, alive: Sequence[Worker]) -> str:
-    """While a GPU worker lives, a run waits for it: the server's CPU would take far longer."""
-    device, kinds = run.settings["device"], {worker.has_gpu for worker in alive}
-    return training_queue(gpu={"auto": True in kinds, "cpu": kinds == {True}}.get(device, True))
+def run_queue(run: Run, alive: Sequence[Worker]) -> str:
+    """Return the queue for a run. While a GPU worker lives, the run waits for it, as a CPU would take far longer."""
+    has_gpu = {worker.has_gpu for worker in alive}
+    # A run that asks for the CPU takes a GPU worker's only if there is no other.
+    needs_gpu_worker = {"auto": True in has_gpu, "cpu": has_gpu == {True}}.get(run.settings["device"], True)
+    return GPU_QUEUE if needs_gpu_worker else CPU_QUEUE
 
 
 def enqueue_run(project: Project, run: Run, queue: str) -> None:
-    """A run has one job in a queue at a time. A second job elsewhere is harmless, as only one can claim it."""
-    with client(project) as queues:
-        queues.enqueue(
-            {
-                "queue_name": queue,
-                "workflow_name": TRAIN,
-                "deduplication_id": f"{TRAIN}-{run.id}",
-                "duplication_policy": "return-existing",
-                "app_version": VERSION,
-            },
-            run.id,
-        )
+    """Queue a job for the run. A second job is harmless, as only one can claim the run."""
+    with client(project) as dbos:
+        dbos.enqueue({"queue_name": queue, "workflow_name": TRAIN, "app_version": VERSION}, run.id)
 
 
-def enqueue_errand(project: Project, workflow: str, name: str, *arguments: int | str) -> None:
-    """Once for each `name`. This machine's workers come first, since they see the scans that it sees."""
+def enqueue_task(project: Project, workflow: str, job_id: str, *arguments: int | str) -> None:
+    """Queue a task once for each `job_id`. This machine's workers come first, as they see the scans that it sees."""
     with project.database.reading() as connection:
         hosts = [worker.host for worker in workers.alive(connection)]
     host = hosts[0] if hosts and socket.gethostname() not in hosts else socket.gethostname()
-    with client(project) as queues:
-        queue = errand_queue(workflow, host)
-        queues.enqueue(
-            {"queue_name": queue, "workflow_name": workflow, "workflow_id": name, "app_version": VERSION}, *arguments
+    queue = task_queue(workflow, host)
+    with client(project) as dbos:
+        dbos.enqueue(
+            {"queue_name": queue, "workflow_name": workflow, "workflow_id": job_id, "app_version": VERSION}, *arguments
         )
 
 
 def unfinished(project: Project, *workflows: str) -> list["WorkflowStatus"]:
-    with client(project) as queues:
-        return queues.list_workflows(name=list(workflows), status=["ENQUEUED", "PENDING"], load_output=False)
+    """Return the jobs of these workflows that are waiting or running."""
+    with client(project) as dbos:
+        return dbos.list_workflows(name=list(workflows), status=["ENQUEUED", "PENDING"], load_output=False)
 
 
-def unfinished_errands(project: Project) -> dict[str, list]:
-    """The arguments of each long errand under way, by its name."""
+def unfinished_tasks(project: Project) -> dict[str, list]:
+    """Return the arguments of each submitted task that has not ended, by its job's id."""
     if not project.database.is_postgres and not (project.folder / QUEUE_FILE).exists():
         return {}
-    return {job.workflow_id: arguments_of(job) for job in unfinished(project, START)}
+    return {job.workflow_id: arguments_of(job) for job in unfinished(project, SUBMIT)}
 
 
-def enqueue_again(project: Project, errands: dict[str, list]) -> None:
-    """Put the `unfinished_errands` of one queue into another."""
-    for name, arguments in errands.items():
-        enqueue_errand(project, START, name, *arguments)
+def resubmit(project: Project, tasks: dict[str, list]) -> None:
+    """Put the `unfinished_tasks` of one database into another's queue."""
+    for job_id, arguments in tasks.items():
+        enqueue_task(project, SUBMIT, job_id, *arguments)
 
 
 def arguments_of(job: "WorkflowStatus") -> list:
+    """Return the arguments that a job was queued with."""
     return list(job.input["args"]) if job.input else []
 
 
 def queue_url(project: Project) -> str:
-    """On PostgreSQL, the schema `dbos` beside the project's tables. It may hold the password."""
+    """Return the address of the queues, which may hold a password. On PostgreSQL they are in the schema `dbos`."""
     if project.database.is_postgres:
         return project.database.engine.url.render_as_string(hide_password=False)
     # A file of its own, so that the workers' polling never makes a reader's commit wait.
@@ -102,10 +99,9 @@ def queue_url(project: Project) -> str:
 
 @contextmanager
 def client(project: Project) -> Iterator["DBOSClient"]:
-    try:
+    """Yield the project's DBOS client. A fault of its database is raised as a `MedsslError`."""
+    with explained_errors():
         yield _client(queue_url(project))
-    except sa.exc.DatabaseError as error:
-        raise explain(error) from None
 
 
 @cache

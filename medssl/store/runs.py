@@ -7,9 +7,12 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from medssl.store.database.transactions import Clock
+from medssl.store.schema.rounds import run_choices
 from medssl.store.schema.runs import runs
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled"]
+# A researcher's standing choices. Zero means the default: the newest run, and never.
+Choice = Literal["published_run", "retrain_every"]
 ACTIVE = ("queued", "running")
 # A live run writes its progress twice a second.
 SILENCE_LIMIT = timedelta(seconds=30)
@@ -95,10 +98,21 @@ def update_if_held(connection: sa.Connection, run_id: int, holder: str | None, *
     return _update(connection, run_id, (runs.c.status == "running") & (runs.c.worker == holder), values)
 
 
-def put_back(connection: sa.Connection, run: Run, *, lost: bool) -> None:
+def requeue(connection: sa.Connection, run: Run, *, lost: bool) -> None:
     """Queue a worker's run again, to start from its snapshot."""
     values: dict[str, Any] = {"status": "queued", "worker": None, "progress": {}, "result": None}
     update_if_held(connection, run.id, run.worker, **values, n_workers_lost=run.n_workers_lost + lost)
+
+
+def get_choice(connection: sa.Connection, name: Choice) -> int:
+    """Return the value of a choice, which is zero until it is made."""
+    return connection.scalar(sa.select(run_choices.c.value).where(run_choices.c.name == name)) or 0
+
+
+def set_choice(connection: sa.Connection, name: Choice, value: int) -> None:
+    """Replace the value of a choice."""
+    connection.execute(run_choices.delete().where(run_choices.c.name == name))
+    connection.execute(run_choices.insert().values(name=name, value=value))
 
 
 def _update(connection: sa.Connection, run_id: int, condition: sa.ColumnElement[bool], values: dict[str, Any]) -> bool:

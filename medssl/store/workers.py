@@ -58,11 +58,11 @@ def alive(connection: sa.Connection) -> list[Worker]:
     return [Worker(*row) for row in connection.execute(query.order_by(workers.c.host, workers.c.seat))]
 
 
-def entered(connection: sa.Connection) -> set[str]:
+def registered(connection: sa.Connection) -> set[str]:
     """The ids of those that have not been struck off, however silent."""
     return set(connection.scalars(sa.select(workers.c.id)))
 
 
-def strike_off(connection: sa.Connection, ids: set[str]) -> None:
+def deregister(connection: sa.Connection, ids: set[str]) -> None:
     if ids:
         connection.execute(workers.delete().where(workers.c.id.in_(ids)))

@@ -22,7 +22,7 @@ MAX_CPU_WORKERS = 16
 
 
 @contextmanager
-def take_seat(project: Project, device: str, *, or_cpu: bool) -> Iterator[Worker]:
+def lock_device(project: Project, device: str, *, or_cpu: bool) -> Iterator[Worker]:
     """A seat is a file lock, which the system frees however its holder dies.
 
     Args:

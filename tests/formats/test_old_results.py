@@ -17,10 +17,9 @@ from medssl.store.folder.arrays import read_arrays, write_arrays
 from medssl.store.migrations import fourth_results
 from medssl.store.project import Project
 from medssl.store.schema.runs import outdated_results
-from medssl.worker import periodic
 from medssl.workflows.admin import backups, checking, moving
 from medssl.workflows.analysis import what_if
-from medssl.workflows.runs import reporting
+from medssl.workflows.runs import reporting, retraining
 from support.commands import exported, medssl, report_of
 
 
@@ -51,7 +50,7 @@ def test_its_interval_is_said_to_be_possibly_too_narrow_until_it_is_retrained(tm
     assert {row["extrapolated"] for row in exported(project, "predictions")} == {""}
     estimate, low, high = result.evaluation.at_threshold(1, result.own["corrected"][:, 1] > 0.5)["specificity"]
     assert low < estimate <= high
-    assert (result.run.settings["phi"], periodic.reused_settings(project).phi) == ("auto", "auto")
+    assert (result.run.settings["phi"], retraining.reused_settings(project).phi) == ("auto", "auto")
     assert result.report.settings["phi"] == "mm"
 
     medssl("train", project.folder, "--steps", 5)

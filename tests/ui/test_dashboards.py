@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from medssl.worker import periodic
+from medssl.workflows.runs import retraining
 from support.commands import ARRAYS, CLASSES, report_of, rows_of
 from support.screens import answer, case_shown, go, open_page, wait_until_idle
 
@@ -59,7 +59,7 @@ def test_an_audit_goes_from_the_bias_page_through_the_queue_to_the_headline(trai
     page.get_by_text("Retrain by itself").click()
     expect(page.get_by_label("New labels", exact=True)).to_be_enabled()
     expect(page.get_by_text("Retrains with the default settings")).to_be_visible()
-    assert periodic.retrain_every(trained) == 50
+    assert retraining.retrain_every(trained) == 50
 
     go(page, "Predictions")
     expect(page.get_by_text("Select a case to see")).to_be_visible()

@@ -17,8 +17,8 @@ from medssl.learning.settings import RunSettings
 from medssl.store import runs, workers
 from medssl.store.accounts.actors import Actor
 from medssl.store.workers import Worker
-from medssl.worker import recovery
-from medssl.worker.devices import take_seat
+from medssl.worker import periodic, recovery
+from medssl.worker.devices import lock_device
 from medssl.workflows.admin import moving
 from medssl.workflows.runs import reporting, runner, training
 from support.commands import ROOT
@@ -68,7 +68,7 @@ def restart(project, worker):
     successor = replace(worker, id=f"{worker.id}+")
     with project.database.writing() as connection:
         workers.beat(connection, successor)
-        recovery.strike_off_the_dead(connection, by_silence=True)
+        recovery.deregister_dead(connection, by_silence=True)
     return successor
 
 
@@ -100,12 +100,12 @@ def test_two_machines_share_the_runs_and_one_takes_over_the_others_work(
     assert {workload.worker_of(run).host for run in workload.runs} == {"east", "west"}
 
     (project.folder / "short.end").touch()
-    client.start(project, "hold", 1, "long")
+    client.submit(project, "hold", 1, "long")
     taken = project.folder / "long.taken"
     (doomed,) = wait_until(lambda: taken.exists() and taken.read_text().split())
-    assert client.ask(project, "hold", "short").notes["host"] == doomed
-    with pytest.raises(MedsslError, match=r"failed unexpectedly \(ModuleNotFoundError\)"):
-        client.ask(project, "absent")
+    assert client.call(project, "hold", "short").notes["host"] == doomed
+    with pytest.raises(MedsslError, match=r"failed unexpectedly \(KeyError\)"):
+        client.call(project, "fail")
     assert postgres.password not in str([psutil.Process(each.pid).cmdline() for each in processes.values()])
 
     lost, kept = sorted(workload.runs, key=lambda run: workload.worker_of(run).host != doomed)
@@ -162,16 +162,16 @@ def test_a_job_that_was_taken_but_never_begun_is_replaced_and_later_forgotten(la
     with closing(sqlite3.connect(labelled.folder / queue.QUEUE_FILE)) as connection, connection:
         connection.execute("UPDATE workflow_status SET status = 'PENDING', executor_id = 'a', started_at_epoch_ms = 1")
     for _ in range(3):
-        recovery.mend_queues(labelled, CPU)
+        recovery.reconcile(labelled, CPU)
 
     def statuses():
         with queue.client(labelled) as queues:
             return sorted(job.status for job in queues.list_workflows())
 
-    recovery.tidy(labelled)
+    periodic.forget_old_jobs(labelled)
     assert statuses() == ["CANCELLED", "ENQUEUED"]
-    monkeypatch.setattr(recovery, "KEEP_FINISHED", timedelta(seconds=-5))
-    recovery.tidy(labelled)
+    monkeypatch.setattr(periodic, "KEEP_FINISHED", timedelta(seconds=-5))
+    periodic.forget_old_jobs(labelled)
     assert statuses() == ["ENQUEUED"]
 
 
@@ -181,7 +181,7 @@ def test_silence_strikes_a_worker_off_only_when_it_proves_something(labelled, mo
     monkeypatch.setattr(workers, "SILENCE_LIMIT", timedelta(0))
     for by_silence, status in ((False, "running"), (True, "queued")):
         with labelled.database.writing() as connection:
-            recovery.strike_off_the_dead(connection, by_silence=by_silence)
+            recovery.deregister_dead(connection, by_silence=by_silence)
         assert row_of(labelled, run).status == status
 
 
@@ -198,7 +198,7 @@ def test_silence_strikes_a_worker_off_only_when_it_proves_something(labelled, mo
 )
 def test_a_run_waits_for_the_kind_of_worker_that_suits_it(device, alive, on_gpu_worker):
     run = SimpleNamespace(settings={"device": device})
-    assert queue.queue_for(run, alive) == queue.training_queue(gpu=on_gpu_worker)
+    assert queue.run_queue(run, alive) == (queue.GPU_QUEUE if on_gpu_worker else queue.CPU_QUEUE)
 
 
 def test_each_of_two_pretended_gpus_gets_one_worker(empty, monkeypatch):
@@ -209,7 +209,7 @@ def test_each_of_two_pretended_gpus_gets_one_worker(empty, monkeypatch):
     with ExitStack() as seats:
 
         def seat(device, or_cpu=False):
-            return seats.enter_context(take_seat(empty, device, or_cpu=or_cpu))
+            return seats.enter_context(lock_device(empty, device, or_cpu=or_cpu))
 
         assert [seat(name).device for name in ("auto", "cpu", "auto")] == ["cuda:0", "cpu", "cuda:1"]
         assert seat("auto", or_cpu=True).device == "cpu"
@@ -218,7 +218,7 @@ def test_each_of_two_pretended_gpus_gets_one_worker(empty, monkeypatch):
         for device, message in (("auto", "Every GPU"), ("cuda:0", "already has a worker"), ("cuda:1", "no device")):
             with pytest.raises(MedsslError, match=message):
                 seat(device)
-    with take_seat(empty, "auto", or_cpu=False) as worker:
+    with lock_device(empty, "auto", or_cpu=False) as worker:
         assert (worker.device, worker.device_name) == ("cuda:0", "Card, 8 GB")
 
 

@@ -30,7 +30,7 @@ PLUMBING = {
     "places": {"server_roots"},
     "records": {"get"},
     "runner": {"execute"},
-    "upkeep": {"score_new_cases_here"},
+    "upload_search": {"holds_patient"},
     "signing_in": {"signed_in"},
     "supervisor": {"running_worker"},
     "worker": {"work"},

@@ -18,6 +18,9 @@ from medssl.store.schema import REVISION
 if TYPE_CHECKING:
     from alembic.config import Config
 
+# For annotations outside the store, which pass a connection on and write no SQL.
+Connection = sa.Connection
+
 NEWER = "A newer medssl wrote this project. Upgrade medssl to open it."
 DAMAGED = "The project's database is damaged. Nothing was changed: restore the last backup into a new folder."
 DISK_FAULT = "The disk that holds the project's database is full, read-only or failing. Nothing was changed."
@@ -78,13 +81,9 @@ class Database:
 
     @contextmanager
     def _transaction(self, begin: dict[str, str]) -> Iterator[sa.Connection]:
-        try:
-            with self.engine.begin() as connection:
-                connection.exec_driver_sql(begin[self.engine.name])
-                yield connection
-        except (sa.exc.DatabaseError, sa.exc.TimeoutError) as error:
-            # Not chained: PostgreSQL's details quote the row, and a traceback would print them.
-            raise explain(error) from None
+        with explained_errors(), self.engine.begin() as connection:
+            connection.exec_driver_sql(begin[self.engine.name])
+            yield connection
 
     def revision(self) -> str | None:
         """That of its tables, if it has any. A newer medssl's is refused, and nothing is written."""
@@ -125,6 +124,16 @@ def _alembic() -> "Config":
     settings = Config()
     settings.set_main_option("script_location", "medssl.store:migrations")
     return settings
+
+
+@contextmanager
+def explained_errors() -> Iterator[None]:
+    """Raise a driver's error within the block as a `DatabaseError`."""
+    try:
+        yield
+    except (sa.exc.DatabaseError, sa.exc.TimeoutError) as error:
+        # Not chained: PostgreSQL's details quote the row, and a traceback would print them.
+        raise explain(error) from None
 
 
 def explain(error: Exception) -> DatabaseError:

@@ -7,8 +7,8 @@ from medssl.report.schema import ByClass
 from medssl.store.rounds import RoundProgress
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.worker import periodic
 from medssl.workflows.analysis import rounds
+from medssl.workflows.runs import retraining
 from medssl.workflows.runs.reporting import Published
 
 
@@ -40,7 +40,7 @@ def _follow(seen: RoundProgress) -> None:
         st.page_link("pages/read.py", label="Read its cases →")
         if st.button(f"Close the {name} now", help="Draws that nobody has reached are dropped, which biases nothing."):
             rounds.close(project, going.round.id)
-            periodic.retrain_if_due(project)
+            retraining.retrain_if_due(project)
             st.rerun()
     st.caption("Its cases come first in every queue. A run starts when each is answered or skipped.")
 

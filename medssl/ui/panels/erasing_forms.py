@@ -33,7 +33,7 @@ def _offer_withdrawal(project: Project, patient: str) -> None:
     erased = None
     if _was_clicked(key):
         with st.spinner("Erasing…"):
-            erased = withdrawal.withdraw(project, patient, by_worker=True)
+            erased = withdrawal.withdraw(project, patient)
     found = erased or withdrawal.look_up(project, patient, "pseudonym")
     if found.erased:
         st.success("The patient is withdrawn.")

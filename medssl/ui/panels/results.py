@@ -12,9 +12,8 @@ from medssl.report.schema import Report
 from medssl.store.project import Project
 from medssl.ui.session import current_project
 from medssl.ui.text import plain, showing_errors
-from medssl.worker import periodic
 from medssl.workflows.analysis.next_steps import next_step
-from medssl.workflows.runs import reporting, training
+from medssl.workflows.runs import reporting, retraining, training
 
 # The settings besides rates and a statement, by the options of `medssl train` that give them.
 OPTIONS = ("method", "phi", "unsupervised", "network", "threshold_power", "steps", "seed", "device")
@@ -112,7 +111,7 @@ def settings_in_words(settings: RunSettings, classes: tuple[str, ...]) -> str:
 
 def reuse_caption(project: Project) -> str:
     """Say which settings a retraining takes."""
-    return plain(f"Retrains with {settings_in_words(periodic.reused_settings(project), project.classes)}.")
+    return plain(f"Retrains with {settings_in_words(retraining.reused_settings(project), project.classes)}.")
 
 
 def _offer_retraining(project: Project, report: Report) -> None:
@@ -121,6 +120,6 @@ def _offer_retraining(project: Project, report: Report) -> None:
         return
     if st.button("Retrain"):
         with showing_errors():
-            periodic.retrain(project)
+            retraining.retrain(project)
             st.rerun()
     st.caption(reuse_caption(project))

@@ -1,1 +1,28 @@
-"""What a worker can be asked to do besides a run."""
+"""The table of what a worker can be asked to do besides a run. Each task takes the project, then its arguments."""
+
+from collections.abc import Callable
+from typing import Any
+
+from medssl.jobs.client import Reply, TaskName
+from medssl.store.project import Project
+from medssl.worker.tasks import explain, import_job, scan_slices, whole_slice
+from medssl.workflows.admin import upload_search
+from medssl.workflows.reading import cut_marks
+from medssl.workflows.runs import score_later
+
+
+def _search_upload(project: Project, upload: str, patient: str) -> Reply:
+    return Reply(notes={"found": "yes"} if upload_search.holds_patient(project, upload, patient) else {})
+
+
+TASKS: dict[TaskName, Callable[..., Any]] = {
+    # For `client.call`. Each returns a Reply.
+    "explain": explain.explain_case,
+    "scan_slices": scan_slices.scan_slices,
+    "search_upload": _search_upload,
+    "whole_slice": whole_slice.whole_slice,
+    # For `client.submit`. Each records its own outcome.
+    "cut_marks": cut_marks.cut_marks,
+    "import_job": import_job.answer,
+    "score_later": score_later.score_new_cases,
+}

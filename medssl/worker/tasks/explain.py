@@ -14,7 +14,7 @@ from medssl.workflows.runs import reporting
 from medssl.workflows.runs.models import Model
 
 
-def answer(project: Project, run_id: int, case: int, k: int) -> Reply:
+def explain_case(project: Project, run_id: int, case: int, k: int) -> Reply:
     result = reporting.result_of(project, reporting.finished_run(project, run_id))
     model = Model.load(result.folder, "cpu")
     grid, networks = model.grids(list(load_crops(project, [present_case(project, case)]))), model.ensemble.networks

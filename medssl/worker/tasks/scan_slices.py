@@ -13,7 +13,7 @@ from medssl.workflows.sources.locating import Scan
 from medssl.workflows.sources.source import about
 
 
-def answer(project: Project, scan_id: int, first: int) -> Reply:
+def scan_slices(project: Project, scan_id: int, first: int) -> Reply:
     if not (opened := marking.open_scan(project, scan_id, ["waiting", *marks.SAVED])):
         raise MedsslError(marking.GONE)
     reply = Reply()

@@ -13,7 +13,7 @@ from medssl.workflows.cases.crops import geometry_of, load_crops
 from medssl.workflows.sources.scans import open_scan, scan_of
 
 
-def answer(project: Project, case: int, index: int) -> Reply:
+def whole_slice(project: Project, case: int, index: int) -> Reply:
     try:
         whole = cut_slice(project, case, index)
     except MedsslError as error:

@@ -121,7 +121,7 @@ def _write_rows(project: Project, archive: zipfile.ZipFile) -> tuple[Inventory, 
 def _errands_under_way(project: Project) -> dict[str, list]:
     """A full disk is just when a backup is wanted. Without the queue, a worker finds most errands by their rows."""
     try:
-        return queue.unfinished_errands(project)
+        return queue.unfinished_tasks(project)
     except DatabaseError:
         return {}
 
@@ -214,7 +214,7 @@ def restore(path: Path, folder: Path) -> Project:
         unfinished = _unpack(path, folder)
         project = Project.open(folder)
     # Each ends as it would after its worker's death, and so says if its upload is gone.
-    queue.enqueue_again(project, unfinished)
+    queue.resubmit(project, unfinished)
     with project.database.writing() as connection:
         audit_log.record(connection, project.actor, "restored")
     return project

@@ -31,14 +31,14 @@ def move(folder: Path, address: str = "") -> Project:
     if not (address or settings.database):
         raise MedsslError(f"Give the database's address, as {EXAMPLE}, or set `database` in {SETTINGS_FILE}.")
     target = database_of(folder, address or settings.database)
-    errands = queue.unfinished_errands(Project(folder.resolve(), settings, in_file))
+    errands = queue.unfinished_tasks(Project(folder.resolve(), settings, in_file))
     try:
         move_rows(folder, target, address=address)
     finally:
         target.engine.dispose()
     project = Project.open(folder)
     # Waiting runs need no such help: workers queue them again from their own rows.
-    queue.enqueue_again(project, errands)
+    queue.resubmit(project, errands)
     with project.database.writing() as connection:
         audit_log.record(connection, project.actor, "changed a setting", "database: moved to PostgreSQL")
     return project

@@ -5,7 +5,7 @@ follows, and can be repeated: if it is interrupted, the next withdrawal or a wor
 """
 
 import unicodedata
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -103,16 +103,22 @@ def look_up(project: Project, identifier: str, by: str = "patient") -> Withdrawa
         return _survey(project, connection, patient)
 
 
-def withdraw(project: Project, patient: str, *, by_worker: bool = False) -> Withdrawal:
+def _search_by_worker(project: Project, upload: str, patient: str) -> bool:
+    return "found" in client.call(project, "search_upload", upload, patient, wait_s=SEARCH_S).notes
+
+
+def withdraw(
+    project: Project, patient: str, *, search: Callable[[Project, str, str], bool] = _search_by_worker
+) -> Withdrawal:
     """Erase the patient with this pseudonym. Runs that are training on them are cancelled.
 
     Args:
-        by_worker: Have the worker search the uploads. The web process must, since it loads no image decoder.
+        search: Says whether an upload holds them. By default a worker looks, as the web process loads no decoder.
     """
     project.require("admin")
     with project.database.writing() as connection:
         recognising.remember_voxels(project, connection, _cases_of(connection, patient))
-    holding = [upload for upload in _uploads(project) if _holds(project, upload, patient, by_worker=by_worker)]
+    holding = [upload for upload in _uploads(project) if search(project, upload, patient)]
     with project.database.writing() as connection:
         found = _survey(project, connection, patient)
         if not found.withdrawn:
@@ -154,12 +160,6 @@ def is_interrupted(project: Project) -> bool:
 def _uploads(project: Project) -> list[str]:
     """Return the name of every upload on the disk, even one that a killed server left without its import."""
     return [folder.name for folder in (project.folder / places.UPLOADS).glob("*")]
-
-
-def _holds(project: Project, upload: str, patient: str, *, by_worker: bool) -> bool:
-    if by_worker:
-        return "found" in client.ask(project, "search_upload", upload, patient, wait_s=SEARCH_S).notes
-    return "found" in client.run(project, "search_upload", upload, patient).notes
 
 
 def _take_out_of_use(project: Project, connection: sa.Connection, found: Withdrawal) -> None:

@@ -157,7 +157,7 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
 def explain(project: Project, result: Published, case: int, name: str) -> Explanation:
     """Asks the worker, which has the networks."""
     project.require("researcher")
-    reply = client.ask(project, "explain", result.run.id, case, result.report.classes.index(name)).arrays
+    reply = client.call(project, "explain", result.run.id, case, result.report.classes.index(name)).arrays
     picture = thumbnail(next(load_crops(project, [present_case(project, case)])), PICTURE_SIDE)
     heat = scipy.ndimage.zoom(
         reply["saliency"], PICTURE_SIDE / len(reply["saliency"]), order=1, grid_mode=True, mode="nearest"

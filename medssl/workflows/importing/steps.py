@@ -114,4 +114,4 @@ def _reply(project: Project, job: Job, status: str, **choices: object) -> None:
 
 
 def _queue(project: Project, job_id: int, status: str, request: Request) -> None:
-    client.start(project, "import_job", f"{job_id}-{status}-{request.n_replies}", job_id, status)
+    client.submit(project, "import_job", f"{job_id}-{status}-{request.n_replies}", job_id, status)

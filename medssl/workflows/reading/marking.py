@@ -146,7 +146,7 @@ def slices(project: Project, scan_id: int, first: int) -> dict[int, Crop | str]:
     with project.database.reading() as connection:
         if not ((scan := marks.get(connection, scan_id)) and _may_see(project, scan)):
             raise MedsslError(GONE)
-    reply = client.ask(project, "scan_slices", scan_id, first)
+    reply = client.call(project, "scan_slices", scan_id, first)
     return {
         int(key): crop_from(reply.arrays[key], json.loads(note)) if key in reply.arrays else note
         for key, note in reply.notes.items()
@@ -171,7 +171,7 @@ def queue_cut(project: Project, scan_id: int) -> None:
     with project.database.reading() as connection:
         scan = marks.get(connection, scan_id)
     assert scan
-    client.start(project, "cut_marks", f"{scan_id}-{scan.opened_at:%H%M%S%f}-{now():%Y%m%d%H%M}", scan_id)
+    client.submit(project, "cut_marks", f"{scan_id}-{scan.opened_at:%H%M%S%f}-{now():%Y%m%d%H%M}", scan_id)
 
 
 def queue_uncut(project: Project) -> None:

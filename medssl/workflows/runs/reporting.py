@@ -15,7 +15,7 @@ from medssl.report.schema import Report
 from medssl.stats.completion import Completion
 from medssl.stats.metrics import Evaluation
 from medssl.stats.pool import UNLABELLED, Pool, among_real
-from medssl.store import cases, log, run_choices, runs
+from medssl.store import cases, log, runs
 from medssl.store.accounts import audit_log
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.folder.results import ResultFolder
@@ -90,7 +90,7 @@ class Published:
 
 def published_run(connection: sa.Connection) -> runs.Run | None:
     """The run that a researcher chose, or else the finished one with the newest labels."""
-    chosen = run_choices.get(connection, "published_run") or _freshest(connection)
+    chosen = runs.get_choice(connection, "published_run") or _freshest(connection)
     return runs.get(connection, chosen) if chosen else None
 
 
@@ -106,7 +106,7 @@ def shown_run(project: Project, *, provisional: bool = True) -> runs.Run | None:
     with project.database.reading() as connection:
         run, going = published_run(connection), runs.newest(connection, "running")
         replaces = going and going.active and going.result and (not run or _age(going) > _age(run))
-        if provisional and replaces and not run_choices.get(connection, "published_run"):
+        if provisional and replaces and not runs.get_choice(connection, "published_run"):
             run = going
     return run
 
@@ -158,7 +158,7 @@ def publish(project: Project, run_id: int | None) -> None:
     if run_id:
         finished_run(project, run_id)
     with project.database.writing() as connection:
-        run_choices.put(connection, "published_run", run_id or 0)
+        runs.set_choice(connection, "published_run", run_id or 0)
         audit_log.record(connection, project.actor, "published", f"run {run_id}" if run_id else "the newest run")
 
 

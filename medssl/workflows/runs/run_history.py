@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from medssl.errors import MedsslError
 from medssl.learning.settings import RunSettings
 from medssl.report.schema import Report
-from medssl.store import run_choices, runs
+from medssl.store import runs
 from medssl.store.project import Project
 from medssl.workflows.runs import reporting, training
 
@@ -27,7 +27,7 @@ def history(project: Project) -> RunHistory:
     project.require("researcher")
     with project.database.reading() as connection:
         listed, shown = runs.recent(connection, MAX_LISTED), reporting.published_run(connection)
-        pinned = bool(run_choices.get(connection, "published_run"))
+        pinned = bool(runs.get_choice(connection, "published_run"))
     if shown and all(run.id != shown.id for run in listed):
         listed.append(shown)
     reports = {}

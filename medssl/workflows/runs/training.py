@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from medssl.errors import MedsslError
@@ -58,35 +58,13 @@ def launch(project: Project, settings: RunSettings, like: Run | None = None) -> 
         under_way, alive = runs.under_way(connection), workers.alive(connection)
         if settings.device.startswith("cuda") and alive and not any(worker.has_gpu for worker in alive):
             raise MedsslError("No worker has a GPU. Start `medssl worker` on a machine with one, or choose auto.")
-        if not (run := next(filter(is_same, under_way), None)):
-            if len(under_way) >= MAX_UNDER_WAY:
-                raise MedsslError(f"{len(under_way)} runs are under way already. Wait for one, or cancel one.")
-            run = runs.create(connection, chosen, "queued", *position)
-    if run.status == "queued":
-        queue.enqueue_run(project, run, queue.queue_for(run, alive))
+        if same := next(filter(is_same, under_way), None):
+            return same
+        if len(under_way) >= MAX_UNDER_WAY:
+            raise MedsslError(f"{len(under_way)} runs are under way already. Wait for one, or cancel one.")
+        run = runs.create(connection, chosen, "queued", *position)
+    queue.enqueue_run(project, run, queue.run_queue(run, alive))
     return run
-
-
-def still_possible(project: Project, settings: RunSettings) -> RunSettings:
-    """Return the settings for repeating a run, without any rates that the labels since have ruled out."""
-    project.require("researcher")
-    with project.database.reading() as connection:
-        pool = present_pool(connection, project.classes)
-    try:
-        feasible_rates(pool, project.classes, settings)
-    except MedsslError as error:
-        estimator = "auto" if settings.phi in ("rates", "balanced") else settings.phi
-        return replace(settings, rates=None, phi=estimator, left_out=f"This run leaves out the rates. {error}")
-    return replace(settings, left_out=None)
-
-
-def record_refusal(project: Project, settings: RunSettings, cause: str) -> None:
-    """Put a run that nobody asked for, and that could not start, on record as failed."""
-    project.require("researcher")
-    with project.database.writing() as connection:
-        position = cases.last_number(connection), log.last_number(connection)
-        run = runs.create(connection, settings.to_json(), "queued", *position)
-        runs.update_if_active(connection, run.id, status="failed", error=f"It could not start. {cause}")
 
 
 def cancel(project: Project, run_id: int) -> None:
@@ -124,7 +102,7 @@ class Workload:
         return next((run for run in self.runs if run.worker == worker.id), None)
 
     def waits_for_gpu(self, run: Run) -> bool:
-        return queue.queue_for(run, self.workers) == queue.training_queue(gpu=True)
+        return queue.run_queue(run, self.workers) == queue.GPU_QUEUE
 
 
 def workload(project: Project) -> Workload:

@@ -22,7 +22,7 @@ def test_a_restored_backup_gives_the_same_exports_and_predictions(trained, tmp_p
     for name in ("weights/own.safetensors", "uploads/a/scan.zip", "replies/b.safetensors", "medssl.toml.bak"):
         (trained.folder / name).parent.mkdir(parents=True, exist_ok=True)
         (trained.folder / name).write_text(name)
-    client.start(trained, "waiting", 7, 7)
+    client.submit(trained, "waiting", 7, 7)
     medssl("backup", trained.folder, tmp_path / "b.zip")
     medssl("restore", tmp_path / "b.zip", tmp_path / "restored")
 
@@ -30,7 +30,7 @@ def test_a_restored_backup_gives_the_same_exports_and_predictions(trained, tmp_p
     assert rows_by_table(restored) == rows_by_table(trained)
     assert write_outputs(restored.folder, tmp_path / "after") == write_outputs(trained.folder, tmp_path / "before")
     assert restored.pseudonym("a patient") == trained.pseudonym("a patient")
-    assert queue.unfinished_errands(restored) == {"start-waiting-7": ["waiting", 7]}
+    assert queue.unfinished_tasks(restored) == {"start-waiting-7": ["waiting", 7]}
     with zipfile.ZipFile(tmp_path / "b.zip") as archive:
         tops = {name.partition("/")[0] for name in archive.namelist()}
         assert b"postgresql" not in archive.read("medssl.toml")

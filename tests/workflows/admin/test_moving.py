@@ -24,7 +24,7 @@ def set_database(project, address):
 def test_a_moved_project_is_the_same_and_goes_on(trained, postgres, new_database, tmp_path):
     settings = trained.folder / "medssl.toml"
     settings.write_text(f"# Agreed with the department.\n{settings.read_text()}")
-    client.start(trained, "waiting", 7, 7, "name")
+    client.submit(trained, "waiting", 7, 7, "name")
     outputs, rows = write_outputs(trained.folder, tmp_path / "before"), rows_by_table(trained)
     with pytest.raises(MedsslError, match="Leave the password out"):
         medssl("move", trained.folder, new_database)
@@ -47,7 +47,7 @@ def test_a_moved_project_is_the_same_and_goes_on(trained, postgres, new_database
     assert postgres.password not in repr(moved)
     assert rows_by_table(moved) == rows
     assert write_outputs(moved.folder, tmp_path / "after") == outputs
-    assert queue.unfinished_errands(moved) == {"start-waiting-7": ["waiting", 7, "name"]}
+    assert queue.unfinished_tasks(moved) == {"start-waiting-7": ["waiting", 7, "name"]}
     n_new = label_import.import_labels(moved, ARRAYS / "truth.csv").n_labels
     assert len(rows_by_table(moved)["events"]) == len(rows["events"]) + n_new > len(rows["events"])
     with pytest.raises(MedsslError, match="append-only"), moved.database.writing() as connection:
@@ -101,7 +101,7 @@ def test_a_move_that_fails_or_is_refused_changes_neither_side(labelled, postgres
     with pytest.raises(MedsslError, match="in use"):
         moving.move(labelled.folder, new_database)
     with labelled.database.writing() as connection:
-        workers.strike_off(connection, {"a"})
+        workers.deregister(connection, {"a"})
     labelled.database.engine.dispose()
     assert rows_by_table(moving.move(labelled.folder, new_database)) == rows
 

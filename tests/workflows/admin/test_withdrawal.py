@@ -13,7 +13,7 @@ from medssl.imaging.crop import Crop
 from medssl.store import cases, erasure, runs
 from medssl.store.project import Project
 from medssl.store.schema.reading import events, queue
-from medssl.worker import housekeeping
+from medssl.worker import periodic
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.export.exporting import exportable
@@ -131,7 +131,7 @@ def test_an_interrupted_withdrawal_is_finished_later(three_patients, monkeypatch
     later = withdrawal.now() + timedelta(minutes=2)
     monkeypatch.setattr(withdrawal, "now", lambda: later)
     assert withdrawal.is_interrupted(project)
-    withdraw(project, typed="C\n") if finisher == "admin" else housekeeping.keep_house(project)
+    withdraw(project, typed="C\n") if finisher == "admin" else periodic.finish_interrupted(project)
     assert not withdrawal.is_interrupted(project)
     assert not found_in(project.folder, [before["c1"]])
 

@@ -12,7 +12,7 @@ from medssl.workflows.analysis import rounds
 from medssl.workflows.analysis.next_steps import next_step
 from medssl.workflows.reading import reading
 from medssl.workflows.reading.answers import Answer, Undo
-from medssl.workflows.runs import training
+from medssl.workflows.runs import retraining, training
 from support.commands import exported, medssl, rows_of, table
 from support.simulated_readers import ANSWERS, Simulated
 
@@ -145,11 +145,11 @@ def test_an_undone_answer_is_given_again_as_part_of_the_round(world):
 def test_a_finished_round_closes_and_queues_one_run(world):
     rounds.start(world.project, "audit", 10)
     world.read("bo", 9)
-    periodic.tick(world.project)
+    periodic.keep_results_current(world.project)
     assert training.latest_run(world.project).id == 1
     world.read("bo", 1)
-    periodic.tick(world.project)
-    periodic.tick(world.project)
+    periodic.keep_results_current(world.project)
+    periodic.keep_results_current(world.project)
     assert not rounds.current(world.project)
     assert (training.latest_run(world.project).id, training.latest_run(world.project).status) == (2, "queued")
 
@@ -159,7 +159,7 @@ def test_a_skipped_draw_does_not_keep_a_round_open(world):
     world.read("bo", 11)
     world.read("bo", 1, (0, 0))
     assert "come first" not in next_step(world.project, None).why
-    periodic.tick(world.project)
+    periodic.keep_results_current(world.project)
     assert not rounds.current(world.project)
     assert training.latest_run(world.project).status == "queued"
 
@@ -169,7 +169,7 @@ def test_an_audit_is_reported_though_it_has_made_the_rates_impossible(world):
     world.publish(rates=Rates.of({"malignant": lowest + 0.002}, world.project.classes), phi="rates")
     rounds.start(world.project, "audit", 60, seed=0)
     world.read("bo", 60)
-    periodic.tick(world.project)
+    periodic.keep_results_current(world.project)
     run = training.latest_run(world.project)
     assert (run.id, run.status, run.settings["rates"]) == (3, "queued", None)
     report = world.publish(**vars(RunSettings.from_json(run.settings))).report
@@ -182,7 +182,7 @@ def test_an_audit_is_reported_with_the_default_settings_if_its_runs_own_have_bec
         connection.execute(run_table.update().values(settings=RunSettings(chosen_by=("age",)).to_json()))
     rounds.start(world.project, "audit", 10)
     world.read("bo", 10)
-    periodic.tick(world.project)
+    periodic.keep_results_current(world.project)
     run = training.latest_run(world.project)
     assert (run.id, run.status, run.settings["chosen_by"]) == (2, "queued", [])
     assert "cannot have been chosen by 'age'" in run.settings["left_out"]
@@ -191,10 +191,10 @@ def test_an_audit_is_reported_with_the_default_settings_if_its_runs_own_have_bec
 def test_an_automatic_run_that_cannot_start_says_why_once(tmp_path):
     world = Simulated.create(tmp_path)
     world.add(50, (1, 0))
-    periodic.set_retrain_every(world.project, 5)
+    retraining.set_retrain_every(world.project, 5)
     world.read("bo", 6)
-    periodic.tick(world.project)
-    periodic.tick(world.project)
+    periodic.keep_results_current(world.project)
+    periodic.keep_results_current(world.project)
     run = training.latest_run(world.project)
     assert (run.id, run.status) == (1, "failed")
     assert run.error.startswith("It could not start. No case is labelled 'malignant' yet.")
@@ -212,10 +212,10 @@ def test_an_audit_that_is_answered_by_a_table_is_nobodys_choice(world, tmp_path)
 
 
 def test_retraining_waits_for_n_new_labels_and_for_the_run_in_hand(world):
-    periodic.set_retrain_every(world.project, 5)
+    retraining.set_retrain_every(world.project, 5)
     for n_more, n_runs in ((4, 1), (1, 2), (6, 2)):
         world.read("bo", n_more)
-        periodic.tick(world.project)
+        periodic.keep_results_current(world.project)
         with world.project.database.reading() as connection:
             assert len(runs.recent(connection, 9)) == n_runs
 

@@ -11,7 +11,7 @@ from PIL import Image
 from medssl import MedsslError
 from medssl.imaging import display
 from medssl.imaging.crop import Crop
-from medssl.jobs import client
+from medssl.worker.tasks import TASKS
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.export.exporting import exportable
 from medssl.workflows.importing import case_import, places, records, steps
@@ -152,12 +152,10 @@ def test_an_import_whose_worker_dies_resumes_once_and_adds_nothing_twice(ann, mo
 
     with monkeypatch.context() as patch:
         patch.setattr(case_import, "import_cases", dying)
-        for act in [lambda: steps.confirm(ann, job), lambda: client.run(ann, "import_job", job, "importing")][
-            :n_deaths
-        ]:
+        for act in [lambda: steps.confirm(ann, job), lambda: TASKS["import_job"](ann, job, "importing")][:n_deaths]:
             with pytest.raises(SystemExit):
                 act()
-    client.run(ann, "import_job", job, "importing")
+    TASKS["import_job"](ann, job, "importing")
     assert (records.get(ann, job).status, len(cases_of(ann)), uploaded_files(ann)) == (status, 90, [])
 
 
@@ -168,7 +166,7 @@ def test_labels_are_imported_without_a_preview(unread):
 
 def test_marks_become_cases_of_one_patient_and_a_scan_is_marked_once(ann, tmp_path, monkeypatch):
     monkeypatch.setattr(records, "REOPEN_LIFE", timedelta(0))
-    monkeypatch.setattr("medssl.worker.tasks.cut_marks.RETRY_FOR", timedelta(0))
+    monkeypatch.setattr("medssl.workflows.reading.cut_marks.RETRY_FOR", timedelta(0))
     voxels = np.full((20, 200, 200), -900, np.int16)
     voxels[4, 50, 150], voxels[15, 120, 30] = 300, 400
     image = sitk.GetImageFromArray(voxels)

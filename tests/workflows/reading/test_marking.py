@@ -6,6 +6,7 @@ import pytest
 
 from medssl import MedsslError
 from medssl.jobs import client
+from medssl.worker.tasks import TASKS
 from medssl.workflows.importing import case_import, records
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.importing.label_import import import_labels
@@ -99,11 +100,11 @@ def test_marks_that_are_added_while_a_cut_runs_are_cut_too(project, bob, monkeyp
         saved_scans.add_marks(bob, 1, [FAR])
         return real(*arguments, **options)
 
-    monkeypatch.setattr(client, "start", lambda *_: None)
+    monkeypatch.setattr(client, "submit", lambda *_: None)
     monkeypatch.setattr(case_import, "import_cases", add_meanwhile)
     saved_scans.add_marks(bob, 1, [BESIDE])
     for _ in range(2):
-        client.run(project, "cut_marks", 1)
+        TASKS["cut_marks"](project, 1)
     assert in_use(project) == ["marked-1-1", "marked-1-2", "marked-1-3"]
 
 

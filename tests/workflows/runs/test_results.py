@@ -5,12 +5,12 @@ import pytest
 from bs4 import BeautifulSoup
 
 from medssl.errors import MedsslError
-from medssl.jobs import client
 from medssl.learning.settings import RunSettings
 from medssl.report import prevalence, sentences
 from medssl.report.numbers import probability
 from medssl.stats.rates.population import Rates
 from medssl.store import runs
+from medssl.worker.tasks import TASKS
 from medssl.workflows.analysis import case_predictions
 from medssl.workflows.analysis.agreement import team_agreement
 from medssl.workflows.export import exporting
@@ -86,7 +86,7 @@ def test_cases_imported_after_a_run_get_the_probabilities_that_predict_gives(tra
 
 def test_the_held_out_fold_gives_a_cases_figure_and_the_saliency_lies_on_the_nodule(trained):
     result = reporting.published(trained)
-    reply = client.run(trained, "explain", result.run.id, 5, 2).arrays
+    reply = TASKS["explain"](trained, result.run.id, 5, 2).arrays
     assert reply["by_fold"][result.own["folds"][4]] == pytest.approx(result.own["corrected"][4], abs=1e-4)
     assert reply["saliency"][16:48, 16:48].mean() > 3 * reply["saliency"][:8].mean()
 

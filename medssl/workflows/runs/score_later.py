@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from medssl.jobs.client import Reply
 from medssl.stats.calibration import fit_shared_phi
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases
@@ -13,7 +12,8 @@ from medssl.workflows.runs import reporting
 from medssl.workflows.runs.models import CASES_AT_A_TIME, Model
 
 
-def answer(project: Project, run_id: int) -> Reply:
+def score_new_cases(project: Project, run_id: int) -> None:
+    """Add to a finished run's result the probabilities of the cases that it has yet to score."""
     result = reporting.result_of(project, reporting.finished_run(project, run_id))
     folder, own, n_real = result.folder, result.own, len(result.report.classes)
     with project.database.reading() as connection:
@@ -21,7 +21,7 @@ def answer(project: Project, run_id: int) -> Reply:
         wanted = table.select().where(table.c.id > done, table.c.withdrawn_at.is_(None)).order_by(table.c.id)
         new = connection.execute(wanted).all()
     if done == last_case:
-        return Reply()
+        return
     model = Model.load(folder)
     batches = (new[start : start + CASES_AT_A_TIME] for start in range(0, len(new), CASES_AT_A_TIME))
     parts = [model.score(list(load_crops(project, batch))) for batch in batches]
@@ -45,4 +45,3 @@ def answer(project: Project, run_id: int) -> Reply:
         scored = {name: np.concatenate([earlier[name][rows], values]) for name, values in scored.items()}
     if reporting.scored_up_to(project, result.run) < last_case:
         folder.write_arrays(reporting.LATER, scored, {"last_case": str(last_case)})
-    return Reply()

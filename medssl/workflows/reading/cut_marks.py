@@ -5,7 +5,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from medssl.errors import MedsslError
-from medssl.jobs.client import Reply
 from medssl.store import cases, marks
 from medssl.store.database.transactions import now
 from medssl.store.project import Project
@@ -17,10 +16,10 @@ RETRY_FOR = timedelta(hours=1)
 FIRST_LINE = 2
 
 
-def answer(project: Project, scan_id: int) -> Reply:
+def cut_marks(project: Project, scan_id: int) -> None:
     """The cases' ids follow from the scan's number, so doing this again adds nothing."""
     if not (opened := marking.open_scan(project, scan_id, ["marked"])):
-        return Reply()
+        return
     points_mm = marking.case_ids(scan_id, opened.points_mm)
     with project.database.reading() as connection:
         # A mark whose case has been removed is cut no more.
@@ -34,7 +33,6 @@ def answer(project: Project, scan_id: int) -> Reply:
     with project.database.writing() as connection:
         marks.record_cut(connection, scan_id, opened.saved_at, problem=problem, is_done=is_done)
     records.tidy(project)
-    return Reply()
 
 
 def _cut(project: Project, opened: marking.Opened, points_mm: dict[str, list[float]]) -> list[str]:

@@ -11,7 +11,6 @@ from medssl.imaging import arrays
 from medssl.imaging.crop import to_hounsfield
 from medssl.imaging.dicom.header import quiet, read_header
 from medssl.imaging.files import Entry, Files
-from medssl.jobs.client import Reply
 from medssl.store import erasure
 from medssl.store.project import Project
 from medssl.tables.layout import Layout
@@ -30,15 +29,14 @@ from medssl.workflows.sources.source import Source
 MIN_TELLING_LENGTH = 4
 
 
-def answer(project: Project, upload: str, patient: str) -> Reply:
-    """Reply with the note `found` if the upload holds the patient, or cannot be searched at all."""
+def holds_patient(project: Project, upload: str, patient: str) -> bool:
+    """Return whether the upload holds the patient, or cannot be searched at all."""
     with project.database.reading() as connection:
         theirs = erasure.marks_of(connection, patient)
     try:
-        found = not theirs.isdisjoint(_marks_in(project, project.folder / UPLOADS / upload))
+        return not theirs.isdisjoint(_marks_in(project, project.folder / UPLOADS / upload))
     except MedsslError:
-        found = True
-    return Reply(notes={"found": "yes"} if found else {})
+        return True
 
 
 def _marks_in(project: Project, folder: Path) -> Iterator[str]:
