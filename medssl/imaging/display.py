@@ -30,9 +30,10 @@ def preview_planes(crop: Crop, *, marked: bool) -> list[str]:
     files = []
     for across, down, through in PLANES if crop.is_volume else PLANES[:1]:
         picture = Image.fromarray(_to_rgb(_plane(crop, through)))
+        size = np.array(picture.size)
         spacing_mm = crop.spacing_mm[[across, down]]
-        scale = spacing_mm * PREVIEW_PX / (picture.size * spacing_mm).max()
-        picture = picture.resize(np.ceil(picture.size * scale).astype(int).tolist(), Image.Resampling.BILINEAR)
+        scale = spacing_mm * PREVIEW_PX / (size * spacing_mm).max()
+        picture = picture.resize(np.ceil(size * scale).astype(int).tolist(), Image.Resampling.BILINEAR)
         if marked:
             point = (crop.centre[[across, down]] + 0.5) * scale - 0.5
             for step in ((1, 0), (-1, 0), (0, 1), (0, -1)):

@@ -42,7 +42,7 @@ _MACROS = (
     *("PlanePositionSequence", "PlaneOrientationSequence", "PixelMeasuresSequence"),
     *("PixelValueTransformationSequence", "CTImageFrameTypeSequence", "CTReconstructionSequence"),
 )
-_NEEDED_IN_JSON = {f"{Tag(tag):08X}" for tag in (*_TAGS, *_MACROS, "SOPInstanceUID")}
+_NEEDED_IN_JSON = {f"{tag:08X}" for tag in (*_TAGS, *map(Tag, _MACROS), Tag("SOPInstanceUID"))}
 
 # pydicom's messages quote the values of tags, which may identify a patient.
 logging.getLogger("pydicom").setLevel(logging.CRITICAL)

@@ -84,7 +84,7 @@ class SeriesSorter:
         middle = sorted(stack, key=lambda each: each.position_mm)[len(stack) // 2].entry
         try:
             with self._files.open(middle) as file:
-                content = hashlib.file_digest(file, "sha256")  # type: ignore[arg-type]
+                content = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
         except MedsslError as error:
             self._on_refusal(middle, str(error))
             return
