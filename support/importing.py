@@ -1,13 +1,27 @@
-"""What tests of the Import page, marking and withdrawal share."""
+"""What tests of imports, marking and withdrawal share."""
 
 import io
+import json
 import shutil
 from dataclasses import replace
 
+import numpy as np
+
 from medssl.jobs import client
+from medssl.store import cases, log
 from medssl.store.accounts.actors import Actor, owner
+from medssl.workflows.cases.crops import load_crops
+from medssl.workflows.importing import places, records, steps
+from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.importing.places import Upload
-from support.commands import SAMPLES
+from support.commands import SAMPLES, table
+from support.outputs import rows_by_table
+
+READERS = "case_id;label;reader\r\nphantom-00;malignant;Čtenář 1\r\nphantom-01;benign;čtenář  1\r\n"
+POINTS_MM = [(12.0, -30.0, -140.0), (20.5, -18.0, -136.0)]
+OWN_HEADINGS = "Finding;Study subject;Series;Left (mm);Back (mm);Head (mm);Diagnosis\n"
+HEADER = "case_id,patient_id,path,x_mm,y_mm,z_mm\n"
+POINT = "12,-30,-140"
 
 
 def acting(project, name, role="researcher"):
@@ -30,15 +44,15 @@ def without_a_worker(monkeypatch):
     """Have tasks run at once in this process, and return the list that collects what would have been queued."""
     from medssl.worker.tasks import TASKS
 
-    queued = []
+    send_to_mark = []
 
     def submit(project, task, key, *arguments):
-        queued.append((task, key, *arguments))
+        send_to_mark.append((task, key, *arguments))
         TASKS[task](replace(project, actor=owner()), *arguments)
 
     monkeypatch.setattr(client, "submit", submit)
     monkeypatch.setattr(client, "call", lambda project, task, *arguments, **_: TASKS[task](project, *arguments))
-    return queued
+    return send_to_mark
 
 
 def found_in(folder, secrets):
@@ -50,3 +64,62 @@ def found_in(folder, secrets):
         for secret in (each.encode() if isinstance(each, str) else each for each in secrets)
         if secret in content or secret in bytes(path.relative_to(folder))
     ]
+
+
+def stored(project):
+    with project.database.reading() as connection:
+        return cases.up_to(connection, 10**6)
+
+
+def everything_in(project):
+    files = b"".join(path.read_bytes() for path in project.folder.rglob("*") if path.is_file())
+    return files + repr([list(map(tuple, rows)) for rows in rows_by_table(project).values()]).encode()
+
+
+def import_array(project, images, text, **options):
+    np.save(project.folder.parent / "images.npy", images)
+    return import_cases(
+        project, table(project.folder.parent, text), images=project.folder.parent / "images.npy", **options
+    )
+
+
+def uploaded_files(project):
+    return [path for path in (project.folder / places.UPLOADS).rglob("*") if path.is_file()]
+
+
+def answer_in_app(project, reader, label, action="labelled"):
+    """Log an answer to the first case, as the Read page does."""
+    with project.database.writing() as connection:
+        operation = f"app-{log.last_number(connection)}"
+        route = "adjudication" if action == "adjudicated" else "queue"
+        event = log.Event(operation=operation, case=1, action=action, reader=reader, route=route, label=label)
+        log.append(connection, [event])
+
+
+def consensus_by_case(project):
+    with project.database.reading() as connection:
+        return log.standings(connection)
+
+
+def points_of(project):
+    centres = [(crop.affine @ [*crop.centre, 1])[:3] for crop in load_crops(project, stored(project))]
+    return [tuple(centre.round(3).tolist()) for centre in centres]
+
+
+def markups(system="LPS", **changes):
+    sign = -1 if system == "RAS" else 1
+    points = [{"label": "malignant", "position": [sign * x, sign * y, z]} for x, y, z in POINTS_MM]
+    points.append({"label": "F-3", "position": [0, 0, 0], "positionStatus": "undefined"})
+    return json.dumps(
+        {"markups": [{"type": "Fiducial", "coordinateSystem": system, "controlPoints": points} | changes]}
+    )
+
+
+def own_table(folder, uid):
+    lines = [f"n1;S1;{uid};12;-30;-140;primary lung  cancer\n", f"n2;S1;{uid};20,5;-18;-136;Lost\n"]
+    return table(folder, f"Nodules, March\n\n{OWN_HEADINGS}{''.join(lines)}")
+
+
+def send_to_mark(project, images):
+    steps.confirm(project, job := steps.begin(project, "scans", images=images))
+    return records.get(project, job).outcome

@@ -170,3 +170,11 @@ def write_nifti(path, voxels, *, sform=None, qform=None, version=nibabel.Nifti1H
         header[name] = value
     path.write_bytes(header.binaryblock + bytes(4) + voxels.tobytes())
     return path
+
+
+def is_right(crop):
+    return np.array_equal(crop.voxels[..., 0], phantom()[0])
+
+
+def set_pixels(image, values):
+    image.PixelData = values.astype("<i2" if image.PixelRepresentation else "<u2").tobytes()

@@ -16,9 +16,8 @@ from medssl.workflows.sources.scans import list_scans
 from sample_data.generate import write_series
 from support import scans
 from support.commands import table
-from support.scans import MARKER_MM, SPACING, cut, cut_file, edit, write_axial
-from tests.imaging.test_dicom import is_right, set_pixels
-from tests.workflows.importing.test_importing import import_array
+from support.importing import import_array
+from support.scans import MARKER_MM, SPACING, cut, cut_file, edit, is_right, set_pixels, write_axial
 
 
 def own_series(image):

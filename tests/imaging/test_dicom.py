@@ -17,7 +17,7 @@ from medssl.workflows.importing.case_import import import_cases
 from sample_data.generate import write_series
 from support import scans
 from support.commands import table
-from support.scans import POINT_MM, SPACING, cut, cut_file, edit, write_axial
+from support.scans import POINT_MM, SPACING, cut, cut_file, edit, is_right, set_pixels, write_axial
 
 PYDICOM_FILES = Path(pydicom.__file__).parent / "data"
 
@@ -26,14 +26,6 @@ PYDICOM_FILES = Path(pydicom.__file__).parent / "data"
 def scan(tmp_path):
     write_axial(tmp_path / "scan")
     return tmp_path / "scan"
-
-
-def is_right(crop):
-    return np.array_equal(crop.voxels[..., 0], scans.phantom()[0])
-
-
-def set_pixels(image, values):
-    image.PixelData = values.astype("<i2" if image.PixelRepresentation else "<u2").tobytes()
 
 
 def test_clutter_copies_localisers_other_series_and_nested_zips_change_nothing(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import shutil
 import socket
 import subprocess
@@ -25,17 +26,17 @@ from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.sources.scans import scan_of, source_headers
 from support import scans
 from support.commands import medssl, table
-from tests.workflows.importing.test_importing import everything_in, stored
+from support.importing import everything_in, stored
 
 TOKEN = "a-secret-of-this-test"
 ORTHANC = shutil.which("Orthanc") or shutil.which("Orthanc", path="/usr/sbin")
 PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 
-pytestmark = pytest.mark.skipif(not (ORTHANC and PLUGIN.exists()), reason="Needs orthanc and orthanc-dicomweb")
-
 
 @pytest.fixture(scope="module")
 def orthanc(tmp_path_factory):
+    if not (ORTHANC and PLUGIN.exists()):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Needs: apt-get install orthanc orthanc-dicomweb")
     folder = tmp_path_factory.mktemp("orthanc")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]

@@ -7,10 +7,9 @@ from playwright.sync_api import expect
 
 from support import scans
 from support.commands import exported, table
+from support.importing import POINTS_MM, READERS, own_table, points_of
 from support.screens import open_page, wait_until_idle
 from tests.ui.test_import_page import press, upload
-from tests.workflows.importing.test_import_summaries import READERS
-from tests.workflows.importing.test_other_tools import POINTS_MM, own_table, points_of
 
 
 def choose(page, choices):

@@ -9,9 +9,8 @@ from medssl.store.project import Project
 from medssl.workflows.cases.crops import point_of
 from medssl.workflows.importing import steps
 from support.commands import CLASSES
-from support.importing import without_a_worker
+from support.importing import stored, without_a_worker
 from support.screens import wait_until_idle
-from tests.workflows.importing.test_importing import stored
 
 SIDE, PIXEL_MM = 200, 0.9
 

@@ -18,8 +18,8 @@ from medssl.workflows.importing.label_import import import_labels
 from medssl.workflows.sources import scans as whole_scans
 from support import scans
 from support.commands import ARRAYS, exported, medssl, rows_of, table
+from support.importing import everything_in, stored
 from support.scans import MARKER_MM, POINT_MM, cut_file
-from tests.workflows.importing.test_importing import everything_in, stored
 
 PICTURE = np.random.default_rng(0).integers(256, size=(12, 16), dtype=np.uint8)
 

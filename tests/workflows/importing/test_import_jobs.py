@@ -18,7 +18,7 @@ from medssl.workflows.importing import case_import, places, records, steps
 from medssl.workflows.importing.places import Upload
 from medssl.workflows.reading import marking
 from support.commands import ARRAYS, SAMPLES, exported, table
-from support.importing import acting, found_in, uploads, with_root, without_a_worker, zipped_scan
+from support.importing import acting, found_in, uploaded_files, uploads, with_root, without_a_worker, zipped_scan
 
 POINTS = SAMPLES / "dicom" / "points.csv"
 
@@ -36,10 +36,6 @@ def ann(empty):
 def cases_of(project):
     with project.database.reading() as connection:
         return list(exportable(connection).values())
-
-
-def uploaded_files(project):
-    return [path for path in (project.folder / places.UPLOADS).rglob("*") if path.is_file()]
 
 
 def imported(project, purpose, **sources):

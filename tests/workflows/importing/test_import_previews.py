@@ -10,11 +10,17 @@ from medssl.workflows.importing import case_import, records, steps
 from medssl.workflows.reading import marking
 from support import scans
 from support.commands import SAMPLES, exported, table
-from support.importing import found_in, uploads, without_a_worker
-from tests.workflows.importing.test_import_jobs import uploaded_files
-from tests.workflows.importing.test_import_summaries import READERS, answer_in_app, standings
-from tests.workflows.importing.test_importing import stored
-from tests.workflows.importing.test_other_tools import markups
+from support.importing import (
+    READERS,
+    answer_in_app,
+    consensus_by_case,
+    found_in,
+    markups,
+    stored,
+    uploaded_files,
+    uploads,
+    without_a_worker,
+)
 
 WHOLE = range(-100, 100, 10)
 
@@ -100,9 +106,9 @@ def test_labels_wait_for_a_look_if_their_encoding_is_a_guess(unread, tmp_path):
     job = steps.begin(unread, "labels", table=uploads(path))
     assert "Readers: Ètenáø 1." in records.get(unread, job).outcome.summary
     steps.revise(unread, job, Layout(encoding="cp1250"))
-    assert not standings(unread)
+    assert not consensus_by_case(unread)
     steps.confirm(unread, job)
-    assert [list(each.answers) for each in standings(unread).values()] == [["Čtenář 1"]] * 2
+    assert [list(each.answers) for each in consensus_by_case(unread).values()] == [["Čtenář 1"]] * 2
     assert not uploaded_files(unread)
 
 
@@ -110,7 +116,7 @@ def test_labels_wait_for_a_look_if_they_would_overrule_a_reader(unread, tmp_path
     answer_in_app(unread, "ann", "benign")
     job = steps.begin(unread, "labels", table=uploads(table(tmp_path, "case_id,label\nphantom-00,malignant\n")))
     assert "will overrule the readers of 1 case" in records.get(unread, job).outcome.summary[0]
-    assert standings(unread)[1].label == "benign"
+    assert consensus_by_case(unread)[1].label == "benign"
     steps.confirm(unread, job)
     assert "Changed the label of 1 case." in records.get(unread, job).outcome.summary
 

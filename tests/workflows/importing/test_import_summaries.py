@@ -9,23 +9,7 @@ from medssl.workflows.analysis.agreement import team_agreement
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.importing.label_import import import_labels
 from support.commands import exported, medssl, table
-from tests.workflows.importing.test_importing import import_array, stored
-
-READERS = "case_id;label;reader\r\nphantom-00;malignant;Čtenář 1\r\nphantom-01;benign;čtenář  1\r\n"
-
-
-def answer_in_app(project, reader, label, action="labelled"):
-    """Log an answer to the first case, as the Read page does."""
-    with project.database.writing() as connection:
-        operation = f"app-{log.last_number(connection)}"
-        route = "adjudication" if action == "adjudicated" else "queue"
-        event = log.Event(operation=operation, case=1, action=action, reader=reader, route=route, label=label)
-        log.append(connection, [event])
-
-
-def standings(project):
-    with project.database.reading() as connection:
-        return log.standings(connection)
+from support.importing import READERS, answer_in_app, consensus_by_case, import_array, stored
 
 
 def import_text(project, text, *options):
@@ -40,7 +24,7 @@ def test_importing_the_exported_labels_changes_nothing(unread, tmp_path):
     result = medssl("import-labels", unread.folder, tmp_path / "out.csv")
     assert result.stdout == "Imported 0 labels. 2 labels were already there, and changed nothing.\n"
     assert exported(unread, "log") == before
-    assert standings(unread)[1].state == "disputed"
+    assert consensus_by_case(unread)[1].state == "disputed"
     assert team_agreement(unread).figures.alpha[0] == alpha
 
 
@@ -50,14 +34,14 @@ def test_a_corrected_label_becomes_the_cases_and_invents_no_reader(unread):
     said = import_text(unread, "case_id,label\nphantom-00,malignant\nphantom-01,benign\nphantom-02,\n").stdout
     for words in ("1 new and 1 corrected", "Changed the label of 1 case", "Settled 1 dispute", "1 row with no label"):
         assert words in said
-    assert standings(unread)[1].label == "malignant"
-    assert standings(unread)[1].answers == {"ann": "benign", "bob": "indeterminate"}
+    assert consensus_by_case(unread)[1].label == "malignant"
+    assert consensus_by_case(unread)[1].answers == {"ann": "benign", "bob": "indeterminate"}
     # A table may take back what a table did.
     assert (
         "0 new and 2 corrected"
         in import_text(unread, "case_id,label\nphantom-00,benign\nphantom-01,malignant\n").stdout
     )
-    assert [each.label for each in standings(unread).values()] == ["benign", "malignant"]
+    assert [each.label for each in consensus_by_case(unread).values()] == ["benign", "malignant"]
 
 
 @pytest.mark.parametrize(
@@ -74,9 +58,9 @@ def test_an_old_table_does_not_undo_what_people_did_since_unless_it_is_told_to(u
     result = import_text(unread, text)
     assert "Did not apply 1 label" in result.stdout
     assert "line 2: not applied" in result.stderr
-    assert standings(unread)[1].label == "malignant"
+    assert consensus_by_case(unread)[1].label == "malignant"
     import_text(unread, text, "--overrule")
-    assert standings(unread)[1].label == "benign"
+    assert consensus_by_case(unread)[1].label == "benign"
 
 
 @pytest.mark.parametrize("reader", ["", "ann"])
@@ -88,7 +72,7 @@ def test_an_old_table_does_not_bring_back_an_answer_that_was_undone(unread, read
     result = import_text(unread, f"case_id,label,reader,Rater\nphantom-00,benign,{reader},x\n")
     assert "and it was undone" in result.stderr
     assert "Columns not used: rater." in result.stdout
-    assert standings(unread)[1].label is None
+    assert consensus_by_case(unread)[1].label is None
 
 
 def test_a_readers_correction_that_is_outvoted_is_logged_and_said_to_have_no_effect(unread):
@@ -96,13 +80,13 @@ def test_a_readers_correction_that_is_outvoted_is_logged_and_said_to_have_no_eff
     result = import_text(unread, "case_id,label,reader\nphantom-00,malignant,A\n")
     assert "1 answer that did not become the case's label" in result.stdout
     assert "line 2: this reader's answer is corrected, but the case's label is 'benign'" in result.stderr
-    assert standings(unread)[1].answers["A"] == "malignant"
+    assert consensus_by_case(unread)[1].answers["A"] == "malignant"
 
 
 def test_an_answer_with_no_name_beside_named_ones_is_one_more_answer(unread):
     result = import_text(unread, "case_id,label,reader\nphantom-00,benign,A\nphantom-00,malignant,\n")
     assert "on 1 more case" in result.stdout
-    assert (standings(unread)[1].label, standings(unread)[1].state) == ("benign", "disputed")
+    assert (consensus_by_case(unread)[1].label, consensus_by_case(unread)[1].state) == ("benign", "disputed")
 
 
 def test_the_exported_log_is_not_taken_for_labels(labelled, tmp_path):
@@ -121,7 +105,7 @@ def test_names_that_differ_by_case_or_spaces_are_one_reader_in_any_encoding(unre
     assert "read in the encoding cp1250" in said
     assert "Imported 0 labels" in medssl("import-labels", unread.folder, path, "--encoding", "cp1250").stdout
     import_text(unread, "case_id,label,reader\nphantom-02,benign, ČTENÁŘ 1\n")
-    assert [list(each.answers) for each in standings(unread).values()] == [["Čtenář 1"]] * 3
+    assert [list(each.answers) for each in consensus_by_case(unread).values()] == [["Čtenář 1"]] * 3
 
 
 def test_an_export_with_accents_starts_with_the_mark_that_excel_needs(unread, tmp_path):
@@ -139,7 +123,7 @@ def test_one_refusal_lists_every_bad_row_of_labels(unread, tmp_path):
         import_labels(unread, table(tmp_path, "case_id,label\n" + "\n".join(lines)))
     assert [fault.line for fault in refusal.value.faults] == [3, 3, 4, 5, 6]
     assert all(f"Line {line} of the table" in str(refusal.value) for line in (3, 4, 5, 6))
-    assert not standings(unread)
+    assert not consensus_by_case(unread)
 
 
 def test_one_refusal_lists_every_bad_row_of_cases(empty, tmp_path):
@@ -159,7 +143,7 @@ def test_a_repeated_import_stores_the_kept_columns_and_says_which_labels_it_left
     assert [case.kept for case in stored(empty)] == [{"site": "w", "age": 60}, {"site": "y", "age": 61}, {"site": "z"}]
     assert "Did not change the label of 1 stored case" in result.stdout
     assert "line 2: its label was not applied, since the project has the case as 'benign'" in result.stderr
-    assert [each.label for each in standings(empty).values()] == ["benign", "benign"]
+    assert [each.label for each in consensus_by_case(empty).values()] == ["benign", "benign"]
     assert "no new value of age, site" in medssl(*command).stdout
 
 

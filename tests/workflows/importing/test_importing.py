@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from medssl import MedsslError
-from medssl.store import cases, runs
+from medssl.store import runs
 from medssl.store.accounts.actors import Actor
 from medssl.store.database.transactions import now
 from medssl.store.schema.cases import cases as cases_table
@@ -20,24 +20,7 @@ from medssl.workflows.reading import reading
 from sample_data.generate import generate
 from support import scans
 from support.commands import ARRAYS, SAMPLES, exported, medssl, table
-from support.outputs import rows_by_table
-
-
-def stored(project):
-    with project.database.reading() as connection:
-        return cases.up_to(connection, 10**6)
-
-
-def everything_in(project):
-    files = b"".join(path.read_bytes() for path in project.folder.rglob("*") if path.is_file())
-    return files + repr([list(map(tuple, rows)) for rows in rows_by_table(project).values()]).encode()
-
-
-def import_array(project, images, text, **options):
-    np.save(project.folder.parent / "images.npy", images)
-    return import_cases(
-        project, table(project.folder.parent, text), images=project.folder.parent / "images.npy", **options
-    )
+from support.importing import everything_in, import_array, stored
 
 
 def test_an_array_is_stored_voxel_for_voxel_and_importing_it_again_adds_nothing(unread):
@@ -181,8 +164,8 @@ def test_a_scans_identifying_tags_and_path_are_not_stored_but_its_scanner_is(emp
 
 def test_a_killed_import_adds_nothing_and_the_next_erases_its_images(empty):
     script = (
-        "import os; from medssl.workflows import importing; from medssl.cli import main;"
-        "importing._log_labels = lambda *_, **__: os._exit(9); main()"
+        "import os; from medssl.workflows.importing import case_import; from medssl.cli import main;"
+        "case_import._log_labels = lambda *_, **__: os._exit(9); main()"
     )
     arguments = ["import", empty.folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz"]
     assert subprocess.run([sys.executable, "-c", script, *arguments], check=False).returncode == 9

@@ -1,6 +1,5 @@
 """Tables as other tools write them, and tables that come with their images, imported from the command line."""
 
-import json
 import shutil
 import zipfile
 
@@ -11,15 +10,12 @@ import SimpleITK as sitk
 
 from medssl import MedsslError
 from medssl.store.project import Project
-from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.cases.pseudonyms import patient_pseudonym
 from medssl.workflows.importing.case_import import import_cases
 from support import scans
 from support.commands import CLASSES, SAMPLES, exported, medssl, table
-from tests.workflows.importing.test_importing import everything_in, stored
+from support.importing import POINTS_MM, everything_in, markups, own_table, points_of, stored
 
-POINTS_MM = [(12.0, -30.0, -140.0), (20.5, -18.0, -136.0)]
-OWN_HEADINGS = "Finding;Study subject;Series;Left (mm);Back (mm);Head (mm);Diagnosis\n"
 MAP = ["patient_id=study subject", "series_uid=Series", "x_mm=Left (mm),y_mm=Back (mm)", "z_mm=Head (mm)"]
 LABEL_MAP = ["--map", "label=Diagnosis", "--label-map", "Primary lung cancer=malignant", "--label-map", "Lost="]
 
@@ -30,26 +26,12 @@ def scan(tmp_path):
     return tmp_path / "scan", scans.write_axial(tmp_path / "scan")[0]
 
 
-def points_of(project):
-    centres = [(crop.affine @ [*crop.centre, 1])[:3] for crop in load_crops(project, stored(project))]
-    return [tuple(centre.round(3).tolist()) for centre in centres]
-
-
 def labels_of(project):
     return {row["case_id"]: row["label"] for row in exported(project, "labels")}
 
 
 def options(name, values):
     return [word for value in values for word in (name, value)]
-
-
-def markups(system="LPS", **changes):
-    sign = -1 if system == "RAS" else 1
-    points = [{"label": "malignant", "position": [sign * x, sign * y, z]} for x, y, z in POINTS_MM]
-    points.append({"label": "F-3", "position": [0, 0, 0], "positionStatus": "undefined"})
-    return json.dumps(
-        {"markups": [{"type": "Fiducial", "coordinateSystem": system, "controlPoints": points} | changes]}
-    )
 
 
 def fcsv(system, sign, status=""):
@@ -136,11 +118,6 @@ def test_luna25s_ids_patients_points_and_labels_are_read(tmp_path, scan, classes
     assert labels_of(project) == dict(zip(["0_1_1999", "1_1_1999"], labels, strict=True))
     assert points_of(project) == POINTS_MM
     assert len({case.patient for case in stored(project)}) == 2
-
-
-def own_table(folder, uid):
-    lines = [f"n1;S1;{uid};12;-30;-140;primary lung  cancer\n", f"n2;S1;{uid};20,5;-18;-136;Lost\n"]
-    return table(folder, f"Nodules, March\n\n{OWN_HEADINGS}{''.join(lines)}")
 
 
 @pytest.mark.parametrize("form", ["csv", "xlsx", "zip"])

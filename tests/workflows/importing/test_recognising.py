@@ -15,9 +15,7 @@ from medssl.workflows.importing.screening import WITHDRAWN
 from medssl.workflows.reading import marking
 from support import scans
 from support.commands import medssl, table
-from support.importing import with_root, without_a_worker
-from tests.workflows.importing.test_importing import import_array, stored
-from tests.workflows.importing.test_screening import HEADER, POINT, queued
+from support.importing import HEADER, POINT, import_array, send_to_mark, stored, with_root, without_a_worker
 
 ELSEWHERE = "5,-25,-170"
 
@@ -83,7 +81,7 @@ def test_a_withdrawn_patients_scan_does_not_come_back_in_another_format(project,
     scans.write_itk(folder / "other.nii.gz", other, affine)
     done = bring(project, tmp_path, *(f"converted/{path.name}" for path in folder.iterdir()), point=ELSEWHERE)
     assert (causes(done), stored(project)[-1].case_id) == ([WITHDRAWN] * 2, "converted/other.nii.gz")
-    outcome = queued(project, folder)
+    outcome = send_to_mark(project, folder)
     assert [cause for *_, cause in outcome.left_out] == ["its patient has been withdrawn"] * 2
 
     scans.write_itk(tmp_path / "in/part.mha", voxels[:24], affine)
@@ -92,7 +90,7 @@ def test_a_withdrawn_patients_scan_does_not_come_back_in_another_format(project,
 
 def test_a_patient_withdrawn_with_only_a_scan_to_mark_does_not_come_back_as_nifti(project, tmp_path):
     voxels, affine = scans.write_noisy(tmp_path / "in/theirs", 1, "MRN1")
-    queued(project, tmp_path / "in/theirs")
+    send_to_mark(project, tmp_path / "in/theirs")
     withdrawal.withdraw(project, withdrawal.look_up(project, "MRN1").patient)
     scans.write_itk(tmp_path / "in/a.nii.gz", voxels, affine)
     assert causes(bring(project, tmp_path, "a.nii.gz")) == [WITHDRAWN]
@@ -163,17 +161,17 @@ def test_a_withdrawn_id_is_not_cleared_by_coming_back_with_many_studies(project,
     bring(project, tmp_path, first)
     withdraw(project, first)
     assert causes(bring(project, tmp_path, *others)) == [WITHDRAWN] * 3
-    assert queued(project, tmp_path / "in").n_added == 0
+    assert send_to_mark(project, tmp_path / "in").n_added == 0
 
 
 def test_scans_to_mark_count_towards_a_shared_id_and_their_cases_are_different_patients(project, tmp_path, monkeypatch):
     monkeypatch.setattr(shared_ids, "MAX_STUDIES", 2)
     write_studies(tmp_path / "in/monday", "SITE-7", [0, 1])
     write_studies(tmp_path / "in/tuesday", "SITE-7", [2, 3])
-    assert SHARED_ID_NOTE not in queued(project, tmp_path / "in/monday").summary
+    assert SHARED_ID_NOTE not in send_to_mark(project, tmp_path / "in/monday").summary
     for _ in range(2):
         marking.save(project, marking.take_next(project).id, [[12, -30, -140]])
-    assert SHARED_ID_NOTE in queued(project, tmp_path / "in/tuesday").summary
+    assert SHARED_ID_NOTE in send_to_mark(project, tmp_path / "in/tuesday").summary
     assert withdraw(project, "marked-1-1").case_ids == ["marked-1-1"]
     marking.save(project, marking.take_next(project).id, [[12, -30, -140]])
     assert (n_patients(project), marking.count_waiting(project)) == (3, 1)
@@ -185,5 +183,5 @@ def test_importing_again_parts_the_scans_that_format_2_made_one_patient(project,
     bring(project, tmp_path, *names)
     make_format_2(project, [("Anonymous", scans.series_uid(tmp_path / "in" / name)) for name in names])
     assert n_patients(project) == 1
-    bring(project, tmp_path, *names) if route == "table" else queued(project, tmp_path / "in")
+    bring(project, tmp_path, *names) if route == "table" else send_to_mark(project, tmp_path / "in")
     assert n_patients(project) == 2

@@ -11,10 +11,18 @@ from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.reading import marking
 from support import scans
 from support.commands import SAMPLES, exported, medssl, table
-from support.importing import acting, uploads, with_root, without_a_worker
-from tests.workflows.importing.test_importing import everything_in, import_array, stored
-
-HEADER, POINT = "case_id,patient_id,path,x_mm,y_mm,z_mm\n", "12,-30,-140"
+from support.importing import (
+    HEADER,
+    POINT,
+    acting,
+    everything_in,
+    import_array,
+    send_to_mark,
+    stored,
+    uploads,
+    with_root,
+    without_a_worker,
+)
 
 
 @pytest.fixture
@@ -22,11 +30,6 @@ def project(empty, tmp_path, monkeypatch):
     without_a_worker(monkeypatch)
     (tmp_path / "in").mkdir()
     return with_root(empty, tmp_path / "in")
-
-
-def queued(project, images):
-    steps.confirm(project, job := steps.begin(project, "scans", images=images))
-    return records.get(project, job).outcome
 
 
 @pytest.mark.parametrize("tabled", [False, True])
@@ -83,7 +86,7 @@ def test_withdrawal_takes_a_waiting_scan_that_only_its_header_ties_to_the_patien
         scans.write_axial(tmp_path / name)
         scans.edit(tmp_path / name, PatientID="MRN2" if name == "other" and not shared else "MRN1")
     import_cases(project, table(tmp_path, f"{HEADER}a,S1,first,{POINT}\nb,S2,other,{POINT}\n"))
-    queued(project, tmp_path / "in")
+    send_to_mark(project, tmp_path / "in")
     done = withdrawal.withdraw(project, withdrawal.look_up(project, "S1").patient)
     assert (done.n_scans, marking.count_waiting(project)) == ((0, 1) if shared else (1, 0))
 
@@ -91,7 +94,7 @@ def test_withdrawal_takes_a_waiting_scan_that_only_its_header_ties_to_the_patien
 def test_a_patient_withdrawn_with_only_an_unmarked_scan_does_not_come_back_in_a_table(project, tmp_path):
     scans.write_axial(tmp_path / "in/scan")
     scans.edit(tmp_path / "in/scan", PatientID="MRN1")
-    queued(project, tmp_path / "in")
+    send_to_mark(project, tmp_path / "in")
     withdrawal.withdraw(project, withdrawal.look_up(project, "MRN1").patient)
     for header in ("MRN1", "relabelled"):
         scans.edit(tmp_path / "in/scan", PatientID=header)
@@ -105,10 +108,10 @@ def test_a_mark_beside_a_missing_slice_is_cut_when_the_whole_scan_comes(project,
         shutil.copytree(whole, tmp_path / "in/gap").iterdir(),
         key=lambda path: pydicom.dcmread(path).ImagePositionPatient[2],
     )[7].unlink()
-    queued(project, tmp_path / "in/gap")
+    send_to_mark(project, tmp_path / "in/gap")
     bob = acting(project, "bob", "reader")
     marking.save(bob, marking.take_next(bob).id, [[12, -30, -140], [12, -30, -85]])
     assert marking.problems(bob) == marking.problems(project)
     assert "Mark 1: slices are missing" in marking.problems(bob)[0][1]
-    assert queued(project, whole).n_cut_again == 1
+    assert send_to_mark(project, whole).n_cut_again == 1
     assert ([case.case_id for case in stored(project)], marking.problems(bob)) == (["marked-1-2", "marked-1-1"], [])

@@ -14,9 +14,7 @@ from medssl.workflows.importing.scan_queue import NOT_CHOSEN
 from medssl.workflows.reading import marking, saved_scans
 from support import scans
 from support.commands import exported, medssl, table
-from support.importing import acting, found_in, uploads, with_root, without_a_worker, zipped_scan
-from tests.workflows.importing.test_importing import stored
-from tests.workflows.importing.test_screening import queued
+from support.importing import acting, found_in, send_to_mark, stored, uploads, with_root, without_a_worker, zipped_scan
 
 NODULE, BESIDE, FAR = [12, -30, -140], [12, -25, -140], [12, -30, -165]
 HEADER = "case_id,path,x_mm,y_mm,z_mm,label\n"
@@ -32,7 +30,7 @@ def project(empty, tmp_path, monkeypatch):
 def bob(project, tmp_path):
     """A reader who has saved one mark on scan 1."""
     scans.write_noisy(tmp_path / "in/scan", 0, "MRN1")
-    queued(project, tmp_path / "in")
+    send_to_mark(project, tmp_path / "in")
     reader = acting(project, "bob", "reader")
     marking.save(reader, marking.take_next(reader).id, [NODULE])
     return reader
@@ -64,7 +62,7 @@ def test_a_near_point_in_a_converted_copy_of_the_scan_is_flagged(project, bob, t
 
 def test_a_waiting_scan_shows_the_cases_that_a_table_has_brought_since(project, tmp_path):
     scans.write_noisy(tmp_path / "in/scan", 0, "MRN1")
-    queued(project, tmp_path / "in")
+    send_to_mark(project, tmp_path / "in")
     import_cases(project, table(tmp_path, f"{HEADER}a,in/scan,12,-30,-140,\n"))
     (taken,) = marking.take_next(project).taken
     assert (taken.name, taken.point_mm) == ("Case a", pytest.approx(NODULE))
@@ -128,7 +126,7 @@ def test_a_reader_changes_only_their_own_scans_and_erases_no_answer(project, bob
 
 def test_an_uploaded_scan_can_be_reopened_for_a_day_and_after_another_upload(project, tmp_path, monkeypatch):
     files = uploads(zipped_scan(tmp_path))
-    queued(project, files)
+    send_to_mark(project, files)
     marking.save(project, marking.take_next(project).id, [])
     assert saved_scans.reopen(project, 1).is_saved
     with monkeypatch.context() as patch:
@@ -138,7 +136,7 @@ def test_an_uploaded_scan_can_be_reopened_for_a_day_and_after_another_upload(pro
     assert not found_in(project.folder, ["Doe_Jane"])
     with pytest.raises(MedsslError, match="imports it again"):
         saved_scans.reopen(project, 1)
-    queued(project, files)
+    send_to_mark(project, files)
     saved_scans.add_marks(project, 1, [[64, 4, -140]])
     assert in_use(project) == ["marked-1-1"]
 
@@ -147,5 +145,5 @@ def test_of_two_reconstructions_only_one_is_marked(project, tmp_path):
     for name, step in (("thick", 4), ("thin", 2)):
         scans.write_axial(tmp_path / "in" / name, range(-16, 17, step))
         scans.edit(tmp_path / "in" / name, StudyInstanceUID="1.2", SliceThickness=step)
-    assert queued(project, tmp_path / "in").left_out == [(None, "thick", NOT_CHOSEN)]
+    assert send_to_mark(project, tmp_path / "in").left_out == [(None, "thick", NOT_CHOSEN)]
     assert (marking.count_waiting(project), marking.take_next(project).n_slices) == (1, 17)
