@@ -42,6 +42,7 @@ def medssl() -> None:
 
 
 def main() -> None:
+    """Run the command line, and turn a refusal into one line and a failing exit status."""
     # A Windows console or pipe may have no φ.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     try:

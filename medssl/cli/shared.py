@@ -58,6 +58,7 @@ _REMEDIES = {
 
 
 def open_project(folder: Path) -> "Project":
+    """Open a project for whoever runs the command."""
     from medssl.store.project import Project
 
     return Project.open(folder)
@@ -79,12 +80,14 @@ def table_layout(
 
 
 def list_left_out(left_out: Sequence["RowNote"]) -> None:
+    """List the rows that were left out, and fail if there are any."""
     if left_out:
         list_rows("Left out", left_out)
         raise typer.Exit(1)
 
 
 def list_rows(heading: str, rows: Sequence["RowNote"]) -> None:
+    """Print each row's place and cause under a heading."""
     if rows:
         say(f"{heading} {len(rows):,}:")
     for row in rows:
@@ -93,4 +96,5 @@ def list_rows(heading: str, rows: Sequence["RowNote"]) -> None:
 
 
 def say(text: str) -> None:
+    """Print to the standard error, which keeps the standard output fit for a pipe."""
     print(text, file=sys.stderr, flush=True)

@@ -11,7 +11,8 @@ from medssl.stats.metrics import ReliabilityBin
 from medssl.stats.narrowing import Remedy
 
 # The properties that every project has among its labelling rates.
-SIZE, IMPORT = "Size in the image (mm)", "Import"
+SIZE = "Size in the image (mm)"
+IMPORT = "Import"
 
 
 class Interval(BaseModel):
@@ -23,6 +24,7 @@ class Interval(BaseModel):
 
     @classmethod
     def of(cls, estimate: float, interval: NDArray) -> "Interval":
+        """Return an estimate with the two ends in `interval`."""
         return cls(estimate=estimate, low=interval[0], high=interval[1])
 
 
@@ -45,7 +47,7 @@ class Metrics(BaseModel):
 
 
 class Truth(BaseModel):
-    """Of a synthetic project. `phi` is the fraction of each class that was labelled."""
+    """The known truth of a synthetic project. `phi` is the fraction of each class that was labelled."""
 
     prevalence: dict[str, float]
     phi: dict[str, float]
@@ -73,6 +75,7 @@ class ReaderBias(BaseModel):
 
     @property
     def is_biased(self) -> bool:
+        """Return whether these choices clearly labelled more of one class."""
         return bool(self.ratio and self.p is not None and self.p < SIGNIFICANCE and self.ratio.low > 1)
 
 
@@ -85,7 +88,12 @@ class Level(BaseModel):
 
 
 class Pattern(BaseModel):
-    """`routes` counts the labels by how their case was reached. `n_skipped` counts cases that still have none."""
+    """The labelling pattern: who chose what, when, and which kinds of case got a label.
+
+    Attributes:
+        n_skipped: The skipped cases that still have no label.
+        routes: The labels, counted by how their case was reached.
+    """
 
     n_skipped: int
     n_never_shown: int
@@ -107,7 +115,7 @@ class RoundRead(BaseModel):
 
 
 class Response(BaseModel):
-    """How one class's φ follows from its share of all cases: 1 / φ = base + slope × share."""
+    """How one class's φ follows from its prevalence: 1 / φ = base + slope × prevalence."""
 
     base: float
     slope: float
@@ -141,7 +149,7 @@ class Sensitivity(BaseModel):
 class Report(EstimateReport):
     """The primary estimate's figures at the top level, and everything else that the run found.
 
-    `n_labelled` and every share of a class leave out the cases that are not a nodule or are unreadable.
+    `n_labelled` and every prevalence leave out the cases that are not a nodule or are unreadable.
     `excluded_share` is their share of all cases, where there were enough of them to model.
     The last four fields say what has changed since the run, and are filled in when it is read.
 
@@ -197,17 +205,17 @@ class Report(EstimateReport):
 
     @property
     def assumes_class_alone(self) -> bool:
-        """Whether this was saved by a version before 0.3, whose intervals did not allow for selection by looks."""
+        """Return whether the run's method, that of medssl before 0.3, did not allow for selection by looks."""
         return "images" not in self.estimates
 
     @property
     def real_fraction(self) -> float:
-        """The fraction of the pool that is readable and a nodule."""
+        """Return the fraction of the pool that is readable and a nodule."""
         return 1 - (self.excluded_share.estimate if self.excluded_share else 0)
 
     @property
     def focus(self) -> str:
-        """`malignant`, or else the class whose share the labels get most wrong."""
+        """Return `malignant`, or else the class whose prevalence the labels get most wrong."""
 
         def gap(name: str) -> tuple[bool, float]:
             error = self.prevalence[name].estimate - self.labelled_share[name].estimate

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import tomli_w
 from cryptography.fernet import Fernet, InvalidToken
 
 from medssl.atomic_write import damaged_file, write_whole
@@ -19,6 +18,7 @@ from medssl.store.database.location import (
     DATABASE_FILE,
     SETTINGS_FILE,
     database_of,
+    format_settings,
     join_postgres,
     open_sqlite,
     read_settings,
@@ -47,7 +47,7 @@ class Project:
 
     @classmethod
     def create(cls, folder: Path, classes: Sequence[str], **options: Any) -> "Project":
-        """`options` are further fields of `ProjectSettings`."""
+        """Make a project in a new or empty folder. `options` are further fields of `ProjectSettings`."""
         settings = ProjectSettings.checked({"classes": [name.strip() for name in classes], **options}, "")
         check_vacant(folder)
         key = keys.new_key()
@@ -67,12 +67,15 @@ class Project:
         if not database.is_postgres:
             begin_tables()
         # Written last: this file is what makes the folder a project.
-        write_whole(folder / SETTINGS_FILE, tomli_w.dumps(settings.model_dump(mode="json")).encode())
+        write_whole(folder / SETTINGS_FILE, format_settings(settings.model_dump(mode="json")).encode())
         return cls(folder.resolve(), settings, database, key_fingerprint=keys.fingerprint(key))
 
     @classmethod
     def open(cls, folder: Path) -> "Project":
-        """On a disk that is full or read-only the project still opens, so that it can be backed up and exported."""
+        """Open a project, and upgrade it if it is of an earlier format.
+
+        On a disk that is full or read-only it still opens, so that it can be backed up and exported.
+        """
         values = read_settings(folder)
         if address := str(values.get("database", "")):
             return cls._open_on(database_of(folder, address), folder, values)
@@ -95,33 +98,37 @@ class Project:
             unwritten = upgrade_results(database, folder)
             return cls(folder.resolve(), settings, database, key_fingerprint=fingerprint, unwritten=unwritten)
         except MedsslError:
-            database.engine.dispose()
+            database.close()
             raise
 
     @property
     def classes(self) -> tuple[str, ...]:
+        """Return the classes, in the order of the settings."""
         return self.settings.classes
 
     @property
     def answers(self) -> tuple[str, ...]:
+        """Return all that a reader may answer: the classes, then the exclusions."""
         return (*self.classes, *EXCLUSIONS)
 
     def require(self, role: Role) -> None:
+        """Refuse an actor whose role is below this one."""
         if not self.actor.may_act_as(role):
             raise MedsslError(f"This needs the role '{role}', and yours is '{self.actor.role}'. Ask an admin.")
 
     def seal(self, text: str) -> str:
-        """For a path, which may hold a name: the database alone does not give it away."""
+        """Encrypt a path, which may hold a name, so that the database alone does not give it away."""
         return self._cipher.encrypt(text.encode()).decode()
 
     def unseal(self, sealed: str) -> str:
+        """Decrypt what `seal` returned."""
         try:
             return self._cipher.decrypt(sealed).decode()
         except InvalidToken:
             raise damaged_file(keys.KEY_FILE) from None
 
     def pseudonym(self, identifier: str) -> str:
-        """The same for one patient throughout this project, and meaningless without its key."""
+        """Return a hash that is the same for one patient throughout this project, and meaningless without its key."""
         return hmac.digest(self._key, identifier.encode(), "sha256")[:10].hex()
 
     @cached_property
@@ -134,6 +141,7 @@ class Project:
 
 
 def check_vacant(folder: Path) -> None:
+    """Refuse a place for a new project, unless it is an empty folder or not yet there."""
     if (folder / SETTINGS_FILE).exists():
         raise MedsslError(f"'{folder}' is already a project. Choose another folder.")
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):

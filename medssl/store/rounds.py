@@ -19,6 +19,8 @@ from medssl.store.schema.rounds import round_draws, rounds
 
 @dataclass(frozen=True)
 class Round:
+    """An audit or a learning round. `last_case` and `last_event` mark where the project stood when it began."""
+
     id: int
     kind: Kind
     started_by: str
@@ -28,10 +30,21 @@ class Round:
     last_event: int
     file: str
 
+    @property
+    def title(self) -> str:
+        """Return its name on the screen."""
+        return f"Audit {self.id}" if self.kind == "audit" else f"Learning round {self.id}"
+
 
 @dataclass(frozen=True)
 class FrozenPool:
-    """Row i is case i + 1. The last column of `predictions` is for "not a nodule" and "unreadable"."""
+    """The cases as a round found them. Row i is case i + 1.
+
+    Attributes:
+        frozen: Marks those that had no label, and so could be drawn.
+        chances: Each one's probability of being drawn.
+        predictions: By class, with a last column for "not a nodule" and "unreadable".
+    """
 
     frozen: NDArray
     chances: NDArray
@@ -40,7 +53,7 @@ class FrozenPool:
 
 @dataclass(frozen=True)
 class RoundProgress:
-    """A draw counts as skipped only while it has no label."""
+    """How far a round has come. A draw counts as skipped only while it has no label."""
 
     round: Round
     n_drawn: int
@@ -49,13 +62,14 @@ class RoundProgress:
 
     @property
     def is_complete(self) -> bool:
-        """Whether every draw has been answered or skipped."""
+        """Return whether every draw has been answered or skipped."""
         return self.n_answered + self.n_skipped >= self.n_drawn
 
 
 def create(
     connection: sa.Connection, project: Project, kind: Kind, frozen: FrozenPool, drawn: Sequence[int], last_event: int
 ) -> Round:
+    """Record a new round, with its pool and the cases that it drew."""
     file = f"rounds/{secrets.token_hex(8)}.safetensors"
     write_arrays(project.folder, file, vars(frozen))
     values = {"kind": kind, "started_by": project.actor.name, "last_case": len(frozen.frozen), "file": file}
@@ -67,20 +81,23 @@ def create(
 
 
 def every(connection: sa.Connection) -> list[Round]:
-    """Oldest first. Only the last can be open."""
+    """Return the rounds, oldest first. Only the last can be open."""
     return [Round(**row._asdict()) for row in connection.execute(rounds.select().order_by(rounds.c.id))]
 
 
 def draws(connection: sa.Connection, round_id: int) -> Sequence[int]:
+    """Return the numbers of a round's cases, in the order of the draw."""
     query = sa.select(round_draws.c.case).where(round_draws.c.round == round_id).order_by(round_draws.c.position)
     return connection.scalars(query).all()
 
 
 def read_frozen(project: Project, which: Round) -> FrozenPool:
+    """Return the pool that a round drew from."""
     return FrozenPool(**read_arrays(project.folder, which.file)[0])
 
 
 def progress(connection: sa.Connection, which: Round) -> RoundProgress:
+    """Count a round's draws, answers and skips."""
     skipped = sa.exists().where(
         events.c.case == queue.c.case, events.c.action == "skipped", events.c.id > which.last_event
     )
@@ -92,14 +109,17 @@ def progress(connection: sa.Connection, which: Round) -> RoundProgress:
 
 
 def open_round(connection: sa.Connection) -> RoundProgress | None:
-    row = connection.execute(rounds.select().where(rounds.c.closed_at.is_(None))).first()
-    return progress(connection, Round(**row._asdict())) if row else None
+    """Return the round that is open, if one is."""
+    return _newest(connection, rounds.c.closed_at.is_(None))
 
 
 def closed_after(connection: sa.Connection, moment: datetime) -> RoundProgress | None:
     """Return the last round to have closed since a moment by the database's clock."""
-    query = rounds.select().where(rounds.c.closed_at > moment).order_by(rounds.c.id.desc())
-    row = connection.execute(query).first()
+    return _newest(connection, rounds.c.closed_at > moment)
+
+
+def _newest(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> RoundProgress | None:
+    row = connection.execute(rounds.select().where(condition).order_by(rounds.c.id.desc())).first()
     return progress(connection, Round(**row._asdict())) if row else None
 
 
@@ -111,6 +131,6 @@ def case_ids(connection: sa.Connection, round_id: int) -> Sequence[str]:
 
 
 def close(connection: sa.Connection, round_id: int) -> bool:
-    """Returns whether it was open."""
+    """Close a round, and return whether it was open."""
     change = rounds.update().where(rounds.c.id == round_id, rounds.c.closed_at.is_(None))
     return bool(connection.execute(change.values(closed_at=Clock())).rowcount)

@@ -9,12 +9,15 @@ from medssl.errors import MedsslError
 from medssl.stats.rates.presets import LabelMeaning
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 
-MAX_CLASSES, MAX_CLASS_NAME = 20, 40
+MAX_CLASSES = 20
+MAX_CLASS_NAME = 40
 MAX_SIGN_IN_HOURS = 720
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
 
 class ProjectSettings(BaseModel):
+    """A project's settings, checked."""
+
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     classes: tuple[str, ...]
@@ -37,7 +40,7 @@ class ProjectSettings(BaseModel):
     @field_validator("public_url")
     @classmethod
     def _as_origin(cls, url: str) -> str:
-        """Spelled as a browser spells it in the Origin header."""
+        """Spell the address as a browser spells it in the Origin header."""
         if not url:
             return url
         parts = urlsplit(str(HttpUrl(url)))
@@ -76,11 +79,12 @@ class ProjectSettings(BaseModel):
         return classes
 
     def address(self, port: int) -> str:
-        """What links to the app begin with."""
+        """Return what links to the app begin with."""
         return self.public_url or f"http://127.0.0.1:{port}"
 
     @classmethod
     def checked(cls, values: dict[str, Any], place: str) -> "ProjectSettings":
+        """Return the settings, or refuse the first wrong one in a sentence that begins with `place`."""
         try:
             return cls(**values)
         except ValidationError as error:

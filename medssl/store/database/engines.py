@@ -7,7 +7,8 @@ import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 
-BUSY_TIMEOUT_S, CONNECT_TIMEOUT_S = 30, 10
+BUSY_TIMEOUT_S = 30
+CONNECT_TIMEOUT_S = 10
 EXAMPLE = "postgresql://USER@HOST:5432/NAME"
 
 _ON_CONNECTING = {
@@ -23,11 +24,12 @@ _ON_CONNECTING = {
 
 
 def sqlite_url(path: Path) -> sa.URL:
+    """Return the address of an SQLite file."""
     return sa.URL.create("sqlite", database=str(path))
 
 
 def postgres_url(address: str) -> sa.URL:
-    """No error quotes the address, which may hold a password."""
+    """Parse a PostgreSQL address. No error quotes it, since it may hold a password."""
     # With a second @, part of the password would be taken for the host, which errors do name.
     if address.count("@") > 1:
         raise MedsslError("The database's address has more than one @. In a name or a password, write it as %40.")
@@ -41,6 +43,7 @@ def postgres_url(address: str) -> sa.URL:
 
 
 def create_engine(url: sa.URL) -> sa.Engine:
+    """Return an engine whose connections commit durably, and wait a while for a lock."""
     # Transactions are begun by hand, since sqlite3's own leave out reads and schema changes.
     options: dict[str, Any] = {"connect_args": {"timeout": BUSY_TIMEOUT_S, "isolation_level": None}}
     if url.get_backend_name() == "postgresql":

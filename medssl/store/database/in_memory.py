@@ -21,7 +21,7 @@ from medssl.store.schema import REVISION
 
 
 class MemoryDatabase(Database):
-    """It touches no disk, so a killed process leaves nothing of it."""
+    """An SQLite database that touches no disk, so that a killed process leaves nothing of it."""
 
     def __init__(self) -> None:
         name = f"file:{secrets.token_hex(8)}"
@@ -35,7 +35,8 @@ class MemoryDatabase(Database):
         return self._anchor.serialize()
 
     def close(self) -> None:
-        self.engine.dispose()
+        """Close it, which frees its rows."""
+        super().close()
         self._anchor.close()
 
 
@@ -70,6 +71,7 @@ class ReadOnlyDatabase(MemoryDatabase):
                 migrate(connection)
 
     def writing(self) -> AbstractContextManager[sa.Connection]:  # type: ignore[override]
+        """Refuse to write, since the change would be lost with the process."""
         raise DiskError(DISK_FAULT)
 
 

@@ -1,6 +1,7 @@
 """Where a project's settings and rows are kept, and moving the rows from its SQLite file to PostgreSQL."""
 
 import tomllib
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -22,33 +23,42 @@ DATABASE_FILE = "medssl.db"
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
-    """As they stand in the file, unchecked."""
+    """Return a project's settings as they stand in its file, unchecked."""
     if not (folder / SETTINGS_FILE).is_file():
         raise MedsslError(f"'{folder}' is not a project: it has no {SETTINGS_FILE}. Make one with `medssl init`.")
     return parse_settings((folder / SETTINGS_FILE).read_bytes())
 
 
 def parse_settings(content: bytes) -> dict[str, Any]:
+    """Return the values in the bytes of a settings file."""
     try:
         return tomllib.loads(content.decode("utf-8-sig"))
     except ValueError as error:
         raise MedsslError(f"Cannot read {SETTINGS_FILE}: {error}.") from None
 
 
+def format_settings(values: dict[str, Any]) -> str:
+    """Return settings as TOML."""
+    # It is slow to import, and most commands write no settings.
+    import tomlkit
+
+    return tomlkit.dumps(values)
+
+
 def write_settings(folder: Path, changed: dict[str, Any]) -> None:
     """Change these lines of the file, and keep its comments."""
-    # It is slow to import, and needed nowhere else.
     import tomlkit
 
     document = tomlkit.parse((folder / SETTINGS_FILE).read_text("utf-8-sig"))
     document.update(changed)
     try:
-        write_whole(folder / SETTINGS_FILE, tomlkit.dumps(document).encode())
+        write_whole(folder / SETTINGS_FILE, format_settings(document).encode())
     except OSError as error:
         raise MedsslError(f"Cannot write {SETTINGS_FILE}: {error.strerror}.") from None
 
 
 def database_of(folder: Path, address: str) -> Database:
+    """Return the PostgreSQL database at an address or, without one, the folder's SQLite file."""
     return Database(postgres_url(address) if address else sqlite_url(folder.resolve() / DATABASE_FILE))
 
 
@@ -65,7 +75,7 @@ def open_sqlite(folder: Path) -> Database:
         if not database.revision():
             raise MedsslError(DAMAGED)
     except MedsslError:
-        database.engine.dispose()
+        database.close()
         raise
     return database
 
@@ -89,8 +99,7 @@ def move_rows(folder: Path, target: Database, *, address: str = "", asked: bool 
         address: Of the target, where the settings do not name it yet.
         asked: Unasked, only a project without cases is moved.
     """
-    source = open_sqlite(folder)
-    try:
+    with closing(open_sqlite(folder)) as source:
         source.upgrade()
         with source.writing() as old:
             if not asked and old.scalar(sa.select(cases.c.id).limit(1)):
@@ -103,14 +112,12 @@ def move_rows(folder: Path, target: Database, *, address: str = "", asked: bool 
             _refuse_writes(old)
             if address:
                 write_settings(folder, {"database": address})
-    finally:
-        source.engine.dispose()
     for suffix in ("", "-wal", "-shm"):
         (folder / f"{DATABASE_FILE}{suffix}").unlink(missing_ok=True)
 
 
 def _refuse_writes(old: sa.Connection) -> None:
-    """A process that still has the file open would otherwise confirm labels that nobody will read."""
+    """Make the old file refuse writes, or a process that has it open would confirm labels that nobody will read."""
     for table in metadata.tables:
         for change in ("insert", "update", "delete"):
             old.exec_driver_sql(

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +23,7 @@ Connection = sa.Connection
 
 NEWER = "A newer medssl wrote this project. Upgrade medssl to open it."
 DAMAGED = "The project's database is damaged. Nothing was changed: restore the last backup into a new folder."
+BUSY = "The project's database is busy. Nothing was changed: try again."
 DISK_FAULT = "The disk that holds the project's database is full, read-only or failing. Nothing was changed."
 
 _WRITE_LOCK = int.from_bytes(b"medssl")
@@ -41,7 +42,7 @@ _BEGIN_WRITING = {
 
 
 class DatabaseError(MedsslError):
-    """Its text may name the database's host or user, so it is not for someone who has not signed in."""
+    """The database failed. The text may name its host or user, so it is not for anyone who has not signed in."""
 
 
 class DatabaseUnavailableError(DatabaseError):
@@ -53,31 +54,36 @@ class DiskError(DatabaseUnavailableError):
 
 
 class Database:
+    """A project's tables, which are reached only through transactions."""
+
     def __init__(self, url: sa.URL) -> None:
         self.engine = create_engine(url)
         # Writers that waited inside the database would use up the connections that the one ahead of them needs.
-        self._turn = threading.Lock()
+        self._write_lock = threading.Lock()
 
     @property
     def is_postgres(self) -> bool:
+        """Return whether it is on a server, and not in an SQLite file."""
         return self.engine.name == "postgresql"
 
-    @contextmanager
-    def reading(self) -> Iterator[sa.Connection]:
-        """One consistent view, which never blocks a writer."""
-        with self._transaction(_BEGIN_READING) as connection:
-            yield connection
+    def close(self) -> None:
+        """Close its connections."""
+        self.engine.dispose()
+
+    def reading(self) -> AbstractContextManager[sa.Connection]:
+        """Begin a transaction with one consistent view, which never blocks a writer."""
+        return self._transaction(_BEGIN_READING)
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
-        """All or nothing, and on disk when the block ends. What it reads cannot change under it."""
-        if not self._turn.acquire(timeout=BUSY_TIMEOUT_S):
-            raise DatabaseUnavailableError("The project's database is busy. Nothing was changed: try again.")
+        """Begin a transaction that is on disk, whole, when the block ends. What it reads cannot change under it."""
+        if not self._write_lock.acquire(timeout=BUSY_TIMEOUT_S):
+            raise DatabaseUnavailableError(BUSY)
         try:
             with self._transaction(_BEGIN_WRITING) as connection:
                 yield connection
         finally:
-            self._turn.release()
+            self._write_lock.release()
 
     @contextmanager
     def _transaction(self, begin: dict[str, str]) -> Iterator[sa.Connection]:
@@ -86,7 +92,7 @@ class Database:
             yield connection
 
     def revision(self) -> str | None:
-        """That of its tables, if it has any. A newer medssl's is refused, and nothing is written."""
+        """Return the format of its tables, if it has any. A newer medssl's is refused, and nothing is written."""
         with self.reading() as connection:
             if not sa.inspect(connection).has_table("alembic_version"):
                 return None
@@ -106,10 +112,12 @@ class Database:
 
 
 def revision_of(connection: sa.Connection) -> str | None:
+    """Return the format that Alembic recorded."""
     return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
 
 
 def migrate(connection: sa.Connection) -> None:
+    """Run the migrations that the database lacks, within the caller's transaction."""
     from alembic import command
 
     settings = _alembic()
@@ -137,9 +145,9 @@ def explained_errors() -> Iterator[None]:
 
 
 def explain(error: Exception) -> DatabaseError:
-    """The driver's complaint, without the values that it was about."""
+    """Return the driver's complaint, without the values that it was about."""
     if isinstance(error, sa.exc.TimeoutError):
-        return DatabaseUnavailableError("The project's database is busy. Nothing was changed: try again.")
+        return DatabaseUnavailableError(BUSY)
     fault = getattr(error, "orig", error)
     cause = str(fault).partition("\n")[0].rstrip(". ")
     state = getattr(fault, "sqlstate", "")
@@ -160,12 +168,12 @@ def explain(error: Exception) -> DatabaseError:
 
 
 def now() -> datetime:
-    """UTC without a zone, as the database gives it back."""
+    """Return the time in UTC without a zone, as the database gives it back."""
     return datetime.now(UTC).replace(tzinfo=None)
 
 
 class Clock(FunctionElement[datetime]):
-    """`now` by the database's clock, for times that machines compare: their own clocks may disagree."""
+    """This is `now` by the database's clock, for times that machines compare, whose own clocks may disagree."""
 
     type = sa.DateTime()
     inherit_cache = True
@@ -179,5 +187,8 @@ def _clock(_element: Clock, compiler: Any, **_options: Any) -> str:
 
 
 def insert_if_new(table: sa.Table, *key: str) -> sa.Insert:
-    """Leaves out a row that repeats `key`, or any unique value if none is given. SQLite compiles this clause too."""
+    """Return an insert that skips a row which repeats `key`, or any unique value if none is given.
+
+    SQLite compiles PostgreSQL's clause too.
+    """
     return postgresql.insert(table).on_conflict_do_nothing(index_elements=key or None)

@@ -12,7 +12,7 @@ ROWS_AT_ONCE = 5000
 
 
 def build_tables(target: sa.Connection) -> None:
-    """In a database that has none of them."""
+    """Build the tables in a database that has none of them."""
     present = set(sa.inspect(target).get_table_names())
     if present & {"alembic_version", *metadata.tables}:
         raise MedsslError("That database is already in use. Give each project a new, empty database.")

@@ -6,7 +6,6 @@ import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
-from types import TracebackType
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,27 +19,26 @@ from medssl.errors import MedsslError
 from medssl.store import cases
 from medssl.store.project import Project
 
-CROPS_PER_FILE, BYTES_PER_FILE = 256, 16 * 2**20
+CROPS_PER_FILE = 256
+BYTES_PER_FILE = 16 * 2**20
 
 
 def digest(voxels: NDArray, geometry: dict[str, Any]) -> str:
+    """Return the hash of a crop's voxels and geometry, under which it is stored."""
     described = json.dumps([voxels.shape, geometry]).encode()
     return hashlib.sha256(described + voxels.tobytes()).hexdigest()[:32]
 
 
-def matches(voxels: NDArray, case: sa.Row) -> bool:
-    """Return whether these voxels and the case's geometry are what was imported."""
-    return digest(voxels, case.geometry) == case.crop_digest
-
-
 class CropWriter:
-    """Writes the crops of one import. Name them in the database before the block ends.
+    """A writer of one import's crops, which must be named in the database before the block ends.
 
     If the block fails, it takes away the files that no case names. If its process is killed, the next writer does.
     """
 
     def __init__(self, project: Project) -> None:
-        self.project, self.folder, self.batch = project, project.folder / "crops", secrets.token_hex(8)
+        self.project = project
+        self.folder = project.folder / "crops"
+        self.batch = secrets.token_hex(8)
         self.folder.mkdir(exist_ok=True)
         self.lock = FileLock(self.folder / f"{self.batch}.lock")
         self.names: list[str] = []
@@ -48,7 +46,7 @@ class CropWriter:
         self.n_bytes = 0
 
     def add(self, key: str, voxels: NDArray) -> str:
-        """Returns the name of the file that the crop will be in."""
+        """Take a crop, and return the name of the file that it will be in."""
         if len(self.waiting) == CROPS_PER_FILE or self.n_bytes > BYTES_PER_FILE:
             self.flush()
         if not self.waiting:
@@ -59,9 +57,11 @@ class CropWriter:
         return self.names[-1]
 
     def flush(self) -> None:
+        """Write the crops that are waiting."""
         if self.waiting:
             write_whole(self.folder / self.names[-1], save(self.waiting))
-        self.waiting, self.n_bytes = {}, 0
+        self.waiting = {}
+        self.n_bytes = 0
 
     def __enter__(self) -> "CropWriter":
         sweep(self.project)
@@ -69,7 +69,7 @@ class CropWriter:
         (self.folder / f"{self.batch}.pending").touch()
         return self
 
-    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+    def __exit__(self, *_error: object) -> None:
         self.lock.release()
         sweep(self.project)
 
@@ -103,7 +103,7 @@ def stored_voxels(project: Project, rows: Iterable[sa.Row]) -> Iterator[NDArray]
             with safe_open(project.folder / "crops" / name, "numpy") as file:
                 for case in wanted:
                     voxels = file.get_tensor(case.crop_digest)
-                    if not matches(voxels, case):
+                    if digest(voxels, case.geometry) != case.crop_digest:
                         raise _unreadable(project, wanted)
                     yield voxels
         except (FileNotFoundError, SafetensorError) as error:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -14,8 +15,16 @@ from medssl.store.schema.runs import runs
 
 
 @dataclass(frozen=True)
+class StoredCrop:
+    """What a case's voxels are checked against."""
+
+    digest: str
+    geometry: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Inventory:
-    """Files are named by their paths within the folder.
+    """The files that a project should hold, named by their paths within its folder.
 
     Attributes:
         crops: The digest and geometry of each case in use, by its file.
@@ -25,7 +34,7 @@ class Inventory:
         sealed: Any one text that was sealed with the key, if there is one.
     """
 
-    crops: dict[str, list[sa.Row]]
+    crops: dict[str, list[StoredCrop]]
     unerased: list[str]
     results: list[str]
     rounds: list[str]
@@ -37,10 +46,11 @@ class Inventory:
 
     @classmethod
     def take(cls, connection: sa.Connection) -> "Inventory":
+        """Read the inventory from the tables."""
         crops = defaultdict(list)
         in_use = sa.select(*cases.c["crop_file", "crop_digest", "geometry"]).filter_by(withdrawn_at=None)
-        for case in connection.execute(in_use):
-            crops[f"crops/{case.crop_file}"].append(case)
+        for file, digest, geometry in connection.execute(in_use):
+            crops[f"crops/{file}"].append(StoredCrop(digest, geometry))
         results = connection.scalars(sa.select(runs.c.result).filter_by(status="finished"))
         return cls(
             crops=dict(crops),
@@ -56,7 +66,7 @@ class Inventory:
 
 
 def count_withdrawn(connection: sa.Connection) -> int:
-    """Files are only ever added while this number stays the same."""
+    """Count the cases that are out of use. Files are only ever added while this number stays the same."""
     return connection.execute(sa.select(sa.func.count(cases.c.withdrawn_at))).scalar_one()
 
 

@@ -16,6 +16,7 @@ KEY_BYTES = 32
 
 
 def new_key() -> bytes:
+    """Return a random key for a new project."""
     return secrets.token_bytes(KEY_BYTES)
 
 
@@ -33,10 +34,12 @@ def is_sound(key: bytes, marked: str | None = None) -> bool:
 
 
 def fingerprint(key: bytes) -> str:
+    """Return a hash that identifies a key and gives nothing of it away."""
     return hmac.digest(key, b"ownership", "sha256").hex()
 
 
 def mark_owner(connection: sa.Connection, key: bytes) -> None:
+    """Record in a new database whose it is."""
     connection.execute(ownership.insert().values(project=fingerprint(key)))
 
 
@@ -46,4 +49,5 @@ def marked_owner(connection: sa.Connection) -> str | None:
 
 
 def cipher(key: bytes) -> Fernet:
+    """Return the cipher that seals paths, with a key derived from the project's."""
     return Fernet(base64.urlsafe_b64encode(hmac.digest(key, b"sealing", "sha256")))

@@ -34,7 +34,7 @@ cases = sa.Table(
     sa.Column("aliases", sa.JSON),
     # A withdrawn case keeps its number, so that the log stays whole. It has no image and no row in the queue.
     sa.Column("withdrawn_at", sa.DateTime),
-    # It was withdrawn alone, while its patient stays. Its hashes bar nothing from later imports.
+    # It was withdrawn alone, while its patient stays. Its hashes keep nothing out of later imports.
     sa.Column("removed", sa.Boolean, nullable=False, server_default=sa.false()),
     # The keyed hash of the DICOM study, where the patient came from a header. It becomes the patient if that
     # header's id proves to be shared.

@@ -32,7 +32,7 @@ queue = sa.Table(
     metadata,
     sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
     sa.Column("place", sa.Double, nullable=False),
-    # A case is read twice if this is below the project's share, so raising the share only adds cases.
+    # A case is read twice if this is below the project's `double_read`, so raising that only adds cases.
     sa.Column("second_read_draw", sa.Double, nullable=False),
     sa.Column("n_answers", sa.Integer, nullable=False),
     sa.Column("state", sa.Text, nullable=False, index=True),

@@ -1,1 +1,1 @@
-"""Backups, checks, withdrawal and the demo."""
+"""Backups, checks, moving, withdrawal and the demo."""

@@ -13,7 +13,6 @@ from fnmatch import fnmatch
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-import tomli_w
 from filelock import FileLock, Timeout
 from safetensors import SafetensorError
 
@@ -23,7 +22,7 @@ from medssl.jobs import client, queue
 from medssl.store import erasure
 from medssl.store.accounts import audit_log
 from medssl.store.database.in_memory import MemoryDatabase
-from medssl.store.database.location import DATABASE_FILE, SETTINGS_FILE, parse_settings, read_settings
+from medssl.store.database.location import DATABASE_FILE, SETTINGS_FILE, format_settings, parse_settings, read_settings
 from medssl.store.database.transactions import DatabaseError, now
 from medssl.store.database.transfer import copy_rows
 from medssl.store.folder import keys
@@ -54,7 +53,7 @@ UNREADABLE = (zipfile.BadZipFile, zlib.error, EOFError)
 
 @dataclass(frozen=True)
 class Backup:
-    """`missing` names the files that the project itself has lost or holds damaged."""
+    """A backup that was written. `missing` names the files that the project itself has lost or holds damaged."""
 
     n_cases: int
     n_bytes: int
@@ -62,7 +61,7 @@ class Backup:
 
 
 class _ChangedError(Exception):
-    """Files are only ever added, except by a withdrawal or a removal."""
+    """A withdrawal or a removal rewrote files during a backup. Otherwise files are only ever added."""
 
 
 def back_up(project: Project, path: Path) -> Backup:
@@ -86,7 +85,7 @@ def _back_up_once(project: Project, path: Path) -> Backup:
         with zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
             # The rows come first. Every file that they name was whole before they were written.
             inventory, damage = _write_rows(project, archive)
-            archive.writestr(SETTINGS_FILE, tomli_w.dumps(read_settings(project.folder) | {"database": ""}))
+            archive.writestr(SETTINGS_FILE, format_settings(read_settings(project.folder) | {"database": ""}))
             _write_files(project.folder, inventory, archive)
         damage += _verify(file, project, inventory)
         missing = [each.name for each in damage]
@@ -100,7 +99,7 @@ def _back_up_once(project: Project, path: Path) -> Backup:
 
 
 def _write_rows(project: Project, archive: zipfile.ZipFile) -> tuple[Inventory, list[Damage]]:
-    under_way = _errands_under_way(project)
+    under_way = _unfinished_tasks(project)
     with closing(MemoryDatabase()) as copy:
         with project.database.reading() as source, copy.writing() as target:
             copy_rows(source, target, leave_out=TABLES_LEFT_OUT)
@@ -112,14 +111,14 @@ def _write_rows(project: Project, archive: zipfile.ZipFile) -> tuple[Inventory, 
         "made_at": f"{now().isoformat()}Z",
         "n_cases": inventory.n_cases,
         "n_events": inventory.n_events,
-        "errands": under_way | _errands_under_way(project),
+        "errands": under_way | _unfinished_tasks(project),
     }
     archive.writestr(MANIFEST, json.dumps(manifest))
     return inventory, damage
 
 
-def _errands_under_way(project: Project) -> dict[str, list]:
-    """A full disk is just when a backup is wanted. Without the queue, a worker finds most errands by their rows."""
+def _unfinished_tasks(project: Project) -> dict[str, list]:
+    """A full disk is just when a backup is wanted. Without the queue, a worker finds most tasks by their rows."""
     try:
         return queue.unfinished_tasks(project)
     except DatabaseError:
@@ -135,7 +134,7 @@ def _write_files(folder: Path, inventory: Inventory, archive: zipfile.ZipFile) -
         # A file that has gone since it was listed was some job's draft. If it was needed, the verification says so.
         with suppress(FileNotFoundError, SafetensorError):
             if name in inventory.unerased:
-                archive.writestr(name, erasure.only_crops(path, {case.crop_digest for case in inventory.crops[name]}))
+                archive.writestr(name, erasure.only_crops(path, {crop.digest for crop in inventory.crops[name]}))
             else:
                 archive.write(path, name)
 
@@ -194,11 +193,13 @@ def _delete_abandoned_drafts(path: Path) -> None:
 
 
 def describe(missing: Sequence[str]) -> str:
+    """Say which files the project lacks."""
     names = ", ".join(missing[:N_NAMED]) + (" and more" if len(missing) > N_NAMED else "")
     return f"The project lacks {names} (missing or damaged: see `medssl check`)."
 
 
 def is_backup(path: Path) -> bool:
+    """Return whether a file is a zip with the parts of a backup."""
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         return {MANIFEST, SETTINGS_FILE, DATABASE_FILE} <= set(archive.namelist())
     return False
@@ -257,7 +258,7 @@ def _empty(folder: Path) -> None:
 
 
 def _unpack(path: Path, folder: Path) -> dict[str, list]:
-    """Write the backup's files, and return the errands that were under way."""
+    """Write the backup's files, and return the tasks that were under way."""
     try:
         with zipfile.ZipFile(path) as archive:
             members = [each for each in archive.infolist() if each.filename not in (MANIFEST, SETTINGS_FILE)]
@@ -282,8 +283,8 @@ def _for_a_copy(settings: bytes) -> bytes:
     """Turn the public address into a comment, or a test copy's links would lead people to the live project."""
     values = parse_settings(settings)
     address = values.pop("public_url", "")
-    comment = f"# {tomli_w.dumps({'public_url': address})}" if address else ""
-    return (tomli_w.dumps(values) + comment).encode()
+    comment = f"# {format_settings({'public_url': address})}" if address else ""
+    return (format_settings(values) + comment).encode()
 
 
 def former_address(path: Path) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-import sqlalchemy as sa
 from cryptography.fernet import InvalidToken
 from pydantic import ValidationError
 from safetensors import SafetensorError
@@ -13,20 +12,21 @@ from safetensors.numpy import load
 from medssl.errors import MedsslError
 from medssl.report.schema import Report
 from medssl.store.database.location import DATABASE_FILE
+from medssl.store.database.transactions import Connection
 from medssl.store.folder import arrays, crops, keys
-from medssl.store.folder.inventory import Inventory, count_withdrawn, tables_are_sound
+from medssl.store.folder.inventory import Inventory, StoredCrop, count_withdrawn, tables_are_sound
 from medssl.store.folder.results import REPORT_FILE
 from medssl.store.project import Project
 from medssl.workflows.runs.reporting import LATER, PER_CASE, RUN_ARRAYS
 
-# Returns the bytes of a file by its path within the project, or None if there is no such file.
-Reader = Callable[[str], bytes | None]
 # Returns what is wrong with a file's bytes, if anything is.
 Inspector = Callable[[bytes], str | None]
 
 
 @dataclass(frozen=True)
 class Damage:
+    """What is wrong with one file."""
+
     name: str
     cause: str
 
@@ -35,8 +35,8 @@ class Damage:
 
 
 @dataclass(frozen=True)
-class Checked:
-    """`n_cases` counts those in use, and `n_unerased` those out of use whose erasing is unfinished."""
+class CheckResult:
+    """What a check found. `n_cases` counts those in use, and `n_unerased` those whose erasing is unfinished."""
 
     damage: list[Damage]
     n_cases: int
@@ -44,7 +44,7 @@ class Checked:
     n_unerased: int
 
 
-def check(project: Project) -> Checked:
+def check(project: Project) -> CheckResult:
     """Read every file that the project's tables name. People can go on reading meanwhile."""
     project.require("admin")
 
@@ -61,7 +61,7 @@ def check(project: Project) -> Checked:
         damage += damage_to_files(project, inventory, read)
         if not (damage and is_outdated(project, inventory)):
             n_cases = inventory.n_cases - inventory.n_withdrawn
-            return Checked(damage, n_cases, len(inventory.results), len(inventory.unerased))
+            return CheckResult(damage, n_cases, len(inventory.results), len(inventory.unerased))
 
 
 def is_outdated(project: Project, inventory: Inventory) -> bool:
@@ -70,7 +70,8 @@ def is_outdated(project: Project, inventory: Inventory) -> bool:
         return count_withdrawn(connection) != inventory.n_withdrawn
 
 
-def damage_to_tables(project: Project, connection: sa.Connection, inventory: Inventory) -> list[Damage]:
+def damage_to_tables(project: Project, connection: Connection, inventory: Inventory) -> list[Damage]:
+    """Return what is wrong with the database."""
     if not tables_are_sound(connection):
         return [Damage(DATABASE_FILE, "fails SQLite's own check")]
     if not inventory.n_cases and crops.any_finished_file(project):
@@ -78,7 +79,8 @@ def damage_to_tables(project: Project, connection: sa.Connection, inventory: Inv
     return []
 
 
-def damage_to_files(project: Project, inventory: Inventory, read: Reader) -> list[Damage]:
+def damage_to_files(project: Project, inventory: Inventory, read: Callable[[str], bytes | None]) -> list[Damage]:
+    """Return what is wrong with the files. `read` gives one's bytes by its name, or None if it is not there."""
     found = []
     for name, inspect, needed in _expected_files(inventory):
         content = read(name)
@@ -115,12 +117,14 @@ def _inspect_key(inventory: Inventory, key: bytes) -> str | None:
     return None
 
 
-def _inspect_crops(cases: Sequence[sa.Row], content: bytes) -> str | None:
+def _inspect_crops(cases: Sequence[StoredCrop], content: bytes) -> str | None:
     try:
         stored = load(content)
     except SafetensorError:
         return f"is damaged, and none of its {len(cases):,} crops can be read"
-    n_sound = sum(case.crop_digest in stored and crops.matches(stored[case.crop_digest], case) for case in cases)
+    n_sound = sum(
+        each.digest in stored and crops.digest(stored[each.digest], each.geometry) == each.digest for each in cases
+    )
     if n_sound < len(cases):
         return f"is damaged: {len(cases) - n_sound:,} of its {len(cases):,} crops differ from their digests"
     return None

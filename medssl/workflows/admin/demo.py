@@ -18,12 +18,12 @@ from medssl.workflows.importing.case_import import Incoming, add_cases
 from medssl.workflows.reading.answers import SKIP_REASONS
 
 N_CASES = 480
-SHARES = (0.55, 0.25, 0.2)
+PREVALENCE = (0.55, 0.25, 0.2)
 # The simulated readers open this fraction of the cases. Each takes a part of those, and answers each class with
 # these chances.
 SHOWN = 0.8
 READERS = {f"{SIMULATED_READER} A": (0.7, (0.08, 0.35, 0.97)), f"{SIMULATED_READER} B": (0.3, (0.6, 0.6, 0.6))}
-SKIP_SHARES = (0.35, 0.3, 0.05, 0.1, 0.2)
+SKIP_REASON_CHANCES = (0.35, 0.3, 0.05, 0.1, 0.2)
 SCANNERS = ("synthetic scanner 1", "synthetic scanner 2")
 SEED = 0
 
@@ -40,7 +40,7 @@ def open_demo(folder: Path) -> Project:
         _fill(project)
     except BaseException:
         # The folder was empty a moment ago, and half a demo would pass for a whole one next time.
-        project.database.engine.dispose()
+        project.database.close()
         shutil.rmtree(folder, ignore_errors=True)
         raise
     return project
@@ -48,7 +48,7 @@ def open_demo(folder: Path) -> Project:
 
 def _fill(project: Project) -> None:
     rng = np.random.default_rng(SEED)
-    truth = rng.choice(len(CLASSES), N_CASES, p=SHARES).tolist()
+    truth = rng.choice(len(CLASSES), N_CASES, p=PREVALENCE).tolist()
     patients = np.cumsum(rng.random(N_CASES) < 0.75)
 
     def case(number: int, stream: np.random.Generator) -> Incoming:
@@ -63,7 +63,8 @@ def _fill(project: Project) -> None:
 
     events = []
     for number in rng.permutation(N_CASES)[: round(SHOWN * N_CASES)].tolist():
-        showing, reader = uuid.uuid4().hex, str(rng.choice(list(READERS), p=[part for part, _ in READERS.values()]))
+        showing = uuid.uuid4().hex
+        reader = str(rng.choice(list(READERS), p=[part for part, _ in READERS.values()]))
         shown = log.Event(
             operation=showing,
             case=number + 1,
@@ -73,7 +74,10 @@ def _fill(project: Project) -> None:
             prediction_visible=False,
         )
         skipped = replace(
-            shown, operation=f"{showing}-answer", action="skipped", reason=str(rng.choice(SKIP_REASONS, p=SKIP_SHARES))
+            shown,
+            operation=f"{showing}-answer",
+            action="skipped",
+            reason=str(rng.choice(SKIP_REASONS, p=SKIP_REASON_CHANCES)),
         )
         labelled = replace(skipped, action="labelled", label=CLASSES[truth[number]], reason=None)
         events += [shown, labelled if rng.random() < READERS[reader][1][truth[number]] else skipped]

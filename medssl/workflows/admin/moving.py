@@ -1,5 +1,6 @@
 """Moving a project from its SQLite file to PostgreSQL."""
 
+from contextlib import closing
 from pathlib import Path
 
 from medssl.errors import MedsslError
@@ -19,23 +20,17 @@ from medssl.store.settings import ProjectSettings
 
 
 def move(folder: Path, address: str = "") -> Project:
-    """To the empty database at `address`, or else the one that the settings name."""
+    """Move a project's rows to the empty database at `address`, or else to the one that its settings name."""
     values = read_settings(folder)
     if not (folder / DATABASE_FILE).is_file():
         raise MedsslError("This project has no SQLite file to move. To change servers, back it up and restore it.")
-    in_file = open_sqlite(folder)
-    try:
+    with closing(open_sqlite(folder)) as in_file:
         settings = ProjectSettings.checked(values, f"In {SETTINGS_FILE}, ")
-    finally:
-        in_file.engine.dispose()
     if not (address or settings.database):
         raise MedsslError(f"Give the database's address, as {EXAMPLE}, or set `database` in {SETTINGS_FILE}.")
-    target = database_of(folder, address or settings.database)
     errands = queue.unfinished_tasks(Project(folder.resolve(), settings, in_file))
-    try:
+    with closing(database_of(folder, address or settings.database)) as target:
         move_rows(folder, target, address=address)
-    finally:
-        target.engine.dispose()
     project = Project.open(folder)
     # Waiting runs need no such help: workers queue them again from their own rows.
     queue.resubmit(project, errands)
@@ -45,9 +40,11 @@ def move(folder: Path, address: str = "") -> Project:
 
 
 def holds_password(address: str) -> bool:
+    """Return whether a database's address has a password in it."""
     url = postgres_url(address)
     return bool(url.password) or any(key.endswith("password") for key in url.query)
 
 
 def with_password(address: str, password: str) -> str:
+    """Return a database's address with this password in it."""
     return postgres_url(address).set(drivername="postgresql", password=password).render_as_string(hide_password=False)

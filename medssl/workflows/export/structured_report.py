@@ -27,7 +27,7 @@ _MAY_BE_EMPTY = (
 
 @dataclass(frozen=True)
 class Finding:
-    """The point is in LPS. `axes_mm` holds the long axis and then the short, where they were measured."""
+    """One case, as its report states it. The point is in LPS, and `axes_mm` has any long axis and then the short."""
 
     case_id: str
     tracking_uid: str
@@ -40,7 +40,7 @@ class Finding:
 
 
 class Reporter:
-    """Writes the reports of one scan as a new series of its study, and so under its patient's name."""
+    """This writes the reports of one scan as a new series of its study, and so under its patient's name."""
 
     def __init__(self, headers: Sequence[Dataset], observer_uid: str) -> None:
         self.series_uid = hd.UID()
@@ -53,6 +53,7 @@ class Reporter:
             image.FrameOfReferenceUID = self.series_uid
 
     def report(self, finding: Finding, number: int) -> Dataset:
+        """Return a finding's report, as instance `number` of the series."""
         try:
             return self._report(finding, number)
         # highdicom's own text may quote a tag's value.
@@ -97,7 +98,7 @@ class Reporter:
         return report
 
     def _nearest(self, point_mm: NDArray) -> tuple[Dataset, int | None, NDArray]:
-        """The image and frame whose plane is nearest, and the point's (column, row) from that image's corner."""
+        """Return the image and frame whose plane is nearest, and the point's (column, row) from its corner."""
         image, frame, _ = min(self._planes, key=lambda plane: _distance_mm(plane[2], point_mm))
         return image, frame, hd.spatial.ReferenceToImageTransformer.for_image(image, frame)(point_mm[None])[0, :2]
 

@@ -8,6 +8,7 @@ down_revision = None
 
 
 def upgrade() -> None:
+    """Build the tables of format 1."""
     op.create_table(
         "imports",
         sa.Column("id", sa.Integer, primary_key=True),

@@ -12,6 +12,7 @@ down_revision = "1"
 
 
 def upgrade() -> None:
+    """Upgrade the tables of format 1."""
     _add_rounds()
     _add_import_facts()
     _add_withdrawal_and_intake()

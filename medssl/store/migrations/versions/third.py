@@ -8,6 +8,7 @@ down_revision = "2"
 
 
 def upgrade() -> None:
+    """Upgrade the tables of format 2."""
     op.add_column("cases", sa.Column("removed", sa.Boolean, nullable=False, server_default=sa.false()))
     op.add_column("cases", sa.Column("study", sa.Text))
     op.add_column("scans_to_mark", sa.Column("study", sa.Text))

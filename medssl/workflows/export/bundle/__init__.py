@@ -4,10 +4,11 @@ Nothing is written a second time for it. The networks are traced, and the prepro
 along with every module of medssl that it imports.
 """
 
+import inspect
 import json
 import re
 import warnings
-from importlib.util import find_spec
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ _OWN_IMPORT = re.compile(r"^from (medssl[\w.]*) import", re.MULTILINE)
 
 
 def write_bundle(project: Project, folder: Path) -> int:
-    """Returns the number of the run whose model it is."""
+    """Write the published model as a bundle, and return the number of its run."""
     with filling(project, folder):
         result = require_published(project)
         with project.database.reading() as connection:
@@ -39,6 +40,7 @@ def write_bundle(project: Project, folder: Path) -> int:
 
 
 def save_bundle(folder: Path, model: Model, report: Report, kind: str) -> None:
+    """Write a model's bundle into an empty folder. `kind` is that of the images it reads."""
     network = traced(model, len(report.classes))
     spec = model.ensemble.spec
     described = metadata(report, spec, kind)
@@ -49,26 +51,24 @@ def save_bundle(folder: Path, model: Model, report: Report, kind: str) -> None:
     with (folder / "models" / "model.pt").open("wb") as file:
         torch.save(network.state_dict(), file)
     (folder / "scripts" / "__init__.py").touch()
-    _copy_module(f"{__name__}.inference", folder / "scripts")
+    _copy_module(f"{__name__}.inference", folder / "scripts", "inference")
     (folder / "docs" / "README.md").write_text(readme(described, kind), "utf-8")
     for name, content in (("metadata", described), ("inference", _config(kind, spec.image_shape[-1]))):
         (folder / "configs" / f"{name}.json").write_text(json.dumps(content, indent=2), "utf-8")
 
 
-def _copy_module(name: str, scripts: Path) -> None:
-    """Copy a module and, in turn, those of medssl that it imports."""
-    path, spec = scripts / f"{name.rpartition('.')[2]}.py", find_spec(name)
-    assert spec
-    assert spec.origin
+def _copy_module(module: str, scripts: Path, stem: str) -> None:
+    """Copy a module and those of medssl that it imports. They keep their full names, so that no two collide."""
+    path = scripts / f"{stem}.py"
     if not path.exists():
-        source = Path(spec.origin).read_text("utf-8")
-        path.write_text(_OWN_IMPORT.sub(lambda own: f"from .{own[1].rpartition('.')[2]} import", source), "utf-8")
+        source = inspect.getsource(import_module(module))
+        path.write_text(_OWN_IMPORT.sub(lambda own: f"from .{own[1].replace('.', '__')} import", source), "utf-8")
         for imported in _OWN_IMPORT.findall(source):
-            _copy_module(imported, scripts)
+            _copy_module(imported, scripts, imported.replace(".", "__"))
 
 
 def _config(kind: str, side: int) -> dict[str, Any]:
-    """Class names are users' text, which MONAI would run if it began with `$`. So they stay in the metadata."""
+    """Return the inference config. Class names stay out of it, since MONAI would run one that began with `$`."""
 
     def script(name: str, **arguments: object) -> dict[str, object]:
         return {"_target_": f"scripts.inference.{name}", "_requires_": "@importable", **arguments}

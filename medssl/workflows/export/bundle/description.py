@@ -12,6 +12,7 @@ SCHEMA = "https://github.com/Project-MONAI/MONAI-extra-test-data/releases/downlo
 
 
 def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
+    """Return the contents of the bundle's `metadata.json`."""
     channels, *space = spec.image_shape
     outputs = [*report.classes, EXCLUDED][: spec.n_classes]
     image = {
@@ -35,7 +36,7 @@ def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
         "is_patch_data": False,
         "channel_def": dict(enumerate(outputs)),
     }
-    shares = ", ".join(f"{name} {figure.estimate:.1%}" for name, figure in report.prevalence.items())
+    prevalence = ", ".join(f"{name} {each.estimate:.1%}" for name, each in report.prevalence.items())
     return {
         "schema": SCHEMA,
         "version": f"{report.run}.0.0",
@@ -48,7 +49,7 @@ def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
         "task": f"Classify a {kind}",
         "description": (
             f"An ensemble of '{spec.network}' networks, trained on {report.n_labelled:,} labelled cases. Its "
-            f"probabilities are corrected for which cases were labelled, and calibrated to these shares: {shares}."
+            f"probabilities are corrected for which cases were labelled, and calibrated to this prevalence: {prevalence}."
         ),
         "authors": f"Exported by medssl {version('medssl')}",
         "copyright": "The owners of the project that it was trained in",
@@ -58,6 +59,7 @@ def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
 
 
 def readme(described: dict[str, Any], kind: str) -> str:
+    """Return the bundle's README, from its metadata."""
     inputs = (
         f"NIfTI files in Hounsfield units. The model sees {FIELD_MM:g} mm around the finding, which must be in the\n"
         "middle of the file unless `cases.csv` gives its `x_mm`, `y_mm` and `z_mm` (LPS)."

@@ -14,15 +14,26 @@ from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from medssl.errors import MedsslError
-from medssl.imaging.crop import AXIAL_SLICE, CUBE, Crop, box_around, check_has_air, check_is_crop, to_hounsfield
+from medssl.imaging.crop import (
+    AXIAL_SLICE,
+    CUBE,
+    Crop,
+    box_around,
+    check_has_air,
+    check_is_crop,
+    check_not_raw,
+    to_hounsfield,
+)
 from medssl.imaging.grid import network_grids
+from medssl.tables.formulas import escape_formula
 
-NIFTI, PICTURES = (".nii", ".nii.gz"), (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+NIFTI = (".nii", ".nii.gz")
+PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
 
 
 def list_cases(folder: str) -> list[dict[str, Any]]:
-    """The rows of the folder's `cases.csv` or, without one, its image files."""
+    """Return the rows of the folder's `cases.csv` or, without one, its image files."""
     root = Path(folder)
     if not (root / "cases.csv").is_file():
         paths = (path for path in sorted(root.iterdir()) if path.name.lower().endswith(NIFTI + PICTURES))
@@ -37,7 +48,7 @@ def list_cases(folder: str) -> list[dict[str, Any]]:
 
 @dataclass
 class LoadGrid(Transform):
-    """Replaces the path under "image" with its grid. "point_mm", if given, is the finding's place in LPS."""
+    """This transform replaces the path under "image" with its grid. Any "point_mm" is the finding's place in LPS."""
 
     kind: str
     side: int
@@ -51,12 +62,14 @@ class LoadGrid(Transform):
 
     def _nifti(self, path: Path, point_mm: Iterable[float] | None) -> Crop:
         image = LoadImage("NibabelReader", image_only=True)(path)
-        size, affine = np.array([*image.shape, 1][:3]), RAS_TO_LPS @ image.affine.numpy()
+        size = np.array([*image.shape, 1][:3])
+        affine = RAS_TO_LPS @ image.affine.numpy()
         values: NDArray = image.numpy().reshape(*size, -1).transpose(2, 1, 0, 3)
         if not self.kind.startswith("CT"):
             if values.min() < 0 or values.max() > 255 or (values % 1).any():
                 raise MedsslError("This model reads pictures with whole values from 0 to 255.")
             return Crop.plain(values.astype(np.uint8))
+        check_not_raw(values[::2, ::4, ::4])
         if point_mm is None:
             check_is_crop(size, np.linalg.norm(affine[:3, :3], axis=0))
             check_has_air(values)
@@ -75,7 +88,7 @@ def _picture(path: Path) -> Crop:
 
 @dataclass
 class Evaluator:
-    """Writes `predictions.csv`. MONAI's own evaluators need Ignite, which MONAI does not install."""
+    """This writes `predictions.csv`. MONAI's own evaluators need Ignite, which MONAI does not install."""
 
     loader: Iterable[dict[str, Any]]
     network: torch.nn.Module
@@ -86,17 +99,14 @@ class Evaluator:
 
     @torch.no_grad()
     def run(self) -> None:
+        """Score every case, and write the table."""
         described = json.loads(Path(self.bundle_root, "configs", "metadata.json").read_text("utf-8"))
         names = described["network_data_format"]["outputs"]["pred"]["channel_def"].values()
-        rows, device = [["case_id", *(f"p_{name}" for name in names)]], next(self.network.parameters()).device
+        rows = [["case_id", *(f"p_{name}" for name in names)]]
+        device = next(self.network.parameters()).device
         for batch in self.loader:
             found = self.postprocessing({"pred": self.inferer(batch["image"].to(device), self.network)})["pred"]
-            rows += [[_as_text(case_id), *p] for case_id, p in zip(batch["case_id"], found.tolist(), strict=True)]
+            rows += [[case_id, *p] for case_id, p in zip(batch["case_id"], found.tolist(), strict=True)]
         Path(self.output_dir).mkdir(parents=True, exist_ok=True)
         with Path(self.output_dir, "predictions.csv").open("w", newline="", encoding="utf-8") as file:
-            csv.writer(file).writerows(rows)
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a file's name that starts like a formula."""
-    return f"'{name}" if name.startswith(("=", "+", "-", "@", "\t", "\r")) else name
+            csv.writer(file).writerows(map(escape_formula, row) for row in rows)

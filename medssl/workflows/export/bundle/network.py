@@ -20,27 +20,33 @@ class _Logits(nn.Module):
 
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__()
-        self.spec, self.networks = ensemble.spec, nn.ModuleList(ensemble.networks)
+        self.spec = ensemble.spec
+        self.networks = nn.ModuleList(ensemble.networks)
         self.register_buffer("points", self.spec.points())
         self.register_buffer("rotations", fixed_rotations(self.spec.dims, N_ROTATIONS))
 
     def forward(self, image: Tensor) -> Tensor:
-        points, rotations = self.get_buffer("points"), self.get_buffer("rotations")
-        views = self.spec.scaled(torch.cat([sample(image, points, rotation) for rotation in rotations]))
+        """Return one image's logits, averaged over the views and the networks."""
+        points = self.get_buffer("points")
+        views = self.spec.scaled(torch.cat([sample(image, points, each) for each in self.get_buffer("rotations")]))
         return torch.cat([network(views) for network in self.networks]).mean(dim=0)
 
 
 class Calibrated(nn.Module):
-    """From grids to each class's chance given that the case is a nodule and, if modelled, the chance that it is not."""
+    """This gives each class's probability if the case is a nodule and, where modelled, that of its being none."""
 
     offsets: Tensor
 
     def __init__(self, logits: nn.Module, calibration: Calibration, n_classes: int, shape: list[int]) -> None:
         super().__init__()
-        self.logits, self.slope, self.n_classes, self.shape = logits, calibration.slope, n_classes, shape
+        self.logits = logits
+        self.slope = calibration.slope
+        self.n_classes = n_classes
+        self.shape = shape
         self.register_buffer("offsets", torch.tensor(calibration.offsets, dtype=torch.float32))
 
     def forward(self, images: Tensor) -> Tensor:
+        """Return the probabilities of a batch of grids."""
         # Any other grid would be sampled without complaint, at the wrong scale.
         if list(images.shape[1:]) != self.shape:
             raise ValueError("The images are not on the model's grid. Pass them through the bundle's preprocessing.")
@@ -49,14 +55,18 @@ class Calibrated(nn.Module):
 
 
 def traced(model: Model, n_classes: int) -> nn.Module:
-    """A trace keeps only the branches that its example took, so it is checked on other images before it is trusted."""
-    ensemble, calibration, spec = model.ensemble, model.calibration, model.ensemble.spec
+    """Return a model as TorchScript.
+
+    A trace keeps only the branches that its example took, so it is checked on other images before it is trusted.
+    """
+    ensemble = model.ensemble
+    spec = ensemble.spec
     noise = torch.rand(3, *spec.image_shape, generator=torch.Generator().manual_seed(0))
     images = spec.origin + spec.unit * (2 * noise - 1 if spec.hounsfield else noise)
     # The tracer warns of each shape that it fixes, and torch that TorchScript is old. MONAI loads nothing newer.
     with torch.no_grad(), warnings.catch_warnings(action="ignore"):
         logits = torch.jit.trace(_Logits(ensemble).eval(), images[:1], check_trace=False)
-        network = torch.jit.script(Calibrated(logits, calibration, n_classes, list(spec.image_shape)).eval())
+        network = torch.jit.script(Calibrated(logits, model.calibration, n_classes, list(spec.image_shape)).eval())
         with torch.jit.optimized_execution(False):
             found = torch.stack([logits(image) for image in images[1:].split(1)])
     if not np.allclose(found, ensemble.logits(images[1:]), rtol=TOLERANCE, atol=TOLERANCE):
