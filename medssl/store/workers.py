@@ -20,7 +20,7 @@ class Worker:
 
     id: str
     host: str
-    seat: str
+    device_lock: str
     device: str
     device_name: str
 
@@ -30,9 +30,9 @@ class Worker:
 
 
 def beat(connection: sa.Connection, worker: Worker) -> None:
-    """Enter the worker in place of the last one in its seat, or note that it is still there."""
+    """Enter the worker in place of the last one in its device_lock, or note that it is still there."""
     if not connection.execute(workers.update().filter_by(id=worker.id).values(alive_at=Clock())).rowcount:
-        connection.execute(workers.delete().filter_by(seat=worker.seat))
+        connection.execute(workers.delete().filter_by(device_lock=worker.device_lock))
         connection.execute(workers.insert().values(**vars(worker), alive_at=Clock()))
 
 
@@ -54,8 +54,10 @@ def is_a_copy(connection: sa.Connection, folder: Path) -> bool:
 
 def alive(connection: sa.Connection) -> list[Worker]:
     since = connection.execute(sa.select(Clock())).scalar_one() - SILENCE_LIMIT
-    query = sa.select(*workers.c["id", "host", "seat", "device", "device_name"]).where(workers.c.alive_at > since)
-    return [Worker(*row) for row in connection.execute(query.order_by(workers.c.host, workers.c.seat))]
+    query = sa.select(*workers.c["id", "host", "device_lock", "device", "device_name"]).where(
+        workers.c.alive_at > since
+    )
+    return [Worker(*row) for row in connection.execute(query.order_by(workers.c.host, workers.c.device_lock))]
 
 
 def registered(connection: sa.Connection) -> set[str]:

@@ -11,7 +11,7 @@ workers = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("host", sa.Text, nullable=False),
     # The lock that it holds. Whoever holds that lock next knows that this worker has ended.
-    sa.Column("seat", sa.Text, nullable=False),
+    sa.Column("device_lock", sa.Text, nullable=False),
     sa.Column("device", sa.Text, nullable=False),
     sa.Column("device_name", sa.Text, nullable=False),
     sa.Column("alive_at", sa.DateTime, nullable=False),

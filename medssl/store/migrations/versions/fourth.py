@@ -11,6 +11,7 @@ down_revision = "3"
 
 def upgrade() -> None:
     """Upgrade the tables of format 3. No file is touched, since a rollback could not put it back."""
+    op.alter_column("workers", "seat", new_column_name="device_lock")
     op.create_table("outdated_results", sa.Column("result", sa.Text, primary_key=True))
     op.execute(
         "INSERT INTO outdated_results SELECT result FROM runs "

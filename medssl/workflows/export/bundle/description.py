@@ -36,7 +36,7 @@ def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
         "is_patch_data": False,
         "channel_def": dict(enumerate(outputs)),
     }
-    prevalence = ", ".join(f"{name} {each.estimate:.1%}" for name, each in report.prevalence.items())
+    rates = ", ".join(f"{name} {each.estimate:.1%}" for name, each in report.prevalence.items())
     return {
         "schema": SCHEMA,
         "version": f"{report.run}.0.0",
@@ -49,7 +49,7 @@ def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
         "task": f"Classify a {kind}",
         "description": (
             f"An ensemble of '{spec.network}' networks, trained on {report.n_labelled:,} labelled cases. Its "
-            f"probabilities are corrected for which cases were labelled, and calibrated to this prevalence: {prevalence}."
+            f"probabilities are corrected for which cases were labelled, and calibrated to this prevalence: {rates}."
         ),
         "authors": f"Exported by medssl {version('medssl')}",
         "copyright": "The owners of the project that it was trained in",
