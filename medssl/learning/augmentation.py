@@ -29,14 +29,15 @@ STRONG = Strength(scale=0.15, shift=0.08, noise=0.07, brightness=0.07, contrast=
 
 def random_sample(images: Tensor, points: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
     """Sample each image, shape (batch, channels, *space), at its own random movement of `points`."""
-    n, dims = len(images), points.shape[-1]
+    n = len(images)
+    dims = points.shape[-1]
     rotations = orthogonal(torch.randn(n, dims, dims, generator=generator, device=images.device))
     zoom = 1 + _uniform(strength.scale, (n, 1, 1), generator)
     return sample(images, points, rotations * zoom, _uniform(strength.shift, (n, 1, dims), generator))
 
 
 def random_intensity(view: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
-    """Change each view's contrast and brightness, and add noise."""
+    """Change the contrast and brightness of each view, shape (batch, channels, *points), and add noise."""
     flat = view.flatten(2)
     n, channels, n_points = flat.shape
     noise = torch.randn(n, 1, n_points, generator=generator, device=view.device)
@@ -52,7 +53,7 @@ def _uniform(limit: float, shape: tuple[int, ...], generator: torch.Generator) -
 
 
 def fixed_rotations(dims: int, n_rotations: int) -> Tensor:
-    """The same rotations and mirrorings at every prediction, shape (n_rotations, dims, dims)."""
+    """Return the rotations and mirrorings that every prediction uses, shape (n_rotations, dims, dims)."""
     if dims == 3:
         return orthogonal(torch.randn(n_rotations, 3, 3, generator=torch.Generator().manual_seed(0)))
     # Steps of the golden angle stay evenly spread, and never map a fan of rays onto itself.
@@ -75,7 +76,7 @@ def sample(images: Tensor, points: Tensor, rotations: Tensor, shifts: Tensor | f
 
 
 def orthogonal(gaussian: Tensor) -> Tensor:
-    """Gram-Schmidt on the rows, which turns Gaussian matrices into uniform rotations and mirrorings.
+    """Turn Gaussian matrices into uniform rotations and mirrorings, by Gram-Schmidt on their rows.
 
     It is written out because a CUDA graph cannot hold `torch.linalg.qr`.
     """

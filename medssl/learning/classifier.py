@@ -57,11 +57,19 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         device: str = "auto",
         random_state: int | None = 0,
     ) -> None:
-        self.method, self.phi, self.rates, self.unsupervised = method, phi, rates, unsupervised
-        self.threshold_power, self.phi_prior, self.steps = threshold_power, phi_prior, steps
-        self.network, self.weights, self.hounsfield = network, weights, hounsfield
+        self.method = method
+        self.phi = phi
+        self.rates = rates
+        self.unsupervised = unsupervised
+        self.threshold_power = threshold_power
+        self.phi_prior = phi_prior
+        self.steps = steps
+        self.network = network
+        self.weights = weights
+        self.hounsfield = hounsfield
         self.all_labelled = all_labelled
-        self.device, self.random_state = device, random_state
+        self.device = device
+        self.random_state = random_state
 
     def fit(self, images: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
         """Train on labelled and unlabelled cases together.
@@ -72,7 +80,8 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
             y: Each case's class, or -1 where it is unlabelled.
             groups: Each case's patient.
         """
-        grids, given = _as_grids(images), np.asarray(y)
+        grids = _as_grids(images)
+        given = np.asarray(y)
         if given.shape != (len(grids),):
             raise MedsslError(f"y has shape {given.shape}, but there are {len(grids)} images.")
         if any(map(is_missing, given.tolist())) or (given.dtype == np.uint8 and given.max() == 255):
@@ -85,25 +94,31 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         labels[labelled] = codes
         names = [str(name) for name in classes]
         options = self.get_params() | {"rates": self._rates(names), "all_labelled": tuple(map(str, self.all_labelled))}
-        hounsfield, seed = options.pop("hounsfield"), options.pop("random_state")
+        hounsfield = options.pop("hounsfield")
+        seed = options.pop("random_state")
         if seed is None:
             seed = secrets.randbits(32)
         if hounsfield is None:
             hounsfield = grids.shape[1] == 1 and bool(grids.min() < LUNG_BELOW_HU)
-        pool, settings = Pool.of(labels, groups, len(classes)), RunSettings(**options, seed=seed)
+        pool = Pool.of(labels, groups, len(classes))
+        settings = RunSettings(**options, seed=seed)
         self._fit = cross_fit(grids, pool, settings, classes=names, hounsfield=hounsfield)
 
         findings = self._fit.findings
-        self.classes_, self.image_shape_ = classes, np.shape(images)[1:]
-        self.phi_, self.phi_interval_ = findings.primary.phi, findings.primary.phi_interval
-        self.prevalence_, self.prevalence_interval_ = findings.primary.prevalence, findings.primary.prevalence_interval
+        self.classes_ = classes
+        self.image_shape_ = np.shape(images)[1:]
+        self.phi_ = findings.primary.phi
+        self.phi_interval_ = findings.primary.phi_interval
+        self.prevalence_ = findings.primary.prevalence
+        self.prevalence_interval_ = findings.primary.prevalence_interval
         self.oof_proba_ = findings.primary.calibration.probabilities(self._fit.published.logits)
         self.extrapolated_ = findings.fit.extrapolated
-        self.mechanism_, self.conflicts_ = findings.mechanism, findings.conflicts
+        self.mechanism_ = findings.mechanism
+        self.conflicts_ = findings.conflicts
         return self
 
     def predict_proba(self, images: ArrayLike) -> NDArray:
-        """Calibrated probabilities, shape (n, n_classes), in the order of `classes_`."""
+        """Return calibrated probabilities, shape (n, n_classes), in the order of `classes_`."""
         grids = self._new_grids(images)
         return self._fit.predict(grids)
 
@@ -114,11 +129,12 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         return self._fit.support.lacks(grids)
 
     def predict(self, images: ArrayLike) -> NDArray:
+        """Return each case's most probable class."""
         best = self.predict_proba(images).argmax(axis=1)
-        return np.asarray(self.classes_[best])
+        return self.classes_[best]
 
     def score(self, images: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """Accuracy on the cases of `y` that are labelled."""
+        """Return the accuracy on the cases of `y` that are labelled."""
         labelled = _is_labelled(np.asarray(y))
         weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
         return float(np.average(self.predict(np.asarray(images)[labelled]) == np.asarray(y)[labelled], weights=weights))
@@ -130,21 +146,23 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         return _as_grids(images)
 
     def _rates(self, names: list[str]) -> Rates | None:
+        if self.rates is None:
+            return None
         # A pandas Series is no Mapping, but its index names the classes all the same.
-        if self.rates is not None and hasattr(self.rates, "items"):
+        if hasattr(self.rates, "items"):
             return Rates.of({str(name): rate for name, rate in self.rates.items()}, names)
-        if self.rates is not None and len(self.rates) != len(names):
+        if len(self.rates) != len(names):
             raise MedsslError(f"There are {len(self.rates)} rates for {len(names)} classes.")
-        return None if self.rates is None else Rates.of(dict(zip(names, self.rates, strict=True)), names)
+        return Rates.of(dict(zip(names, self.rates, strict=True)), names)
 
 
 def _is_labelled(y: NDArray) -> NDArray:
     # NumPy turns -1 into text in a list that also has class names.
-    return np.asarray((y != UNLABELLED) & (y != str(UNLABELLED)))
+    return (y != UNLABELLED) & (y != str(UNLABELLED))
 
 
 def _as_grids(images: ArrayLike) -> NDArray:
-    """Shape (n, channels, *space), in a type that torch indexes, and small enough to sample without aliasing."""
+    """Return shape (n, channels, *space), in a type that torch indexes, small enough to sample without aliasing."""
     grids = np.asarray(images)
     if grids.ndim > 3 and grids.shape[-1] in (1, 3):
         grids = np.moveaxis(grids, -1, 1)
@@ -161,6 +179,5 @@ def _as_grids(images: ArrayLike) -> NDArray:
     if max(grids.shape[2:]) <= MAX_SIDE:
         return grids
     size = [min(side, MAX_SIDE) for side in grids.shape[2:]]
-    return torch.cat(
-        [interpolate(part.float(), size, mode="area") for part in torch.from_numpy(grids).split(64)]
-    ).numpy()
+    parts = torch.from_numpy(grids).split(64)
+    return torch.cat([interpolate(part.float(), size, mode="area") for part in parts]).numpy()

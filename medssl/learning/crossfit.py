@@ -46,19 +46,19 @@ class Fit:
     network: str
 
     def predict(self, images: NDArray) -> NDArray:
-        """Calibrated probabilities of new cases."""
+        """Return the calibrated probabilities of new cases, shape (n_images, n_classes)."""
         logits = self.published.ensemble.logits(torch.from_numpy(images))
         return self.findings.primary.calibration.probabilities(logits)
 
 
 class Observer:
-    """Is told how a run is going. Either call may raise, which ends the run."""
+    """A listener that is told how a run is going. Either call may raise, which ends the run."""
 
     def progress(self, stage: str, losses: NDArray, fraction: float) -> None:
-        """`losses` holds the stage's steps so far; `fraction` is of the whole run."""
+        """Receive the losses of the stage's steps so far, and the fraction of the whole run that is done."""
 
     def provisional(self, fit: Fit) -> None:
-        """The result of the first stage."""
+        """Receive the result of the first stage."""
 
 
 def cross_fit(
@@ -83,21 +83,21 @@ def cross_fit(
     check_trainable(pool, classes)
     rates = feasible_rates(pool, classes, settings)
     statement = Statement.of(settings.chosen_by, settings.all_labelled, classes[: pool.n_real_classes])
-    observer, design = observer or Observer(), design or Design.unknown(pool)
+    observer = observer or Observer()
+    design = design or Design.unknown(pool)
     assumed = {"mcar": pool.counts / pool.counts.sum(), "balanced": np.full(pool.n_classes, 1 / pool.n_classes)}
     # A φ that is learnt in training sees every label, and so already includes the rounds.
     is_learnt = settings.phi not in ("auto", MOMENTS, RATES, *assumed)
-    drawn = 0.0 if is_learnt else design.round_chances
+    round_chances = 0.0 if is_learnt else design.round_chances
     trainer = StageTrainer(
-        images, pool, settings, hounsfield=hounsfield, on_progress=observer.progress, round_chances=drawn
+        images, pool, settings, hounsfield=hounsfield, on_progress=observer.progress, round_chances=round_chances
     )
     covariates = (metadata or Covariates(pool.n_cases)).with_measured(appearance(images, hounsfield=hounsfield))
     network = trainer.spec.network
 
-    def conclude(published: Stage, trained: Stage, shares: NDArray | None) -> Fit:
-        chosen: tuple[str, NDArray | None] | None = (MOMENTS, None) if settings.phi == MOMENTS else None
-        if shares is not None:
-            chosen = (settings.phi, pool.among_real(shares))
+    def conclude(published: Stage, trained: Stage, prevalence: NDArray | None) -> Fit:
+        is_named = prevalence is not None or settings.phi == MOMENTS
+        chosen = (settings.phi, prevalence) if is_named else None
         findings = weigh_evidence(
             published.logits,
             pool,
@@ -112,8 +112,8 @@ def cross_fit(
 
     at_random = np.full(pool.n_classes, pool.labelled.mean())
     first = trainer.train("supervised", Risk(replace(settings, method="supervised"), at_random))
-    shares = assumed.get(settings.phi)
-    provisional = conclude(first, first, shares)
+    prevalence = assumed.get(settings.phi)
+    provisional = conclude(first, first, prevalence)
     observer.provisional(provisional)
 
     if settings.phi == "mle":
@@ -125,14 +125,14 @@ def cross_fit(
     second = trainer.train(settings.method, make_objective(settings, phi, pool.counts / pool.n_cases), first)
     if is_learnt:
         # A φ that was learnt in training need not make the unlabelled cases add up.
-        shares = (pool.counts + feasible(pool.counts * (1 / second.phi - 1), pool.n_unlabelled)) / pool.n_cases
-    final = conclude(_best(first, second, pool), second, shares)
+        prevalence = (pool.counts + feasible(pool.counts * (1 / second.phi - 1), pool.n_unlabelled)) / pool.n_cases
+    final = conclude(_best(first, second, pool), second, prevalence)
     support = Support.of(images, covariates.measured().matrix, final.findings.fit.extrapolated, hounsfield=hounsfield)
     return replace(final, support=support)
 
 
 def _best(first: Stage, second: Stage, pool: Pool) -> Stage:
-    """The blend of the two stages, unless one alone is clearly the more likely out of fold."""
+    """Return the blend of the two stages, unless one alone is clearly the more likely out of fold."""
     both = replace(first.ensemble, networks=[*first.ensemble.networks, *second.ensemble.networks])
     blend = Stage("blend", both, (first.logits + second.logits) / 2, second.phi)
 

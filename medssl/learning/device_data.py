@@ -16,11 +16,11 @@ BYTES_PER_COPY = 2**28
 
 @dataclass(frozen=True)
 class DeviceData:
-    """Each array has a row for every case that is held.
+    """The cases that are held on the device. Each array has a row for every one of them.
 
     Attributes:
         cases: Their rows in the pool.
-        stands_for: How many of the pool's cases each represents. It is 1 where the whole pool fits.
+        sampling_weights: How many of the pool's cases each represents. It is 1 where the whole pool fits.
     """
 
     spec: NetworkSpec
@@ -28,7 +28,7 @@ class DeviceData:
     images: Tensor
     labels: NDArray
     round_chances: Tensor
-    stands_for: NDArray
+    sampling_weights: NDArray
 
     @classmethod
     def load(
@@ -40,25 +40,23 @@ class DeviceData:
         rng: np.random.Generator,
         round_chances: NDArray | float = 0.0,
     ) -> "DeviceData":
-        """The whole pool or, if that is too large, a random part whose weighted risk is unbiased for the whole."""
-        cases, stands_for = _thinned(labels, capacity(images, device), rng)
+        """Load the whole pool or, if it is too large, a random part whose weighted risk is unbiased."""
+        cases, sampling_weights = _thinned(labels, capacity(images, device), rng)
         whole = torch.from_numpy(images)
         if len(cases) == len(images):
             held = whole.to(device)
         else:
             # In pieces, so that the host needs no second copy.
-            held, step = (
-                whole.new_empty((len(cases), *images.shape[1:]), device=device),
-                BYTES_PER_COPY // images[0].nbytes + 1,
-            )
+            held = whole.new_empty((len(cases), *images.shape[1:]), device=device)
+            step = BYTES_PER_COPY // images[0].nbytes + 1
             for part, rows in zip(held.split(step), torch.from_numpy(cases).split(step), strict=True):
                 part.copy_(whole[rows])
-        drawn = torch.tensor(np.broadcast_to(round_chances, len(images))[cases], dtype=torch.float32, device=device)
-        return cls(spec, cases, held, labels[cases], drawn, stands_for)
+        chances = torch.tensor(np.broadcast_to(round_chances, len(images))[cases], dtype=torch.float32, device=device)
+        return cls(spec, cases, held, labels[cases], chances, sampling_weights)
 
 
 def capacity(images: NDArray, device: torch.device) -> int:
-    """How many of `images` the device can hold."""
+    """Return how many of `images` the device can hold."""
     if device.type == "cpu":
         return len(images)
     # torch keeps what an earlier run has freed, and the driver counts that as taken.
@@ -67,13 +65,16 @@ def capacity(images: NDArray, device: torch.device) -> int:
 
 
 def _thinned(labels: NDArray, n_held: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
-    """Only the largest groups lose cases, and as a rule that is just the unlabelled ones."""
+    """Return the rows to keep and their sampling weights. Only the largest groups lose cases.
+
+    As a rule, that is just the unlabelled ones.
+    """
     if n_held >= len(labels):
         return np.arange(len(labels)), np.ones(len(labels))
     groups = sorted((np.flatnonzero(labels == label) for label in np.unique(labels)), key=len)
-    stands_for = np.zeros(len(labels))
+    sampling_weights = np.zeros(len(labels))
     for place, group in enumerate(groups):
         n_kept = int(np.clip(n_held // (len(groups) - place), 1, len(group)))
-        stands_for[rng.choice(group, n_kept, replace=False)] = len(group) / n_kept
+        sampling_weights[rng.choice(group, n_kept, replace=False)] = len(group) / n_kept
         n_held -= n_kept
-    return np.flatnonzero(stands_for), stands_for[stands_for > 0]
+    return np.flatnonzero(sampling_weights), sampling_weights[sampling_weights > 0]

@@ -22,14 +22,17 @@ GLOBAL_GENERATOR = threading.Lock()
 
 @dataclass(frozen=True)
 class Ensemble:
+    """Networks of one spec, whose logits are averaged."""
+
     spec: NetworkSpec
     networks: Sequence[nn.Module]
 
     @torch.no_grad()
     def logits(self, images: Tensor, cases: NDArray | None = None) -> NDArray:
-        """Mean logits over the networks and a fixed set of rotations, for `cases` or else for every image."""
+        """Return the mean logits over the networks and fixed rotations, for `cases` or for every image."""
         device = next(self.networks[0].parameters()).device
-        points, rotations = self.spec.points().to(device), fixed_rotations(self.spec.dims, N_ROTATIONS).to(device)
+        points = self.spec.points().to(device)
+        rotations = fixed_rotations(self.spec.dims, N_ROTATIONS).to(device)
         rows = torch.as_tensor(np.arange(len(images)) if cases is None else cases, device=images.device)
         size = max(int(np.prod(self.spec.image_shape)), points.numel())
         batches = []
@@ -42,13 +45,17 @@ class Ensemble:
         return torch.cat(batches).cpu().numpy()
 
     def to_arrays(self) -> tuple[dict[str, NDArray], dict[str, str]]:
-        """The weights, and the text from which `from_arrays` rebuilds their networks."""
+        """Return the weights, and the text from which `from_arrays` rebuilds their networks.
+
+        Saved models hold the spec under the key `blueprint`.
+        """
         state = nn.ModuleList(self.networks).state_dict()
         weights = {name: tensor.cpu().contiguous().numpy() for name, tensor in state.items()}
         return weights, {"blueprint": json.dumps(asdict(self.spec)), "n_networks": str(len(self.networks))}
 
     @classmethod
     def from_arrays(cls, weights: dict[str, NDArray], notes: dict[str, str], device: torch.device) -> "Ensemble":
+        """Rebuild on `device` the ensemble that `to_arrays` saved."""
         saved = json.loads(notes["blueprint"])
         spec = NetworkSpec(**{**saved, "image_shape": tuple(saved["image_shape"])})
         with GLOBAL_GENERATOR:

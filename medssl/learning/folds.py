@@ -26,17 +26,20 @@ def check_trainable(pool: Pool, classes: Sequence[object]) -> None:
 
 def feasible_rates(pool: Pool, classes: Sequence[object], settings: RunSettings) -> Rates | None:
     """Return the part of the rates that the labels allow. Refuse rates, or equal classes, that they rule out."""
-    pool, classes = pool.real(), classes[: pool.n_real_classes]
+    pool = pool.real()
+    classes = classes[: pool.n_classes]
     if settings.phi == "balanced":
-        equal = (1 / pool.n_classes,) * pool.n_classes
-        Rates(equal, equal).feasible_for(pool, classes)
+        Rates.exactly([1 / pool.n_classes] * pool.n_classes).feasible_for(pool, classes)
     return settings.rates and settings.rates.feasible_for(pool, classes)
 
 
 def assign_folds(pool: Pool, rng: np.random.Generator) -> NDArray:
-    """Each case's fold. Patients are dealt in order of their rarest label, which spreads every class evenly."""
+    """Return each case's fold.
+
+    Patients are dealt in order of their rarest label, which spreads every class evenly.
+    """
     rarity = np.r_[pool.counts.argsort().argsort(), pool.n_classes][pool.labels]
     rarest = np.full(pool.patients.max() + 1, pool.n_classes)
     np.minimum.at(rarest, pool.patients, rarity)
     order = np.lexsort((rng.random(len(rarest)), rarest))
-    return np.asarray(order.argsort()[pool.patients] % N_FOLDS)
+    return order.argsort()[pool.patients] % N_FOLDS

@@ -14,11 +14,11 @@ from medssl.learning.step import FoldTrainer
 WARM_UP_STEPS = 3
 STEPS_BETWEEN_REPORTS = {"cpu": 10, "cuda": 50}
 
-Advance = Callable[[int], None]
+Advance = Callable[[int], object]
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` is a GPU where there is one."""
+    """Return the device of that name. `auto` is a GPU where there is one."""
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
     index = int(name.partition(":")[2] or 0)
@@ -34,7 +34,8 @@ def train_folds(trainers: Sequence[FoldTrainer], report: Callable[[NDArray], Non
         report: Called now and then with each step's loss so far, averaged over the folds. It may raise to stop.
         graphs: Whether a GPU may replay captured steps.
     """
-    device, n_steps = trainers[0].device, len(trainers[0].losses)
+    device = trainers[0].device
+    n_steps = len(trainers[0].losses)
     stride = STEPS_BETWEEN_REPORTS[device.type]
     runner = _threads(trainers) if device.type == "cpu" else _streams(trainers, graphs=graphs)
     with runner as advance:
@@ -48,28 +49,24 @@ def train_folds(trainers: Sequence[FoldTrainer], report: Callable[[NDArray], Non
 
 @contextmanager
 def _threads(trainers: Sequence[FoldTrainer]) -> Iterator[Advance]:
-    """Small operations split badly across cores, so each fold gets a thread and its share of the cores."""
+    """Give each fold a thread and its part of the cores, since small operations split badly across cores."""
     n_cores = torch.get_num_threads()
-    share = max(1, n_cores // len(trainers))
+    cores_per_fold = max(1, n_cores // len(trainers))
 
     def run(trainer: FoldTrainer, n_steps: int) -> None:
         for _ in range(n_steps):
             trainer.step()
 
     try:
-        with ThreadPoolExecutor(len(trainers), initializer=torch.set_num_threads, initargs=(share,)) as threads:
-
-            def advance(n_steps: int) -> None:
-                list(threads.map(run, trainers, [n_steps] * len(trainers)))
-
-            yield advance
+        with ThreadPoolExecutor(len(trainers), initializer=torch.set_num_threads, initargs=(cores_per_fold,)) as pool:
+            yield lambda n_steps: list(pool.map(run, trainers, [n_steps] * len(trainers)))
     finally:
         torch.set_num_threads(n_cores)
 
 
 @contextmanager
 def _streams(trainers: Sequence[FoldTrainer], *, graphs: bool) -> Iterator[Advance]:
-    """One small network cannot fill a GPU, so each fold runs on a stream of its own."""
+    """Run each fold on a CUDA stream of its own, since one small network cannot fill a GPU."""
     with torch.cuda.device(trainers[0].device):
         folds = [_GraphedFold(trainer, capture=graphs and trainer.objective.capturable) for trainer in trainers]
 
@@ -88,7 +85,8 @@ class _GraphedFold:
     """Steps eagerly until the optimiser's state and cuDNN's plans exist, then captures a step and replays it."""
 
     def __init__(self, trainer: FoldTrainer, *, capture: bool) -> None:
-        self.trainer, self.capture = trainer, capture
+        self.trainer = trainer
+        self.capture = capture
         self.stream = torch.cuda.Stream()
         self.graph: torch.cuda.CUDAGraph | None = None
         self.n_eager_steps = 0

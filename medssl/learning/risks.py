@@ -19,7 +19,10 @@ UNSUPERVISED_CAP = 5.0
 
 
 def supervised_loss(logits: Tensor, y: Tensor, strong_logits: Tensor | None = None) -> Tensor:
-    """L for each case, zero where it is unlabelled. With two views it is their mean."""
+    """Return the cross-entropy L of each case, shape (batch,), and zero where it is unlabelled.
+
+    With two views it is their mean.
+    """
     views = [logits] if strong_logits is None else [logits, strong_logits]
     losses = [cross_entropy(view, y, ignore_index=UNLABELLED, reduction="none") for view in views]
     return torch.stack(losses).mean(dim=0)
@@ -28,7 +31,7 @@ def supervised_loss(logits: Tensor, y: Tensor, strong_logits: Tensor | None = No
 def unsupervised_loss(
     kind: str, logits: Tensor, strong_logits: Tensor | None = None, threshold: Tensor | float = THRESHOLD
 ) -> Tensor:
-    """H for each case. `threshold` is one number, or one for each class."""
+    """Return the loss H of each case, shape (batch,). `threshold` is one number, or one for each class."""
     if kind == "entropy":
         return -(logits.softmax(dim=1) * logits.log_softmax(dim=1)).sum(dim=1)
     probabilities = logits.detach().softmax(dim=1)
@@ -45,14 +48,16 @@ def risk(
     y: Tensor,
     phi: Tensor,
     weights: Tensor,
-    lam: float,
+    lam: float = UNSUPERVISED_WEIGHT,
     drawn: Tensor | float = 0.0,
 ) -> Tensor:
-    """Combine each case's L and H.
+    """Combine each case's L and H, both of shape (batch,), into the method's risk.
+
+    `safe-ssl` is from Schmutz et al. (2022), and `ipw` and `debiased` from Sportisse et al. (ICML 2023).
 
     Args:
         phi: Each class's chance of being labelled, shape (n_classes,).
-        weights: The share of the pool that each row stands for; 1/n each where the batch is the pool.
+        weights: The fraction of the pool that each row stands for; 1/n each where the batch is the pool.
         drawn: Each row's chance of getting its label from a round, if no reader chose it.
     """
     r = (y != UNLABELLED).to(loss.dtype)
@@ -66,7 +71,10 @@ def risk(
 
 
 def negative_log_likelihood(logits: Tensor, y: Tensor, phi: Tensor, weights: Tensor) -> Tensor:
-    """Minus the observed log-likelihood per case of the pool."""
+    """Return minus the observed log-likelihood per case of the pool (Sportisse et al., ICML 2023).
+
+    A labelled case adds log p(y|x) φ_y, and any other log Σ_k p(k|x)(1 − φ_k). Shapes are as in `debiased_risk`.
+    """
     log_p = logits.log_softmax(dim=1)
     labelled = (log_p + phi.log()).gather(1, y.clamp(min=0)[:, None])[:, 0]
     unlabelled = (log_p + (-phi).log1p()).logsumexp(dim=1)
@@ -83,7 +91,9 @@ def debiased_risk(
     lam: float = UNSUPERVISED_WEIGHT,
     weights: Tensor | None = None,
 ) -> Tensor:
-    """The mean of r L / φ_y + λ (1 − r / φ_y) H, which is unbiased for the risk with every label known.
+    """Return the mean of r L / φ_y + λ (1 − r / φ_y) H (Sportisse et al., ICML 2023).
+
+    It is unbiased for the risk with every label known.
 
     Args:
         logits: Shape (batch, n_classes), of a batch drawn from labelled and unlabelled cases alike.
@@ -92,7 +102,7 @@ def debiased_risk(
         strong_logits: Of a more strongly augmented view. Without them, `fixmatch` is `pseudo-label`.
         unsupervised: `fixmatch`, `pseudo-label`, `entropy`, or your own H for each case, shape (batch,).
         lam: The weight of H. Zero gives inverse probability weighting.
-        weights: The share of the pool that each row stands for. Needed only where labelled and unlabelled
+        weights: The fraction of the pool that each row stands for. Needed only where labelled and unlabelled
             cases are batched apart: n_l / n over the labelled rows, and n_u / n over the others.
 
     >>> logits, y = torch.zeros(4, 2), torch.tensor([0, -1, 1, -1])

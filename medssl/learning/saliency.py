@@ -20,7 +20,8 @@ class _Contrast(nn.Module):
 
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__()
-        self.spec, self.networks = ensemble.spec, nn.ModuleList(ensemble.networks).eval()
+        self.spec = ensemble.spec
+        self.networks = nn.ModuleList(ensemble.networks).eval()
         self.rotations = fixed_rotations(self.spec.dims, N_ROTATIONS.get(self.spec.network, N_OTHER_ROTATIONS))
 
     def sampled(self, image: Tensor) -> Tensor:
@@ -33,13 +34,14 @@ class _Contrast(nn.Module):
 
 
 def saliency(ensemble: Ensemble, image: Tensor, k: int) -> NDArray:
-    """The size of the gradient of class `k`'s evidence, smoothed, from 0 to 1.
+    """Return the size of the gradient of class `k`'s evidence, smoothed, from 0 to 1.
 
     Args:
         ensemble: On the CPU.
         image: Shape (channels, *space). The result has shape `space`.
     """
-    model, batch = _Contrast(ensemble), image[None].float()
+    model = _Contrast(ensemble)
+    batch = image[None].float()
     gradient = VanillaGrad(model)(batch.clone(), index=k)
     # Every ray starts at the centre, which would otherwise outshine the rest just by being sampled most often.
     (density,) = torch.autograd.grad(model.sampled(batch.requires_grad_()).sum(), batch)

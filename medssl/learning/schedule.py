@@ -22,17 +22,20 @@ class Schedule:
 
 @dataclass(frozen=True)
 class TrainingPlan:
+    """The schedules of the first, supervised stage and of the later ones."""
+
     supervised: Schedule
     corrected: Schedule
 
 
 def plan(spec: NetworkSpec, settings: RunSettings, *, n_labels: int, on_gpu: bool) -> TrainingPlan:
-    """Steps grow with the square root of labels times classes. Pictures gain from more, so a GPU gives them more."""
+    """Return the schedules of a run.
+
+    Steps grow with the square root of labels times classes. Pictures gain from more, so a GPU gives them more.
+    """
     size = math.sqrt(n_labels * spec.n_classes)
-    if spec.hounsfield:
-        first, second = 4 * size, 4 * size
-    else:
-        first, second = (15 * size, 40 * size) if on_gpu else (8 * size, 8 * size)
+    for_pictures = (15, 40) if on_gpu else (8, 8)
+    first, second = (factor * size for factor in ((4, 4) if spec.hounsfield else for_pictures))
     if settings.phi == "mle" or settings.phi.startswith("mm-online"):
         second = max(second, STEPS_FOR_PHI_TO_SETTLE)
     small = spec.network in ("rays", "cnn")

@@ -74,10 +74,12 @@ class RunSettings:
                 raise MedsslError(message)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the settings as they are saved with a run."""
         return asdict(self)
 
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "RunSettings":
+        """Return the settings that `to_json` saved."""
         values: dict[str, Any] = saved | {"rates": saved["rates"] and Rates(**saved["rates"])}
         values |= {name: tuple(saved[name]) for name in ("chosen_by", "all_labelled")}
         return cls(**values)

@@ -23,7 +23,7 @@ from medssl.stats.pool import Pool
 
 @dataclass(frozen=True)
 class Stage:
-    """`logits` are out of fold, shape (n_cases, n_classes). `phi` is what the loss held at the end."""
+    """A trained stage. `logits` are out of fold, shape (n_cases, n_classes), and `phi` is the loss's last."""
 
     name: str
     ensemble: Ensemble
@@ -46,19 +46,22 @@ class StageTrainer:
     ) -> None:
         device = choose_device(settings.device)
         self.device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
-        self.settings, self.on_progress = settings, on_progress
+        self.settings = settings
+        self.on_progress = on_progress
         self.spec = NetworkSpec.of(images, settings.network, n_classes=pool.n_classes, hounsfield=hounsfield)
         self.rng = np.random.default_rng(settings.seed)
-        self.folds, self.images = assign_folds(pool, self.rng), torch.from_numpy(images)
+        self.folds = assign_folds(pool, self.rng)
         self.data = DeviceData.load(images, pool.labels, self.spec, device, self.rng, round_chances)
-        if len(self.data.cases) == pool.n_cases:
-            self.images = self.data.images
+        self.images = self.data.images if len(self.data.cases) == pool.n_cases else torch.from_numpy(images)
         self.plan = plan(self.spec, settings, n_labels=pool.counts.sum(), on_gpu=device.type == "cuda")
         self.steps_done = 0
         self.steps_in_all = self.plan.supervised.steps + self.plan.corrected.steps * (1 + (settings.phi == "mle"))
 
     def fold_trainers(self, objective: Objective, start: Stage | None = None) -> list[FoldTrainer]:
-        """From new networks, or from copies of an earlier stage's. Each fold gets its own copy of the loss."""
+        """Return a trainer for each fold, from a new network or a copy of an earlier stage's.
+
+        Each fold gets its own copy of the loss.
+        """
         schedule = self.plan.corrected if start else self.plan.supervised
         trainers = []
         for fold, seed in enumerate(self.rng.integers(2**62, size=N_FOLDS).tolist()):
@@ -68,6 +71,8 @@ class StageTrainer:
         return trainers
 
     def train(self, name: str, objective: Objective, start: Stage | None = None) -> Stage:
+        """Train every fold, and score each case with the network that never saw its patient."""
+
         def report(losses: NDArray) -> None:
             self.on_progress(name, losses, (self.steps_done + len(losses)) / self.steps_in_all)
 

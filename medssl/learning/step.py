@@ -1,6 +1,7 @@
 """The one training step. A CPU calls it, and a GPU records it once as a CUDA graph and replays that."""
 
 import math
+from functools import partial
 
 import numpy as np
 import torch
@@ -20,40 +21,42 @@ PHI_RATE_FACTOR = 20
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:
-    """bf16 on a GPU that has it. The cache of cast weights would go stale inside a graph."""
+    """Return a context that uses bf16 on a GPU that has it.
+
+    It keeps no cache of cast weights, which would go stale inside a graph.
+    """
     enabled = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
 class Sampler:
-    """Draws batches from one fold's training cases, each row with the share of those cases that it stands for.
+    """Draws batches from one fold's training cases, each row weighted by the fraction that it represents.
 
     Rarely labelled classes are drawn more often and weighted down to match. They carry the largest 1/φ, so
     this steadies the gradient without changing its mean.
     """
 
-    def __init__(
-        self, labels: NDArray, stands_for: NDArray, cases: NDArray, sizes: tuple[int, int], device: torch.device
-    ) -> None:
-        seen = labels[cases] != UNLABELLED
-        self.n_labelled, n_unlabelled = sizes[0], 0 if seen.all() else sizes[1]
+    def __init__(self, data: DeviceData, cases: NDArray, n_labelled: int, n_unlabelled: int) -> None:
+        seen = data.labels[cases] != UNLABELLED
+        self.n_labelled = n_labelled
+        n_unlabelled = 0 if seen.all() else n_unlabelled
         cases = np.r_[cases[seen], cases[~seen]]
-        known = labels[cases[: seen.sum()]]
+        labels = data.labels[cases]
+        known = labels[: seen.sum()]
         chance = np.bincount(known)[known] ** -0.5
         chance = np.r_[chance / chance.sum(), np.full((~seen).sum(), 1 / max((~seen).sum(), 1))]
-        rows = np.where(labels[cases] != UNLABELLED, self.n_labelled, max(n_unlabelled, 1))
-
-        def on_device(values: NDArray, dtype: torch.dtype) -> Tensor:
-            return torch.tensor(values, dtype=dtype, device=device)
-
-        self.cases, self.labels = on_device(cases, torch.int64), on_device(labels[cases], torch.int64)
-        self.weights = on_device(stands_for[cases] / (stands_for[cases].sum() * chance * rows), torch.float32)
+        rows = np.where(labels != UNLABELLED, n_labelled, max(n_unlabelled, 1))
+        weights = data.sampling_weights[cases]
+        on_device = partial(torch.tensor, device=data.images.device)
+        self.cases = on_device(cases, dtype=torch.int64)
+        self.labels = on_device(labels, dtype=torch.int64)
+        self.weights = on_device(weights / (weights.sum() * chance * rows), dtype=torch.float32)
         # Labelled cases fill the line from 0 to 1 and the others from 1 to 2, so one search draws both.
-        self.edges = on_device(chance.cumsum()[:-1], torch.float64)
-        self.starts = on_device(np.repeat([0, 1], [self.n_labelled, n_unlabelled]), torch.float64)
+        self.edges = on_device(chance.cumsum()[:-1], dtype=torch.float64)
+        self.starts = on_device(np.repeat([0, 1], [n_labelled, n_unlabelled]), dtype=torch.float64)
 
     def draw(self, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
-        """The cases of one batch, labelled first, with their labels and weights."""
+        """Return the cases of one batch, labelled first, with their labels and weights."""
         chance = torch.rand(len(self.starts), generator=generator, device=self.starts.device, dtype=torch.float64)
         rows = torch.searchsorted(self.edges, self.starts + chance)
         return self.cases[rows], self.labels[rows], self.weights[rows]
@@ -63,18 +66,13 @@ class FoldTrainer:
     """One fold's network, loss and optimiser. Whatever changes between steps lives in a device tensor."""
 
     def __init__(
-        self,
-        network: nn.Module,
-        objective: Objective,
-        data: DeviceData,
-        cases: NDArray,
-        schedule: Schedule,
-        seed: int,
+        self, network: nn.Module, objective: Objective, data: DeviceData, cases: NDArray, schedule: Schedule, seed: int
     ) -> None:
         device = self.device = data.images.device
-        self.network, self.objective, self.data = network.to(device).train(), objective.to(device), data
-        sizes = (schedule.n_labelled, schedule.n_unlabelled * objective.uses_unlabelled)
-        self.sampler = Sampler(data.labels, data.stands_for, cases, sizes, device)
+        self.network = network.to(device).train()
+        self.objective = objective.to(device)
+        self.data = data
+        self.sampler = Sampler(data, cases, schedule.n_labelled, schedule.n_unlabelled * objective.uses_unlabelled)
         self.generator = torch.Generator(device).manual_seed(seed)
         self.points = data.spec.points().to(device)
         progress = (torch.arange(schedule.steps, device=device) + 0.5) / schedule.steps
@@ -103,17 +101,17 @@ class FoldTrainer:
         self.clock += 1
 
     def loss(self) -> Tensor:
+        """Return the loss of one new, augmented batch."""
         cases, labels, weights = self.sampler.draw(self.generator)
         images = self.data.images.index_select(0, cases).float()
         strengths = (WEAK, STRONG) if self.objective.uses_strong_view else (WEAK,)
         views = torch.cat([self._view(images, strength) for strength in strengths])
         with mixed_precision(self.device):
             logits = self.network(views)
-        weak, *strong = logits.float().chunk(len(strengths))
-        drawn = self.data.round_chances.index_select(0, cases)
-        return self.objective(
-            BatchLogits(weak, next(iter(strong), None), labels, weights, self.sampler.n_labelled, drawn)
-        )
+        weak, *others = logits.float().chunk(len(strengths))
+        strong = others[0] if others else None
+        round_chances = self.data.round_chances.index_select(0, cases)
+        return self.objective(BatchLogits(weak, strong, labels, weights, self.sampler.n_labelled, round_chances))
 
     def _view(self, images: Tensor, strength: Strength) -> Tensor:
         values = random_sample(images, self.points, strength, self.generator)

@@ -16,7 +16,7 @@ MIN_PATIENTS = 15
 
 @dataclass(frozen=True)
 class Agreement:
-    """Each figure is (estimate, low, high), and NaN where the answers cannot give it.
+    """How well readers agree. Each figure is (estimate, low, high), and NaN where the answers cannot give it.
 
     Attributes:
         alpha: Krippendorff's α for nominal answers.
@@ -35,7 +35,7 @@ class Agreement:
 
 
 def measure_agreement(answers: NDArray, patients: NDArray, n_answers: int) -> Agreement | None:
-    """Returns None if no case has two answers.
+    """Return Krippendorff's α and each reader's agreement, or None if no case has two answers.
 
     Args:
         answers: Shape (n_cases, n_readers), numbered from 0, with -1 where a reader gave none.
@@ -43,16 +43,18 @@ def measure_agreement(answers: NDArray, patients: NDArray, n_answers: int) -> Ag
     shared = (answers >= 0).sum(axis=1) > 1
     if not shared.any():
         return None
-    rng, answers, patients = np.random.default_rng(0), answers[shared], patients[shared]
+    rng = np.random.default_rng(0)
+    answers = answers[shared]
+    patients = patients[shared]
     given = answers >= 0
     votes = np.stack([(answers == k).sum(axis=1) for k in range(n_answers)], axis=1)
     n_others = given.sum(axis=1, keepdims=True) - 1
     blocks = patient_blocks(patients, rng)
-    times = np.vstack([np.ones(blocks.max() + 1), resample_counts(blocks.max() + 1, N_RESAMPLES, rng)])
+    times = resample_counts(blocks.max() + 1, N_RESAMPLES, rng)
 
     def totals(values: NDArray) -> NDArray:
-        """Summed over the cases, and then over each resample of them."""
-        return np.asarray(times @ sum_by(blocks, values.reshape(len(values), -1))).reshape(-1, *values.shape[1:])
+        """Sum over the cases, and then over each resample of them."""
+        return (times @ sum_by(blocks, values.reshape(len(values), -1))).reshape(-1, *values.shape[1:])
 
     ordered_pairs = votes[:, :, None] * (votes[:, None] - np.eye(n_answers, dtype=int))
     coincidences = totals(ordered_pairs / n_others[..., None])
@@ -72,7 +74,10 @@ def measure_agreement(answers: NDArray, patients: NDArray, n_answers: int) -> Ag
 
 
 def _summary(values: NDArray, patients: NDArray) -> NDArray:
-    """The first of `values` is the estimate. Resamples that never vary give no interval, not a narrow one."""
+    """Return (estimate, low, high), where the first of `values` is the estimate and the rest are resamples.
+
+    Resamples that never vary give no interval, not a narrow one.
+    """
     draws = values[np.isfinite(values)]
     if not np.isfinite(values[0]) or len(set(patients)) < MIN_PATIENTS or np.ptp(draws) < 1e-12:
         return np.array([values[0], np.nan, np.nan])

@@ -18,9 +18,14 @@ from medssl.stats.rates.population import Rates
 from medssl.stats.selection.covariates import Covariates
 from medssl.stats.selection.statements import Statement
 
-IMAGES, MOMENTS, BY_APPEARANCE = "images", "mm", "by-appearance"
-QUEUE, ROUNDS = "queue", "rounds"
-STATED, RATES, COMBINED = "stated", "rates", "combined"
+IMAGES = "images"
+MOMENTS = "mm"
+BY_APPEARANCE = "by-appearance"
+QUEUE = "queue"
+ROUNDS = "rounds"
+STATED = "stated"
+RATES = "rates"
+COMBINED = "combined"
 # Rates and data are combined only where that leaves at most this much of the data's width.
 WORTHWHILE = 0.9
 
@@ -30,7 +35,7 @@ class Findings:
     """Every estimate that a run made, under its name. `images`, `mm` and `by-appearance` are always among them.
 
     Attributes:
-        primary_name: The primary estimate.
+        primary_name: That of the primary estimate.
         best: The best of the estimates that rest on the data alone: `images`, `queue` or `rounds`.
         conflicts: The estimates that `best` contradicts.
         n_unsampled: The unlabelled cases that `best` can count only from their images.
@@ -51,11 +56,15 @@ class Findings:
 
     @property
     def primary(self) -> Estimate:
+        """Return the primary estimate."""
         return self.estimates[self.primary_name]
 
     @property
     def informative_p(self) -> float:
-        """The test on the images and, once rounds lead, theirs too, by Bonferroni's rule. NaN if there is none."""
+        """Return the p-value of the test that labels are informative, or NaN if there is none.
+
+        Where the rounds are the best estimate, their test joins that of the images by Bonferroni's rule.
+        """
         tests = [self.mechanism.informative_p]
         if self.best == ROUNDS:
             tests.append(self.estimates[ROUNDS].equal_phi_p)
@@ -63,7 +72,10 @@ class Findings:
         return min(min(tests) * len(tests), 1.0) if tests else math.nan
 
     def labelled_fraction(self, estimator: str | None = None) -> NDArray:
-        """Of each class, by readers' choice. Weights need this: unlike φ, it includes the imports' head starts."""
+        """Return the fraction of each class that readers chose to label, by that estimator or the primary one.
+
+        Weights need this: unlike φ, it includes the imports' head starts.
+        """
         pool = self.mechanism.evidence.pool
         return moment_propensity(
             pool.counts, self.estimates[estimator or self.primary_name].pool_prevalence, n_cases=pool.n_cases
@@ -71,9 +83,9 @@ class Findings:
 
     def if_unlabelled(self) -> NDArray:
         """Return each case's probabilities from its image, given that it has no label."""
-        logits, pool = self.mechanism.evidence.logits, self.fit.pool
+        logits = self.mechanism.evidence.logits
         calibration = self.primary.calibration
-        if pool.n_unlabelled:
+        if (pool := self.fit.pool).n_unlabelled:
             shift = hidden_offsets(self.primary.pool_prevalence, calibration.probabilities(logits), pool)
             calibration = replace(calibration, offsets=calibration.offsets + shift)
         return calibration.probabilities(logits)
@@ -92,12 +104,12 @@ def weigh_evidence(
 ) -> Findings:
     """Make every estimate that the data and the researcher's knowledge allow, and pick the primary one.
 
-    A random sample leads where its interval is the narrower, or it contradicts the images. A statement or
-    population rates lead only where the data agree with them, and they narrow the interval. An estimator that is
-    chosen by name always leads.
+    A random sample is primary where its interval is the narrower, or it contradicts the images. A statement or
+    population rates are primary only where the data agree with them, and they narrow the interval. An estimator that
+    is chosen by name always is.
 
     Args:
-        chosen: The name of such an estimator, and the real classes' shares by it. `mm` needs no shares.
+        chosen: The name of such an estimator, and each class's prevalence by it. `mm` needs no prevalences.
     """
     rng = np.random.default_rng(seed)
     logits = logits.astype(float)
@@ -105,14 +117,16 @@ def weigh_evidence(
     design = design if design and pool.n_unlabelled else Design.unknown(pool)
     by_choice = design.chosen(pool, keep_below=MIN_LABELS_PER_CLASS)
     mechanism = mechanism_of(logits, by_choice, covariates, seed=seed, design=design)
-    uncorrected, fit = mechanism.uncorrected, mechanism.fit
+    uncorrected = mechanism.uncorrected
+    fit = mechanism.fit
     if by_choice is not pool:
         uncorrected = fit_shared_phi(logits, pool).calibration
         fit = PoolFit.of(logits, pool, covariates, rng)
     estimates = {IMAGES: mechanism, MOMENTS: mechanism.self_masked, BY_APPEARANCE: mechanism.by_appearance}
     conflicts: list[str] = []
 
-    best, n_unsampled = IMAGES, pool.n_unlabelled
+    best = IMAGES
+    n_unsampled = pool.n_unlabelled
     queue = [with_predictions(design.queue, mechanism, fit)] if design.queue else []
     for name, samples in ((QUEUE, queue), (ROUNDS, design.rounds)):
         if sampled := from_samples(samples, mechanism, fit, rng, is_queue=name == QUEUE):
@@ -120,8 +134,10 @@ def weigh_evidence(
             if overrules := sampled.estimate.contradicts(estimates[best]):
                 conflicts.append(best)
             if overrules or sampled.estimate.width < estimates[best].width:
-                best, n_unsampled = name, sampled.n_unsampled
-    primary_name, data = best, estimates[best]
+                best = name
+                n_unsampled = sampled.n_unsampled
+    primary_name = best
+    data = estimates[best]
 
     if statement and pool.n_unlabelled:
         estimates[STATED] = statement.estimate(mechanism, covariates, rng)
@@ -145,9 +161,9 @@ def weigh_evidence(
                 primary_name = RATES
 
     if chosen:
-        primary_name, shares = chosen
-        shares = mechanism.self_masked.prevalence if shares is None else shares
-        point = Rates(tuple(shares), tuple(shares))
+        primary_name, prevalence = chosen
+        prevalence = mechanism.self_masked.prevalence if prevalence is None else pool.among_real(prevalence)
+        point = Rates.exactly(prevalence)
         if primary_name != MOMENTS:
             # These estimators have no sampling theory of their own, so they may claim no more than the data do.
             estimates[primary_name] = assumptions.estimate(point).spanning(data)

@@ -13,11 +13,11 @@ from medssl.stats.completion import PoolFit
 from medssl.stats.design.propensity import Offers, Propensity
 from medssl.stats.design.samples import Design
 from medssl.stats.estimate import Estimate, Evidence
-from medssl.stats.moments import N_DRAWS, HiddenCounts, feasible, set_up_moments
+from medssl.stats.moments import HiddenCounts, feasible, set_up_moments
 from medssl.stats.pool import Pool
 from medssl.stats.selection import significance
 from medssl.stats.selection.covariates import Covariates
-from medssl.stats.selection.imputation import Imputed, Imputer, with_worst_cases
+from medssl.stats.selection.imputation import Imputer, any_class
 
 SIGNIFICANCE = 0.05
 # A classifier that does not beat chance at this level narrows no interval. Near it, the moments hardly do either.
@@ -52,17 +52,18 @@ class Mechanism(Estimate):
     evidence: Evidence = field(repr=False)
     fit: PoolFit = field(repr=False)
     imputer: Imputer = field(repr=False)
-    hidden: Imputed = field(repr=False)
-    informative_p: float = float("nan")
-    self_masked_p: float = float("nan")
+    hidden: HiddenCounts = field(repr=False)
+    informative_p: float
+    self_masked_p: float
 
     @property
     def determined(self) -> bool:
+        """Say whether the images tell the classes apart well enough to narrow the intervals."""
         return self.basis != "undetermined"
 
     @property
     def extrapolated(self) -> NDArray:
-        """Marks the cases of a kind that almost nobody labelled."""
+        """Mark the cases of a kind that almost nobody labelled."""
         return self.fit.extrapolated
 
 
@@ -74,7 +75,7 @@ def estimate_mechanism(
     features: ArrayLike | None = None,
     seed: int = 0,
 ) -> Mechanism:
-    """Estimate each class's chance of being labelled and its share of the pool.
+    """Estimate each class's chance of being labelled, and its prevalence in the pool.
 
     Args:
         logits: Shape (n_cases, n_classes). Each row must come from a model that never saw that patient.
@@ -96,7 +97,7 @@ def estimate_mechanism(
 def mechanism_of(
     logits: NDArray, pool: Pool, covariates: Covariates, *, seed: int, design: Design | None = None
 ) -> Mechanism:
-    """`estimate_mechanism`, on logits and covariates that have been checked.
+    """Estimate the mechanism from logits and covariates that have been checked.
 
     Args:
         design: What the log knows. By default, every case had the same opportunity to be labelled.
@@ -120,11 +121,10 @@ def mechanism_of(
         by_class = HiddenCounts(_reconcile(by_likelihood, moments.all_hidden, pool), moments.all_hidden.draws)
         best_guess = _near(best_guess, by_class.estimate, fit.looks.hidden.estimate, pool)
     else:
-        anything = with_worst_cases(np.zeros((1, N_DRAWS, pool.n_classes)), pool.n_unlabelled)
-        by_class = HiddenCounts(by_likelihood, anything)
+        by_class = HiddenCounts(by_likelihood, any_class(pool.n_unlabelled, pool))
     imputer = Imputer(fit.predictors, pool, moments, fit.extrapolated)
-    hidden = Imputed(best_guess, imputer.accounts(1.0 * ~pool.labelled, rng, fit.looks))
-    primary = evidence.estimate(hidden.estimate, hidden.draws, Calibration.fitted_to(fit.memberships, logits), rng)
+    hidden = HiddenCounts(best_guess, imputer.scenarios(1.0 * ~pool.labelled, rng, fit.looks))
+    primary = evidence.estimate(hidden, Calibration.fitted_to(fit.memberships, logits), rng)
 
     informative_p = 1.0 if pool.n_unlabelled and not len(offers.free.cases) else float("nan")
     self_masked_p = float("nan")
@@ -140,8 +140,8 @@ def mechanism_of(
         basis="span" if moments else "undetermined" if pool.n_unlabelled else "fully-labelled",
         uncorrected=shared.calibration,
         converged=shared.converged and free.converged,
-        self_masked=evidence.estimate(by_class.estimate, by_class.draws, free.calibration, rng),
-        by_appearance=evidence.estimate(fit.looks.hidden.estimate, fit.looks.hidden.draws, shared.calibration, rng),
+        self_masked=evidence.estimate(by_class, free.calibration, rng),
+        by_appearance=evidence.estimate(fit.looks.hidden, shared.calibration, rng),
         evidence=evidence,
         fit=fit,
         imputer=imputer,
@@ -162,7 +162,7 @@ def _matrix(values: ArrayLike, name: str, y: ArrayLike) -> NDArray:
 
 
 def _beats_chance(logits: NDArray, pool: Pool, calibration: Calibration) -> bool:
-    """One-sided likelihood-ratio test, on the labelled cases, of a slope above zero."""
+    """Test one-sidedly for a slope above zero, by the likelihood ratio on the labelled cases."""
     truth = pool.one_hot[pool.labelled]
     fitted = np.log((calibration.probabilities(logits[pool.labelled]) * truth).sum(axis=1) + 1e-300).sum()
     chance = pool.counts @ np.log(pool.counts / pool.counts.sum())
@@ -177,7 +177,7 @@ def _near(guess: NDArray, by_class: NDArray, by_looks: NDArray, pool: Pool) -> N
 
 
 def _reconcile(by_likelihood: NDArray, moments: HiddenCounts, pool: Pool) -> NDArray:
-    """The likelihood's counts, kept within one standard error of the moments' counts.
+    """Return the likelihood's counts, kept within one standard error of the moments' counts.
 
     The likelihood is the less noisy with few labels, but a calibration of the wrong shape biases it. The
     moments have no such bias, so as labels accumulate they take over.

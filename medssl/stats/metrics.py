@@ -12,7 +12,8 @@ from medssl.stats.estimate import interval
 from medssl.stats.pool import Pool, sum_by
 from medssl.stats.selection.sensitivity import Curve
 
-N_RESAMPLES, RESAMPLES_AT_A_TIME = 300, 50
+N_RESAMPLES = 300
+RESAMPLES_AT_A_TIME = 50
 # An interval is resampled from the patients of at most about this many labelled cases, and as many unlabelled.
 MAX_RESAMPLED = 2000
 MAX_OFFSET = 4.0
@@ -49,10 +50,9 @@ def scores(probabilities: NDArray, masses: NDArray) -> Figures:
         "accuracy": np.tensordot(masses, called).clip(0, 1),
     }
     # A class that is never predicted has no predictive value, which counts as zero.
-    return figures | {
-        name: np.nan_to_num([each[name] for each in by_class]).mean(axis=0)
-        for name in ("sensitivity", "specificity", "ppv")
-    }
+    for name in ("sensitivity", "specificity", "ppv"):
+        figures[name] = np.nan_to_num([each[name] for each in by_class]).mean(axis=0)
+    return figures
 
 
 def rates(called: NDArray, positive: NDArray, sizes: NDArray) -> Figures:
@@ -62,9 +62,8 @@ def rates(called: NDArray, positive: NDArray, sizes: NDArray) -> Figures:
         positive, sizes: How much of each case is of the class, and how much of it there is, shape (n_versions, n).
     """
     negative = sizes - positive
-    found, missed, false_alarms, passed = (
-        (mass @ side).clip(0) for mass in (positive, negative) for side in (called, ~called)
-    )
+    found, missed = ((positive @ side).clip(0) for side in (called, ~called))
+    false_alarms, passed = ((negative @ side).clip(0) for side in (called, ~called))
     with np.errstate(invalid="ignore"):
         return {
             "sensitivity": found / (found + missed),
@@ -76,7 +75,7 @@ def rates(called: NDArray, positive: NDArray, sizes: NDArray) -> Figures:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Judges probabilities of the real classes against a completed pool.
+    """A judge of the real classes' probabilities against a completed pool.
 
     Attributes:
         prevalence_interval: Shape (n_real_classes, 2). Every figure's interval carries this doubt too.
@@ -107,7 +106,8 @@ class Evaluation:
 
     def _resampled(self, figures_of: Callable[[NDArray, NDArray], Figures], calls: NDArray) -> Figures:
         """Run a Bayesian bootstrap of patients, in which the prevalence also varies over its interval."""
-        pool, rng = self.completion.pool, np.random.default_rng(0)
+        pool = self.completion.pool
+        rng = np.random.default_rng(0)
         as_fitted = np.zeros((1, pool.n_classes))
         point = figures_of(np.arange(pool.n_cases), self._real(self.completion.masses(as_fitted)))
         rows, sizes = _thinned(pool, rng)
@@ -142,16 +142,15 @@ class Evaluation:
         offsets = np.zeros((N_RESAMPLES, pool.n_classes))
         for k, ends in enumerate(self.prevalence_interval if pool.n_unlabelled else ()):
             # At the bounds of what is possible the curve is flat, and the offsets would be infinite.
-            down, up = (
-                -Curve.of(k, self.completion.imputed, pool).log_odds_ratio_for(ends).clip(-MAX_OFFSET, MAX_OFFSET)
-            )
+            curve = Curve.of(k, self.completion.imputed, pool)
+            down, up = -curve.log_odds_ratio_for(ends).clip(-MAX_OFFSET, MAX_OFFSET)
             errors = rng.normal(size=N_RESAMPLES)[k :: pool.n_real_classes] / scipy.special.ndtri(0.975)
             offsets[k :: pool.n_real_classes, k] = np.abs(errors) * np.where(errors < 0, down, up)
         return offsets
 
 
 def effective_size(weights: NDArray) -> float:
-    """Kish's: the size of a random sample that is as precise as this weighted one.
+    """Return Kish's effective size: that of a random sample as precise as this weighted one.
 
     >>> effective_size(np.array([3.0, 3.0, 0.0])), effective_size(np.array([1.0, 3.0]))
     (2.0, 1.6)
@@ -161,6 +160,8 @@ def effective_size(weights: NDArray) -> float:
 
 @dataclass(frozen=True)
 class ReliabilityBin:
+    """One point of a calibration plot: the mean prediction, and the observed rate with its interval."""
+
     predicted: float
     observed: float
     low: float
@@ -169,17 +170,16 @@ class ReliabilityBin:
 
 
 def reliability(probability: NDArray, k: int, pool: Pool, weights: NDArray) -> list[ReliabilityBin]:
-    """The pool's rate of class `k` against its predicted `probability`, in bins of equal width."""
-    labels, predicted = pool.labels[pool.labelled], probability[pool.labelled]
-    weights, positive = weights[pool.labelled], labels == k
+    """Return the pool's rate of class `k` against its predicted `probability`, in bins of equal width."""
+    predicted = probability[pool.labelled]
+    weights = weights[pool.labelled]
+    positive = pool.labels[pool.labelled] == k
     bins = np.minimum((predicted * N_BINS).astype(int), N_BINS - 1)
     points = []
     for inside in (bins == number for number in np.unique(bins)):
         # The interval is for the plain proportion of labels; the weights then multiply its odds.
-        mean_weights = [
-            weights[side & inside].mean() if (side & inside).any() else weights[side].mean()
-            for side in (positive, ~positive)
-        ]
+        sides = (side & inside if (side & inside).any() else side for side in (positive, ~positive))
+        mean_weights = [weights[side].mean() for side in sides]
         plain = scipy.stats.binomtest(int(positive[inside].sum()), int(inside.sum()))
         rates = np.array([plain.statistic, *plain.proportion_ci(method="wilson")])
         observed, low, high = (rates / (rates + (1 - rates) * mean_weights[1] / mean_weights[0])).tolist()
@@ -189,7 +189,7 @@ def reliability(probability: NDArray, k: int, pool: Pool, weights: NDArray) -> l
 
 
 def _thinned(pool: Pool, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
-    """Return the rows to resample, and how many cases each stands for. Only the commonest labels lose any."""
+    """Return the rows to resample, and their sampling weights. Only the commonest labels lose any."""
     groups = pool.labels + 1
     most = np.r_[MAX_RESAMPLED, np.full(pool.n_classes, MAX_RESAMPLED / pool.n_classes)]
     chances = np.minimum(most / np.maximum(np.bincount(groups, minlength=len(most)), 1), 1)[groups]
@@ -200,6 +200,7 @@ def _thinned(pool: Pool, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
 def _auc(score: NDArray, positive: NDArray, sizes: NDArray) -> NDArray:
     """Return the AUC for every version of the masses, from one sort."""
     level = np.unique(score, return_inverse=True)[1]
-    cases, controls = sum_by(level, positive.T), sum_by(level, (sizes - positive).T)
+    cases = sum_by(level, positive.T)
+    controls = sum_by(level, (sizes - positive).T)
     beaten = controls.cumsum(axis=0) - controls / 2
-    return np.asarray(((cases * beaten).sum(axis=0) / (cases.sum(axis=0) * controls.sum(axis=0))).clip(0, 1))
+    return ((cases * beaten).sum(axis=0) / (cases.sum(axis=0) * controls.sum(axis=0))).clip(0, 1)

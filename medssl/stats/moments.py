@@ -2,7 +2,8 @@
 
 Under self-masked selection the unlabelled cases of a class look like its labelled ones. So the sum of g over
 the unlabelled cases is Σ_k u_k m_k, where m_k is the mean of g over the labelled cases of class k and u_k is
-the hidden count: a linear system that holds however badly g is calibrated.
+the hidden count: a linear system that holds however badly g is calibrated. This is the method of moments of
+Sportisse et al. (ICML 2023).
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from medssl.stats.pool import Pool
+from medssl.stats.pool import Pool, sum_by
 
 N_DRAWS = 4000
 # A few labels understate the spread of a skewed score, so the model's own figure counts as this many labels.
@@ -22,7 +23,13 @@ UNSEEN_LOOKALIKES = 0.5
 
 @dataclass(frozen=True)
 class HiddenCounts:
-    """Unlabelled cases per class: the solution, shape (K,), and draws of its error, shape (N_DRAWS, K)."""
+    """How many of some unlabelled cases each class has.
+
+    Attributes:
+        estimate: Shape (K,).
+        draws: Shape (N_DRAWS, K). Where several scenarios could explain the selection, it is
+            (n_scenarios, N_DRAWS, K), and an interval must hold that of each.
+    """
 
     estimate: NDArray
     draws: NDArray
@@ -38,7 +45,7 @@ class Moments:
     Attributes:
         g: Of the unlabelled cases.
         inverses: Of the drawn matrices, shape (N_DRAWS, K, K).
-        normals: The standardised error in the sum of g over all unlabelled cases, which every subset shares in.
+        normals: The standardised error in the sum of g over all unlabelled cases, in which every subset takes part.
     """
 
     g: NDArray
@@ -49,19 +56,20 @@ class Moments:
 
     @cached_property
     def all_hidden(self) -> HiddenCounts:
+        """Return the counts of all the unlabelled cases."""
         return self._solve(np.ones(len(self.g)), self.normals)
 
     def hidden(self, weights: NDArray, rng: np.random.Generator) -> HiddenCounts:
-        """The counts with each unlabelled case taken `weights` times. Draw i goes with draw i of any other."""
+        """Return the counts with each unlabelled case taken `weights` times. Draw i goes with any other call's."""
         if not weights.any():
             return HiddenCounts(np.zeros(len(self.means)), np.zeros_like(self.normals))
         shared = min(weights.sum() ** 2 / (len(weights) * weights @ weights), 1)
-        return self._solve(
-            weights, shared**0.5 * self.normals + (1 - shared) ** 0.5 * rng.normal(size=self.normals.shape)
-        )
+        own = rng.normal(size=self.normals.shape)
+        return self._solve(weights, shared**0.5 * self.normals + (1 - shared) ** 0.5 * own)
 
     def _solve(self, weights: NDArray, normals: NDArray) -> HiddenCounts:
-        total, unit = weights @ self.g, weights @ weights / weights.sum()
+        total = weights @ self.g
+        unit = weights @ weights / weights.sum()
         hidden = feasible(np.linalg.lstsq(self.means.T, total)[0], weights.sum())
         # Around a solution that is impossible, every draw would be cut to the same extreme and look certain.
         total = hidden @ self.means
@@ -72,7 +80,8 @@ class Moments:
 
 
 def set_up_moments(g: NDArray, probabilities: NDArray, pool: Pool, rng: np.random.Generator) -> Moments:
-    """
+    """Return the moment equations of a pool, with the sampling error of their class means drawn.
+
     Args:
         g: One function of the image per class, summing to one, shape (n_cases, K).
         probabilities: Calibrated class probabilities, shape (n_cases, K).
@@ -82,14 +91,9 @@ def set_up_moments(g: NDArray, probabilities: NDArray, pool: Pool, rng: np.rando
     hidden = feasible(np.linalg.lstsq(means.T, total)[0], pool.n_unlabelled)
     residuals = (g - pool.one_hot @ means) * pool.labelled[:, None]
     spreads = _spreads(g, residuals, probabilities, pool) * _design_effect(residuals, hidden, pool)
-
-    def noise(covariance: NDArray) -> NDArray:
-        return rng.multivariate_normal(np.zeros(pool.n_classes), covariance, N_DRAWS, method="eigh")
-
     drawn_means = np.empty((N_DRAWS, pool.n_classes, pool.n_classes))
     for k, count in enumerate(pool.counts):
-        freedom = degrees_of_freedom(residuals[pool.labels == k])
-        error = noise(spreads[k] / count) * np.sqrt(freedom / rng.chisquare(freedom, (N_DRAWS, 1)))
+        error = normal_draws(spreads[k] / count, rng) * t_factors(residuals[pool.labels == k], rng)
         # Most cases of a class score near one end, and a few look like another class. A sample that misses
         # those few shows too little spread as well, so no symmetric error would reach the truth.
         prior = UNSEEN_LOOKALIKES / (pool.n_classes - 1)
@@ -102,22 +106,31 @@ def set_up_moments(g: NDArray, probabilities: NDArray, pool: Pool, rng: np.rando
 def feasible(hidden: NDArray, total: float) -> NDArray:
     """Make counts (last axis: classes) non-negative and add up to `total`."""
     positive = np.maximum(hidden, 1e-9)
-    return np.asarray(positive * total / positive.sum(axis=-1, keepdims=True))
+    return positive * total / positive.sum(axis=-1, keepdims=True)
 
 
 def possible_counts(counts: NDArray, pool: Pool) -> NDArray:
     """Return the nearest class counts of the whole pool that its labels allow."""
-    return np.asarray(pool.counts + feasible(counts - pool.counts, pool.n_unlabelled))
+    return pool.counts + feasible(counts - pool.counts, pool.n_unlabelled)
 
 
-def degrees_of_freedom(residuals: NDArray) -> float:
-    """Satterthwaite's, for a spread that a few large residuals dominate."""
+def normal_draws(covariance: NDArray, rng: np.random.Generator) -> NDArray:
+    """Return normal errors of shape (N_DRAWS, K). The covariance of class counts is singular, which is allowed."""
+    return rng.multivariate_normal(np.zeros(len(covariance)), covariance, N_DRAWS, method="eigh", check_valid="ignore")
+
+
+def t_factors(residuals: NDArray, rng: np.random.Generator) -> NDArray:
+    """Return the factors, shape (N_DRAWS, 1), that give normal errors the tails of Student's t.
+
+    The degrees of freedom are Satterthwaite's, which fall where a few of the residuals, shape (n, K), dominate.
+    """
     squares = (residuals**2).sum(axis=1)
-    return MODEL_SPREAD_WEIGHT + min(len(squares) - 1, 2 * squares.sum() ** 2 / (squares @ squares + 1e-300))
+    freedom = MODEL_SPREAD_WEIGHT + min(len(squares) - 1, 2 * squares.sum() ** 2 / (squares @ squares + 1e-300))
+    return np.sqrt(freedom / rng.chisquare(freedom, (N_DRAWS, 1)))
 
 
 def _spreads(g: NDArray, residuals: NDArray, probabilities: NDArray, pool: Pool) -> NDArray:
-    """Covariance of g within each class, shape (K, K, K)."""
+    """Return the covariance of g within each class, shape (K, K, K)."""
     spreads = []
     for k, count in enumerate(pool.counts):
         own = residuals[pool.labels == k]
@@ -127,7 +140,7 @@ def _spreads(g: NDArray, residuals: NDArray, probabilities: NDArray, pool: Pool)
 
 
 def _design_effect(residuals: NDArray, hidden: NDArray, pool: Pool) -> float:
-    """How much the variance grows because one patient's cases look alike and get labelled together.
+    """Return how much the variance grows because one patient's cases look alike and get labelled together.
 
     This is the Horvitz-Thompson variance with and without its terms for pairs of one patient's cases. A
     pair's chance of being labelled is taken as φ_i φ_j times a factor fitted to the number of labelled pairs.
@@ -135,7 +148,7 @@ def _design_effect(residuals: NDArray, hidden: NDArray, pool: Pool) -> float:
     weights = pool.one_hot @ (1 + hidden / pool.counts)
 
     def over_pairs(values: NDArray) -> float:
-        return float((pool.by_patient(values) ** 2).sum() - (values**2).sum())
+        return float((sum_by(pool.patients, values) ** 2).sum() - (values**2).sum())
 
     labelled_pairs = over_pairs(weights)
     alone = float((weights * (weights - 1)) @ (residuals**2).sum(axis=1))

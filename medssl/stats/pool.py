@@ -17,11 +17,11 @@ MIN_LABELS_PER_CLASS = 5
 
 @dataclass(frozen=True)
 class Pool:
-    """Labels and patients, each of shape (n_cases,) and numbered from zero.
+    """The labels and patients of some cases, each of shape (n_cases,) and numbered from zero.
 
     Attributes:
         has_extra_class: The last class holds the cases that are no finding at all. It is modelled like the
-            others, but shares are reported among the rest, the real classes.
+            others, but prevalences are reported among the rest, the real classes.
         n_set_aside: Such cases that were too few to model, and so are left out of the pool.
     """
 
@@ -44,50 +44,54 @@ class Pool:
             raise MedsslError(f"groups has shape {patients.shape}, but y has {len(labels)} cases.")
         if patients.dtype.kind not in "iu" and any(map(is_missing, patients.tolist())):
             raise MedsslError("groups has an empty value. Give a case with no patient a group of its own.")
-        return cls(
-            labels.astype(np.int64),
-            np.unique(patients.astype(str) if patients.dtype == object else patients, return_inverse=True)[1],
-            n_classes,
-        )
+        names = patients.astype(str) if patients.dtype == object else patients
+        return cls(labels.astype(np.int64), np.unique(names, return_inverse=True)[1], n_classes)
 
     @property
     def n_cases(self) -> int:
+        """Return n, the number of cases."""
         return len(self.labels)
 
     @property
     def n_unlabelled(self) -> int:
+        """Return the number of cases that have no label."""
         return self.n_cases - int(self.counts.sum())
 
     @cached_property
     def labelled(self) -> NDArray:
-        """The indicator r."""
-        return np.asarray(self.labels != UNLABELLED)
+        """Mark the labelled cases. This is the indicator r."""
+        return self.labels != UNLABELLED
 
     @cached_property
     def one_hot(self) -> NDArray:
-        """Shape (n_cases, n_classes); the row of an unlabelled case is zero."""
-        return np.asarray(self.labels[:, None] == np.arange(self.n_classes), dtype=float)
+        """Return the labels one-hot, shape (n_cases, n_classes). The row of an unlabelled case is zero."""
+        return (self.labels[:, None] == np.arange(self.n_classes)).astype(float)
 
     @cached_property
     def counts(self) -> NDArray:
-        """Labelled cases per class."""
+        """Return the number of labelled cases of each class."""
         return np.bincount(self.labels[self.labelled], minlength=self.n_classes)
 
     @property
     def n_real_classes(self) -> int:
+        """Return the number of classes, the extra one aside."""
         return self.n_classes - self.has_extra_class
 
     @property
     def maybe_real(self) -> NDArray:
-        """Marks every case but those labelled as the extra class."""
-        return np.asarray(self.labels < self.n_real_classes)
+        """Mark every case but those labelled as the extra class."""
+        return self.labels < self.n_real_classes
+
+    def take(self, rows: NDArray) -> "Pool":
+        """Return the pool of those rows alone."""
+        return replace(self, labels=self.labels[rows], patients=self.patients[rows])
 
     def real(self) -> "Pool":
-        """The pool of the cases that may be real, in the real classes."""
+        """Return the pool of the cases that may be real, in the real classes."""
         return Pool(self.labels[self.maybe_real], self.patients[self.maybe_real], self.n_real_classes)
 
     def among_real(self, amounts: NDArray) -> NDArray:
-        """Counts, shares or probabilities (last axis: classes) as fractions of the real classes' total."""
+        """Return counts or probabilities (last axis: classes) as fractions of the real classes' total."""
         return among_real(amounts, self.n_real_classes)
 
     def with_equal_images_joined(self, images: NDArray) -> "Pool":
@@ -106,12 +110,8 @@ class Pool:
         return replace(self, patients=np.unique(groups[self.patients], return_inverse=True)[1])
 
     def filled_with(self, probabilities: NDArray) -> NDArray:
-        """`one_hot`, with `probabilities` for the unlabelled cases."""
+        """Return `one_hot`, with `probabilities` for the unlabelled cases."""
         return np.where(self.labelled[:, None], self.one_hot, probabilities)
-
-    def by_patient(self, values: NDArray) -> NDArray:
-        """Sum the rows of `values` within each patient."""
-        return sum_by(self.patients, values)
 
     def require_labels(self, classes: Sequence[object]) -> None:
         """Refuse a pool in which some class has too few labels to be learnt."""
@@ -137,7 +137,7 @@ def among_real(amounts: NDArray, n_real_classes: int) -> NDArray:
 
 
 def is_missing(value: object) -> bool:
-    """None, NaN, pandas's NA and empty text."""
+    """Say whether the value is None, NaN, pandas's NA or empty text."""
     return str(value) in ("None", "nan", "<NA>", "")
 
 
@@ -148,24 +148,24 @@ def sum_by(groups: NDArray, values: NDArray) -> NDArray:
     [5.0, 2.0]
     """
     members = scipy.sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))))
-    return np.asarray(members @ values)
+    return members @ values
 
 
 def design_effect(scores: NDArray, patients: NDArray) -> NDArray:
-    """For each column, the variance of its sum with and without clustering by patient, as a ratio."""
+    """Return, for each column, how many times clustering by patient raises the variance of its sum."""
     if not len(scores):
         return np.ones(scores.shape[1])
-    return np.asarray(np.maximum((sum_by(patients, scores) ** 2).sum(axis=0) / ((scores**2).sum(axis=0) + 1e-12), 1))
+    return np.maximum((sum_by(patients, scores) ** 2).sum(axis=0) / ((scores**2).sum(axis=0) + 1e-12), 1)
 
 
-def moment_propensity(counts: NDArray, shares: NDArray, *, n_cases: int) -> NDArray:
-    """Chance that a case of each class is labelled, given the classes' shares of the pool.
+def moment_propensity(counts: NDArray, prevalence: NDArray, *, n_cases: int) -> NDArray:
+    """Return φ_k = n_k / (n p(k)), the moment formula of Sportisse et al. (ICML 2023).
 
     Args:
         counts: Labelled cases per class, shape (n_classes,).
-        shares: Class shares among all cases, shape (n_classes,).
+        prevalence: Of each class among all cases, shape (n_classes,).
 
     >>> moment_propensity(np.array([8, 10]), np.array([0.8, 0.2]), n_cases=100).tolist()
     [0.1, 0.5]
     """
-    return np.asarray(np.minimum(counts / (n_cases * shares), 1.0))
+    return np.minimum(counts / (n_cases * prevalence), 1.0)

@@ -1,4 +1,4 @@
-"""Whether one reader, or one period, favoured a class."""
+"""Whether one reader, or one period, labelled more of some class."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,10 @@ from medssl.stats.selection.significance import informative_p
 
 @dataclass(frozen=True)
 class Preference:
-    """`ratio[j, k]` is how many times as likely class j was to be labelled as class k; `interval` adds its ends."""
+    """How one reader's chance of labelling differs between the classes.
+
+    `ratio[j, k]` is how many times as likely class j was to be labelled as class k, and `interval` adds its ends.
+    """
 
     p: float
     ratio: NDArray
@@ -22,35 +25,37 @@ class Preference:
 
 
 def preferences(groups: Sequence[Sequence[Offers]], mechanism: Mechanism, *, seed: int = 0) -> list[Preference | None]:
-    """One for each group, with p-values adjusted by Holm's method. None where the images cannot tell.
+    """Return each group's preference, with p-values adjusted by Holm's method, or None where images cannot tell.
 
     Args:
-        groups: For each, one or more accounts of what it could have labelled. Where the log leaves open whether
-            the cases that others labelled were still on offer, a preference must show under both accounts.
+        groups: For each, one or more scenarios of what it could have labelled. Where the log leaves open whether
+            the cases that others labelled were still on offer, a preference must show under both scenarios.
     """
-    evidence, rng = mechanism.evidence, np.random.default_rng(seed)
-    pool, moments = evidence.pool, mechanism.imputer.moments
+    evidence = mechanism.evidence
+    rng = np.random.default_rng(seed)
+    pool = evidence.pool
+    moments = mechanism.imputer.moments
     probabilities = mechanism.uncorrected.probabilities(evidence.logits)
     membership = pool.filled_with(probabilities)
 
     def judge(offers: Offers) -> Preference:
-        chances = Propensity.of(offers, pool, membership, moments, rng)
+        propensity = Propensity.of(offers, pool, membership, moments, rng)
 
         def ratios(hidden: NDArray) -> NDArray:
-            phi = chances.draws(hidden, rng)[:, : pool.n_real_classes] + 1e-12
-            return np.asarray(phi[:, :, None] / phi[:, None])
+            phi = propensity.draws(hidden, rng)[:, : pool.n_real_classes] + 1e-12
+            return phi[:, :, None] / phi[:, None]
 
         # The median stays finite for a reader who never gave some class.
-        middle = np.median(ratios(np.broadcast_to(mechanism.hidden.estimate, chances.error.shape)), axis=0)
-        ends = span([interval(ratios(account), middle) for account in mechanism.hidden.draws])
+        middle = np.median(ratios(np.broadcast_to(mechanism.hidden.estimate, propensity.error.shape)), axis=0)
+        ends = span([interval(ratios(scenario), middle) for scenario in mechanism.hidden.draws])
         return Preference(informative_p(probabilities, offers, pool, rng), middle, ends)
 
     found: list[Preference | None] = []
-    for accounts in groups:
-        if not mechanism.determined and any(len(offers.free.cases) for offers in accounts):
+    for scenarios in groups:
+        if not mechanism.determined and any(len(offers.free.cases) for offers in scenarios):
             found.append(None)
             continue
-        each = [judge(offers) for offers in accounts]
+        each = [judge(offers) for offers in scenarios]
         weakest = max(each, key=lambda one: one.p)
         found.append(Preference(weakest.p, weakest.ratio, span([one.interval for one in each])))
     adjusted = holm(np.array([each.p if each else 1.0 for each in found]))
@@ -58,13 +63,14 @@ def preferences(groups: Sequence[Sequence[Offers]], mechanism: Mechanism, *, see
 
 
 def holm(p_values: NDArray) -> NDArray:
-    """
+    """Return the p-values adjusted for their number, by Holm's step-down method.
+
     >>> holm(np.array([0.04, 0.01, 0.5])).round(2).tolist()
     [0.08, 0.03, 0.5]
     """
     order = p_values.argsort()
     adjusted = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return np.asarray(np.minimum(adjusted, 1)[order.argsort()])
+    return np.minimum(adjusted, 1)[order.argsort()]
 
 
 def clearest_pair(ratio_interval: NDArray) -> tuple[int, int]:

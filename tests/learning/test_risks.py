@@ -7,6 +7,8 @@ from torch.nn.functional import cross_entropy
 
 from medssl import MedsslError, debiased_risk
 from medssl.learning import risks
+from medssl.learning.device_data import DeviceData
+from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.objectives import BatchLogits, JointLikelihood, make_objective
 from medssl.learning.settings import UNSUPERVISED, RunSettings
 from medssl.learning.step import Sampler
@@ -20,7 +22,8 @@ HALF_LABELLED = torch.where(torch.arange(N) < N // 2, TRUTH, -1)
 
 
 def value(method, y, kind="entropy", phi=PHI, lam=0.5):
-    loss, unsupervised = risks.supervised_loss(WEAK, y), risks.unsupervised_loss(kind, WEAK, STRONG)
+    loss = risks.supervised_loss(WEAK, y)
+    unsupervised = risks.unsupervised_loss(kind, WEAK, STRONG)
     return risks.risk(method, loss, unsupervised, y, phi, EQUAL, lam).item()
 
 
@@ -46,7 +49,8 @@ def test_the_uncorrected_risks_are_biased(method):
 
 
 def test_each_method_reduces_to_its_simpler_one():
-    y, at_random = HALF_LABELLED, torch.full((3,), 0.5, dtype=torch.float64)
+    y = HALF_LABELLED
+    at_random = torch.full((3,), 0.5, dtype=torch.float64)
     supervised = value("supervised", y)
     assert supervised == pytest.approx(cross_entropy(WEAK[:4], TRUTH[:4]).item())
     assert value("ssl", y, lam=0) == value("safe-ssl", y, lam=0) == pytest.approx(supervised)
@@ -64,7 +68,8 @@ def test_fixmatch_with_equal_views_is_pseudo_labelling():
 
 
 def test_pseudo_labels_need_their_own_classs_threshold_and_are_capped():
-    weak, strong = torch.tensor([[0.8, 0.2], [0.2, 0.8]]).log(), torch.tensor([[-50.0, 50], [50, -50]])
+    weak = torch.tensor([[0.8, 0.2], [0.2, 0.8]]).log()
+    strong = torch.tensor([[-50.0, 50], [50, -50]])
     assert risks.unsupervised_loss("fixmatch", weak, strong, torch.tensor([0.7, 0.95])).tolist() == [5, 0]
 
 
@@ -83,12 +88,12 @@ def test_the_public_risk_refuses_a_bad_phi(phi, message):
 
 def test_batches_weigh_every_case_of_the_fold_equally_and_no_other():
     labels = np.array([0] * 3 + [1] * 12 + [-1] * 10 + [0, -1])
-    sampler, totals = (
-        Sampler(labels, np.ones(len(labels)), np.arange(25), (100_000, 50_000), torch.device("cpu")),
-        torch.zeros(27),
-    )
+    images = np.zeros((27, 1, 4, 4))
+    spec = NetworkSpec.of(images, "cnn", n_classes=2, hounsfield=False)
+    data = DeviceData.load(images, labels, spec, torch.device("cpu"), np.random.default_rng(0))
+    sampler = Sampler(data, np.arange(25), 100_000, 50_000)
     cases, drawn, weights = sampler.draw(torch.Generator().manual_seed(0))
-    assert totals.index_add(0, cases, weights).tolist() == pytest.approx([1 / 25] * 25 + [0, 0], rel=0.05)
+    assert torch.zeros(27).index_add(0, cases, weights).tolist() == pytest.approx([1 / 25] * 25 + [0, 0], rel=0.05)
     assert drawn.tolist() == labels[cases].tolist()
     assert (drawn[:100_000] >= 0).all()
 
@@ -98,12 +103,13 @@ def batch(logits, y=HALF_LABELLED):
 
 
 def test_online_phi_settles_on_the_moment_formula_and_passes_a_gradient_only_if_asked():
-    labelled_share, gradients = np.array([2, 1, 1]) / 80, []
+    label_rates = np.array([2, 1, 1]) / 80
+    gradients = []
     for phi in ("mm-online", "mm-online-gradient"):
-        objective = make_objective(RunSettings(method="ipw", phi=phi), np.full(3, 0.05), labelled_share)
+        objective = make_objective(RunSettings(method="ipw", phi=phi), np.full(3, 0.05), label_rates)
         for _ in range(900):
             objective(batch(WEAK))
-        assert objective.phi().numpy() == pytest.approx(labelled_share / WEAK.softmax(1).mean(0).numpy(), rel=1e-3)
+        assert objective.phi().numpy() == pytest.approx(label_rates / WEAK.softmax(1).mean(0).numpy(), rel=1e-3)
         logits = WEAK.clone().requires_grad_()
         gradients.append(torch.autograd.grad(objective(batch(logits)), logits)[0][4:].abs().sum())
     assert gradients[0] == 0 < gradients[1]
@@ -120,13 +126,14 @@ def test_the_joint_likelihood_finds_phi_when_the_classes_are_plain(prior, expect
     assert objective.phi().tolist() == pytest.approx(expected, abs=1e-3)
 
 
-def test_cadr_is_ssl_when_the_classes_are_balanced_and_carries_a_gradient_through_its_shares():
-    y, logits = torch.tensor([0, 1, 2, -1, -1, -1]), (4 * torch.eye(3)).repeat(2, 1)
+def test_cadr_is_ssl_when_the_classes_are_balanced_and_carries_a_gradient_through_its_prevalences():
+    y = torch.tensor([0, 1, 2, -1, -1, -1])
+    logits = (4 * torch.eye(3)).repeat(2, 1)
     settings = RunSettings(method="cadr", unsupervised="pseudo-label")
     pseudo = risks.unsupervised_loss("pseudo-label", logits)[3:].mean()
     found = make_objective(settings, np.ones(3), np.ones(3))(batch(logits, y))
     assert found.item() == pytest.approx((cross_entropy(logits[:3], y[:3]) + pseudo).item(), abs=1e-5)
-    # No case is confident here, so only the shares connect the loss to the unlabelled rows.
+    # No case is confident here, so only the prevalences connect the loss to the unlabelled rows.
     unsure = (WEAK / 10).requires_grad_()
     loss = make_objective(settings, np.ones(3), np.ones(3))(batch(unsure))
     assert torch.autograd.grad(loss, unsure)[0][4:].abs().sum() > 0

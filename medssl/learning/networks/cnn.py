@@ -1,7 +1,5 @@
 """Convolutional networks from MONAI, in two or three dimensions."""
 
-from collections.abc import Callable
-
 import torch
 from monai.networks.blocks import Convolution
 from monai.networks.nets import DenseNet121, resnet10
@@ -25,22 +23,17 @@ class SmallConvNet(nn.Module):
         self.head = nn.Linear(2 * channels, n_classes)
 
     def forward(self, images: Tensor) -> Tensor:
+        """Return the logits of images of shape (batch, channels, *space)."""
         features = self.features(images)
         middle = features[(..., *[slice(side // 3, side - side // 3) for side in features.shape[2:]])]
         space = tuple(range(2, features.ndim))
         return self.head(torch.cat([features.mean(space), middle.mean(space)], dim=1))
 
 
-def _resnet(dims: int, channels: int, n_classes: int) -> nn.Module:
-    return resnet10(spatial_dims=dims, n_input_channels=channels, num_classes=n_classes, conv1_t_stride=2)
-
-
-def _densenet(dims: int, channels: int, n_classes: int) -> nn.Module:
-    return DenseNet121(spatial_dims=dims, in_channels=channels, out_channels=n_classes)
-
-
-BUILDERS: dict[str, Callable[[int, int, int], nn.Module]] = {
-    "cnn": SmallConvNet,
-    "resnet": _resnet,
-    "densenet": _densenet,
-}
+def build(name: str, dims: int, channels: int, n_classes: int) -> nn.Module:
+    """Return a new `resnet`, `densenet` or `cnn`."""
+    if name == "resnet":
+        return resnet10(spatial_dims=dims, n_input_channels=channels, num_classes=n_classes, conv1_t_stride=2)
+    if name == "densenet":
+        return DenseNet121(spatial_dims=dims, in_channels=channels, out_channels=n_classes)
+    return SmallConvNet(dims, channels, n_classes)

@@ -13,14 +13,19 @@ from torch import Tensor, nn
 N_RAYS = {2: 16, 3: 32}
 SAMPLES_PER_RAY = 14
 WIDTH = 48
-LUNG_HU, CALCIUM_HU = (-1000, 200), (100, 400)
-GROUND_GLASS_HU, SOLID_HU = (-950, -550), (-550, 50)
+LUNG_HU = (-1000, 200)
+CALCIUM_HU = (100, 400)
+GROUND_GLASS_HU = (-950, -550)
+SOLID_HU = (-550, 50)
 MARGIN_HU = (0, 400)
 HU_PER_UNIT = 1000
 
 
 class Windows(nn.Module):
-    """Map each channel's range of HU to 0 to 1. One channel in gives one channel out for every range."""
+    """A layer that maps each channel's range of HU to 0 to 1.
+
+    One channel in gives one channel out for every range.
+    """
 
     low: Tensor
     width: Tensor
@@ -32,25 +37,27 @@ class Windows(nn.Module):
         self.register_buffer("width", high - low, persistent=False)
 
     def forward(self, values: Tensor) -> Tensor:
+        """Return the windowed values, shape (batch, n_ranges, *points)."""
         shape = (-1, *[1] * (values.ndim - 2))
         return ((values - self.low.view(shape)) / self.width.view(shape)).clamp(0, 1)
 
 
 def ray_points(dims: int) -> Tensor:
-    """Evenly spread rays, shape (n_rays, samples, dims), sampled most closely where small nodules end."""
+    """Return evenly spread rays, shape (n_rays, samples, dims), sampled most closely where small nodules end."""
     index = torch.arange(N_RAYS[dims])
     if dims == 2:
         angle = index * 2 * math.pi / len(index)
         directions = torch.stack([angle.cos(), angle.sin()], dim=1)
     else:
-        angle, height = index * math.pi * (3 - math.sqrt(5)), (2 * index + 1) / len(index) - 1
+        angle = index * math.pi * (3 - math.sqrt(5))
+        height = (2 * index + 1) / len(index) - 1
         radius = (1 - height**2).sqrt()
         directions = torch.stack([radius * angle.cos(), radius * angle.sin(), height], dim=1)
     return directions[:, None] * torch.linspace(0.2, 0.96, SAMPLES_PER_RAY)[:, None] ** 2
 
 
 class RayNetwork(nn.Module):
-    """From samples of shape (batch, 1, n_rays, samples) to logits."""
+    """One perceptron that reads every ray, and a linear head on the mean of the rays."""
 
     def __init__(self, n_classes: int) -> None:
         super().__init__()
@@ -59,6 +66,7 @@ class RayNetwork(nn.Module):
         self.head = nn.Linear(WIDTH, n_classes)
 
     def forward(self, rays: Tensor) -> Tensor:
+        """Return the logits of samples of shape (batch, 1, n_rays, samples)."""
         # The running minimum stays high only inside the nodule, so it drops the vessels and wall beyond.
         core = rays.cummin(dim=-1).values
         margin = rays.diff(dim=-1, prepend=rays[..., :1]).abs()

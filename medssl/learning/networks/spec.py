@@ -40,6 +40,7 @@ class NetworkSpec:
 
     @classmethod
     def of(cls, images: NDArray, network: str, *, n_classes: int, hounsfield: bool) -> "NetworkSpec":
+        """Return the spec of the named network for these images, or refuse one that cannot read them."""
         if network == "auto":
             network = "rays" if hounsfield else "cnn"
         if network == "rays" and not hounsfield:
@@ -52,13 +53,15 @@ class NetworkSpec:
 
     @property
     def dims(self) -> int:
+        """Return the number of spatial dimensions, 2 or 3."""
         return len(self.image_shape) - 1
 
     def scaled(self, values: Tensor) -> Tensor:
+        """Return the values in the network's units."""
         return (values - self.origin) / self.unit
 
     def points(self) -> Tensor:
-        """Where the network samples the field, as (x, y, z) from -1 to 1."""
+        """Return where the network samples the field, as (x, y, z) from -1 to 1."""
         if self.network == "rays":
             return ray_points(self.dims)
         side = SIDES[self.network][self.dims] if self.network in SIDES else BACKBONE_SIDE
@@ -66,15 +69,18 @@ class NetworkSpec:
         return torch.stack(torch.meshgrid([axis] * self.dims, indexing="ij")[::-1], dim=-1)
 
     def build(self, *, pretrained: bool = False, weights: str | None = None) -> nn.Module:
-        """A new network. It starts from the file `weights`, or else if `pretrained` from a backbone's own."""
+        """Return a new network.
+
+        It starts from the file `weights`, or else if `pretrained` from a backbone's own.
+        """
         channels = 3 if self.hounsfield else self.image_shape[0]
         if self.network == "rays":
             body: nn.Module = RayNetwork(self.n_classes)
         elif self.network in SIDES:
             # MONAI takes seconds to import, which a run on rays would spend for nothing.
-            from medssl.learning.networks.cnn import BUILDERS
+            from medssl.learning.networks import cnn
 
-            body = BUILDERS[self.network](self.dims, channels, self.n_classes)
+            body = cnn.build(self.network, self.dims, channels, self.n_classes)
         else:
             body = _backbone(self.network.removeprefix(TIMM), channels, self.n_classes, pretrained and not weights)
         if weights:

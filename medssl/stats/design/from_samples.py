@@ -11,7 +11,7 @@ from medssl.stats.completion import PoolFit
 from medssl.stats.design.samples import Sample, count_classes
 from medssl.stats.estimate import Estimate
 from medssl.stats.mechanism import Mechanism
-from medssl.stats.moments import possible_counts
+from medssl.stats.moments import HiddenCounts, possible_counts
 from medssl.stats.selection.imputation import with_worst_cases
 
 
@@ -26,7 +26,9 @@ class Sampled:
 def from_samples(
     samples: Sequence[Sample], mechanism: Mechanism, fit: PoolFit, rng: np.random.Generator, *, is_queue: bool
 ) -> Sampled | None:
-    """Cases that the samples do not speak for are counted from their images, however they came to be left out.
+    """Return the samples' estimate, or None if they have too few answers.
+
+    Cases that they do not speak for are counted from their images, however they came to be left out.
 
     Args:
         is_queue: So are the skipped cases. A round must not rest on that, and lets its own be of any class.
@@ -36,27 +38,30 @@ def from_samples(
         return None
     imputed = counted.uncovered + is_queue * counted.unanswered
     bounded = (not is_queue) * counted.unanswered
-    counts, accounts = counted.known + bounded @ fit.memberships, (counted.known + counted.errors)[None]
+    counts = counted.known + bounded @ fit.memberships
+    scenarios = (counted.known + counted.errors)[None]
     if imputed.any():
         hidden = mechanism.imputer.count(imputed, rng)
         counts = counts + hidden.estimate
-        accounts = np.stack([_added(accounts[0], each) for each in hidden.draws])
+        scenarios = np.stack([_added(scenarios[0], each) for each in hidden.draws])
     counts, draws = (
         possible_counts(each, pool) - mechanism.evidence.pool.counts
-        for each in (counts, with_worst_cases(accounts, bounded.sum()))
+        for each in (counts, with_worst_cases(scenarios, bounded.sum()))
     )
-    return Sampled(mechanism.evidence.estimate(counts, draws, mechanism.calibration, rng), int((imputed > 0).sum()))
+    estimate = mechanism.evidence.estimate(HiddenCounts(counts, draws), mechanism.calibration, rng)
+    return Sampled(estimate, int((imputed > 0).sum()))
 
 
 def _added(first: NDArray, second: NDArray) -> NDArray:
     """Add two sets of draws as if their errors were fully correlated. They may come from the same labels."""
     spreads = [float(np.linalg.norm(each.std(axis=0))) for each in (first, second)]
     centre = (first + second).mean(axis=0)
-    return np.asarray(centre + (first + second - centre) * sum(spreads) / (math.hypot(*spreads) + 1e-12))
+    return centre + (first + second - centre) * sum(spreads) / (math.hypot(*spreads) + 1e-12)
 
 
 def with_predictions(queue: Sample, mechanism: Mechanism, fit: PoolFit) -> Sample:
-    """The queue froze no predictions, so it takes the out-of-fold ones, calibrated to its own cases."""
-    logits, shares = mechanism.evidence.logits, fit.memberships[queue.drawn].sum(axis=0) + 0.5
-    calibration = mechanism.uncorrected.shifted_to(shares / shares.sum(), logits[queue.drawn])
+    """Give the queue, which froze no predictions, the out-of-fold ones, calibrated to its own cases."""
+    logits = mechanism.evidence.logits
+    counts = fit.memberships[queue.drawn].sum(axis=0) + 0.5
+    calibration = mechanism.uncorrected.shifted_to(counts / counts.sum(), logits[queue.drawn])
     return replace(queue, predictions=calibration.probabilities(logits))

@@ -11,7 +11,7 @@ from medssl.stats.design.samples import MIN_ANSWERS, Design, Sample
 
 @dataclass(frozen=True)
 class History:
-    """Each array has a row for every case. Times are in any one unit, and infinite for what has not happened.
+    """When each thing happened to every case. Times are in any one unit, and infinite for what has not happened.
 
     Attributes:
         places: In the queue's random order.
@@ -30,14 +30,18 @@ class History:
     skipped_in_round: NDArray
 
     def design(self, rounds: Sequence[Sample] = ()) -> Design:
-        """The queue works through the places in order. So the cases up to the furthest place that it has shown
-        since their import are a random sample of that import, whoever labelled them."""
+        """Return the strata and the random samples that the history implies.
+
+        The queue works through the places in order. So the cases up to the furthest place that it has shown since
+        their import are a random sample of that import, whoever labelled them.
+        """
         order = np.argsort(self.queued_at)[: np.isfinite(self.queued_at).sum()]
         since = np.searchsorted(self.queued_at[order], self.imported_at)
         frontier = np.r_[np.maximum.accumulate(self.places[order][::-1])[::-1], -1][since]
         frozen = self.labelled_at >= np.r_[self.queued_at[order], np.inf][since]
         # A case that is open on someone's screen has not been passed over.
-        acted_at, within = np.minimum(self.labelled_at, self.decided_at), self.places <= frontier
+        acted_at = np.minimum(self.labelled_at, self.decided_at)
+        within = self.places <= frontier
         reached = within & (np.isfinite(acted_at) | self.skipped_in_round)
         by_choice = np.isfinite(np.where(self.from_round, self.decided_at, acted_at))
         strata = 2 * self._import_groups(acted_at) + (within & by_choice)
@@ -50,16 +54,19 @@ class History:
         return Design(strata, self.from_round, queue if queue.drawn.any() else None, tuple(rounds))
 
     def _import_groups(self, acted_at: NDArray) -> NDArray:
-        """Imports with no labelling between them are one. So is an import that came with every label and the
-        next, because to split cases into a labelled and an unlabelled table is itself a choice."""
+        """Number the imports. Those with no labelling between them are one.
+
+        So are an import that came with every label and the next, because to split cases into a labelled and an
+        unlabelled table is itself a choice.
+        """
         imports = np.unique(self.imported_at, return_inverse=True)[1]
         came_labelled = (self.labelled_at < self.decided_at) & ~self.from_round
         is_partial = np.bincount(imports, ~came_labelled)[imports] > 0
-        return np.asarray(np.searchsorted(np.sort(acted_at[is_partial]), self.imported_at))
+        return np.searchsorted(np.sort(acted_at[is_partial]), self.imported_at)
 
 
 def reached_part(order: NDArray, shown: NDArray, answered: NDArray) -> NDArray:
-    """The draws of a round that count: up to the last that it has shown, and on while they have answers anyway.
+    """Return the draws of a round that count: up to the last shown, and on while they have answers anyway.
 
     Their order is random, so the rest may be taken as never drawn, and stopping early costs only precision.
 

@@ -28,26 +28,26 @@ class Offers:
 
     @classmethod
     def of(cls, pool: Pool, design: Design) -> "Offers":
-        """One for each case."""
+        """Return one opportunity for each case of the pool."""
         return cls(np.arange(pool.n_cases), design.strata, pool.labelled & ~design.from_round)
 
     @cached_property
     def rates(self) -> NDArray:
-        """The fraction of each offer's stratum that was labelled."""
-        return np.asarray(self.stratum_means(self.taken[:, None].astype(float))[:, 0])
+        """Return the fraction of each offer's stratum that was labelled."""
+        return self.stratum_means(self.taken[:, None].astype(float))[:, 0]
 
     @cached_property
     def free(self) -> "Offers":
-        """The strata in which some cases were labelled and some were not. No other can show a preference."""
+        """Return the strata in which some cases were labelled and some were not. No other can show a preference."""
         rows = (self.rates > 0) & (self.rates < 1)
         return Offers(self.cases[rows], self.strata[rows], self.taken[rows])
 
     def stratum_means(self, values: NDArray) -> NDArray:
-        """Each row of `values`, shape (n_offers, n), replaced by the mean of its stratum."""
+        """Replace each row of `values`, shape (n_offers, n), by the mean of its stratum."""
         if not values.size:
             return values
         numbers = np.unique(self.strata, return_inverse=True)[1]
-        return np.asarray((sum_by(numbers, values) / np.bincount(numbers)[:, None])[numbers])
+        return (sum_by(numbers, values) / np.bincount(numbers)[:, None])[numbers]
 
 
 @dataclass(frozen=True)
@@ -80,9 +80,13 @@ class Propensity:
     def of(
         cls, offers: Offers, pool: Pool, membership: NDArray, moments: Moments | None, rng: np.random.Generator
     ) -> "Propensity":
-        """`membership` is each case's label, one-hot, or its probabilities given that it has none."""
+        """Add up the offers.
+
+        `membership`, shape (n_cases, K), is each case's label, one-hot, or its probabilities given that it has none.
+        """
         free = offers.free
-        rates, known = free.rates, pool.one_hot[free.cases]
+        rates = free.rates
+        known = pool.one_hot[free.cases]
         bins = np.unique(rates // RATE_STEP, return_inverse=True)[1]
         taken = (bins[:, None] == np.arange(bins.max(initial=-1) + 1)).T * free.taken
         missed = rates * ~free.taken
@@ -90,7 +94,8 @@ class Propensity:
         per_hidden = np.full(pool.n_classes, weights.sum() / max(pool.n_unlabelled, 1))
         error = np.zeros((N_DRAWS, pool.n_classes))
         if moments and np.ptp(weights) > 0:
-            weighted, plain = moments.hidden(weights, rng), moments.all_hidden
+            weighted = moments.hidden(weights, rng)
+            plain = moments.all_hidden
             per_hidden = np.minimum((weighted.estimate + per_hidden / 2) / (plain.estimate + 0.5), weights.max())
             error = weighted.draws - per_hidden * plain.draws
         members = membership[free.cases]
@@ -110,18 +115,23 @@ class Propensity:
 
     @property
     def n_labels(self) -> NDArray:
-        return np.asarray(self.certain + self.taken.sum(axis=0))
+        """Return the number of labels of each class."""
+        return self.certain + self.taken.sum(axis=0)
 
     def n_expected(self, hidden: NDArray) -> NDArray:
-        """How many labels each class would have if readers had no preference."""
-        return np.asarray(self.certain + self.expected.sum(axis=0) + self.passed + self.per_hidden * hidden)
+        """Return how many labels each class would have if readers had no preference."""
+        return self.certain + self.expected.sum(axis=0) + self.passed + self.per_hidden * hidden
 
     def phi(self, hidden: NDArray) -> NDArray:
-        return np.asarray(self.rate * (self.n_labels + 1e-12) / (self.n_expected(hidden) + 1e-12))
+        """Return φ, given the unlabelled cases of each class, shape (K,)."""
+        return self.rate * (self.n_labels + 1e-12) / (self.n_expected(hidden) + 1e-12)
 
     def draws(self, hidden_draws: NDArray, rng: np.random.Generator) -> NDArray:
-        """Even with every class known, φ is a chance that these cases only sample. With one stratum the draws
-        are from Jeffreys's Beta, on counts deflated for patients whose cases are labelled together."""
+        """Return a draw of φ for each draw of the unlabelled counts, shape (N_DRAWS, K).
+
+        Even with every class known, φ is a chance that these cases only sample. With one stratum the draws are from
+        Jeffreys's Beta, on counts deflated for patients whose cases are labelled together.
+        """
         if not self.unit:
             return np.full(hidden_draws.shape, self.rate)
         n_bins = len(self.taken)
@@ -129,4 +139,4 @@ class Propensity:
         rates = self.expected.sum(axis=1) / self.taken.sum(axis=1)
         missed = self.passed + np.maximum(self.per_hidden * hidden_draws + self.error, 0)
         missed = self.unit * self.effect * rng.gamma(missed / self.unit / self.effect + 0.5)
-        return np.asarray(self.rate * (self.certain + taken.sum(axis=1)) / (self.certain + rates @ taken + missed))
+        return self.rate * (self.certain + taken.sum(axis=1)) / (self.certain + rates @ taken + missed)

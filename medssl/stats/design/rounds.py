@@ -15,7 +15,7 @@ WIDTH_IN_ERRORS = 4.0
 
 
 def draw_chances(kind: Kind, predictions: NDArray, frozen: NDArray, n_reads: int) -> NDArray:
-    """Each case's chance of being drawn. Over the `frozen` cases they add up to `n_reads`.
+    """Return each case's chance of being drawn. Over the `frozen` cases they add up to `n_reads`.
 
     >>> draw_chances("learning", np.array([[0.5, 0.5], [1, 0], [1, 0]]), np.ones(3, bool), 1).round(2).tolist()
     [0.8, 0.1, 0.1]
@@ -25,21 +25,22 @@ def draw_chances(kind: Kind, predictions: NDArray, frozen: NDArray, n_reads: int
     doubt = 1 - predictions.max(axis=1).astype(float) + 1e-9
     sizes = UNIFORM_FLOOR + (1 - UNIFORM_FLOOR) * doubt / doubt[frozen].mean()
     scale = scipy.optimize.brentq(lambda s: np.minimum(s * sizes[frozen], 1).sum() - n_reads, 0, 2 / UNIFORM_FLOOR)
-    return np.asarray(np.minimum(scale * sizes, 1))
+    return np.minimum(scale * sizes, 1)
 
 
 def draw(chances: NDArray, predictions: NDArray, frozen: NDArray, rng: np.random.Generator) -> NDArray:
-    """The drawn cases in random order, so that any first part of them is a random sample too.
+    """Return the drawn cases in random order, so that any first part of them is a random sample too.
 
     This is Deville and Tillé's pivotal method, on the cases in order of their predictions. Each keeps exactly
     its chance, and the sample spreads evenly over the predictions, which cancels most of any miscalibration.
     """
     cases = rng.permutation(np.flatnonzero(frozen))
     cases = cases[np.lexsort((predictions[cases].max(axis=1), predictions[cases].argmax(axis=1)))]
-    drawn, holder, held = [], -1, 0.0
-    for case, chance, luck in zip(
-        cases.tolist(), chances[cases].tolist(), rng.random(len(cases)).tolist(), strict=True
-    ):
+    drawn = []
+    holder = -1
+    held = 0.0
+    uniforms = rng.random(len(cases)).tolist()
+    for case, chance, luck in zip(cases.tolist(), chances[cases].tolist(), uniforms, strict=True):
         held += chance
         if held < 1:
             holder = case if luck * held <= chance else holder
@@ -48,11 +49,11 @@ def draw(chances: NDArray, predictions: NDArray, frozen: NDArray, rng: np.random
         winner, holder = (holder, case) if luck * (1 - held) < 1 - chance else (case, holder)
         drawn.append(winner)
     # Rounding can leave the last draw a hair short of certain.
-    return np.asarray(rng.permutation(drawn + [holder] * (held > 0.5)))
+    return rng.permutation(drawn + [holder] * (held > 0.5))
 
 
 def expected_widths(predictions: NDArray, n_real_cases: float, n_real_classes: int, earlier: float | None) -> NDArray:
-    """The widest share's interval that an audit should give, for each number of reads from 0 to all.
+    """Return the widest prevalence's interval that an audit should give, for each number of reads.
 
     Args:
         predictions: Of the unlabelled cases.
@@ -62,11 +63,12 @@ def expected_widths(predictions: NDArray, n_real_cases: float, n_real_classes: i
     spread = (predictions * (1 - predictions)).mean(axis=0, dtype=float)[:n_real_classes].max()
     reads = np.arange(n + 1)
     precision = reads / (WIDTH_IN_ERRORS**2 * spread * n * (n - reads) / n_real_cases**2 + 1e-12)
-    return np.asarray(np.minimum((precision + (earlier**-2 if earlier else 1e-9)) ** -0.5, 1))
+    return np.minimum((precision + (earlier**-2 if earlier else 1e-9)) ** -0.5, 1)
 
 
 def reads_needed(widths: NDArray, wanted: float) -> int:
-    """
+    """Return how many reads bring the width down to `wanted`, given `expected_widths`.
+
     >>> reads_needed(np.linspace(1, 0, 101), 0.205)
     80
     """

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from medssl.stats.moments import N_DRAWS, degrees_of_freedom
+from medssl.stats.moments import N_DRAWS, normal_draws, t_factors
 from medssl.stats.pool import UNLABELLED, Pool
 
 # Fewer answers than this say too little about their own spread.
@@ -50,10 +50,11 @@ class Design:
 
     @classmethod
     def unknown(cls, pool: Pool) -> "Design":
+        """Return the design in which every label was a reader's choice, and every case had one opportunity."""
         return cls(np.zeros(pool.n_cases, int), np.zeros(pool.n_cases, bool))
 
     def chosen(self, pool: Pool, *, keep_below: int = 0) -> Pool:
-        """The pool with only the labels that readers chose to give.
+        """Return the pool with only the labels that readers chose to give.
 
         Args:
             keep_below: A class with fewer such labels keeps the others too.
@@ -64,7 +65,7 @@ class Design:
 
     @property
     def round_chances(self) -> NDArray:
-        """π: each case's chance of being drawn by some round, if no reader chose it."""
+        """Return π, each case's chance of being drawn by some round if no reader chose it."""
         missed = np.ones(len(self.strata))
         for sample in self.rounds:
             missed *= 1 - sample.chances * sample.covered
@@ -85,13 +86,15 @@ class Counted:
     errors: NDArray
     unanswered: NDArray
     uncovered: NDArray
-    n_answers: int
 
 
 def count_classes(
     samples: Sequence[Sample], pool: Pool, membership: NDArray, rng: np.random.Generator
 ) -> Counted | None:
-    """The known labels, plus the predictions over the frozen cases, plus Σ (y − prediction) / π over the drawn.
+    """Count the classes, or return None if the samples have too few answers.
+
+    The counts are the known labels, plus the predictions over the frozen cases, plus Σ (y − prediction) / π over the
+    drawn.
 
     A label that a frozen case got without being drawn was somebody's choice, and is not used. Each sample is
     unbiased given all that came before it, so their errors are uncorrelated, and a mean of them is unbiased as
@@ -101,48 +104,49 @@ def count_classes(
         membership: Labels, one-hot, or probabilities where there is none. The probabilities only size the variance.
     """
     samples = [each for each in samples if each.drawn.any()]
-    n_answers = sum(int((each.drawn & pool.labelled).sum()) for each in samples)
-    if n_answers < MIN_ANSWERS:
+    if sum((each.drawn & pool.labelled).sum() for each in samples) < MIN_ANSWERS:
         return None
     precisions = np.stack([each.covered / _relative_variance(each, pool) for each in samples])
     covered = precisions.any(axis=0)
-    weights, known, errors = np.zeros(pool.n_cases), np.zeros(pool.n_classes), np.zeros((N_DRAWS, pool.n_classes))
-    for sample, share in zip(samples, precisions / np.where(covered, precisions.sum(axis=0), 1), strict=True):
-        stands_for = np.where(sample.frozen, sample.drawn / np.where(sample.drawn, sample.chances, 1), 1)
-        weights += share * stands_for
-        known += (share * (1 - stands_for)) @ sample.predictions
-        errors += _errors(sample, share, membership, rng)
+    weights = np.zeros(pool.n_cases)
+    known = np.zeros(pool.n_classes)
+    errors = np.zeros((N_DRAWS, pool.n_classes))
+    for sample, part in zip(samples, precisions / np.where(covered, precisions.sum(axis=0), 1), strict=True):
+        sampling_weights = np.where(sample.frozen, sample.drawn / np.where(sample.drawn, sample.chances, 1), 1)
+        weights += part * sampling_weights
+        known += (part * (1 - sampling_weights)) @ sample.predictions
+        errors += _errors(sample, part, membership, rng)
     known += (weights + ~covered) @ pool.one_hot
-    return Counted(known, errors, weights * ~pool.labelled, (~covered & ~pool.labelled).astype(float), n_answers)
+    return Counted(known, errors, weights * ~pool.labelled, (~covered & ~pool.labelled).astype(float))
 
 
 def _relative_variance(sample: Sample, pool: Pool) -> float:
-    """From the design and the number of unanswered draws alone, in units of one residual's variance."""
+    """Return the sample's variance in units of one residual's, from its design and unanswered draws alone."""
     unanswered = (1 / sample.chances[sample.drawn & ~pool.labelled]).sum()
     return float((1 / sample.chances[sample.frozen] - 1).sum() + unanswered**2 / 2 + 1e-9)
 
 
-def _errors(sample: Sample, share: NDArray, membership: NDArray, rng: np.random.Generator) -> NDArray:
-    """Hájek's variance for a sample of fixed size, with t tails."""
-    chances, answers, n_drawn = sample.chances[sample.drawn], membership[sample.drawn], sample.drawn.sum()
-    scale, unseen = share[sample.drawn] / chances, 1 - chances
+def _errors(sample: Sample, part: NDArray, membership: NDArray, rng: np.random.Generator) -> NDArray:
+    """Draw the sample's errors, from Hájek's variance for a sample of fixed size, with t tails."""
+    chances = sample.chances[sample.drawn]
+    answers = membership[sample.drawn]
+    n_drawn = sample.drawn.sum()
+    scale = part[sample.drawn] / chances
+    unseen = 1 - chances
     residuals = scale[:, None] * (answers - sample.predictions[sample.drawn])
     residuals -= unseen @ residuals / max(unseen.sum(), 1e-12)
     seen = (residuals.T * unseen) @ residuals + coin_variance(answers, unseen * scale**2)
     frozen = sample.frozen
-    foreseen = coin_variance(sample.predictions[frozen], share[frozen] ** 2 * (1 / sample.chances[frozen] - 1))
+    foreseen = coin_variance(sample.predictions[frozen], part[frozen] ** 2 * (1 / sample.chances[frozen] - 1))
     covariance = (n_drawn * seen + FORESEEN_WEIGHT * foreseen) / (n_drawn - 1 + FORESEEN_WEIGHT)
-    freedom = degrees_of_freedom(residuals)
-    normal = rng.multivariate_normal(
-        np.zeros(len(covariance)), covariance, N_DRAWS, method="eigh", check_valid="ignore"
-    )
+    normal = normal_draws(covariance, rng)
     # Jeffreys's half a case of each class, which the predictions missed. For a rare class the error is that skewed.
     # It hides best where the chance of a draw is lowest.
-    surprises = rng.gamma(0.5, size=normal.shape) * (share[frozen] * (1 / sample.chances[frozen] - 1)).max()
+    surprises = rng.gamma(0.5, size=normal.shape) * (part[frozen] * (1 / sample.chances[frozen] - 1)).max()
     surprises -= surprises.sum(axis=1, keepdims=True) * sample.predictions[frozen].mean(axis=0)
-    return np.asarray(normal * np.sqrt(freedom / rng.chisquare(freedom, (N_DRAWS, 1))) + surprises)
+    return normal * t_factors(residuals, rng) + surprises
 
 
 def coin_variance(probabilities: NDArray, weights: NDArray) -> NDArray:
-    """The weighted sum of the covariances of one-hot labels drawn with these probabilities."""
-    return np.asarray(np.diag(weights @ probabilities) - (probabilities.T * weights) @ probabilities)
+    """Return the weighted sum, shape (K, K), of the covariances of one-hot labels with these probabilities."""
+    return np.diag(weights @ probabilities) - (probabilities.T * weights) @ probabilities

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from medssl.stats.estimate import Estimate
 from medssl.stats.mechanism import Mechanism
-from medssl.stats.moments import N_DRAWS, possible_counts
+from medssl.stats.moments import N_DRAWS, HiddenCounts, possible_counts
 from medssl.stats.pool import Pool
 from medssl.stats.rates.population import Rates
 
@@ -37,7 +37,7 @@ class AssumedRates:
         gaps = counts / counts.sum(axis=1, keepdims=True) - self.data.prevalence
         below, above = np.abs(self.data.prevalence_interval - self.data.prevalence[:, None]).T + 1e-6
         errors = 1.96 * gaps / np.where(gaps < 0, below, above)
-        # The shares add up to one, so K of them have K − 1 degrees of freedom.
+        # The prevalences add up to one, so K of them have K − 1 degrees of freedom.
         weights = np.exp(-(errors**2).sum(axis=1) * (1 - 1 / gaps.shape[1]) / 2)
         if weights.sum() ** 2 <= MIN_EFFECTIVE_DRAWS * (weights @ weights):
             return None
@@ -46,7 +46,7 @@ class AssumedRates:
 
     @property
     def _extra(self) -> NDArray:
-        return np.asarray(self.data.pool_prevalence[self.pool.n_real_classes :] * self.pool.n_cases)
+        return self.data.pool_prevalence[self.pool.n_real_classes :] * self.pool.n_cases
 
     @property
     def _n_real(self) -> float:
@@ -56,4 +56,4 @@ class AssumedRates:
         real = np.vstack([point, draws])
         counts = possible_counts(np.hstack([real, np.tile(self._extra, (len(real), 1))]), self.pool)
         hidden = counts - self.mechanism.evidence.pool.counts
-        return self.mechanism.evidence.estimate(hidden[0], hidden[1:], self.data.calibration, self.rng)
+        return self.mechanism.evidence.estimate(HiddenCounts(hidden[0], hidden[1:]), self.data.calibration, self.rng)

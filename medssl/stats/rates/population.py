@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,12 +13,13 @@ from medssl.stats.pool import Pool
 
 # Rates rounded to whole per cents may miss 1 by this much.
 SUM_TOLERANCE = 0.0101
-_NUMBER = r"\s*(\d+\.?\d*|\.\d+)\s*(%?)\s*"
+_NUMBER = r"\d+\.?\d*|\.\d+"
+_RATE = rf"([^=]+)=\s*(?P<low>{_NUMBER})\s*%?\s*(?:[-–]\s*(?P<high>{_NUMBER})\s*%?\s*)?"
 
 
 @dataclass(frozen=True)
 class Rates:
-    """A range for each class; a single rate has `low == high`.
+    """A range of prevalence for each class. A single rate has `low == high`.
 
     Attributes:
         sample_size: How many were counted to get the rates, where that is known.
@@ -59,6 +60,12 @@ class Rates:
         return cls(tuple(ranges[:, 0].tolist()), tuple(ranges[:, 1].tolist()))
 
     @classmethod
+    def exactly(cls, rates: Iterable[float]) -> "Rates":
+        """Return one rate for each class, in class order, with no range."""
+        ends = tuple(rates)
+        return cls(ends, ends)
+
+    @classmethod
     def parse(cls, text: str, classes: Sequence[str]) -> "Rates":
         """Read `benign=0.9,malignant=0.1`, with per cents (`10%`) and ranges (`5-15%`) allowed.
 
@@ -67,38 +74,34 @@ class Rates:
         """
         given: dict[str, float | tuple[float, float]] = {}
         for part in filter(str.strip, text.split(",")):
-            found = re.fullmatch(rf"([^=]+)={_NUMBER}(?:[-–]{_NUMBER})?", part)
+            found = re.fullmatch(_RATE, part)
             if not found:
                 raise MedsslError(
                     f"Cannot read the rate '{part.strip()}'. Write rates with a decimal point, as in "
                     f"{classes[-1]}=0.1, {classes[-1]}=10% or {classes[-1]}=5-15%."
                 )
-            name, low, high = found[1].strip().casefold(), found[2], found[4] or found[2]
+            name = found[1].strip().casefold()
             if name in given:
                 raise MedsslError(f"The rates name '{name}' twice.")
-            whole = 100 if found[3] or found[5] else 1
-            given[name] = (float(low) / whole, float(high) / whole)
+            whole = 100 if "%" in part.partition("=")[2] else 1
+            given[name] = (float(found["low"]) / whole, float(found["high"] or found["low"]) / whole)
         return cls.of(given, classes)
 
     @property
     def middle(self) -> NDArray:
-        """The shares that add up to one at the same fraction of the way through every range."""
-        low, width = np.array(self.low), np.subtract(self.high, self.low)
-        shares = low + width * np.clip((1 - low.sum()) / max(width.sum(), 1e-12), 0, 1)
-        return np.asarray(shares / shares.sum())
+        """Return the prevalences that add up to one at the same fraction of the way through every range."""
+        width = np.subtract(self.high, self.low)
+        prevalence = self.low + width * np.clip((1 - np.sum(self.low)) / max(width.sum(), 1e-12), 0, 1)
+        return prevalence / prevalence.sum()
 
     @property
     def is_range(self) -> bool:
+        """Say whether any class has a range, and not a single rate."""
         return not np.allclose(self.low, self.high)
 
     def overlaps(self, intervals: NDArray) -> bool:
-        """Whether every class's range meets its interval, shape (K, 2)."""
+        """Say whether every class's range meets its interval, shape (K, 2)."""
         return bool((intervals[:, 0] - 1e-9 <= self.high).all() and (self.low <= intervals[:, 1] + 1e-9).all())
-
-    def within(self, intervals: NDArray) -> "Rates":
-        """The part of each range that lies in its interval."""
-        low, high = np.clip([self.low, self.high], *intervals.T).tolist()
-        return replace(self, low=tuple(low), high=tuple(high))
 
     def feasible_for(self, pool: Pool, classes: Sequence[object]) -> "Rates":
         """Refuse rates that need more labelled cases of a class than it has cases, and trim such a range."""
@@ -109,10 +112,11 @@ class Rates:
                     f"A rate of {high:.1%} for '{name}' is impossible here: {count} of the {pool.n_cases} cases "
                     f"already have that label. The lowest feasible rate is {math.ceil(floor * 1000) / 1000:.1%}."
                 )
-        return self.within(np.column_stack([lowest, lowest + 1 - lowest.sum()]))
+        lows, highs = np.clip([self.low, self.high], lowest, lowest + 1 - lowest.sum()).tolist()
+        return replace(self, low=tuple(lows), high=tuple(highs))
 
     def draw_counts(self, n_cases: int, n_draws: int, rng: np.random.Generator, *, evenly: bool = False) -> NDArray:
-        """Class counts, shape (n_draws, K), of pools of `n_cases` sampled from this population.
+        """Draw the class counts, shape (n_draws, K), of pools of `n_cases` from this population.
 
         Args:
             evenly: Spread the draws over each range. Otherwise half lie on its ends, so that an interval holds them.
@@ -120,11 +124,11 @@ class Rates:
         where = rng.random((n_draws, len(self.low)))
         if not evenly:
             where = (2 * where - 0.5).clip(0, 1)
-        shares = self.low + where * np.subtract(self.high, self.low) + 1e-12
+        prevalence = self.low + where * np.subtract(self.high, self.low) + 1e-12
         # The widest range takes the remainder. Scaling them all would move a rate that was given exactly.
         widest = np.subtract(self.high, self.low).argmax()
-        remainder = shares[:, widest] + 1 - shares.sum(axis=1)
-        shares[:, widest] = remainder.clip(self.low[widest], self.high[widest]) + 1e-12
+        remainder = prevalence[:, widest] + 1 - prevalence.sum(axis=1)
+        prevalence[:, widest] = remainder.clip(self.low[widest], self.high[widest]) + 1e-12
         if self.sample_size:
-            shares = rng.gamma(shares * self.sample_size)
-        return rng.multinomial(n_cases, shares / shares.sum(axis=1, keepdims=True))
+            prevalence = rng.gamma(prevalence * self.sample_size)
+        return rng.multinomial(n_cases, prevalence / prevalence.sum(axis=1, keepdims=True))

@@ -4,9 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 SIZE = "size in the image (mm)"
-DENSE_HU, LUNG_HU, SOFT_TISSUE_HU = -400, -850, 100
+DENSE_HU = -400
+LUNG_HU = -850
+SOFT_TISSUE_HU = 100
 # Half-widths, as fractions of the field: about 2 mm and 8 mm on a CT grid.
-CENTRE, NEIGHBOURHOOD = 0.04, 0.17
+CENTRE = 0.04
+NEIGHBOURHOOD = 0.17
 # The width of the CT grids that `imaging.grid` cuts.
 FIELD_MM = 48.0
 N_RAYS = 16

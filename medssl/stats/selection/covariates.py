@@ -55,12 +55,12 @@ class Covariates:
 
     @cached_property
     def matrix(self) -> NDArray:
-        """The values, shape (n_cases, n_covariates)."""
+        """Return the values, shape (n_cases, n_covariates)."""
         return np.reshape([each.values for each in self.members], (len(self.members), self.n_cases)).T
 
     @cached_property
     def scores(self) -> NDArray:
-        """The normal scores of `matrix`, on which no unit, skew or outlier has any effect."""
+        """Return the normal scores of `matrix`, on which no unit, skew or outlier has any effect."""
         return normal_scores(self.matrix)
 
 
@@ -72,4 +72,4 @@ def normal_scores(values: NDArray) -> NDArray:
     """
     if not values.size:
         return values
-    return np.asarray(scipy.special.ndtri(scipy.stats.rankdata(values, axis=0) / (len(values) + 1)))
+    return scipy.special.ndtri(scipy.stats.rankdata(values, axis=0) / (len(values) + 1))

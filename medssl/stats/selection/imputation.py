@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from medssl.stats.calibration import tilted
 from medssl.stats.design.samples import coin_variance
-from medssl.stats.moments import N_DRAWS, HiddenCounts, Moments, degrees_of_freedom, feasible
+from medssl.stats.moments import N_DRAWS, HiddenCounts, Moments, feasible, normal_draws, t_factors
 from medssl.stats.pool import Pool, design_effect, sum_by
 from medssl.stats.selection.joint_model import Prediction, Predictors, Priors, fit_selection
 
@@ -21,19 +21,6 @@ COVARIATE_SD = 0.3
 # With this many labels of the rarest class, the point estimate allows the covariates half of COVARIATE_SD.
 # A handful cannot tell looks from the class, and then the class alone is the better guess.
 HALF_TRUST_LABELS = 20
-
-
-@dataclass(frozen=True)
-class Imputed:
-    """The class counts of some unlabelled cases, however they came to be unlabelled.
-
-    Attributes:
-        estimate: Shape (K,).
-        draws: Shape (n_accounts, N_DRAWS, K). An interval must hold that of every account of the selection.
-    """
-
-    estimate: NDArray
-    draws: NDArray
 
 
 @dataclass(frozen=True)
@@ -63,19 +50,20 @@ def by_looks(
     fit = fit_selection(predictors, pool, weights, priors, rng)
     cases = fit.cases(np.arange(pool.n_cases))
     predicted = cases.predict(fit.parameters)
-    p, seen = predicted.if_labelled, pool.labelled
+    p = predicted.if_labelled
+    seen = pool.labelled
     n_labelled = int(seen.sum())
     odds = np.exp(-predicted.label_log_odds)
     # Only a sample of the unlabelled cases may have been fitted, and each may count several times.
     fitted = weights[fit.rows[n_labelled:]]
     odds *= weights.sum() * (fitted @ fitted) / fitted.sum() ** 2
-    stands_for = seen * truncated(odds, seen)
+    sampling_weights = seen * truncated(odds, seen)
     residuals = (pool.one_hot - p) * seen[:, None]
-    estimate = feasible(weights @ p + stands_for @ residuals, weights.sum())
+    estimate = feasible(weights @ p + sampling_weights @ residuals, weights.sum())
 
     own = slice(cases.n_class_parameters)
-    through_fit = cases.count_gradient(p, weights - stands_for) @ fit.covariance[own, own]
-    influence = stands_for[seen, None] * residuals[seen] + fit.scores[:n_labelled, own] @ through_fit.T
+    through_fit = cases.count_gradient(p, weights - sampling_weights) @ fit.covariance[own, own]
+    influence = sampling_weights[seen, None] * residuals[seen] + fit.scores[:n_labelled, own] @ through_fit.T
     by_patient = sum_by(pool.patients[seen], influence)
     # The residuals are those of a fitted model, and so too small by its effective number of parameters.
     n_parameters = cases.n_class_parameters - np.trace(fit.covariance[own, own] @ fit.prior_precision[own, own])
@@ -83,8 +71,7 @@ def by_looks(
     covariance = by_patient.T @ by_patient * n_free / max(n_free - n_parameters, 1)
     covariance += through_fit @ fit.prior_precision[own, own] @ through_fit.T
     covariance += coin_variance(p, weights**2) * design_effect(residuals, pool.patients).mean()
-    freedom = degrees_of_freedom(by_patient)
-    errors = _normal(covariance, rng) * np.sqrt(freedom / rng.chisquare(freedom, (N_DRAWS, 1)))
+    errors = normal_draws(covariance, rng) * t_factors(by_patient, rng)
     # Jeffreys's half a case of each class, which the labels missed.
     surprises = rng.gamma(0.5, size=errors.shape) * weights.sum() / n_labelled
     surprises -= surprises.sum(axis=1, keepdims=True) * estimate / weights.sum()
@@ -104,7 +91,7 @@ def by_both(predictors: Predictors, pool: Pool, weights: NDArray, rng: np.random
     gradient[:, -pool.n_classes :] = -coin_variance(p, weights[rows])
     influence = gradient @ fit.covariance
     effect = design_effect(fit.scores @ influence.T, pool.patients[fit.rows]).mean()
-    errors = _normal(effect * (influence @ gradient.T + coin_variance(p, weights[rows] ** 2)), rng)
+    errors = normal_draws(effect * (influence @ gradient.T + coin_variance(p, weights[rows] ** 2)), rng)
     gamma = fit.parameters[-pool.n_classes :]
     masked = gradient[:, -pool.n_classes :] @ (gamma * min(MASKED_LOG_ODDS / (np.ptp(gamma) + 1e-9), 1))
     return HiddenCounts(estimate, weights.sum() * tilted(estimate, (masked + errors) / (estimate + 1e-9)))
@@ -131,20 +118,20 @@ class Imputer:
     moments: Moments | None
     extrapolated: NDArray
 
-    def count(self, weights: NDArray, rng: np.random.Generator) -> Imputed:
-        """Count each case `weights` times."""
+    def count(self, weights: NDArray, rng: np.random.Generator) -> HiddenCounts:
+        """Return the class counts, with each case taken `weights` times."""
         estimate = weights @ best_guess(self.predictors, self.pool, weights, rng).if_unlabelled
-        return Imputed(estimate, self.accounts(weights, rng))
+        return HiddenCounts(estimate, self.scenarios(weights, rng))
 
-    def accounts(self, weights: NDArray, rng: np.random.Generator, looks: ByLooks | None = None) -> NDArray:
-        """Return `Imputed.draws`. The extrapolated cases may be of any class.
+    def scenarios(self, weights: NDArray, rng: np.random.Generator, looks: ByLooks | None = None) -> NDArray:
+        """Return the draws of each scenario. The extrapolated cases may be of any class.
 
         Args:
             looks: `by_looks` of these weights, if the caller has it.
         """
         supported = weights * ~self.extrapolated
         if not (self.moments and supported.any()):
-            return with_worst_cases(np.zeros((1, N_DRAWS, self.pool.n_classes)), weights.sum())
+            return any_class(weights.sum(), self.pool)
         looks = looks or by_looks(self.predictors, self.pool, weights, rng)
         by_class = self.moments.hidden(weights[~self.pool.labelled], rng)
         # Far apart, each end of this mixture's interval is one estimate's one-sided 95% limit, which is all that
@@ -154,22 +141,23 @@ class Imputer:
         return np.concatenate([either[None], with_worst_cases(both.draws[None], weights @ self.extrapolated)])
 
 
-def with_worst_cases(accounts: NDArray, n_unknown: float) -> NDArray:
-    """Add `n_unknown` cases to every account's draws, once for each class that they could all be.
+def with_worst_cases(scenarios: NDArray, n_unknown: float) -> NDArray:
+    """Add `n_unknown` cases to every scenario's draws, once for each class that they could all be.
 
     >>> with_worst_cases(np.array([[[1.0, 2.0]]]), 5).tolist()
     [[[6.0, 2.0]], [[1.0, 7.0]]]
     """
     if not n_unknown:
-        return accounts
-    extremes = n_unknown * np.eye(accounts.shape[-1])
-    return np.asarray((accounts[:, None] + extremes[:, None]).reshape(-1, *accounts.shape[1:]))
+        return scenarios
+    extremes = n_unknown * np.eye(scenarios.shape[-1])
+    return (scenarios[:, None] + extremes[:, None]).reshape(-1, *scenarios.shape[1:])
+
+
+def any_class(n_cases: float, pool: Pool) -> NDArray:
+    """Return the scenarios for cases of which nothing is known: in each, they are all of one class."""
+    return with_worst_cases(np.zeros((1, N_DRAWS, pool.n_classes)), n_cases)
 
 
 def truncated(odds: NDArray, labelled: NDArray) -> NDArray:
     """Cap the weights, so that no one label decides a result (Ionides, JCGS 2008)."""
-    return np.asarray(np.minimum(odds, odds[labelled].mean() * np.sqrt(labelled.sum())))
-
-
-def _normal(covariance: NDArray, rng: np.random.Generator) -> NDArray:
-    return rng.multivariate_normal(np.zeros(len(covariance)), covariance, N_DRAWS, method="eigh", check_valid="ignore")
+    return np.minimum(odds, odds[labelled].mean() * np.sqrt(labelled.sum()))

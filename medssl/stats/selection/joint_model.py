@@ -22,7 +22,8 @@ from medssl.stats.pool import Pool
 from medssl.stats.selection.covariates import Covariates, normal_scores
 
 # The priors' standard deviations are in log-odds, for each standard deviation of a score or a covariate.
-SLOPE_MEAN, SLOPE_SD = 2.0, 1.5
+SLOPE_MEAN = 2.0
+SLOPE_SD = 1.5
 COVARIATE_SD = 0.5
 FLAT_SD = 10.0
 # Of the unlabelled classes' log-odds. With no evidence, the estimate lies in the middle of what is possible.
@@ -67,6 +68,7 @@ class Predictors:
 
     @classmethod
     def of(cls, logits: NDArray, covariates: Covariates) -> "Predictors":
+        """Standardise the logits, shape (n_cases, K), and let every covariate act on labelling."""
         centred = logits - logits.mean(axis=1, keepdims=True)
         centred = centred - centred.mean(axis=0)
         spread = np.sqrt(2 * (centred**2).sum(axis=1).mean() / (logits.shape[1] - 1))
@@ -74,7 +76,7 @@ class Predictors:
 
     @cached_property
     def ranked_logits(self) -> NDArray:
-        """The normal scores of the logits, without the column that two classes repeat."""
+        """Return the normal scores of the logits, without the column that two classes repeat."""
         return normal_scores(self.logits[:, self.logits.shape[1] == 2 :])
 
     def selection_terms(self, priors: Priors, rows: NDArray) -> tuple[NDArray, NDArray]:
@@ -106,19 +108,22 @@ class Cases:
 
     @classmethod
     def of(cls, predictors: Predictors, priors: Priors, rows: NDArray) -> "Cases":
+        """Return those rows, with the terms of selection that the priors allow."""
         linear = np.column_stack([np.ones(len(rows)), predictors.covariates[rows]])
         return cls(predictors.logits[rows], linear, predictors.selection_terms(priors, rows)[0])
 
     @property
     def n_classes(self) -> int:
+        """Return K, the number of classes."""
         return int(self.logits.shape[1])
 
     @property
     def n_class_parameters(self) -> int:
-        """How many of the parameters belong to the model of the class."""
+        """Return how many of the parameters belong to the model of the class."""
         return 1 + self.n_classes * int(self.linear.shape[1])
 
     def predict(self, parameters: NDArray) -> "Prediction":
+        """Return both models' predictions for these rows."""
         coefficients = parameters[1 : self.n_class_parameters].reshape(self.n_classes, -1)
         if_labelled = log_softmax(parameters[0] * self.logits + self.linear @ coefficients.T, axis=1)
         tilted = if_labelled - parameters[-self.n_classes :]
@@ -134,13 +139,12 @@ class Cases:
 
     def count_gradient(self, probabilities: NDArray, weights: NDArray) -> NDArray:
         """Return the gradient of Σ weights × probabilities in the class model's parameters, shape (K, n)."""
-        by_class = (probabilities[:, [k]] * (unit - probabilities) for k, unit in enumerate(np.eye(self.n_classes)))
-        return np.array(
-            [
-                np.r_[weights @ (by_logit * self.logits).sum(axis=1), ((by_logit.T * weights) @ self.linear).ravel()]
-                for by_logit in by_class
-            ]
-        )
+        rows = []
+        for k, unit in enumerate(np.eye(self.n_classes)):
+            by_logit = probabilities[:, [k]] * (unit - probabilities)
+            by_slope = weights @ (by_logit * self.logits).sum(axis=1)
+            rows.append(np.r_[by_slope, ((by_logit.T * weights) @ self.linear).ravel()])
+        return np.array(rows)
 
     def class_information(self, probabilities: NDArray) -> NDArray:
         """Return the Fisher information that these rows' labels hold about the class model's parameters."""
@@ -153,7 +157,7 @@ class Cases:
 
 @dataclass(frozen=True)
 class Prediction:
-    """For each row: log p(·|x, r = 1), p(·|x, r = 0), and the log-odds of a label."""
+    """The model's log p(·|x, r = 1), p(·|x, r = 0) and log-odds of a label, for each row."""
 
     log_if_labelled: NDArray
     if_unlabelled: NDArray
@@ -161,6 +165,7 @@ class Prediction:
 
     @cached_property
     def if_labelled(self) -> NDArray:
+        """Return p(·|x, r = 1), shape (n_rows, K)."""
         return np.exp(self.log_if_labelled)
 
 
@@ -182,9 +187,11 @@ class SelectionFit:
     scores: NDArray
 
     def cases(self, rows: NDArray) -> Cases:
+        """Return those rows of the pool, as the fitted model sees them."""
         return Cases.of(self.predictors, self.priors, rows)
 
     def predict(self, rows: NDArray) -> Prediction:
+        """Return the predictions for those rows of the pool, at the mode."""
         return self.cases(rows).predict(self.parameters)
 
 
@@ -244,7 +251,8 @@ class _Likelihood:
         return float(of_classes + of_labelled + self.weights @ log_expit(-prediction.label_log_odds[n:]))
 
     def scores_and_information(self, prediction: Prediction) -> tuple[NDArray, NDArray]:
-        n, own = len(self.one_hot), slice(self.cases.n_class_parameters)
+        n = len(self.one_hot)
+        own = slice(self.cases.n_class_parameters)
         weights = np.r_[np.ones(n), self.weights]
         chance = expit(prediction.label_log_odds)
         through_classes = self.cases.class_gradient(prediction.if_labelled - prediction.if_unlabelled)
@@ -258,7 +266,8 @@ class _Likelihood:
 
 def _prior(cases: Cases, selection_sds: NDArray, priors: Priors) -> tuple[NDArray, NDArray]:
     """Return the mean and the precision matrix of the parameters."""
-    k, width = cases.n_classes, cases.linear.shape[1]
+    k = cases.n_classes
+    width = cases.linear.shape[1]
     # Only differences between two classes matter, and a difference has twice the variance of each.
     by_class = np.r_[FLAT_SD, np.full(width - 1, COVARIATE_SD / np.sqrt(2))]
     gamma_sd = max(priors.by_class / np.sqrt(2), 1e-4)

@@ -16,11 +16,13 @@ from medssl.stats.selection.joint_model import Predictors
 MAX_RATE_RATIO = 1 / 9
 # The log-likelihood ratios that it needs, against the pool's rate and against that of the least labelled class.
 # A region with no label at all reaches each where that many labels were expected.
-MIN_EVIDENCE, MIN_EVIDENCE_BEYOND_CLASS = 18.0, 3.5
+MIN_EVIDENCE = 18.0
+MIN_EVIDENCE_BEYOND_CLASS = 3.5
 MAX_REGIONS = 3
 PLAINER = 1.25
 # An unread import is a region if some measure of its images lies this many standard deviations from the others'.
-MIN_SHIFT, MIN_SHIFT_T = 0.75, 4.0
+MIN_SHIFT = 0.75
+MIN_SHIFT_T = 4.0
 # A new case is judged by this many of the run's cases that look most like it.
 N_NEIGHBOURS = 9
 # It is also extrapolated if it lies beyond the range of the others by this fraction of that range.
@@ -31,7 +33,7 @@ NOISE_QUANTILE = 0.99
 
 @dataclass(frozen=True)
 class Region:
-    """`description` completes the words "cases with", and `members` marks them in the pool."""
+    """Some cases that have almost no labels. `description` completes the words "cases with"."""
 
     description: str
     members: NDArray
@@ -85,7 +87,10 @@ class Support:
 
     @classmethod
     def of(cls, images: NDArray, looks: NDArray, extrapolated: NDArray, *, hounsfield: bool) -> "Support":
-        """`looks` are the images' `appearance`. The rows are sorted, so that none can be traced to its case."""
+        """Record how the images look, given their `appearance`.
+
+        The rows are sorted, so that none can be traced to its case.
+        """
         measures = np.column_stack([looks, noise(images)])
         order = np.lexsort(measures.T)
         return cls(measures[order], extrapolated[order], hounsfield)
@@ -98,18 +103,19 @@ class Support:
         if not self.extrapolated.any():
             return np.asarray(outside)
         neighbours = self._tree.query(new / self._scale, N_NEIGHBOURS)[1]
-        return np.asarray(outside | (self.extrapolated[neighbours].mean(axis=1) > 0.5))
+        return outside | (self.extrapolated[neighbours].mean(axis=1) > 0.5)
 
     @cached_property
     def _range(self) -> tuple[NDArray, NDArray]:
-        low, high = self.measures.min(axis=0), self.measures.max(axis=0)
+        low = self.measures.min(axis=0)
+        high = self.measures.max(axis=0)
         high[-1] = np.quantile(self.measures[:, -1], NOISE_QUANTILE)
         margin = RANGE_MARGIN * (high - low) + 1e-6
         return low - margin, high + margin
 
     @cached_property
     def _scale(self) -> NDArray:
-        return np.asarray(self.measures.std(axis=0) + 1e-9)
+        return self.measures.std(axis=0) + 1e-9
 
     @cached_property
     def _tree(self) -> "scipy.spatial.KDTree":

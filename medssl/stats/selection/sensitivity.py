@@ -35,6 +35,7 @@ class Curve:
         return cls(pool.among_real(counts)[:, k])
 
     def at(self, log_odds_ratios: NDArray | float) -> NDArray:
+        """Return the prevalence at each of these log odds ratios."""
         return np.asarray(np.interp(log_odds_ratios, LOG_ODDS_RATIOS, self.prevalence))
 
     def log_odds_ratio_for(self, prevalence: NDArray | float) -> NDArray:
@@ -42,9 +43,9 @@ class Curve:
         return np.asarray(np.interp(prevalence, self.prevalence[::-1], LOG_ODDS_RATIOS[::-1]))
 
 
-def curves(probabilities: NDArray, shares: NDArray, pool: Pool) -> list[Curve]:
-    """Return a curve for each real class. At an odds ratio of 1, they all give `shares`."""
-    matched = tilted(probabilities, hidden_offsets(shares, probabilities, pool))
+def curves(probabilities: NDArray, prevalence: NDArray, pool: Pool) -> list[Curve]:
+    """Return a curve for each real class. At an odds ratio of 1, they all give `prevalence`."""
+    matched = tilted(probabilities, hidden_offsets(prevalence, probabilities, pool))
     return [Curve.of(k, matched, pool) for k in range(pool.n_real_classes)]
 
 

@@ -1,7 +1,5 @@
 """Two tests of how cases came to be labelled, both calibrated by resampling patients."""
 
-from dataclasses import replace
-
 import numpy as np
 import scipy
 from numpy.typing import NDArray
@@ -18,7 +16,7 @@ MAX_BLOCKS = 300
 def informative_p(
     probabilities: NDArray, offers: Offers, pool: Pool, rng: np.random.Generator, likelihood_ratio: float | None = None
 ) -> float:
-    """The test that within each stratum, every real class has the same chance of a label.
+    """Test that within each stratum, every real class has the same chance of a label.
 
     A χ² reference holds only for independent cases. Here each patient's efficient score is resampled with a
     normal multiplier, which is the same as drawing their sum from the scores' covariance.
@@ -47,14 +45,15 @@ def informative_p(
 
 
 def self_masked_p(g: NDArray, features: NDArray, offers: Offers, pool: Pool, rng: np.random.Generator) -> float:
-    """Hansen's over-identification test: do the weights 1/φ that balance g also balance `features`?
+    """Test whether the weights 1/φ that balance g also balance `features` (Hansen's over-identification test).
 
     Args:
         g: The functions that fix φ, one per class, shape (n_cases, K).
         features: Further descriptions of each case, shape (n_cases, n_features). Only their ranks count.
     """
     free = offers.free
-    g, pool = g[free.cases], replace(pool, labels=pool.labels[free.cases], patients=pool.patients[free.cases])
+    g = g[free.cases]
+    pool = pool.take(free.cases)
     if min(pool.counts.min(), pool.n_unlabelled) < MIN_LABELS_PER_CLASS:
         return float("nan")
     ranks = scipy.stats.rankdata(features[free.cases], axis=0) / pool.n_cases
@@ -67,7 +66,7 @@ def self_masked_p(g: NDArray, features: NDArray, offers: Offers, pool: Pool, rng
     # weighted by its stratum's rate.
     labelled = np.stack([sum_by(blocks, functions * member[:, None]) for member in pool.one_hot.T], axis=2)
     everyone = sum_by(blocks, functions * free.rates[:, None])
-    times = np.vstack([np.ones(len(everyone)), resample_counts(len(everyone), N_RESAMPLES, rng)])
+    times = resample_counts(len(everyone), N_RESAMPLES, rng)
 
     k = pool.n_classes
     sums = np.tensordot(times, labelled, 1)
@@ -86,14 +85,17 @@ def self_masked_p(g: NDArray, features: NDArray, offers: Offers, pool: Pool, rng
 
 
 def patient_blocks(patients: NDArray, rng: np.random.Generator) -> NDArray:
-    """Each case's block, numbered from zero. A patient's cases share one."""
+    """Return each case's block, numbered from zero. A patient's cases share one."""
     numbers = np.unique(patients, return_inverse=True)[1]
-    return np.asarray(rng.permutation(numbers.max() + 1)[numbers] % MAX_BLOCKS)
+    return rng.permutation(numbers.max() + 1)[numbers] % MAX_BLOCKS
 
 
 def resample_counts(n_blocks: int, n_resamples: int, rng: np.random.Generator) -> NDArray:
-    """How often each block appears in each bootstrap resample, shape (n_resamples, n_blocks)."""
-    return rng.multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), n_resamples).astype(float)
+    """Return how often each block appears in the sample itself, and then in each bootstrap resample.
+
+    The shape is (1 + n_resamples, n_blocks).
+    """
+    return np.vstack([np.ones(n_blocks), rng.multinomial(n_blocks, np.full(n_blocks, 1 / n_blocks), n_resamples)])
 
 
 def _tail(resampled: NDArray, observed: float) -> float:

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 from medssl.stats.estimate import Estimate
 from medssl.stats.mechanism import Mechanism
-from medssl.stats.moments import N_DRAWS, feasible
+from medssl.stats.moments import HiddenCounts, feasible
 from medssl.stats.pool import Pool, sum_by
 from medssl.stats.selection.covariates import Covariates
-from medssl.stats.selection.imputation import Imputed, by_looks, with_worst_cases
+from medssl.stats.selection.imputation import any_class, by_looks, with_worst_cases
 from medssl.stats.selection.joint_model import Predictors, Priors
 
 # The stated columns may act on labelling as strongly and as unevenly as they like.
@@ -25,7 +25,7 @@ LOOKALIKE_ALLOWANCE = 0.01
 
 @dataclass(frozen=True)
 class Statement:
-    """Either part may be empty.
+    """What a researcher says about how cases were chosen. Either part may be empty.
 
     Attributes:
         chosen_by: The metadata columns that alone decided which cases were labelled.
@@ -62,11 +62,12 @@ class Statement:
         estimate, draws = (
             feasible(each * possible + 1e-3 * possible, pool.n_unlabelled) for each in (hidden.estimate, hidden.draws)
         )
-        return mechanism.evidence.estimate(estimate, draws, mechanism.calibration, rng)
+        return mechanism.evidence.estimate(HiddenCounts(estimate, draws), mechanism.calibration, rng)
 
     def conflicts_with(self, data: Estimate, mechanism: Mechanism, covariates: Covariates) -> bool:
-        """Whether the cases show that the statement is wrong. That they do not is no proof that it is right."""
-        pool, complete = mechanism.evidence.pool, list(self.all_labelled)
+        """Say whether the cases show the statement to be wrong. That they do not is no proof of it."""
+        pool = mechanism.evidence.pool
+        complete = list(self.all_labelled)
         unlabelled = data.pool_prevalence_interval[complete, 0] - pool.counts[complete] / pool.n_cases
         if (unlabelled > LOOKALIKE_ALLOWANCE).any():
             return True
@@ -75,18 +76,16 @@ class Statement:
     def _predictors(self, mechanism: Mechanism, covariates: Covariates) -> Predictors:
         return replace(mechanism.fit.predictors, selectors=covariates.from_columns(self.chosen_by).scores)
 
-    def _by_columns(self, mechanism: Mechanism, covariates: Covariates, rng: np.random.Generator) -> Imputed:
-        """No statement says anything about a kind of case that nobody labelled."""
+    def _by_columns(self, mechanism: Mechanism, covariates: Covariates, rng: np.random.Generator) -> HiddenCounts:
+        """Count the classes as if the columns alone chose. That says nothing of cases that nobody labels."""
         pool = mechanism.evidence.pool
         supported = 1.0 * (~pool.labelled & ~mechanism.extrapolated)
         extrapolated = ~pool.labelled & mechanism.extrapolated
-        estimate, draws = np.zeros(pool.n_classes), np.zeros((N_DRAWS, pool.n_classes))
-        probabilities = mechanism.fit.if_labelled
-        if supported.any():
-            looks = by_looks(self._predictors(mechanism, covariates), pool, supported, rng, BY_COLUMNS)
-            estimate, draws = looks.hidden.estimate, looks.hidden.draws
-            probabilities = looks.probabilities
-        return Imputed(estimate + extrapolated @ probabilities, with_worst_cases(draws[None], extrapolated.sum()))
+        if not supported.any():
+            return HiddenCounts(extrapolated @ mechanism.fit.if_labelled, any_class(extrapolated.sum(), pool))
+        looks = by_looks(self._predictors(mechanism, covariates), pool, supported, rng, BY_COLUMNS)
+        draws = with_worst_cases(looks.hidden.draws[None], extrapolated.sum())
+        return HiddenCounts(looks.hidden.estimate + extrapolated @ looks.probabilities, draws)
 
 
 def _score_matters_p(predictors: Predictors, pool: Pool) -> float:
