@@ -2,15 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Compiling only what gets imported is much quicker than compiling every package, provided that it is kept.
 unexport PYTHONDONTWRITEBYTECODE
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+# pyproject.toml says what each marker means.
+SLOW := heavy or processes or browser or real_data or simulations
 
-.PHONY: demo test lint
+.PHONY: demo test test-quick lint
 
 demo: .venv/installed
 	$(BIN)/medssl demo
 
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal --postgres -m "not heavy" tests/workflows tests/store tests/worker tests/formats
+	$(PYTEST)
+	$(PYTEST) --postgres -m "not heavy" --ignore tests/ui --ignore tests/imaging tests
+
+test-quick: .venv/installed-dev
+	$(PYTEST) -m "smoke or not ($(SLOW))"
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 import os
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import settings
 from medssl.store.project import Project
 from medssl.workflows.admin import moving
 from medssl.workflows.importing import case_import, label_import
+from support import skips
 from support.commands import ARRAYS, CLASSES, medssl
 from support.postgres import programs, running_postgres
 
@@ -15,11 +17,31 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+# A test that uses one of these fixtures gets the marker, which says why `make test-quick` leaves it out.
+SLOW_FIXTURES = {"browser": "browser", "serve": "processes", "postgres": "processes", "real_data": "real_data"}
+REAL_DATA_SETS = ("lidc2d", "lidc3d", "scans")
+
+
+def pytest_configure(config):
+    if os.environ.get("CI"):
+        config.pluginmanager.register(skips)
+
+
 def pytest_addoption(parser):
     parser.addoption("--postgres", action="store_true", help="Run only the tests that use a project, on PostgreSQL.")
 
 
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not import_module("torch").cuda.is_available():
+        pytest.skip(f"{skips.BEYOND_CI}there is no CUDA device")
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        for fixture in SLOW_FIXTURES.keys() & getattr(item, "fixturenames", ()):
+            item.add_marker(SLOW_FIXTURES[fixture])
+
     def is_repeated(item):
         """A test that names `postgres` itself has used it in the first pass."""
         fixtures = getattr(item, "fixturenames", ())
@@ -33,7 +55,11 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def real_data():
     if not (folder := os.environ.get("MEDSSL_TEST_DATA")):
-        pytest.skip("MEDSSL_TEST_DATA does not name a folder of real images")
+        pytest.skip(f"{skips.BEYOND_CI}MEDSSL_TEST_DATA does not name a folder of real images")
+    if missing := [name for name in REAL_DATA_SETS if not (Path(folder) / name).is_dir()]:
+        pytest.fail(
+            f"MEDSSL_TEST_DATA has no {', '.join(missing)}. Name the folder of the benchmark data, or unset it."
+        )
     return Path(folder).resolve()
 
 
@@ -41,7 +67,7 @@ def real_data():
 def postgres():
     """A real server, which the tests start and stop."""
     if not programs():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("PostgreSQL is needed: apt-get install postgresql")
+        pytest.skip("PostgreSQL is needed: apt-get install postgresql")
     with running_postgres(durable=False) as server:
         yield server
 

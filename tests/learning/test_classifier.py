@@ -72,8 +72,10 @@ def test_bad_input_is_named(images, y, options, message):
         MNARClassifier(**options).fit(images, y)
 
 
+@pytest.mark.processes
 @pytest.mark.parametrize(
-    "code", ["import medssl.cli", "import app, medssl.ui.run_form, medssl.ui.viewer", "medssl.estimate_mechanism"]
+    "code",
+    ["import medssl.cli", "import app, medssl.ui.panels.run_form, medssl.ui.viewer", "medssl.estimate_mechanism"],
 )
 def test_the_command_line_the_app_and_the_statistics_do_not_load_torch(code):
     check = f"import sys, medssl; {code}; sys.exit('torch' in sys.modules)"

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,7 @@ from sklearn.metrics import roc_auc_score
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from medssl import MedsslError
-from medssl.learning import device_data, step
+from medssl.learning import device_data, stages, step
 from medssl.learning.crossfit import Observer, cross_fit
 from medssl.learning.ensemble import Ensemble
 from medssl.learning.folds import N_FOLDS, assign_folds
@@ -20,7 +22,6 @@ from medssl.stats.rates.population import Rates
 from support.pools import discs
 
 IMAGES, POOL, TRUTH = discs()
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="There is no CUDA device")
 
 
 def fit(images=IMAGES, pool=POOL, observer=None, **options):
@@ -44,7 +45,8 @@ def test_no_patient_is_on_both_sides_of_a_fold(seed, per_patient):
 
 
 def test_each_case_is_scored_only_by_networks_that_never_drew_its_patient(monkeypatch):
-    drawn, draw = {}, step.Sampler.draw
+    drawn = {}
+    draw = step.Sampler.draw
 
     def recording(sampler, generator):
         batch = draw(sampler, generator)
@@ -61,17 +63,28 @@ def test_each_case_is_scored_only_by_networks_that_never_drew_its_patient(monkey
         assert result.trained.logits[held_out] == pytest.approx(alone, abs=1e-5)
 
 
-def test_a_folds_own_labels_and_images_do_not_reach_its_network():
-    def first_network(images):
-        trainer = StageTrainer(images, POOL, RunSettings(steps=5, device="cpu"), hounsfield=True, on_progress=print)
+@pytest.mark.parametrize("changed", ["images", "labels"])
+def test_a_folds_own_images_and_labels_do_not_reach_its_network(changed, monkeypatch):
+    folds = assign_folds(POOL, np.random.default_rng(0))
+    # The split follows the labels, and must stay the same when they change.
+    monkeypatch.setattr(stages, "assign_folds", lambda *_: folds)
+
+    def heads(images, pool):
+        trainer = StageTrainer(images, pool, RunSettings(steps=5, device="cpu"), hounsfield=True, on_progress=print)
         stage = trainer.train("ssl", Risk(RunSettings(method="ssl"), np.ones(2)))
-        return trainer.folds, [network.head.weight for network in stage.ensemble.networks]
+        return [network.head.weight for network in stage.ensemble.networks]
 
-    folds, before = first_network(IMAGES)
-    _, after = first_network(np.where((folds == 0)[:, None, None, None], np.int16(0), IMAGES))
-    assert [a.equal(b) for a, b in zip(before, after, strict=True)] == [True, False, False, False, False]
+    images = IMAGES.copy()
+    labels = POOL.labels.copy()
+    if changed == "images":
+        images[folds == 0] = 0
+    else:
+        labels[folds == 0] = 1 - TRUTH[folds == 0]
+    pairs = zip(heads(IMAGES, POOL), heads(images, replace(POOL, labels=labels)), strict=True)
+    assert [before.equal(after) for before, after in pairs] == [True, False, False, False, False]
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("method", "kind"), [(m, h) for m in METHODS for h in UNSUPERVISED[: 1 if m in ("ipw", "supervised") else 3]]
 )
@@ -88,20 +101,23 @@ def test_every_objective_learns(method, kind):
     assert result.findings.primary.prevalence[1] == pytest.approx(TRUTH.mean(), abs=0.04)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_every_estimator_trains_with_its_own_phi(estimator):
-    rates = Rates((0.2, 0.8), (0.2, 0.8)) if estimator == "rates" else None
+    rates = Rates.exactly([0.2, 0.8]) if estimator == "rates" else None
     result = fit(phi=estimator, rates=rates, steps=60 if estimator.startswith("m") else 20)
-    true_phi, at_random = POOL.counts / np.bincount(TRUTH), np.full(2, POOL.labelled.mean())
+    true_phi = POOL.counts / np.bincount(TRUTH)
+    at_random = np.full(2, POOL.labelled.mean())
     exact = {"rates": POOL.counts / (160 * np.array([0.2, 0.8])), "balanced": POOL.counts / 80, "mcar": at_random}
     if estimator in exact:
         assert result.trained.phi == pytest.approx(exact[estimator], rel=1e-5)
     else:
         assert (np.abs(result.trained.phi - true_phi) < 0.8 * np.abs(at_random - true_phi)).all()
-    # These rates are far from the truth, so they train but do not lead.
+    # These rates are far from the truth, so they train but are not primary.
     assert result.findings.primary_name == ("images" if estimator in ("auto", "rates") else estimator)
 
 
+@pytest.mark.heavy
 def test_volumes_with_four_classes_are_learnt():
     images, pool, truth = discs(200, dims=3, side=20, phi=(0.25, 0.4, 0.6, 0.8))
     result = fit(images, pool, steps=40)
@@ -118,7 +134,8 @@ def test_a_pool_with_no_unlabelled_case_still_trains(method):
 
 
 def test_a_seed_repeats_a_run_and_leaves_torch_as_it_was():
-    state, threads = torch.get_rng_state(), torch.get_num_threads()
+    state = torch.get_rng_state()
+    threads = torch.get_num_threads()
     first, again, other = (fit(seed=seed, steps=5).published.logits for seed in (1, 1, 2))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
@@ -182,20 +199,22 @@ def test_the_step_never_waits_for_a_value_or_copies_from_the_host(network, estim
     assert not called & {"_local_scalar_dense", "item", "nonzero", "masked_select", "lift_fresh", "equal"}
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_a_pool_larger_than_the_devices_memory_trains_on_a_weighted_part_and_is_scored_whole(device, monkeypatch):
     n_held = POOL.counts.sum() + 15
     monkeypatch.setattr(device_data, "capacity", lambda *_: n_held)
     trainer = stage_trainer(device=device)
     assert len(trainer.data.images) == n_held < POOL.n_cases
-    assert np.bincount(trainer.data.labels + 1, trainer.data.stands_for) == pytest.approx(np.bincount(POOL.labels + 1))
+    assert np.bincount(trainer.data.labels + 1, trainer.data.sampling_weights) == pytest.approx(
+        np.bincount(POOL.labels + 1)
+    )
     sampler = trainer.fold_trainers(Risk(RunSettings(), np.ones(2)))[0].sampler
     weights = sampler.draw(torch.Generator(device).manual_seed(0))[2]
     assert weights.sum().item() == pytest.approx(POOL.labelled.mean(), abs=0.08)
     assert (fit(device=device, steps=40).published.logits.argmax(1) == TRUTH).mean() > 0.9
 
 
-@needs_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("network", ["rays", "cnn"])
 def test_graphs_learn_as_well_as_eager_steps(network):
     losses = []
@@ -208,7 +227,7 @@ def test_graphs_learn_as_well_as_eager_steps(network):
     assert len(np.unique(losses[-1])) > 90
 
 
-@needs_gpu
+@pytest.mark.gpu
 @pytest.mark.parametrize("options", [{}, {"method": "cadr"}, {"phi": "mle"}, {"phi": "mm-online-gradient"}])
 def test_a_gpu_is_used_when_there_is_one(options):
     result = fit(device="auto", steps=60, **options)

@@ -13,12 +13,14 @@ from medssl.learning.schedule import Schedule, plan
 from medssl.learning.settings import RunSettings
 from medssl.learning.step import FoldTrainer
 from support.pools import discs
+from support.skips import BEYOND_CI
 
 
 def spec_for(network, dims=2, n_classes=2):
     return NetworkSpec.of(discs(4, dims=dims)[0], network, n_classes=n_classes, hounsfield=True)
 
 
+@pytest.mark.heavy
 @pytest.mark.parametrize(
     ("network", "dims"),
     [*((name, dims) for name in ("rays", "cnn", "resnet", "densenet") for dims in (2, 3)), ("timm:resnet18", 2)],
@@ -51,15 +53,22 @@ def test_weights_from_a_file_are_loaded_apart_from_a_head_for_other_classes(tmp_
         spec_for("cnn").build(weights="absent")
 
 
+@pytest.mark.heavy
 def test_a_backbone_by_name_has_its_published_weights():
     pytest.importorskip("timm")
-    spec = spec_for("timm:resnet18.a1_in1k")
+    hub = pytest.importorskip("huggingface_hub")
     try:
-        first, second = (spec.build(pretrained=True)[-1].conv1.weight for _ in range(2))
-    except MedsslError:
-        pytest.skip("The model hub cannot be reached")
+        hub.hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors")
+    except hub.errors.LocalEntryNotFoundError:
+        pytest.skip(f"{BEYOND_CI}the model hub cannot be reached")
+    spec = spec_for("timm:resnet18.a1_in1k")
+    first, second = (spec.build(pretrained=True)[-1].conv1.weight for _ in range(2))
     assert first.equal(second)
     assert not first.equal(spec.build()[-1].conv1.weight)
+
+
+def test_an_unknown_backbone_is_named():
+    pytest.importorskip("timm")
     with pytest.raises(MedsslError, match="timm has no model 'nothing'"):
         spec_for("timm:nothing").build()
 

@@ -36,6 +36,7 @@ def test_pairs_and_each_reader_against_the_rest():
     assert (found.n_cases, found.n_shared.tolist()) == (2, [2, 2, 1])
 
 
+@pytest.mark.simulations
 def test_alphas_interval_covers():
     rng = np.random.default_rng(0)
     found = np.array([measure_agreement(readers(rng, 120, 3), np.arange(120) // 2, 3).alpha for _ in range(300)])
@@ -43,14 +44,13 @@ def test_alphas_interval_covers():
 
 
 def test_the_lidc_ratings_import_as_several_readers_with_the_librarys_alpha(real_data, tmp_path):
-    folder, project = real_data / "lidc2d", Project.create(tmp_path / "project", list("12345"))
+    folder = real_data / "lidc2d"
+    project = Project.create(tmp_path / "project", list("12345"))
     case_import.import_cases(project, folder / "cases.csv", images=folder / "images.npz")
     ratings = pd.read_csv(folder / "ratings.csv")
     assert label_import.import_labels(project, folder / "ratings.csv").n_labels == len(ratings)
-    table, printed = (
-        ratings.pivot(index="reader", columns="case_id", values="label"),
-        medssl("agreement", project.folder),
-    )
+    table = ratings.pivot(index="reader", columns="case_id", values="label")
+    printed = medssl("agreement", project.folder)
     found = team_agreement(project)
     for level, ours in (("nominal", found.figures.alpha), ("ordinal", found.ordinal_alpha)):
         assert ours[0] == pytest.approx(krippendorff.alpha(table, level_of_measurement=level))

@@ -12,7 +12,8 @@ from support.simulation.worlds import World, simulate
 @pytest.mark.parametrize("kind", ["audit", "learning"])
 def test_a_round_has_its_size_and_draws_each_case_with_its_stated_chance(kind):
     rng = np.random.default_rng(0)
-    predictions, frozen = rng.dirichlet([0.3, 0.3, 0.3], 40), np.arange(40) % 4 > 0
+    predictions = rng.dirichlet([0.3, 0.3, 0.3], 40)
+    frozen = np.arange(40) % 4 > 0
     chances = rounds.draw_chances(kind, predictions, frozen, 20)
     draws = np.array([rounds.draw(chances, predictions, frozen, rng) for _ in range(3000)])
     assert draws.shape == (3000, 20)
@@ -20,13 +21,17 @@ def test_a_round_has_its_size_and_draws_each_case_with_its_stated_chance(kind):
     assert np.bincount(draws[:, :5].ravel(), minlength=40) / 3000 == pytest.approx(chances * frozen / 4, abs=0.03)
 
 
+@pytest.mark.simulations
 @pytest.mark.parametrize("kind", ["audit", "learning"])
 @pytest.mark.parametrize("shares", [(0.68, 0.32), (0.96, 0.04)])
 def test_a_rounds_count_is_unbiased_and_covers_even_with_badly_calibrated_predictions(kind, shares):
     rng = np.random.default_rng(1)
     found = simulate(World(shares=shares, appearance=1.0), rng)
-    frozen, p = found.y < 0, 1 / (1 + np.exp(2 * (found.logits[:, 0] - found.logits[:, 1]) + 4))
-    predictions, errors, covered = np.column_stack([1 - p, p]), [], []
+    frozen = found.y < 0
+    p = 1 / (1 + np.exp(2 * (found.logits[:, 0] - found.logits[:, 1]) + 4))
+    predictions = np.column_stack([1 - p, p])
+    errors = []
+    covered = []
     chances = rounds.draw_chances(kind, predictions, frozen, 100)
     for _ in range(400):
         drawn = np.isin(np.arange(900), rounds.draw(chances, predictions, frozen, rng))
@@ -41,10 +46,11 @@ def test_a_rounds_count_is_unbiased_and_covers_even_with_badly_calibrated_predic
     assert np.mean(covered) >= 0.92
 
 
+@pytest.mark.simulations
 @pytest.mark.parametrize(
     "name", ["60 from the queue", "random skips, a second import", "skips by class", "two audits amid free labelling"]
 )
-def test_the_leading_estimate_covers_and_fair_readers_are_not_accused(name):
+def test_the_primary_estimate_covers_and_fair_readers_are_not_accused(name):
     # Of 50 simulations, so each bound is three standard errors from its nominal level.
     found = measure_story((UNBIASED | BIASED)[name], 50, seed=1)
     assert found["covered"] >= 0.86

@@ -21,10 +21,13 @@ def with_extra_class(sample):
     return pool, mechanism_of(sample.logits, pool, Covariates(900), seed=0)
 
 
-def test_shares_are_among_real_cases_and_flagging_junk_is_not_bias():
-    rng, rows = np.random.default_rng(0), []
+@pytest.mark.simulations
+def test_prevalences_are_among_real_cases_and_flagging_junk_is_not_bias():
+    rng = np.random.default_rng(0)
+    rows = []
     for sample in (simulate(JUNK, rng) for _ in range(80)):
-        found, truth = with_extra_class(sample)[1], sample.truth[sample.truth < 2].mean()
+        found = with_extra_class(sample)[1]
+        truth = sample.truth[sample.truth < 2].mean()
         low, high = found.prevalence_interval[1]
         rows.append((found.prevalence[1] - truth, low <= truth <= high, found.informative_p < 0.05))
     error, coverage, false_alarms = np.mean(rows, axis=0)
@@ -45,8 +48,10 @@ def test_bias_between_real_classes_is_still_found_and_rates_are_of_real_cases():
     )
 
 
+@pytest.mark.simulations
 def test_junk_too_rare_to_learn_widens_the_interval_enough():
-    rng, held = np.random.default_rng(0), []
+    rng = np.random.default_rng(0)
+    held = []
     for _ in range(80):
         # Forty cases of junk look malignant, and four of them were seen.
         sample = simulate(World(phi=(0.1, 0.15), separation=3.5), rng)

@@ -53,6 +53,7 @@ def test_an_unread_import_is_marked_if_it_looks_different_but_not_for_its_case_m
     assert "import 2" in found.regions[0].description
 
 
+@pytest.mark.simulations
 def test_a_true_statement_of_the_columns_halves_the_interval_and_still_covers():
     drawn = samples(World(phi=(0.25, 0.25), looks="rising"), 40)
     found = [weigh(sample, statement=BY_SIZE) for sample in drawn]

@@ -19,6 +19,7 @@ def samples(world, count):
 
 
 # Each bound below is about three standard errors from its nominal level.
+@pytest.mark.simulations
 @pytest.mark.parametrize("name", BY_CLASS)
 def test_intervals_cover_when_only_the_class_matters(name):
     found = measure_world(BY_CLASS[name], 50, seed=1)
@@ -27,11 +28,13 @@ def test_intervals_cover_when_only_the_class_matters(name):
     assert found["extrapolated"] <= 0.1
 
 
+@pytest.mark.simulations
 @pytest.mark.parametrize("name", ["plain", "clustered by patient"])
 def test_labels_given_at_random_are_seldom_called_informative(name):
     assert measure_world(BY_CLASS[name].at_random(), 60, seed=1)["informative"] <= 0.14
 
 
+@pytest.mark.simulations
 @pytest.mark.parametrize("name", ["a step in size", "sure cases", "large and suspicious", "a step, five classes"])
 def test_intervals_cover_when_only_looks_matter_though_the_papers_does_not(name):
     found = measure_world(BY_LOOKS[name], 40, seed=1)
@@ -39,6 +42,7 @@ def test_intervals_cover_when_only_looks_matter_though_the_papers_does_not(name)
     assert found["class alone"] < 0.75
 
 
+@pytest.mark.simulations
 @pytest.mark.parametrize("name", ["a badly measured size", "size and class", "size against class, five classes"])
 def test_the_interval_covers_when_both_matter_though_neither_named_one_does(name):
     found = measure_world(BY_BOTH[name], 30, seed=1)
@@ -56,10 +60,12 @@ def test_biased_labels_are_detected_and_corrected_with_a_useful_interval():
 
 def test_the_fit_is_the_maximum_of_the_observed_likelihood_and_obeys_the_moment_formula():
     sample = samples(World(), 1)[0]
-    pool, seen = Pool.of(sample.y, None, 2), sample.y >= 0
+    pool = Pool.of(sample.y, None, 2)
+    seen = sample.y >= 0
 
     def cost(theta):
-        p, phi = softmax(theta[0] * sample.logits + [0, theta[1]], axis=1), expit(theta[2:])
+        p = softmax(theta[0] * sample.logits + [0, theta[1]], axis=1)
+        phi = expit(theta[2:])
         return -np.log((p * phi)[seen, sample.y[seen]]).sum() - np.log(p[~seen] @ (1 - phi)).sum()
 
     plain = optimize.minimize(cost, [1, 0, -1, -1], method="Nelder-Mead", options={"xatol": 1e-6})
@@ -68,7 +74,7 @@ def test_the_fit_is_the_maximum_of_the_observed_likelihood_and_obeys_the_moment_
     assert fit.phi == pytest.approx(pool.counts / fit.calibration.probabilities(sample.logits).sum(0), abs=1e-4)
 
 
-def test_the_calibrated_predictions_average_to_the_shares_shown():
+def test_the_calibrated_predictions_average_to_the_prevalences_shown():
     for sample in samples(World(skewed=True), 2) + samples(World(appearance=1.0), 2):
         found = sample.estimate()
         assert found.calibration.probabilities(sample.logits).mean(0) == pytest.approx(found.prevalence, abs=1e-5)
@@ -80,22 +86,25 @@ def test_the_scale_of_the_logits_does_not_matter():
     assert rescaled.estimate().phi == pytest.approx(sample.estimate().phi, abs=1e-4)
 
 
+@pytest.mark.simulations
 @pytest.mark.parametrize("constant", [False, True])
 def test_a_useless_classifier_leaves_phi_undetermined(constant):
     for sample in samples(World(separation=0), 20):
         found = estimate_mechanism(sample.logits * (not constant), sample.y)
-        n_malignant, n_unlabelled = (sample.y == 1).sum(), (sample.y < 0).sum()
+        n_malignant = (sample.y == 1).sum()
+        n_unlabelled = (sample.y < 0).sum()
         assert not found.determined
         assert np.isnan(found.informative_p)
         assert found.prevalence_interval[1] * 900 == pytest.approx([n_malignant, n_malignant + n_unlabelled])
 
 
+@pytest.mark.simulations
 def test_a_weaker_classifier_gives_a_wider_interval():
     widths = [np.mean([each.estimate().width for each in samples(World(separation=gap), 8)]) for gap in (0.6, 1.2, 3.0)]
     assert widths[0] > 1.3 * widths[1] > 3 * widths[2]
 
 
-def test_a_perfect_classifier_gives_the_true_shares():
+def test_a_perfect_classifier_gives_the_true_prevalences():
     sample = samples(World(separation=20), 1)[0]
     assert sample.estimate().prevalence[1] == pytest.approx(sample.truth.mean(), abs=0.003)
 
@@ -116,6 +125,7 @@ def test_the_primary_interval_holds_both_named_estimates_without_waiting_for_a_t
         assert low < each.self_masked.prevalence[1] < each.by_appearance.prevalence[1] < high
 
 
+@pytest.mark.simulations
 def test_with_few_labels_the_correction_fades_and_does_not_fall_back_on_the_labelled_share():
     errors = {True: [], False: []}
     for sample in samples(World(phi=(0.01, 0.1), separation=1.3), 40):

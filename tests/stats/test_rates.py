@@ -60,7 +60,7 @@ def test_impossible_rates_name_the_lowest_feasible_one():
         Rates.parse("malignant=0.1", TWO).feasible_for(pool, TWO)
 
 
-def test_rates_that_agree_with_the_data_lead_and_set_the_calibration(weigh):
+def test_rates_that_agree_with_the_data_are_primary_and_set_the_calibration(weigh):
     findings, sample = weigh("malignant=0.33")
     assert (findings.primary_name, findings.conflicts) == ("rates", ())
     assert findings.primary.calibration.probabilities(sample.logits).mean(0) == pytest.approx([0.67, 0.33], abs=1e-5)
@@ -91,13 +91,13 @@ def test_the_papers_estimate_can_be_chosen_and_is_not_widened(weigh):
     assert findings.primary.width == findings.mechanism.self_masked.width < findings.mechanism.width
 
 
-def test_rates_that_conflict_are_shown_but_do_not_lead(weigh):
+def test_rates_that_conflict_are_shown_but_are_not_primary(weigh):
     findings, _ = weigh("malignant=0.1")
     assert (findings.primary_name, findings.conflicts) == ("images", ("rates",))
     assert findings.estimates["rates"].prevalence == pytest.approx([0.9, 0.1])
 
 
-def test_a_chosen_assumption_leads_but_claims_no_more_than_the_data(weigh):
+def test_a_chosen_assumption_is_primary_but_claims_no_more_than_the_data(weigh):
     findings, sample = weigh(chosen=("balanced", np.array([0.5, 0.5])))
     assert (findings.primary_name, findings.conflicts) == ("balanced", ("balanced",))
     assert findings.primary.prevalence_interval[1, 0] < sample.truth.mean()

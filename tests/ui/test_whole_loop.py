@@ -25,6 +25,7 @@ def wait_until(condition):
         time.sleep(0.1)
 
 
+@pytest.mark.smoke
 def test_label_by_keyboard_launch_a_run_and_read_the_bias(unread, serve, page):
     server, truth = serve(unread), {row["case_id"]: row["label"] for row in rows_of(ARRAYS / "truth.csv")}
     open_page(page, server, "train")

@@ -17,6 +17,7 @@ from medssl.workflows.admin import backups, withdrawal
 from support.commands import ARRAYS, ROOT, exported, medssl, rows_of
 from support.importing import found_in
 from support.outputs import rows_by_table
+from support.skips import BEYOND_CI
 from tests.workflows.admin.test_withdrawal import remaining
 
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
@@ -26,7 +27,7 @@ FAULTS = {"full": "cat /dev/zero > disk/filler 2> /dev/null || true", "read-only
 def on_a_faulty_disk(folder, fault, *commands):
     """Run commands beside a copy of a project at `disk/project`, on a small file system that only they can see."""
     if not shutil.which("unshare") or subprocess.run([*OWN_MOUNTS, "true"], check=False).returncode:
-        pytest.skip("This needs Linux, and the right to mount a file system in a namespace of its own")
+        pytest.skip(f"{BEYOND_CI}Linux, and the right to mount a file system in a namespace of its own")
     script = [
         "mkdir disk",
         "mount -t tmpfs -o size=8m tmpfs disk",

@@ -38,7 +38,8 @@ def test_simulated_draws_follow_their_chances_and_hold_out_whole_patients():
 
 
 def test_draws_are_matched_to_cases_by_id(tmp_path):
-    data, path = load_dataset(ARRAYS), table(tmp_path, "case_id,a.0,a.1,b.0\nphantom-02,L,T,U\nphantom-00,u,L,T\n")
+    data = load_dataset(ARRAYS)
+    path = table(tmp_path, "case_id,a.0,a.1,b.0\nphantom-02,L,T,U\nphantom-00,u,L,T\n")
     assert [draw.roles[:3].tolist() for draw in read_draws([path], data, ["a"], None)] == [
         ["U", "", "L"],
         ["L", "", "T"],
