@@ -4,6 +4,10 @@ from playwright.sync_api import expect
 
 from support.commands import exported
 
+# The slices of the scans that tests mark: pixels a side, and their size.
+SIDE = 200
+PIXEL_MM = 0.9
+
 
 def go(page, name):
     """Click a page's link in the top bar, looking through the menus for it."""
@@ -104,3 +108,29 @@ class Line:
                 server.send(message)
 
         socket.on_message(to_server)
+
+
+def press(page, name):
+    """Click the button of that name."""
+    page.get_by_role("button", name=name).click()
+
+
+def upload(page, part, *paths):
+    """Give files to one of the Import page's uploaders."""
+    box = page.locator(f".st-key-import_{part}")
+    expect(box).to_be_visible()
+    # While the page is being redrawn, the box may still hold the last form's uploader.
+    wait_until_idle(page)
+    with page.expect_response(lambda response: "upload_file" in response.url):
+        box.locator("input[type=file]").set_input_files(paths)
+    expect(box.get_by_role("button", name=f"Remove {paths[-1].name}")).to_be_visible()
+
+
+def click_at(page, x_mm, y_mm, **options):
+    """Click a point of the slice on the Mark page."""
+    canvas = page.locator(".marker canvas")
+    box = canvas.bounding_box()
+    per_mm = min(box["width"], box["height"]) / (SIDE * PIXEL_MM)
+    middle_mm = (SIDE - 1) / 2 * PIXEL_MM
+    place = {"x": box["width"] / 2 + (x_mm - middle_mm) * per_mm, "y": box["height"] / 2 + (y_mm - middle_mm) * per_mm}
+    canvas.click(position=place, **options)

@@ -1,68 +1,18 @@
 import os
-import re
 import shutil
-import socket
-import subprocess
 import sys
-import tomllib
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
-from itertools import islice
+from contextlib import ExitStack
 
-import psutil
 import pytest
-import tomli_w
 from playwright.sync_api import expect, sync_playwright
 
-from medssl.store.project import SETTINGS_FILE
 from medssl.workflows.accounts import team
 from support.commands import ROOT
-from support.processes import worker_of
+from support.servers import started
 
 expect.set_options(timeout=60_000)
 
 OWN_ADDRESSES = ("http://127.0.0.1:", "blob:")
-
-
-@dataclass(frozen=True)
-class Server:
-    process: subprocess.Popen
-    port: int
-    links: list[str]
-
-    @property
-    def link(self):
-        return self.links[0]
-
-    @property
-    def url(self):
-        return f"http://127.0.0.1:{self.port}"
-
-    def worker(self):
-        return worker_of(psutil.Process(self.process.pid))
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
-
-
-def configure(project, **settings):
-    path = project.folder / SETTINGS_FILE
-    path.write_text(tomli_w.dumps(tomllib.loads(path.read_text("utf-8")) | settings), "utf-8")
-
-
-@contextmanager
-def started(command, port=0, **options):
-    """A real server on a free port. `command` ends with the option that takes the port."""
-    port = port or free_port()
-    with subprocess.Popen([*map(str, command), str(port)], stdout=subprocess.PIPE, text=True, **options) as process:
-        try:
-            links = (found[0] for line in process.stdout if (found := re.search(r"https?://\S+token=\S+", line)))
-            yield Server(process, port, list(islice(links, max(1, command.count("--reader")))))
-        finally:
-            process.terminate()
 
 
 @pytest.fixture

@@ -5,10 +5,9 @@ from playwright.sync_api import expect
 from medssl.store.project import Project
 from medssl.workflows.importing import places
 from support.commands import ARRAYS, rows_of, table
-from support.importing import found_in, uploads
+from support.importing import found_in, remaining, uploads
 from support.screens import open_page
-from tests.ui.conftest import configure
-from tests.workflows.admin.test_withdrawal import remaining
+from support.servers import configure
 
 
 def save_setting(page, label, value):

@@ -12,9 +12,10 @@ from medssl.store.project import Project
 from medssl.workflows.accounts import team
 from medssl.workflows.importing import case_import
 from support.commands import ARRAYS, CLASSES
+from support.processes import free_port
 from support.proxy import Proxy
 from support.screens import answer, answers, case_shown, go
-from tests.ui.conftest import Server, configure, free_port, started
+from support.servers import Server, configure, started
 
 PASSWORD = "violet kettle marches on"
 OTHER = "ten quiet herons wade by"

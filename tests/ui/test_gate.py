@@ -9,8 +9,9 @@ import psutil
 import pytest
 
 from medssl.workflows.accounts import team
+from support.processes import free_port
+from support.servers import configure
 from support.tab import Tab, cookie_from
-from tests.ui.conftest import configure, free_port
 
 UPGRADE = {
     "Connection": "Upgrade",

@@ -8,8 +8,7 @@ from playwright.sync_api import expect
 from support import scans
 from support.commands import exported, table
 from support.importing import POINTS_MM, READERS, own_table, points_of
-from support.screens import open_page, wait_until_idle
-from tests.ui.test_import_page import press, upload
+from support.screens import open_page, press, upload, wait_until_idle
 
 
 def choose(page, choices):

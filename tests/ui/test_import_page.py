@@ -11,21 +11,7 @@ from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.export.exporting import exportable
 from support.commands import CLASSES, SAMPLES, table
 from support.importing import found_in, zipped_scan
-from support.screens import go, open_page, wait_until_idle
-
-
-def press(page, name):
-    page.get_by_role("button", name=name).click()
-
-
-def upload(page, part, *paths):
-    box = page.locator(f".st-key-import_{part}")
-    expect(box).to_be_visible()
-    # While the page is being redrawn, the box may still hold the last form's uploader.
-    wait_until_idle(page)
-    with page.expect_response(lambda response: "upload_file" in response.url):
-        box.locator("input[type=file]").set_input_files(paths)
-    expect(box.get_by_role("button", name=f"Remove {paths[-1].name}")).to_be_visible()
+from support.screens import go, open_page, press, upload
 
 
 def downloaded(page, name):

@@ -10,9 +10,7 @@ from medssl.workflows.cases.crops import point_of
 from medssl.workflows.importing import steps
 from support.commands import CLASSES
 from support.importing import stored, without_a_worker
-from support.screens import wait_until_idle
-
-SIDE, PIXEL_MM = 200, 0.9
+from support.screens import PIXEL_MM, SIDE, click_at, wait_until_idle
 
 
 @pytest.fixture
@@ -27,15 +25,6 @@ def project(tmp_path, monkeypatch):
     without_a_worker(monkeypatch)
     steps.confirm(project, steps.begin(project, "scans", images=root))
     return project
-
-
-def click_at(page, x_mm, y_mm, **options):
-    canvas = page.locator(".marker canvas")
-    box = canvas.bounding_box()
-    per_mm = min(box["width"], box["height"]) / (SIDE * PIXEL_MM)
-    middle_mm = (SIDE - 1) / 2 * PIXEL_MM
-    place = {"x": box["width"] / 2 + (x_mm - middle_mm) * per_mm, "y": box["height"] / 2 + (y_mm - middle_mm) * per_mm}
-    canvas.click(position=place, **options)
 
 
 def expect_scan(page, name, *rings):

@@ -14,18 +14,20 @@ from medssl.workflows.reading import marking
 from support.commands import exported, table
 from support.importing import without_a_worker
 from support.screens import (
+    PIXEL_MM,
+    SIDE,
     Line,
     answer,
     answers,
     case_shown,
+    click_at,
     click_case,
     drag_on_crop,
     go,
     signed_in_tabs,
     wait_until_idle,
 )
-from tests.ui.conftest import configure
-from tests.ui.test_mark_page import PIXEL_MM, SIDE, click_at
+from support.servers import configure
 
 # phantom-00 is in Ann's history, and phantom-01 is disputed.
 EARLIER = "case_id,label,reader\nphantom-00,benign,ann\nphantom-01,benign,A\nphantom-01,malignant,B\n"

@@ -10,7 +10,8 @@ from bs4 import BeautifulSoup
 
 from medssl.workflows.accounts import team
 from support import provider
-from tests.ui.conftest import configure, free_port
+from support.processes import free_port
+from support.servers import configure
 
 
 @pytest.fixture

@@ -15,7 +15,7 @@ from medssl.report.schema import Interval
 from medssl.workflows.runs import training
 from support.commands import ARRAYS, CLASSES, ROOT, exported, report_of, rows_of
 from support.screens import answer, case_shown, go, open_page
-from tests.ui.conftest import started
+from support.servers import started
 
 
 def wait_until(condition):

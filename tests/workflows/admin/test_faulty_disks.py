@@ -15,10 +15,9 @@ from medssl.store import erasure
 from medssl.store.project import Project
 from medssl.workflows.admin import backups, withdrawal
 from support.commands import ARRAYS, ROOT, exported, medssl, rows_of
-from support.importing import found_in
+from support.importing import found_in, remaining
 from support.outputs import rows_by_table
 from support.skips import BEYOND_CI
-from tests.workflows.admin.test_withdrawal import remaining
 
 OWN_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 FAULTS = {"full": "cat /dev/zero > disk/filler 2> /dev/null || true", "read-only": "mount -o remount,ro disk"}

@@ -7,8 +7,7 @@ from medssl.workflows.admin import withdrawal
 from medssl.workflows.cases import removal
 from medssl.workflows.importing import case_import
 from support.commands import ARRAYS, SAMPLES, exported, medssl, rows_of, table
-from support.importing import acting, found_in
-from tests.workflows.admin.test_withdrawal import remaining
+from support.importing import acting, found_in, remaining
 
 SCAN = SAMPLES / "dicom" / "scan"
 

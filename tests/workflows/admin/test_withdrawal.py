@@ -15,14 +15,12 @@ from medssl.store.project import Project
 from medssl.store.schema.reading import events, queue
 from medssl.worker import periodic
 from medssl.workflows.admin import withdrawal
-from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.export.exporting import exportable
 from medssl.workflows.importing import case_import, records, steps
 from medssl.workflows.importing.case_import import Incoming
 from medssl.workflows.reading import marking, reading
 from medssl.workflows.reading.answers import Answer
 from support.commands import ARRAYS, CLASSES, SAMPLES, exported, medssl, rows_of, table
-from support.importing import acting, found_in, uploads, without_a_worker, zipped_scan
+from support.importing import acting, found_in, remaining, uploads, without_a_worker, zipped_scan
 
 PLANTED = {
     "PatientName": "Zzyzx^Quentin",
@@ -45,12 +43,6 @@ def withdraw(project, *options, typed, exit_code=0):
     result = CliRunner().invoke(app, ["withdraw", str(project.folder), *options], typed, catch_exceptions=False)
     assert result.exit_code == exit_code, result.output
     return result.stdout
-
-
-def remaining(project):
-    with project.database.reading() as connection:
-        rows = list(exportable(connection).values())
-    return {row.case_id: each.voxels.tobytes() for row, each in zip(rows, load_crops(project, rows), strict=True)}
 
 
 @pytest.fixture
