@@ -2,11 +2,12 @@
 
 import streamlit as st
 
+from medssl.store.import_jobs import ENDED
 from medssl.ui.panels.import_form import import_form
 from medssl.ui.panels.import_jobs import job_title, reveal, show_job
 from medssl.ui.session import current_project
 from medssl.ui.viewer.marker import show_problems
-from medssl.workflows.importing import records, steps
+from medssl.workflows.importing import steps
 from medssl.workflows.reading import marking
 
 project = current_project()
@@ -29,7 +30,7 @@ import_form(project)
 if jobs[1:]:
     st.subheader("Earlier imports", anchor=False)
 for job in jobs[1:]:
-    with st.expander(job_title(job), expanded=job.status not in records.ENDED):
+    with st.expander(job_title(job), expanded=job.status not in ENDED):
         show_job(project, job)
 if jobs:
     reveal(jobs[0])

@@ -7,7 +7,7 @@ from datetime import datetime
 import sqlalchemy as sa
 
 from medssl.store.database.transactions import insert_if_new, now
-from medssl.store.schema.intake import import_jobs, scans_to_mark
+from medssl.store.schema.intake import scans_to_mark
 
 SAVED = ("marked", "done")
 _scan = scans_to_mark.c
@@ -24,10 +24,6 @@ class NewScan:
     source: str
     description: str
     n_slices: int
-
-
-def is_importing(connection: sa.Connection, job_id: int) -> bool:
-    return connection.scalar(sa.select(import_jobs.c.status).filter_by(id=job_id)) == "importing"
 
 
 def add(connection: sa.Connection, job_id: int, new: Sequence[NewScan]) -> int:
@@ -73,8 +69,3 @@ def record_cut(
     """Record how a cut ended, unless marks were added to the scan while it ran."""
     unchanged = scans_to_mark.update().filter_by(id=scan_id, state="marked", opened_at=saved_at)
     connection.execute(unchanged.values(problem=problem, state="done" if is_done else "marked"))
-
-
-def forget_sources(connection: sa.Connection, job_id: int) -> None:
-    """Forget where an import's finished scans were, once its upload is deleted."""
-    connection.execute(scans_to_mark.update().filter_by(job=job_id, state="done").values(source=None))

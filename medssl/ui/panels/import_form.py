@@ -8,10 +8,10 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
 from medssl.errors import MedsslError
+from medssl.store.import_jobs import Purpose
 from medssl.store.project import Project
 from medssl.ui.text import plain
 from medssl.workflows.importing import places, steps
-from medssl.workflows.importing.records import Purpose
 
 PURPOSES: dict[Purpose, tuple[str, str]] = {
     "cases": ("Cases", "Crops, or scans with a table of points"),

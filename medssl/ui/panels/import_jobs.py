@@ -11,6 +11,7 @@ from typing import Any
 import streamlit as st
 
 from medssl.errors import MedsslError
+from medssl.store.import_jobs import BUSY
 from medssl.store.project import Project
 from medssl.tables import KEY
 from medssl.ui.downloads import offer_download
@@ -41,7 +42,7 @@ def reveal(job: Job) -> None:
 
 
 def show_job(project: Project, job: Job) -> None:
-    if job.status in records.BUSY:
+    if job.status in BUSY:
         _progress(project, job)
     elif job.status == "previewed":
         _preview(project, job)

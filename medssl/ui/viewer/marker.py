@@ -16,6 +16,7 @@ from medssl.imaging.crop import Crop
 from medssl.ui import tab
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
+from medssl.workflows.importing.records import MAX_SLICES
 from medssl.workflows.reading import marking, saved_scans
 from medssl.workflows.reading.answers import Message
 
@@ -30,7 +31,7 @@ class _Request(Message):
 
     kind: Literal["slice", "answer", "skip"]
     scan: int = Field(ge=1, lt=2**31)
-    first: int = Field(0, ge=0, le=marking.MAX_SLICES)
+    first: int = Field(0, ge=0, le=MAX_SLICES)
     points: marking.Points = Field(default=[])
     is_saved: bool = False
 

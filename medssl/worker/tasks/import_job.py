@@ -11,10 +11,10 @@ from typing import TypeVar
 
 from medssl.errors import MedsslError
 from medssl.jobs.client import Reply
+from medssl.store import import_jobs
 from medssl.store.accounts import audit_log
 from medssl.store.accounts.actors import Actor
 from medssl.store.project import Project
-from medssl.store.schema.intake import import_jobs
 from medssl.tables import TableError
 from medssl.workflows.importing import case_import, label_import, previews, records
 from medssl.workflows.importing.places import roots_for
@@ -22,6 +22,7 @@ from medssl.workflows.importing.previews import listed
 from medssl.workflows.importing.records import Job, Outcome, Request
 from medssl.workflows.importing.scan_queue import queue_scans
 from medssl.workflows.importing.summary import Imported, counted
+from medssl.workflows.reading import marking
 
 # Fewer than the queue allows, which would give up silently and leave the job looking busy.
 MAX_ATTEMPTS = 2
@@ -36,8 +37,9 @@ logger = logging.getLogger(__name__)
 
 def answer(project: Project, job_id: int, status: str) -> Reply:
     """A worker that takes over from a dead one starts again, which adds nothing twice."""
-    if not records.change(project, job_id, (status,), attempts=import_jobs.c.attempts + 1):
-        return Reply()
+    with project.database.writing() as connection:
+        if not import_jobs.count_attempt(connection, job_id, status):
+            return Reply()
     job = records.get(project, job_id)
     owners = replace(project, actor=Actor(job.owner, "researcher"))
     due = 0.0
@@ -141,6 +143,7 @@ def _import_scans(
     if done.n_present:
         summary.append(f"Passed over {counted(done.n_present, 'scan')} that the project has already.")
     if done.n_cut_again:
+        marking.queue_uncut(project)
         summary.append(f"The saved marks of {counted(done.n_cut_again, 'scan')} are being cut again.")
     return Outcome(
         summary=summary + done.notes,

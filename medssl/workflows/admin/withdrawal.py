@@ -14,13 +14,13 @@ import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.jobs import client
-from medssl.store import erasure, runs
+from medssl.store import erasure, import_jobs, runs
 from medssl.store.accounts import audit_log
 from medssl.store.database.transactions import now
 from medssl.store.folder.results import ResultFolder
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases
-from medssl.store.schema.intake import import_jobs, scans_to_mark
+from medssl.store.schema.intake import scans_to_mark
 from medssl.store.schema.runs import runs as runs_table
 from medssl.workflows.cases import erasing, recognising
 from medssl.workflows.cases.pseudonyms import patient_pseudonym
@@ -32,7 +32,7 @@ N_NAMED = 30
 # For the worker to read one upload of the largest size.
 SEARCH_S = 900
 
-_UNCUT = scans_to_mark.c.state.in_(records.UNCUT)
+_UNCUT = scans_to_mark.c.state.in_(import_jobs.UNCUT)
 
 
 @dataclass(frozen=True)
@@ -165,31 +165,19 @@ def _uploads(project: Project) -> list[str]:
 def _take_out_of_use(project: Project, connection: sa.Connection, found: Withdrawal) -> None:
     marking.remove(connection, erasure.scans_of(connection, found.patient), withdrawn=True)
     erasure.withdraw_cases(connection, found.patient)
-    # With no upload to search, nothing says whose names are in an import's paths, preview or lists.
-    records.close(connection, import_jobs.c.upload.is_(None))
-    _forget_pictures_from_the_server(project, connection)
+    records.forget_unsearchable(project, connection)
     for run in found.runs:
         runs.update_if_active(connection, run, status="cancelled")
     audit_log.record(connection, project.actor, "withdrew a patient", f"{len(found.case_ids):,} cases")
 
 
-def _forget_pictures_from_the_server(project: Project, connection: sa.Connection) -> None:
-    """An uploaded table's preview may show the patient from a folder of the server, which is not searched."""
-    for job in records.find(project, import_jobs.c.status == "previewed", import_jobs.c.upload.is_not(None)):
-        if job.request and job.request.images and not job.request.images.is_relative_to(project.folder):
-            values = records.sealed(project, {"outcome": job.outcome.model_copy(update={"tiles": []})})
-            connection.execute(import_jobs.update().filter_by(id=job.id).values(values))
-
-
 def _give_up_uploads(project: Project, connection: sa.Connection, uploads: Collection[str]) -> int:
     """Close these uploads' imports, and return how many scans to mark go with them."""
-    jobs = connection.execute(import_jobs.select().where(import_jobs.c.upload.in_(uploads))).all()
+    jobs = [job for job in import_jobs.with_uploads(connection) if job.upload in uploads]
     waiting = _UNCUT & scans_to_mark.c.job.in_([job.id for job in jobs])
     n_scans = _count(connection, scans_to_mark, waiting)
     marking.remove(connection, waiting)
-    records.close(connection, import_jobs.c.upload.in_(uploads))
-    for job in jobs:
-        records.release_upload(project, connection, job)
+    records.give_up(project, connection, jobs)
     return n_scans
 
 
@@ -206,7 +194,6 @@ def _survey(project: Project, connection: sa.Connection, patient: str) -> Withdr
     alike += connection.execute(same_image.add_columns(cases.c.patient, cases.c.withdrawn_at))
     withdrawn = all(case.withdrawn_at and not case.removed for case in own)
     withdrawn &= not _count(connection, scans_to_mark, their_scan & (scans_to_mark.c.state != "withdrawn"))
-    from_the_server = import_jobs.c.status.not_in(records.ENDED) & import_jobs.c.upload.is_(None)
     return Withdrawal(
         patient=patient,
         case_ids=[case.case_id for case in own],
@@ -214,7 +201,7 @@ def _survey(project: Project, connection: sa.Connection, patient: str) -> Withdr
         alike=sorted({case.case_id for case in alike if case.patient != patient and not case.withdrawn_at}),
         n_scans=_count(connection, scans_to_mark, their_scan & _UNCUT),
         n_uploads=0 if withdrawn else len(_uploads(project)),
-        n_imports=0 if withdrawn else _count(connection, import_jobs, from_the_server),
+        n_imports=0 if withdrawn else import_jobs.count_unended_without_upload(connection),
         withdrawn=withdrawn,
         erased=withdrawn and not any(case.crop_file for case in own),
     )

@@ -1,35 +1,29 @@
 """The record of an import made in the app. What it holds of paths is sealed, and the queue gets only its number."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal
 
-import sqlalchemy as sa
 from filelock import FileLock
 from pydantic import BaseModel
 
-from medssl.store import marks
-from medssl.store.database.transactions import now
+from medssl.store import import_jobs
+from medssl.store.database.transactions import Connection, now
+from medssl.store.import_jobs import StoredJob
 from medssl.store.project import Project
-from medssl.store.schema.cases import cases
-from medssl.store.schema.intake import import_jobs, scans_to_mark
 from medssl.tables import Layout, Survey
 from medssl.workflows.importing.places import erase_unclaimed, erase_upload
 
-Purpose = Literal["cases", "scans", "labels"]
-# A job is "closed" once its owner has put it away, or it has expired.
-Status = Literal["previewing", "previewed", "importing", "finished", "failed", "stopped", "closed"]
-BUSY, ENDED = ("previewing", "importing"), ("finished", "failed", "stopped", "closed")
-UNCONFIRMED_LIFE, OUTCOME_LIFE = timedelta(days=1), timedelta(days=7)
-# Scans in these states still need their files.
-UNCUT = ("waiting", "marked")
-# So does a scan that was saved this recently, since it may be reopened.
+UNCONFIRMED_LIFE = timedelta(days=1)
+OUTCOME_LIFE = timedelta(days=7)
+# A scan that was saved this recently keeps its files, since it may be reopened.
 REOPEN_LIFE = timedelta(days=1)
+MAX_SLICES = 2000
 
 
 class Request(BaseModel):
-    """What to import, and what its owner has chosen in the preview.
+    """A request says what to import, and what its owner has chosen in the preview.
 
     Attributes:
         n_replies: How often the owner has answered a preview, by changing the layout or by confirming.
@@ -51,7 +45,7 @@ class Request(BaseModel):
 
 
 class Tile(BaseModel):
-    """One case or scan of a preview. `pictures` are PNG files in base64."""
+    """A tile shows one case or scan in a preview. Its `pictures` are PNG files in base64."""
 
     name: str
     caption: str
@@ -59,7 +53,7 @@ class Tile(BaseModel):
 
 
 class Reconstruction(BaseModel):
-    """One of several series that show the same nodules."""
+    """This is one of several series that show the same nodules."""
 
     key: str
     name: str
@@ -71,7 +65,7 @@ ListedRow = tuple[int | None, str | None, str]
 
 
 class Outcome(BaseModel):
-    """Of the preview, and later of the import.
+    """This is what the owner is shown: first of the preview, and later of the import.
 
     Attributes:
         is_preview: Whether the job waits for its owner. It does so after an error too, if another layout may help.
@@ -108,90 +102,93 @@ class Outcome(BaseModel):
     made_ids: list[tuple[str, str]] = []
 
 
+class ScanLocation(BaseModel):
+    """This says where a scan to mark is: `scan` for its slices, and `images` with a table's `cells` for its cases."""
+
+    scan: str
+    images: Path
+    cells: dict[str, str]
+
+
 @dataclass(frozen=True)
-class Job:
-    id: int
-    owner: str
-    purpose: Purpose
-    status: Status
+class Job(StoredJob):
+    """This is an import with its request and outcome unsealed. One that is closed has no request."""
+
     request: Request | None
     outcome: Outcome
-    upload: str | None
-    done: int
-    total: int
-    attempts: int
 
 
-def find(project: Project, *conditions: sa.ColumnElement[bool]) -> list[Job]:
-    """Newest first."""
-    with project.database.reading() as connection:
-        rows = connection.execute(import_jobs.select().where(*conditions).order_by(import_jobs.c.id.desc())).all()
-    return [
-        Job(
-            **{name: getattr(row, name) for name in Job.__annotations__.keys() - {"request", "outcome"}},
-            request=Request.model_validate_json(project.unseal(row.request)) if row.request else None,
-            outcome=Outcome.model_validate_json(project.unseal(row.outcome)) if row.outcome else Outcome(),
-        )
-        for row in rows
-    ]
+def unsealed(project: Project, job: StoredJob) -> Job:
+    """Return a stored job with its request and outcome."""
+    return Job(
+        **vars(job),
+        request=Request.model_validate_json(project.unseal(job.sealed_request)) if job.sealed_request else None,
+        outcome=Outcome.model_validate_json(project.unseal(job.sealed_outcome)) if job.sealed_outcome else Outcome(),
+    )
+
+
+def sealed(project: Project, record: BaseModel) -> str:
+    """Return a record as it is stored, since it holds paths."""
+    return project.seal(record.model_dump_json())
 
 
 def get(project: Project, job_id: int) -> Job:
-    return find(project, import_jobs.c.id == job_id)[0]
+    """Return the job with this number, whoever owns it."""
+    with project.database.reading() as connection:
+        return unsealed(project, import_jobs.get(connection, job_id))
 
 
-def sealed(project: Project, values: dict[str, Any]) -> dict[str, Any]:
-    return {"changed_at": now()} | {
-        name: project.seal(value.model_dump_json()) if isinstance(value, BaseModel) else value
-        for name, value in values.items()
-    }
-
-
-def change(project: Project, job_id: int, statuses: tuple[str, ...], **values: Any) -> bool:
-    """Only if the job has one of `statuses`, so that a late worker cannot undo a stop. Returns whether it had."""
-    query = import_jobs.update().where(import_jobs.c.id == job_id, import_jobs.c.status.in_(statuses))
+def change(project: Project, job_id: int, statuses: Collection[str], **values: object) -> bool:
+    """Change a job if it has one of `statuses`, and tell whether it had."""
+    values = {name: sealed(project, each) if isinstance(each, BaseModel) else each for name, each in values.items()}
     with project.database.writing() as connection:
-        return bool(connection.execute(query.values(sealed(project, values))).rowcount)
+        return import_jobs.update(connection, job_id, statuses, **values)
 
 
 def import_lock(project: Project) -> FileLock:
-    """An import is refused if another ends while it runs, so those of several workers take turns."""
+    """Return the lock by which several workers' imports take turns. One is refused if another ends while it runs."""
     return FileLock(project.folder / "import.lock")
 
 
 def tidy(project: Project) -> None:
     """Close the jobs that have expired, and delete every upload that nothing needs any more."""
-    job = import_jobs.c
-    expired = ((job.status == "previewed") & (job.changed_at < now() - UNCONFIRMED_LIFE)) | (
-        job.status.in_(("finished", "failed", "stopped")) & (job.changed_at < now() - OUTCOME_LIFE)
-    )
+    limits = (now() - UNCONFIRMED_LIFE, now() - OUTCOME_LIFE)
+    # Seldom is there one, so look before taking the write lock.
     with project.database.reading() as connection:
-        any_expired = connection.scalar(sa.select(job.id).where(expired).limit(1))
-    if any_expired:
+        expired = import_jobs.expired(connection, *limits)
+    if expired:
         with project.database.writing() as connection:
-            close(connection, expired)
-    scan = scans_to_mark.c
-    just_saved = (scan.state == "done") & (scan.opened_at > now() - REOPEN_LIFE)
-    needed = sa.exists().where(scan.job == job.id, scan.state.in_(UNCUT) | just_saved)
+            import_jobs.close(connection, import_jobs.expired(connection, *limits))
     with project.database.reading() as connection:
-        holding = import_jobs.select().where(job.upload.is_not(None))
-        claimed = {row.upload for row in connection.execute(holding)}
-        spent = connection.execute(holding.where(job.status.in_(ENDED), ~needed)).all()
-    for row in spent:
-        erase_upload(project, row.upload)
+        claimed = {str(job.upload) for job in import_jobs.with_uploads(connection)}
+        spent = import_jobs.with_spent_uploads(connection, now() - REOPEN_LIFE)
+    for job in spent:
+        erase_upload(project, str(job.upload))
         with project.database.writing() as connection:
-            release_upload(project, connection, row)
+            _release_upload(project, connection, job)
     erase_unclaimed(project, claimed)
 
 
-def close(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
-    connection.execute(import_jobs.update().where(which).values(status="closed", request=None, outcome=None))
+def forget_unsearchable(project: Project, connection: Connection) -> None:
+    """Forget what imports show from the server's folders, which are not searched for a withdrawn patient."""
+    # With no upload to search, nothing says whose names are in an import's paths, preview or lists.
+    import_jobs.close_without_upload(connection)
+    # The preview of an uploaded table may show the patient from a folder of the server.
+    for job in (unsealed(project, each) for each in import_jobs.with_uploads(connection) if each.status == "previewed"):
+        if job.request and job.request.images and not job.request.images.is_relative_to(project.folder):
+            blank = job.outcome.model_copy(update={"tiles": []})
+            import_jobs.update(connection, job.id, ["previewed"], outcome=sealed(project, blank))
 
 
-def release_upload(project: Project, connection: sa.Connection, job: sa.Row) -> None:
-    """Its cases forget their scan's path, so that nothing offers a whole slice or a report that cannot be had."""
-    since = sa.select(cases.c.id, cases.c.scan).where(cases.c.id > job.after_case, cases.c.scan.is_not(None))
-    if own := [{"number": case.id} for case in connection.execute(since) if job.upload in project.unseal(case.scan)]:
-        connection.execute(cases.update().where(cases.c.id == sa.bindparam("number")).values(scan=None), own)
-    marks.forget_sources(connection, job.id)
-    connection.execute(import_jobs.update().where(import_jobs.c.id == job.id).values(upload=None))
+def give_up(project: Project, connection: Connection, jobs: Collection[StoredJob]) -> None:
+    """Close these jobs, whose uploads the caller is about to erase."""
+    import_jobs.close(connection, [job.id for job in jobs])
+    for job in jobs:
+        _release_upload(project, connection, job)
+
+
+def _release_upload(project: Project, connection: Connection, job: StoredJob) -> None:
+    """Have its cases forget their scan's path, so that nothing offers a whole slice or a report that cannot be had."""
+    scans = import_jobs.scans_since(connection, job)
+    own = [number for number, scan in scans.items() if str(job.upload) in project.unseal(scan)]
+    import_jobs.forget_upload(connection, job.id, own)

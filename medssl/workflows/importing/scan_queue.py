@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from medssl.errors import MedsslError
-from medssl.store import cases, marks
+from medssl.store import cases, import_jobs, marks
 from medssl.store.project import Project
 from medssl.workflows.cases.pseudonyms import patient_pseudonym
 from medssl.workflows.cases.recognising import ScanKeys, remember_scan
 from medssl.workflows.cases.shared_ids import SHARED_ID_NOTE, SharedIds
 from medssl.workflows.importing.case_import import OvertakenError
-from medssl.workflows.reading import marking
+from medssl.workflows.importing.records import MAX_SLICES, ScanLocation, sealed
 from medssl.workflows.sources import scans
 from medssl.workflows.sources.source import RowNote
 
@@ -77,7 +77,7 @@ def queue_scans(
             usable.append(scan)
             usable_keys.append(keys)
     with project.database.writing() as connection:
-        if not marks.is_importing(connection, job_id):
+        if import_jobs.get(connection, job_id).status != "importing":
             raise MedsslError("The import was stopped.")
         if cases.barred(connection) != barred:
             raise OvertakenError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
@@ -88,8 +88,6 @@ def queue_scans(
             if keys.scan in in_use and not keys.slices <= in_use:
                 remember_scan(connection, keys)
         was_split = shared_ids.split(connection, cases.last_number(connection))
-    if n_cut_again:
-        marking.queue_uncut(project)
     notes = [SHARED_ID_NOTE] if was_split or any(keys.is_shared for keys in usable_keys) else []
     return QueuedScans(n_added, n_cut_again, len(usable) - n_added - n_cut_again, left_out, notes)
 
@@ -97,8 +95,8 @@ def queue_scans(
 def _new_scan(
     project: Project, found: scans.MarkableScan, source: Path, roots: Sequence[Path], shared_ids: SharedIds
 ) -> tuple[marks.NewScan, ScanKeys]:
-    if found.n_slices > marking.MAX_SLICES:
-        raise MedsslError(f"it has over {marking.MAX_SLICES:,} slices")
+    if found.n_slices > MAX_SLICES:
+        raise MedsslError(f"it has over {MAX_SLICES:,} slices")
     scan, cells = found.scan, dict(found.cells)
     with scans.open_scan(scan, roots) as image:
         provenance = image.provenance()
@@ -107,15 +105,13 @@ def _new_scan(
         # The file names no patient, but its nodules must still count as one patient's.
         cells["patient_id"] = f"scan {provenance.fingerprint}"
     # From the series' own folder, a cut need not read every other scan's headers.
-    located = marking.ScanLocation(
-        scan=scan.to_json(), images=Path(scan.path) if scan.series_uid else source, cells=cells
-    )
+    located = ScanLocation(scan=scan.to_json(), images=Path(scan.path) if scan.series_uid else source, cells=cells)
     new = marks.NewScan(
         fingerprint=keys.scan,
         patient=keys.patient or patient_pseudonym(project, cells["patient_id"]),
         study=keys.study,
         aliases=sorted(keys.slices),
-        source=project.seal(located.model_dump_json()),
+        source=sealed(project, located),
         description=found.description,
         n_slices=found.n_slices,
     )

@@ -4,36 +4,43 @@ from collections.abc import Sequence
 
 from medssl.errors import MedsslError
 from medssl.jobs import client
-from medssl.store import cases
+from medssl.store import cases, import_jobs
+from medssl.store.import_jobs import BUSY, ENDED, NOT_BEGUN, Purpose, Status
 from medssl.store.project import Project
-from medssl.store.schema.intake import import_jobs
 from medssl.tables import Layout, csv_bytes
 from medssl.workflows.importing import records
 from medssl.workflows.importing.places import Place, stage
-from medssl.workflows.importing.records import Job, Outcome, Purpose, Request
+from medssl.workflows.importing.records import Job, Outcome, Request
 
 MAX_OPEN_JOBS = 10
 
 
 def own_jobs(project: Project) -> list[Job]:
+    """Return the imports that this person has not put away, newest first."""
     project.require("researcher")
-    return records.find(project, import_jobs.c.owner == project.actor.name, import_jobs.c.status != "closed")
+    with project.database.reading() as connection:
+        return [records.unsealed(project, job) for job in import_jobs.owned_by(connection, project.actor.name)]
 
 
 def begin(project: Project, purpose: Purpose, *, table: Place | None = None, images: Place | None = None) -> int:
-    """Queue a preview. Labels are imported at once, unless they raise a question."""
-    if sum(job.status not in records.ENDED for job in own_jobs(project)) >= MAX_OPEN_JOBS:
+    """Queue a preview, and return the job's number. Labels are imported at once, unless they raise a question."""
+    if sum(job.status not in ENDED for job in own_jobs(project)) >= MAX_OPEN_JOBS:
         raise MedsslError(f"You have {MAX_OPEN_JOBS} imports under way. Finish or discard one first.")
     if not (places := {part: place for part, place in (("table", table), ("images", images)) if place}):
         raise MedsslError("Choose something to import first.")
     upload, paths = stage(project, places)
     request = Request(source=paths.get("table") or paths["images"], images=paths.get("images") if table else None)
-    status = "importing" if purpose == "labels" else "previewing"
-    values = {"owner": project.actor.name, "purpose": purpose, "status": status, "request": request, "upload": upload}
+    status: Status = "importing" if purpose == "labels" else "previewing"
     with project.database.writing() as connection:
-        values |= {"after_case": cases.last_number(connection), "done": 0, "total": 0, "attempts": 0}
-        insert = import_jobs.insert().values(records.sealed(project, values))
-        job_id: int = connection.execute(insert.returning(import_jobs.c.id)).scalar_one()
+        job_id = import_jobs.add(
+            connection,
+            owner=project.actor.name,
+            purpose=purpose,
+            status=status,
+            request=records.sealed(project, request),
+            upload=upload,
+            after_case=cases.last_number(connection),
+        )
     _queue(project, job_id, status, request)
     return job_id
 
@@ -66,33 +73,39 @@ def confirm(
 
 
 def stop(project: Project, job_id: int) -> None:
-    records.change(project, _own(project, job_id).id, records.BUSY, status="stopped", outcome=Outcome())
+    """Stop a preview or an import that is under way."""
+    records.change(project, _own(project, job_id).id, BUSY, status="stopped", outcome=Outcome())
     records.tidy(project)
 
 
 def put_away(project: Project, job_id: int) -> None:
-    """Forget its paths and its list of what was left out. Scans that it brought for marking stay."""
+    """Forget an import's paths and its list of what was left out. Scans that it brought for marking stay."""
     job = _own(project, job_id)
     with project.database.writing() as connection:
-        records.close(connection, import_jobs.c.id == job.id)
+        import_jobs.close(connection, [job.id])
     records.tidy(project)
 
 
 def left_out_csv(project: Project, job_id: int) -> bytes:
+    """Return the rows and files that could not be used, with the causes."""
     return csv_bytes(["line", "path", "cause"], _own(project, job_id).outcome.left_out)
 
 
 def remarks_csv(project: Project, job_id: int) -> bytes:
+    """Return the rows that were used, but deserve a look."""
     return csv_bytes(["line", "path", "remark"], _own(project, job_id).outcome.remarks)
 
 
 def made_ids_csv(project: Project, job_id: int) -> bytes:
+    """Return each name in the source with its case's id."""
     return csv_bytes(["source", "case_id"], _own(project, job_id).outcome.made_ids)
 
 
 def queue_unfinished(project: Project) -> None:
-    """The server may have died between recording a step and queueing it. One that was queued is not queued again."""
-    for job in records.find(project, import_jobs.c.status.in_(records.BUSY)):
+    """Queue each busy job, since a server may die between recording a step and queueing it. None is queued twice."""
+    with project.database.reading() as connection:
+        jobs = [records.unsealed(project, job) for job in import_jobs.busy(connection)]
+    for job in jobs:
         if job.request:
             _queue(project, job.id, job.status, job.request)
 
@@ -104,14 +117,13 @@ def _own(project: Project, job_id: int) -> Job:
     raise MedsslError("That import is someone else's, or has been put away. Reload the page.")
 
 
-def _reply(project: Project, job: Job, status: str, **choices: object) -> None:
+def _reply(project: Project, job: Job, status: Status, **choices: object) -> None:
     """Move a job on from its preview. A second click changes nothing."""
     assert job.request
     request = job.request.model_copy(update=choices | {"n_replies": job.request.n_replies + 1})
-    values = {"status": status, "request": request, "outcome": None, "done": 0, "total": 0, "attempts": 0}
-    if records.change(project, job.id, ("previewed",), **values):
+    if records.change(project, job.id, ["previewed"], status=status, request=request, outcome=None, **NOT_BEGUN):
         _queue(project, job.id, status, request)
 
 
-def _queue(project: Project, job_id: int, status: str, request: Request) -> None:
+def _queue(project: Project, job_id: int, status: Status, request: Request) -> None:
     client.submit(project, "import_job", f"{job_id}-{status}-{request.n_replies}", job_id, status)

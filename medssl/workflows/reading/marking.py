@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
@@ -22,10 +22,12 @@ from medssl.workflows.cases.crops import crop_from, point_of
 from medssl.workflows.cases.near_points import SAME_NODULE_MM
 from medssl.workflows.importing import records
 from medssl.workflows.importing.places import roots_for
+from medssl.workflows.importing.records import ScanLocation
 
 GONE = "Meanwhile this scan was marked elsewhere, or removed."
 LEASE = timedelta(minutes=30)
-MAX_MARKS, MAX_SLICES, SLICES_AT_A_TIME = 100, 2000, 32
+MAX_MARKS = 100
+SLICES_AT_A_TIME = 32
 Millimetres = Annotated[float, Field(ge=-1e5, le=1e5)]
 Points = Annotated[list[tuple[Millimetres, Millimetres, Millimetres]], Field(max_length=MAX_MARKS)]
 
@@ -50,14 +52,6 @@ class Waiting:
     n_slices: int
     is_saved: bool
     taken: list[Taken]
-
-
-class ScanLocation(BaseModel):
-    """Where a scan is: `scan` for its slices, and `images` with a table's `cells` for its cases."""
-
-    scan: str
-    images: Path
-    cells: dict[str, str]
 
 
 @dataclass(frozen=True)
