@@ -20,40 +20,46 @@ MAX_RULINGS = 1000
 
 @dataclass(frozen=True)
 class TeamAgreement:
-    figures: Agreement
+    """How well the readers agree. `ordinal_alpha` is None unless the classes are in order."""
+
+    agreement: Agreement
     readers: list[str]
     answers: tuple[str, ...]
     ordinal_alpha: NDArray | None
 
     @property
     def ordinal_sentence(self) -> str:
-        """Empty unless the classes are in order."""
+        """Give the ordinal α, or nothing if the classes are not in order."""
         if self.ordinal_alpha is None or np.isnan(self.ordinal_alpha[0]):
             return ""
         return f"Counting a near miss for less, the ordinal α among the classes is {_text(self.ordinal_alpha, '.2f')}."
 
     @property
     def sentence(self) -> str:
-        alpha, n = self.figures.alpha, self.figures.n_cases
+        """Give Krippendorff's α in a sentence."""
+        alpha = self.agreement.alpha
+        n = self.agreement.n_cases
         on = f"{n:,} case{'s' * (n != 1)} read more than once"
         if np.isnan(alpha[0]):
             return f"Every answer on the {on} is the same, so agreement beyond chance cannot be measured."
         return f"Agreement on the {on} is α = {_text(alpha, '.2f')}, where 1 is perfect and 0 is chance."
 
     def pairs(self) -> pd.DataFrame:
-        """The confusion matrix, over the answers that were given."""
-        table = pd.DataFrame(self.figures.pairs, self.answers, self.answers)
+        """Return the confusion matrix, over the answers that were given."""
+        table = pd.DataFrame(self.agreement.pairs, self.answers, self.answers)
         return table.loc[table.any(), table.any()]
 
     def by_reader(self) -> pd.DataFrame:
-        rates = [_text(figure, ".0%") for figure in self.figures.with_rest]
+        """Return how often each reader gave the same answer as the others."""
+        rates = [_text(rate, ".0%") for rate in self.agreement.with_rest]
         table = pd.DataFrame(
-            {"Reader": self.readers, "Shared cases": self.figures.n_shared, "Same answer as the others": rates}
+            {"Reader": self.readers, "Shared cases": self.agreement.n_shared, "Same answer as the others": rates}
         )
         return table[table["Shared cases"] > 0]
 
 
 def team_agreement(project: Project) -> TeamAgreement | None:
+    """Measure the readers' agreement, or return None if no case has two answers."""
     project.require("researcher")
     with project.database.reading() as connection:
         given = {case: each.answers for case, each in log.blind_standings(connection).items() if len(each.answers) > 1}
@@ -62,13 +68,14 @@ def team_agreement(project: Project) -> TeamAgreement | None:
     readers = sorted({reader for answers in given.values() for reader in answers})
     numbers = {answer: number for number, answer in enumerate(project.answers)}
     table = np.array([[numbers.get(answers.get(reader, ""), -1) for reader in readers] for answers in given.values()])
-    if not (given and (figures := measure_agreement(table, np.array(patients), len(numbers)))):
+    if not (given and (agreement := measure_agreement(table, np.array(patients), len(numbers)))):
         return None
     # "Not a nodule" has no place on a scale, so there it counts as no answer.
-    n_classes, ordinal = len(project.classes), None
+    n_classes = len(project.classes)
+    ordinal = None
     if _are_a_scale(project.classes):
         ordinal = measure_agreement(np.where(table < n_classes, table, -1), np.array(patients), n_classes)
-    return TeamAgreement(figures, readers, project.answers, ordinal.ordinal_alpha if ordinal else None)
+    return TeamAgreement(agreement, readers, project.answers, ordinal.ordinal_alpha if ordinal else None)
 
 
 def rulings(project: Project, search: str = "") -> Sequence[sa.Row]:
@@ -79,14 +86,14 @@ def rulings(project: Project, search: str = "") -> Sequence[sa.Row]:
 
 
 def _are_a_scale(classes: tuple[str, ...]) -> bool:
-    """Ratings from low to high, or three classes with `indeterminate` in the middle."""
+    """Return whether the classes are ratings from low to high, or three with `indeterminate` in the middle."""
     if all(name.isdecimal() for name in classes):
         return len(classes) > 2 and list(classes) == sorted(classes, key=int)
     return len(classes) == 3 and classes[1].casefold() == "indeterminate"
 
 
-def _text(figure: NDArray, style: str) -> str:
-    estimate, low, high = figure
+def _text(interval: NDArray, style: str) -> str:
+    estimate, low, high = interval
     return f"{estimate:{style}} " + (
         "(too little data for an interval)" if np.isnan(low) else f"({low:{style}} to {high:{style}})"
     )

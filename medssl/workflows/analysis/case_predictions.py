@@ -34,7 +34,7 @@ HEAT_COLOUR = (255, 170, 0)
 
 @dataclass(frozen=True)
 class CaseFilter:
-    """`name` is the class whose probability sorts and filters."""
+    """Which cases to list, and in what order. `name` is the class whose probability sorts and filters."""
 
     name: str
     order: Order = "likely"
@@ -64,7 +64,7 @@ class PredictedCase:
 
 @dataclass(frozen=True)
 class Explanation:
-    """`held_out` is the fold that never saw the case's patient, or None if the case came after the run."""
+    """A closer look at a case. `held_out` is the fold that never saw its patient, or None if it came after the run."""
 
     picture: NDArray
     overlay: NDArray
@@ -73,11 +73,13 @@ class Explanation:
 
 
 def matching(project: Project, result: Published, wanted: CaseFilter) -> NDArray:
-    """Case numbers, in the order asked for."""
+    """Return the numbers of the cases that pass a filter, in its order."""
     project.require("researcher")
-    scores, k = result.scores, result.report.classes.index(wanted.name)
+    scores = result.scores
+    k = result.report.classes.index(wanted.name)
     probabilities = reporting.applicable_probabilities(scores)
-    numbers, p = scores["numbers"], probabilities[:, k]
+    numbers = scores["numbers"]
+    p = probabilities[:, k]
     keep = (wanted.between[0] <= p) & (p <= wanted.between[1])
     with project.database.reading() as connection:
         if wanted.subset in ("unlabelled", "labelled"):
@@ -99,37 +101,40 @@ def matching(project: Project, result: Published, wanted: CaseFilter) -> NDArray
 
 
 def doubted(project: Project, result: Published) -> NDArray:
-    """The numbers of the cases whose only answer the model strongly doubts, the most doubted first.
+    """Return the numbers of the cases whose only answer the model strongly doubts, the most doubted first.
 
     The uncorrected probability is the one that applies to a case known to be labelled.
     """
     project.require("researcher")
-    scores, classes = result.scores, result.report.classes
+    scores = result.scores
+    classes = result.report.classes
     rows = np.flatnonzero((scores["labels"] != UNLABELLED) & (scores["labels"] < len(classes)))
-    labels, p = scores["labels"][rows], scores["uncorrected"][rows]
+    labels = scores["labels"][rows]
+    p = scores["uncorrected"][rows]
     odds = p.max(axis=1) / (p[np.arange(len(rows)), labels] + 1e-12)
     order = np.argsort(-odds)[: (odds >= DOUBT_ODDS).sum()]
     with project.database.reading() as connection:
-        standing = queue.read_once(connection)
+        read_once = queue.read_once(connection)
     found = zip(scores["numbers"][rows[order]].tolist(), labels[order].tolist(), strict=True)
-    return np.array([number for number, label in found if standing.get(number) == classes[label]], int)
+    return np.array([number for number, label in found if read_once.get(number) == classes[label]], int)
 
 
 def send_for_second_read(project: Project, numbers: Sequence[int]) -> None:
-    """Each comes next in the queue of any other reader who has neither answered it nor seen its prediction."""
+    """Put cases next in the queue of any other reader who has neither answered them nor seen their predictions."""
     project.require("researcher")
     with project.database.writing() as connection:
         queue.ask_for_second_reads(connection, numbers, project.actor.name)
 
 
 def n_second_reads(project: Project) -> int:
+    """Count the second reads that were asked for and are still to come."""
     project.require("researcher")
     with project.database.reading() as connection:
         return queue.count_second_reads(connection)
 
 
 def predicted_cases(project: Project, result: Published, numbers: Sequence[int]) -> list[PredictedCase]:
-    """For showing: the log notes that this reader has seen their predictions."""
+    """Return cases to show with their predictions, and note in the log that this reader has seen those."""
     project.require("researcher")
     reporting.note_seen(project, project.actor.name, numbers)
     query = sa.select(case_table, queue_table.c.label).join(queue_table).where(case_table.c.id.in_(numbers))
@@ -155,7 +160,7 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
 
 
 def explain(project: Project, result: Published, case: int, name: str) -> Explanation:
-    """Asks the worker, which has the networks."""
+    """Return a case's saliency map and each fold's probabilities, from the worker, which has the networks."""
     project.require("researcher")
     reply = client.call(project, "explain", result.run.id, case, result.report.classes.index(name)).arrays
     picture = thumbnail(next(load_crops(project, [present_case(project, case)])), PICTURE_SIDE)

@@ -9,7 +9,7 @@ from medssl.workflows.analysis import rounds
 from medssl.workflows.reading import reading
 from medssl.workflows.runs import training
 
-# A share whose interval is wider than this is worth an audit round.
+# A prevalence whose interval is wider than this is worth an audit.
 WIDE = 0.12
 # Retraining is worth suggesting once the labels have grown by this fraction.
 GROWTH = 0.1
@@ -17,13 +17,17 @@ GROWTH = 0.1
 
 @dataclass(frozen=True)
 class NextStep:
+    """A suggestion: its reason, the words on its link, and the page that the link opens."""
+
     why: str
     action: str
     page: str
 
 
 def next_step(project: Project, report: Report | None) -> NextStep:
-    tally, is_researcher = reading.tally(project), project.actor.may_act_as("researcher")
+    """Return what the project's actor should do next, given the published report if there is one."""
+    tally = reading.tally(project)
+    is_researcher = project.actor.may_act_as("researcher")
     if not tally.n_cases and is_researcher:
         return NextStep("The project has no cases yet.", "Import cases", "import")
     if (going := rounds.current(project)) and not going.is_complete:
@@ -53,8 +57,8 @@ def _for_researcher(project: Project, report: Report | None, tally: reading.Tall
         return NextStep("The project has changed since the last run.", "Train again", "train")
     if tally.n_disputed:
         return NextStep(f"Readers disagree on {tally.n_disputed:,} cases.", "Adjudicate them", "agreement")
-    name, share = max(report.prevalence.items(), key=lambda item: item[1].high - item[1].low)
-    if tally.n_labelled < tally.n_cases and share.high - share.low > WIDE:
-        why = f"The prevalence of {name} could be anywhere from {share.low:.0%} to {share.high:.0%}."
-        return NextStep(f"{why} An audit round would narrow it.", "Plan a round", "bias")
+    name, widest = max(report.prevalence.items(), key=lambda item: item[1].high - item[1].low)
+    if tally.n_labelled < tally.n_cases and widest.high - widest.low > WIDE:
+        why = f"The prevalence of {name} could be anywhere from {widest.low:.0%} to {widest.high:.0%}."
+        return NextStep(f"{why} An audit would narrow it.", "Plan an audit", "bias")
     return None

@@ -1,4 +1,4 @@
-"""Audit and learning rounds: planning one, starting it, and closing it."""
+"""Audits and learning rounds: planning one, starting it, and closing it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,34 +20,39 @@ MAX_READS = 10_000
 
 
 @dataclass(frozen=True)
-class RoundPlan:
-    """`widths[n]` is how wide the widest share's interval should be after an audit of n reads."""
+class AuditPlan:
+    """What an audit would gain. `widths[n]` is how wide the widest prevalence's interval should be after n reads."""
 
     widths: NDArray
 
     @property
     def n_unlabelled(self) -> int:
+        """Return how many cases could be drawn."""
         return len(self.widths) - 1
 
     def reads_for(self, width: float) -> int:
+        """Return the fewest reads that should narrow the interval to this width."""
         return drawing.reads_needed(self.widths, width)
 
     def refusal(self, n_reads: int) -> str:
+        """Say why a round cannot have this many reads, or nothing if it can."""
         return _refusal(n_reads, self.n_unlabelled)
 
 
-def plan(project: Project, result: Published) -> RoundPlan | None:
-    """None where every case has a label."""
+def plan(project: Project, result: Published) -> AuditPlan | None:
+    """Return what audits of each size would gain, or None if every case has a label."""
     project.require("researcher")
     with project.database.reading() as connection:
-        waiting, last_case = np.array(queue.unlabelled(connection), int), cases.last_number(connection)
+        waiting = np.array(queue.unlabelled(connection), int)
+        last_case = cases.last_number(connection)
     if not len(waiting):
         return None
-    report, predictions = result.report, _predictions(result, last_case)[waiting - 1]
+    report = result.report
+    predictions = _predictions(result, last_case)[waiting - 1]
     earlier = report.estimates.get(ROUNDS) if not (report.cases_since or report.n_unsampled) else None
     width = max(each.high - each.low for each in earlier.prevalence.values()) if earlier else None
     n_real = (report.n_cases + report.cases_since) * report.real_fraction
-    return RoundPlan(drawing.expected_widths(predictions, n_real, len(report.classes), width))
+    return AuditPlan(drawing.expected_widths(predictions, n_real, len(report.classes), width))
 
 
 def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | None = None) -> rounds.RoundProgress:
@@ -57,7 +62,7 @@ def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | Non
     with project.database.writing() as connection:
         if going := rounds.open_round(connection):
             if not going.is_complete:
-                raise MedsslError(f"Round {going.round.id} is still open. Finish it or close it first.")
+                raise MedsslError(f"{going.round.title} is still open. Finish it or close it first.")
             rounds.close(connection, going.round.id)
         frozen = np.isin(np.arange(1, cases.last_number(connection) + 1), queue.unlabelled(connection))
         if not frozen.any():
@@ -74,27 +79,26 @@ def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | Non
 
 
 def current(project: Project) -> rounds.RoundProgress | None:
+    """Return the open round, if there is one."""
     with project.database.reading() as connection:
         return rounds.open_round(connection)
 
 
 def describe(going: rounds.RoundProgress) -> str:
+    """Say how far a round has come."""
     skipped = f", and {going.n_skipped:,} skipped" if going.n_skipped else ""
-    return (
-        f"{going.round.kind.title()} round {going.round.id}: {going.n_answered:,} of {going.n_drawn:,} cases "
-        f"answered{skipped}."
-    )
+    return f"{going.round.title}: {going.n_answered:,} of {going.n_drawn:,} cases answered{skipped}."
 
 
 def close(project: Project, round_id: int) -> bool:
-    """Stop serving a round's cases. The draws that it reached still count. Returns whether it was open."""
+    """Stop serving a round's cases, and return whether it was open. The draws that it reached still count."""
     project.require("researcher")
     with project.database.writing() as connection:
         return rounds.close(connection, round_id)
 
 
 def write_cases(project: Project, path: Path) -> int:
-    """List the open round's cases, for readers who answer outside medssl. Returns how many there are."""
+    """List the open round's cases for readers who answer outside medssl, and return how many there are."""
     project.require("researcher")
     check_writable(path)
     with project.database.reading() as connection:
@@ -107,14 +111,15 @@ def write_cases(project: Project, path: Path) -> int:
 
 def _refusal(n_reads: int, n_unlabelled: int) -> str:
     """Say why a round cannot have this many reads. Empty if it can."""
-    least, most = min(MIN_ANSWERS, n_unlabelled), min(MAX_READS, n_unlabelled)
+    least = min(MIN_ANSWERS, n_unlabelled)
+    most = min(MAX_READS, n_unlabelled)
     return "" if least <= n_reads <= most else f"A round here can have {least:,} to {most:,} reads, not {n_reads:,}."
 
 
 def _predictions(result: Published, last_case: int) -> NDArray:
-    """A row for every case, with a last column for "not a nodule". A case with no score yet gets the mean."""
-    own, n_classes = result.scores["if_unlabelled"], len(result.report.classes)
-    own = np.pad(own, [(0, 0), (0, n_classes + 1 - own.shape[1])]).astype(np.float32)
+    """Return a row for every case, with a last column for "not a nodule". A case with no score gets the mean."""
+    own = result.scores["if_unlabelled"]
+    own = np.pad(own, [(0, 0), (0, len(result.report.classes) + 1 - own.shape[1])]).astype(np.float32)
     predictions = np.tile(own.mean(axis=0), (last_case, 1))
     predictions[result.scores["numbers"] - 1] = own
     return predictions

@@ -1,4 +1,4 @@
-"""How a result would move if one class had another share. It needs no retraining: only the offsets change."""
+"""How a result would move if one class had another prevalence. It needs no retraining: only the offsets change."""
 
 from dataclasses import dataclass
 
@@ -14,8 +14,8 @@ MAX_CASES = 5000
 
 
 @dataclass(frozen=True)
-class Assumed:
-    """Arrays are by class.
+class WhatIf:
+    """A result under an assumed prevalence. Its arrays are by class.
 
     Attributes:
         n_called: The cases for which each class would be the most probable.
@@ -29,32 +29,36 @@ class Assumed:
 
 
 def prevalence_range(report: Report, name: str) -> tuple[float, float]:
-    """From "no unlabelled case is of this class" to "all are"."""
-    known = _known_shares(report)
+    """Return a class's prevalence if no unlabelled case is of it, and if all are."""
+    known = _lowest_prevalence(report)
     own = float(known[report.classes.index(name)])
     return own, min(own + max(1 - float(known.sum()), 0), 1)
 
 
-def assume(result: Published, name: str, rate: float) -> Assumed:
-    """The other classes share the remaining unlabelled cases as they do now."""
-    report, k = result.report, result.report.classes.index(name)
-    known, now = _known_shares(report), np.array([each.estimate for each in report.prevalence.values()])
-    rate, is_other = float(np.clip(rate, *prevalence_range(report, name))), np.arange(len(known)) != k
+def assume(result: Published, name: str, rate: float) -> WhatIf:
+    """Return the result at one class's given prevalence. The others divide the remaining cases as they do now."""
+    report = result.report
+    k = report.classes.index(name)
+    known = _lowest_prevalence(report)
+    now = np.array([each.estimate for each in report.prevalence.values()])
+    rate = float(np.clip(rate, *prevalence_range(report, name)))
+    is_other = np.arange(len(known)) != k
     rest = (np.maximum(now - known, 0) + 1e-9) * is_other
-    shares = np.where(is_other, known + rest / rest.sum() * (1 - rate - known @ is_other), rate)
+    prevalence = np.where(is_other, known + rest / rest.sum() * (1 - rate - known @ is_other), rate)
     logits = np.log(result.own["corrected"] + 1e-300)
-    sample, present = logits[:: len(logits) // MAX_CASES + 1], Calibration(1.0, np.zeros(len(known)))
-    shift = present.shifted_to(shares, sample).offsets - present.shifted_to(now, sample).offsets
-    responses = zip(report.phi_response.values(), shares * report.real_fraction, strict=True)
+    sample = logits[:: len(logits) // MAX_CASES + 1]
+    present = Calibration(1.0, np.zeros(len(known)))
+    shift = present.shifted_to(prevalence, sample).offsets - present.shifted_to(now, sample).offsets
+    responses = zip(report.phi_response.values(), prevalence * report.real_fraction, strict=True)
     others = now * is_other / (now @ is_other)
-    return Assumed(
-        prevalence=shares,
-        phi=np.array([min(1 / (each.base + each.slope * share), 1) for each, share in responses]),
+    return WhatIf(
+        prevalence=prevalence,
+        phi=np.array([min(1 / (each.base + each.slope * of_pool), 1) for each, of_pool in responses]),
         n_called=np.bincount((logits + shift).argmax(axis=1), minlength=len(known)),
         even_odds=float(1 / (1 + others @ np.exp(shift - shift[k]))),
     )
 
 
-def _known_shares(report: Report) -> NDArray:
+def _lowest_prevalence(report: Report) -> NDArray:
     n_real = report.n_cases * report.real_fraction if report.excluded_share else report.n_cases - report.n_excluded
     return np.array(list(report.labelled.values())) / n_real

@@ -24,7 +24,7 @@ Rows = tuple[Sequence[str], Sequence[Sequence[object]]]
 
 
 def write_csv(project: Project, table: str, path: Path) -> int:
-    """Write one of `TABLES`. Returns its number of rows."""
+    """Write one of `TABLES`, and return its number of rows."""
     project.require("researcher")
     header, rows = TABLES[table](project)
     write_table(path, header, rows)
@@ -33,11 +33,11 @@ def write_csv(project: Project, table: str, path: Path) -> int:
 
 
 def download_csv(project: Project, table: str) -> bytes:
-    """For the app, which knows who takes the predictions and so marks their later answers."""
+    """Return one of `TABLES` for the app, which knows who takes the predictions and so marks their later answers."""
     project.require("researcher")
     header, rows = TABLES[table](project)
     if table == "predictions":
-        note_seen(project, project.actor.name, require_published(project).predictions().index.tolist())
+        note_seen(project, project.actor.name, require_published(project).scores["numbers"].tolist())
     record_export(project, f"{table}: {len(rows):,} rows")
     return csv_bytes(header, rows)
 

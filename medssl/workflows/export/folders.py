@@ -22,8 +22,12 @@ _WINDOWS_DEVICE = re.compile(r"^(?=(con|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|$)
 
 
 def file_stems(cases: Iterable[sa.Row]) -> dict[int, str]:
-    """Each case's id as a file name that every system takes. One that had to change ends in `~` and its number."""
-    stems, taken = {}, set()
+    """Return each case's id as a file name that every system takes.
+
+    One that had to change ends in `~` and its number.
+    """
+    stems = {}
+    taken = set()
     for case in cases:
         stem = _WINDOWS_DEVICE.sub("_", _UNSAFE.sub("_", case.case_id))
         stem = stem.encode()[:MAX_STEM_BYTES].decode(errors="ignore")
@@ -38,7 +42,7 @@ def file_stems(cases: Iterable[sa.Row]) -> dict[int, str]:
 
 
 def check_outputs(project: Project, files: Sequence[Path], folders: Sequence[Path], *, needs_run: bool) -> None:
-    """Whatever can be refused before the first of several exports is written."""
+    """Refuse whatever can be refused before the first of several exports is written."""
     project.require("researcher")
     if any(one.resolve().is_relative_to(other.resolve()) for one, other in permutations([*files, *folders], 2)):
         raise MedsslError("Give each export a file or folder of its own, and none inside another.")
@@ -51,7 +55,7 @@ def check_outputs(project: Project, files: Sequence[Path], folders: Sequence[Pat
 
 
 def _check_empty(project: Project, folder: Path) -> None:
-    """Files left from an earlier export could be those of a patient who has since been withdrawn."""
+    """Refuse a used folder: files from an earlier export could be those of a patient who has since been withdrawn."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise MedsslError(f"'{folder}' is not an empty folder. Choose a new or empty one.")
     if folder.resolve().is_relative_to(project.folder):
@@ -60,7 +64,7 @@ def _check_empty(project: Project, folder: Path) -> None:
 
 @contextmanager
 def filling(project: Project, folder: Path) -> Iterator[None]:
-    """If the block fails, the folder is left as it was found."""
+    """Give a researcher's export an empty folder. If the block fails, the folder is left as it was found."""
     project.require("researcher")
     _check_empty(project, folder)
     existed = folder.exists()

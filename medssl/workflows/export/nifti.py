@@ -18,13 +18,14 @@ COLUMNS = ("case_id", "path", "patient", "label", "x_mm", "y_mm", "z_mm")
 
 
 def write_crops(project: Project, folder: Path) -> int:
-    """Write `<case_id>.nii.gz` for each case and, last, `cases.csv`. Returns the number of cases."""
+    """Write `<case_id>.nii.gz` for each case and, last, `cases.csv`, and return the number of cases."""
     with filling(project, folder):
         with project.database.reading() as connection:
             cases, labels = list(exportable(connection).values()), log.current_labels(connection)
         if not cases:
             raise MedsslError("The project has no cases to export. Add some with `medssl import`.")
-        stems, rows = file_stems(cases), []
+        stems = file_stems(cases)
+        rows = []
         for case, crop in zip(cases, load_crops(project, cases), strict=True):
             _write_nifti(crop, folder / (name := f"{stems[case.id]}.nii.gz"))
             # The finding is off the middle of a crop that reaches the edge of its scan.
@@ -36,7 +37,7 @@ def write_crops(project: Project, folder: Path) -> int:
 
 
 def _write_nifti(crop: Crop, path: Path) -> None:
-    """SimpleITK takes LPS, and writes the RAS that NIfTI wants as both the qform and the sform."""
+    """Write a crop. SimpleITK takes LPS, and writes the RAS that NIfTI wants as both the qform and the sform."""
     colour = crop.voxels.shape[3] > 1
     image = sitk.GetImageFromArray(crop.voxels if colour else crop.voxels[..., 0], isVector=colour)
     image.SetSpacing(crop.spacing_mm.tolist())

@@ -14,7 +14,8 @@ MAX_COVARIATES = 16
 # A text column gives an indicator for each of its commonest values.
 MAX_VALUES = 4
 # A value that fewer cases share says little, and could point to one person.
-MIN_CASES, MISSING = 10, "not recorded"
+MIN_CASES = 10
+MISSING = "not recorded"
 
 
 def covariates_of(snapshot: Snapshot, chosen_by: Sequence[str] = ()) -> Covariates:
@@ -54,5 +55,5 @@ def _covariates(name: str, snapshot: Snapshot) -> list[Covariate]:
 
 
 def _follows_labelling(is_recorded: NDArray, labelled: NDArray) -> bool:
-    """Whether a column, such as a biopsy's date, is seldom recorded without a label. Nobody chose by that."""
+    """Return whether a column, such as a biopsy's date, is seldom recorded without a label. Nobody chose by that."""
     return not labelled.all() and is_recorded[~labelled].mean() < is_recorded[labelled].mean() / 10

@@ -20,7 +20,7 @@ CASES_AT_A_TIME = 256
 
 @dataclass(frozen=True)
 class Model:
-    """`support` is None for a run of a version that did not mark extrapolated cases."""
+    """A run's networks and their calibration. Without `support`, it marks no case as extrapolated."""
 
     ensemble: Ensemble
     calibration: Calibration
@@ -28,6 +28,7 @@ class Model:
 
     @classmethod
     def load(cls, folder: ResultFolder, device: str = "auto") -> "Model":
+        """Load a finished run's model onto a device."""
         weights, notes = folder.read_arrays("model")
         calibration = Calibration(weights.pop("slope").item(), weights.pop("offsets"))
         looks = {name: weights.pop(name) for name in ("measures", "extrapolated") if name in weights}
@@ -35,9 +36,11 @@ class Model:
         return cls(ensemble, calibration, Support(**looks, hounsfield=ensemble.spec.hounsfield) if looks else None)
 
     def grids(self, crops: Sequence[Crop]) -> torch.Tensor:
+        """Return crops as the networks see them."""
         return torch.from_numpy(network_grids(crops, len(crops), self.ensemble.spec.image_shape[-1]))
 
     def score(self, crops: Sequence[Crop]) -> "Scores":
+        """Return the logits of new cases, and which of them are extrapolated."""
         grids = self.grids(crops)
         extrapolated = self.support.lacks(grids.numpy()) if self.support else np.zeros(len(crops), bool)
         return Scores(self.ensemble.logits(grids), extrapolated)
@@ -45,7 +48,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Scores:
-    """Of some new cases."""
+    """What a model makes of some new cases."""
 
     logits: NDArray
     extrapolated: NDArray

@@ -1,6 +1,7 @@
 """The labelling pattern of a run: who chose what, when, and which kinds of case got a label."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,8 +17,12 @@ from medssl.workflows.runs.metadata import MIN_CASES, MISSING
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.timeline import Timeline
 
-MAX_READERS, MAX_PERIODS, MIN_PERIOD = 100, 6, 60
-MAX_FACTORS, MAX_LEVELS, N_BINS = 12, 10, 5
+MAX_READERS = 100
+MAX_PERIODS = 6
+MIN_PERIOD = 60
+MAX_FACTORS = 12
+MAX_LEVELS = 10
+N_BINS = 5
 SIZE_EDGES_MM = (0, 4, 6, 8, 15, np.inf)
 
 
@@ -30,11 +35,12 @@ def describe_pattern(
     sizes_mm: NDArray | None,
     seed: int,
 ) -> Pattern:
-    """`pair` is the two classes whose ratio is followed over time."""
-    events, decisions, pool = timeline.events, timeline.decisions, snapshot.pool
+    """Return a run's labelling pattern. `pair` is the two classes whose ratio is followed over time."""
+    events = timeline.events
+    decisions = timeline.decisions
     skips = events[events.action == "skipped"]
     first_answers = events[events.action.isin(ANSWERS)].drop_duplicates("row")
-    n_skipped = int((~pool.labelled[skips.row.unique()]).sum())
+    n_skipped = int((~snapshot.pool.labelled[skips.row.unique()]).sum())
     readers = {
         name: decisions[decisions.reader == name] for name in decisions.reader.value_counts().index[:MAX_READERS]
     }
@@ -43,25 +49,25 @@ def describe_pattern(
     parts = np.array_split(np.arange(len(timed)), np.clip(len(timed) // MIN_PERIOD, 1, MAX_PERIODS))
     periods = {f"{part[0] + 1:,} to {part[-1] + 1:,}": timed.iloc[part] for part in parts if len(parts) > 1}
 
-    def habits(groups: dict[str, pd.DataFrame], pair: tuple[int, int] | None) -> list[ReaderBias]:
+    def biases(groups: dict[str, pd.DataFrame], pair: tuple[int, int] | None) -> list[ReaderBias]:
         found = preferences([timeline.offers(own) for own in groups.values()], mechanism, seed=seed)
-        return [_habit(*group, each, snapshot.classes, pair) for group, each in zip(groups.items(), found, strict=True)]
+        return [_bias(*group, each, snapshot.classes, pair) for group, each in zip(groups.items(), found, strict=True)]
 
     return Pattern(
         n_skipped=n_skipped,
-        n_never_shown=pool.n_unlabelled - n_skipped,
+        n_never_shown=snapshot.pool.n_unlabelled - n_skipped,
         routes=first_answers.route.value_counts().to_dict(),
         skip_reasons=skips.reason.value_counts().to_dict(),
-        readers=habits(readers, None),
-        periods=habits(periods, pair),
+        readers=biases(readers, None),
+        periods=biases(periods, pair),
         labelling_rates=_labelling_rates(snapshot, sizes_mm),
     )
 
 
-def _habit(
+def _bias(
     name: str, own: pd.DataFrame, found: Preference | None, classes: Sequence[str], pair: tuple[int, int] | None
 ) -> ReaderBias:
-    habit = ReaderBias(
+    bias = ReaderBias(
         name=name,
         n_answered=own.taken.sum(),
         n_skipped=(~own.taken).sum(),
@@ -71,17 +77,19 @@ def _habit(
     )
     if found:
         more, less = pair or clearest_pair(found.interval)
-        habit.p, habit.more, habit.less = found.p, classes[more], classes[less]
-        habit.ratio = Interval.of(found.ratio[more, less], found.interval[more, less])
-    return habit
+        bias.p = found.p
+        bias.more = classes[more]
+        bias.less = classes[less]
+        bias.ratio = Interval.of(found.ratio[more, less], found.interval[more, less])
+    return bias
 
 
 def _labelling_rates(snapshot: Snapshot, sizes_mm: NDArray | None) -> dict[str, list[Level]]:
-    kept = pd.DataFrame([case.kept for case in snapshot.cases]).iloc[:, :MAX_FACTORS]
+    metadata = pd.DataFrame([case.kept for case in snapshot.cases]).iloc[:, :MAX_FACTORS]
     factors = {} if sizes_mm is None else {SIZE: _binned(pd.Series(sizes_mm), SIZE_EDGES_MM)}
     factors[IMPORT] = pd.Series([case.import_id for case in snapshot.cases])
     found = {}
-    for name, values in (factors | dict(kept.items())).items():
+    for name, values in (factors | dict(metadata.items())).items():
         if pd.api.types.is_numeric_dtype(values) and values.nunique() > MAX_LEVELS:
             digits = 1 - int(np.floor(np.log10(values.max() - values.min())))
             inner = values.quantile(np.arange(1, N_BINS) / N_BINS).round(digits + (values % 1).any())
@@ -100,12 +108,12 @@ def _labelling_rates(snapshot: Snapshot, sizes_mm: NDArray | None) -> dict[str, 
 
 def _binned(values: pd.Series, edges: Sequence[float]) -> pd.Series:
     inner = [f"{edge:.10g}" for edge in edges[1:-1]]
-    middle = (f"{low} to under {high}" for low, high in zip(inner, inner[1:], strict=False))  # noqa: RUF007
+    middle = (f"{low} to under {high}" for low, high in pairwise(inner))
     return pd.cut(values, edges, right=False, labels=[f"under {inner[0]}", *middle, f"{inner[-1]} and over"])
 
 
 def _level(name: str, inside: NDArray, pool: Pool) -> Level:
-    """The rate is a share in a pool whose two classes are "has no label" and "has one"."""
+    """Return the labelling rate of some cases, as a proportion in a pool whose classes are "no label" and "a label"."""
     outcomes = Pool(pool.labelled[inside].astype(int), pool.patients[inside], 2)
     rate = Interval.of(outcomes.labels.mean(), labelled_share_interval(outcomes, finite=False)[1])
     return Level(name=name, n_cases=outcomes.n_cases, rate=rate)

@@ -15,6 +15,8 @@ from medssl.workflows.sources.source import RowNote, Source
 
 @dataclass(frozen=True)
 class Predicted:
+    """How many cases were scored and extrapolated, and the rows that could not be used."""
+
     n_cases: int
     n_extrapolated: int
     left_out: Sequence[RowNote]

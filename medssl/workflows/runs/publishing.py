@@ -39,47 +39,48 @@ PACKAGES = ("medssl", "torch", "monai", "numpy", "scipy")
 ODDS_RATIOS = np.geomspace(0.01, 100, 41)
 
 
-def write_result(
-    folder: ResultFolder, material: TrainingData, fit: Fit, *, seconds: float, provisional: bool
-) -> Report:
-    """Nobody reads `folder` until the run's record names it."""
-    run, snapshot, timeline = material.run, material.snapshot, material.timeline
+def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds: float, provisional: bool) -> Report:
+    """Write a fit's files, and return its report. Nobody reads `folder` until the run's record names it."""
     classes = folder.project.classes
     findings = fit.findings
-    mechanism, lead, completion = findings.mechanism, findings.primary, findings.completion
+    mechanism = findings.mechanism
+    primary = findings.primary
+    completion = findings.completion
     pool = completion.pool
     real = pool.real()
     logits = fit.published.logits
-    corrected, uncorrected = (each.probabilities(logits) for each in (lead.calibration, findings.uncorrected))
+    corrected, uncorrected = (each.probabilities(logits) for each in (primary.calibration, findings.uncorrected))
     probabilities = {"corrected": pool.among_real(corrected), "uncorrected": pool.among_real(uncorrected)}
-    evaluation = metrics.Evaluation(completion, lead.prevalence_interval)
+    evaluation = metrics.Evaluation(completion, primary.prevalence_interval)
     n_cases = pool.n_cases + pool.n_set_aside
     pattern = describe_pattern(
-        snapshot,
-        timeline,
+        data.snapshot,
+        data.timeline,
         mechanism,
-        pair=clearest_pair(lead.ratio_interval[: len(classes), : len(classes)]),
+        pair=clearest_pair(primary.ratio_interval[: len(classes), : len(classes)]),
         sizes_mm=next((each.values for each in fit.covariates.members if each.name == SIZE), None),
-        seed=run.settings["seed"],
+        seed=data.run.settings["seed"],
     )
 
     def named(values: NDArray) -> dict:
         return dict(zip(classes, values[: len(classes)].tolist(), strict=True))
 
     truth = None
-    if (shares := snapshot.synthetic_shares(classes)) is not None:
+    if (prevalence := data.snapshot.true_prevalence(classes)) is not None:
         chosen = mechanism.evidence.pool.real().counts
-        truth = Truth(prevalence=named(shares), phi=named(moment_propensity(chosen, shares, n_cases=pool.n_cases)))
+        truth = Truth(
+            prevalence=named(prevalence), phi=named(moment_propensity(chosen, prevalence, n_cases=pool.n_cases))
+        )
     report = Report(
-        **dict(_answer(classes, lead)),
+        **dict(_estimate_report(classes, primary)),
         classes=list(classes),
         n_cases=n_cases,
         n_labelled=int(real.counts.sum()),
         n_excluded=n_cases - real.n_cases,
-        excluded_share=Interval.of(lead.pool_prevalence[-1], lead.pool_prevalence_interval[-1])
+        excluded_share=Interval.of(primary.pool_prevalence[-1], primary.pool_prevalence_interval[-1])
         if pool.has_extra_class
         else None,
-        n_patients=int(snapshot.pool.patients.max()) + 1,
+        n_patients=int(data.snapshot.pool.patients.max()) + 1,
         labelled=named(real.counts),
         labelled_share=_by_class(classes, pool.among_real(pool.counts), labelled_share_interval(real)),
         informative_p=None if math.isnan(findings.informative_p) else findings.informative_p,
@@ -89,48 +90,49 @@ def write_result(
         leader=findings.primary_name,
         best=findings.best,
         conflicts=list(findings.conflicts),
-        estimates={name: _answer(classes, estimate) for name, estimate in findings.estimates.items()},
-        quality={name: _judged(classes, p, evaluation) for name, p in probabilities.items()},
+        estimates={name: _estimate_report(classes, estimate) for name, estimate in findings.estimates.items()},
+        quality={name: _metrics(classes, p, evaluation) for name, p in probabilities.items()},
         truth=truth,
         readers_chose=bool(mechanism.evidence.propensity.unit),
         effective_size=metrics.effective_size(completion.weights[pool.maybe_real]),
         pattern=pattern,
-        rounds=timeline.rounds,
+        rounds=data.timeline.rounds,
         phi_response=_responses(classes, mechanism.evidence),
         n_unsampled=findings.n_unsampled,
-        n_equal_images=_n_joined(snapshot.pool, pool),
+        n_equal_images=_n_joined(data.snapshot.pool, pool),
         regions=[_region(each, pool) for each in findings.fit.regions],
         sensitivity=_sensitivities(classes, findings),
         narrowing=expected_narrowing(findings),
-        run=run.id,
+        run=data.run.id,
         provisional=provisional,
         stage=fit.published.name,
         network=fit.network,
         training_phi=named(fit.trained.phi),
-        settings=run.settings,
+        settings=data.run.settings,
         versions={"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
         device=fit.device,
         seconds=round(seconds, 2),
         finished_at=datetime.now(UTC),
     )
     folder.write_report(report.model_dump_json(indent=2))
-    per_case = {"numbers": snapshot.numbers, "labels": pool.labels, "folds": fit.folds, "logits": logits}
+    per_case = {"numbers": data.snapshot.numbers, "labels": pool.labels, "folds": fit.folds, "logits": logits}
     per_case |= {"if_unlabelled": findings.if_unlabelled(), "excluded": corrected[:, len(classes) :]}
     per_case |= {"weights": completion.weights, "imputed": completion.imputed, "patients": pool.patients}
     per_case |= {"extrapolated": findings.fit.extrapolated}
     folder.write_arrays("cases", per_case | probabilities)
     if fit.support:
         model, notes = fit.published.ensemble.to_arrays()
-        calibration = {"slope": np.array([lead.calibration.slope]), "offsets": lead.calibration.offsets}
+        calibration = {"slope": np.array([primary.calibration.slope]), "offsets": primary.calibration.offsets}
         support = {"measures": fit.support.measures, "extrapolated": fit.support.extrapolated}
         folder.write_arrays("model", model | calibration | support, notes)
     return report
 
 
 def _responses(classes: Sequence[str], evidence: Evidence) -> dict[str, Response]:
-    pool, chances = evidence.pool, evidence.propensity
+    pool = evidence.pool
+    propensity = evidence.propensity
     none, whole = (
-        chances.n_expected(count - pool.counts) / chances.rate / (chances.n_labels + 1e-9)
+        propensity.n_expected(count - pool.counts) / propensity.rate / (propensity.n_labels + 1e-9)
         for count in (0, pool.n_cases)
     )
     return {name: Response(base=none[k], slope=whole[k] - none[k]) for k, name in enumerate(classes)}
@@ -140,7 +142,7 @@ def _by_class(classes: Sequence[str], estimates: NDArray, intervals: NDArray) ->
     return {name: Interval.of(estimates[k], intervals[k]) for k, name in enumerate(classes)}
 
 
-def _answer(classes: Sequence[str], found: Estimate) -> EstimateReport:
+def _estimate_report(classes: Sequence[str], found: Estimate) -> EstimateReport:
     ratios = {name: _by_class(classes, found.ratio[k], found.ratio_interval[k]) for k, name in enumerate(classes)}
     return EstimateReport(
         prevalence=_by_class(classes, found.prevalence, found.prevalence_interval),
@@ -149,7 +151,7 @@ def _answer(classes: Sequence[str], found: Estimate) -> EstimateReport:
     )
 
 
-def _judged(classes: Sequence[str], probabilities: NDArray, evaluation: metrics.Evaluation) -> Metrics:
+def _metrics(classes: Sequence[str], probabilities: NDArray, evaluation: metrics.Evaluation) -> Metrics:
     pool = evaluation.completion.pool
     rows = pool.maybe_real
     weights = evaluation.completion.weights[rows]
@@ -175,8 +177,9 @@ def _region(region: Region, pool: Pool) -> EmptyRegion:
 
 
 def _sensitivities(classes: Sequence[str], findings: Findings) -> dict[str, Sensitivity]:
-    """Empty where nothing was left unlabelled, or no reader chose what was."""
-    mechanism, pool = findings.mechanism, findings.fit.pool
+    """Return each class's sensitivity analysis, or none if no reader chose what was left unlabelled."""
+    mechanism = findings.mechanism
+    pool = findings.fit.pool
     if not (pool.n_unlabelled and mechanism.evidence.propensity.unit):
         return {}
     by_looks = mechanism.by_appearance

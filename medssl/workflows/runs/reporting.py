@@ -15,7 +15,7 @@ from medssl.report.schema import Report
 from medssl.stats.completion import Completion
 from medssl.stats.metrics import Evaluation
 from medssl.stats.pool import UNLABELLED, Pool, among_real
-from medssl.store import cases, log, runs
+from medssl.store import cases, log, queue, runs
 from medssl.store.accounts import audit_log
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.folder.results import ResultFolder
@@ -31,18 +31,20 @@ RUN_ARRAYS = (*PER_CASE, "folds", "logits", "weights", "imputed", "patients")
 
 @dataclass(frozen=True)
 class Published:
+    """A run's result, whose arrays are read when they are first needed."""
+
     report: Report
     folder: ResultFolder
     run: runs.Run
 
     @cached_property
     def own(self) -> dict[str, NDArray]:
-        """A row for each case of the run, from the networks that never saw its patient."""
+        """Return a row for each case of the run, from the networks that never saw its patient."""
         return self.folder.read_arrays("cases", RUN_ARRAYS)[0]
 
     @cached_property
     def scores(self) -> dict[str, NDArray]:
-        """`PER_CASE`, for the run's cases and those scored since, without any that have been withdrawn."""
+        """Return `PER_CASE` for the run's cases and those scored since, without any that have been withdrawn."""
         parts = [self.own, *([self.folder.read_arrays(LATER, PER_CASE)[0]] if self.folder.has_arrays(LATER) else [])]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in PER_CASE}
         with self.folder.project.database.reading() as connection:
@@ -51,34 +53,33 @@ class Published:
         return {name: values[present] for name, values in joined.items()}
 
     def predictions(self) -> pd.DataFrame:
-        """`scores` as a table, by case number, beside the labels as they are now."""
-        arrays, classes = self.scores, self.report.classes
-        numbers = arrays["numbers"].tolist()
+        """Return `scores` as a table, by case number, beside the labels as they are now."""
         with self.folder.project.database.reading() as connection:
-            case_ids = {number: case_id for case_id, number in cases.by_case_id(connection, "id").items()}
-            labels = log.current_labels(connection)
+            case_ids = cases.case_ids(connection)
+            labels = queue.labels(connection)
+        numbers = self.scores["numbers"].tolist()
         columns = {
             "case_id": [case_ids[number] for number in numbers],
             "r": [int(number in labels) for number in numbers],
             "label": [EXCLUDED if labels.get(number) in EXCLUSIONS else labels.get(number, "") for number in numbers],
         }
         for prefix, name in (("p", "corrected"), ("uncorrected", "uncorrected"), ("if_unlabelled", "if_unlabelled")):
-            columns |= {f"{prefix}_{each}": arrays[name][:, k] for k, each in enumerate(classes)}
-        if arrays["excluded"].size:
-            columns[f"p_{EXCLUDED}"] = arrays["excluded"][:, 0]
-        columns["extrapolated"] = extrapolated_cells(self.report, arrays["extrapolated"])
+            columns |= {f"{prefix}_{each}": self.scores[name][:, k] for k, each in enumerate(self.report.classes)}
+        if self.scores["excluded"].size:
+            columns[f"p_{EXCLUDED}"] = self.scores["excluded"][:, 0]
+        columns["extrapolated"] = extrapolated_cells(self.report, self.scores["extrapolated"])
         return pd.DataFrame(columns, index=numbers)
 
     @cached_property
     def pool(self) -> Pool:
-        """The run's cases."""
+        """Return the run's labels and patients."""
         own = self.own
         n_classes = own["logits"].shape[1]
         return Pool(own["labels"], own["patients"], n_classes, has_extra_class=n_classes > len(self.report.classes))
 
     @cached_property
     def evaluation(self) -> Evaluation:
-        """What the run's probabilities are judged against."""
+        """Return what the run's probabilities are judged against."""
         completion = Completion(self.pool, self.own["imputed"], self.own["weights"])
         return Evaluation(completion, np.array([(each.low, each.high) for each in self.report.prevalence.values()]))
 
@@ -88,10 +89,10 @@ class Published:
         return self.evaluation.roc(k, self.own["corrected"][:, k])
 
 
-def published_run(connection: sa.Connection) -> runs.Run | None:
-    """The run that a researcher chose, or else the finished one with the newest labels."""
-    chosen = runs.get_choice(connection, "published_run") or _freshest(connection)
-    return runs.get(connection, chosen) if chosen else None
+def published_run(connection: Connection) -> runs.Run | None:
+    """Return the run that a researcher chose, or else the finished one with the newest labels."""
+    chosen = runs.get_choice(connection, "published_run")
+    return runs.get(connection, chosen) if chosen else runs.freshest(connection)
 
 
 def published(project: Project, *, provisional: bool = True) -> Published | None:
@@ -104,28 +105,24 @@ def shown_run(project: Project, *, provisional: bool = True) -> runs.Run | None:
     """Return the published run or, if `provisional`, one that has a result and is about to replace it."""
     project.require("researcher")
     with project.database.reading() as connection:
-        run, going = published_run(connection), runs.newest(connection, "running")
-        replaces = going and going.active and going.result and (not run or _age(going) > _age(run))
-        if provisional and replaces and not runs.get_choice(connection, "published_run"):
-            run = going
-    return run
+        run = published_run(connection)
+        going = runs.newest(connection, "running")
+        replaces = going and going.active and going.result and (not run or _freshness(going) > _freshness(run))
+        return going if provisional and replaces and not runs.get_choice(connection, "published_run") else run
 
 
 def result_of(project: Project, run: runs.Run) -> Published:
-    """Of a run that has one, with what has changed since."""
+    """Return the result of a run that has one, with what has changed since."""
     project.require("researcher")
-    folder = ResultFolder(project, str(run.result))
     report = saved_report(project, run)
     with project.database.reading() as connection:
         report.labels_since = log.count_changes_after(connection, run.last_event)
         report.cases_since = cases.last_number(connection) - run.last_case
-        gone = sa.select(sa.func.count()).where(
-            case_table.c.withdrawn_at.is_not(None), case_table.c.id <= run.last_case
-        )
-        report.withdrawn_since = (connection.scalar(gone) or 0) - (run.last_case - report.n_cases)
-        if (freshest := _freshest(connection)) and _age(runs.get(connection, freshest)) > _age(run):
-            report.newer_run = freshest
-    return Published(report, folder, run)
+        n_gone = sum(number <= run.last_case for number in cases.withdrawn_numbers(connection))
+        report.withdrawn_since = n_gone - (run.last_case - report.n_cases)
+        if (freshest := runs.freshest(connection)) and _freshness(freshest) > _freshness(run):
+            report.newer_run = freshest.id
+    return Published(report, ResultFolder(project, str(run.result)), run)
 
 
 def saved_report(project: Project, run: runs.Run) -> Report:
@@ -139,17 +136,19 @@ def extrapolated_cells(report: Report, marks: NDArray) -> list[int | str]:
 
 
 def require_published(project: Project, *, provisional: bool = False) -> Published:
+    """Return the published result, or refuse if no run has finished."""
     if not (result := published(project, provisional=provisional)):
         raise MedsslError("No run has finished yet. Start one with `medssl train`, or on the Train page.")
     return result
 
 
 def finished_run(project: Project, run_id: int) -> runs.Run:
+    """Return a run by its number, or refuse one that has not finished."""
     project.require("researcher")
     with project.database.reading() as connection:
-        if not connection.scalar(sa.select(run_table.c.id).filter_by(id=run_id, status="finished")):
+        if not (run := runs.finished(connection, run_id)):
             raise MedsslError(f"There is no finished run {run_id}.")
-        return runs.get(connection, run_id)
+    return run
 
 
 def publish(project: Project, run_id: int | None) -> None:
@@ -167,15 +166,15 @@ def prediction_of(project: Project, case: int) -> str | None:
     with project.database.reading() as connection:
         if not (run := published_run(connection)):
             return None
-    folder, part = ResultFolder(project, str(run.result)), "cases" if case <= run.last_case else LATER
+    folder = ResultFolder(project, str(run.result))
+    part = "cases" if case <= run.last_case else LATER
     if not folder.has_arrays(part):
         return None
-    report = saved_report(project, run)
     arrays = folder.read_arrays(part, ["numbers", "labels", "corrected", "if_unlabelled", "extrapolated"])[0]
     if not len(rows := np.flatnonzero(arrays["numbers"] == case)):
         return None
     own = {name: values[rows] for name, values in arrays.items()}
-    chances = zip(report.classes, applicable_probabilities(own)[0], strict=True)
+    chances = zip(saved_report(project, run).classes, applicable_probabilities(own)[0], strict=True)
     caveat = " (extrapolated: few cases like this have a label)" if own["extrapolated"][0] else ""
     return ", ".join(f"{name} {probability(p)}" for name, p in chances) + caveat
 
@@ -187,22 +186,17 @@ def applicable_probabilities(scores: dict[str, NDArray]) -> NDArray:
 
 
 def scored_up_to(project: Project, run: runs.Run) -> int:
-    """The last case that a finished run's model has scored."""
+    """Return the number of the last case that a finished run's model has scored."""
     folder = ResultFolder(project, str(run.result))
     return int(folder.read_arrays(LATER, ("numbers",))[1]["last_case"]) if folder.has_arrays(LATER) else run.last_case
 
 
 def note_seen(project: Project, reader: str, numbers: Sequence[int]) -> None:
-    """Call this before showing cases' predictions. The reader's later answers to them are then marked."""
+    """Note that a reader is about to see these cases' predictions, so that their later answers are marked."""
     with project.database.writing() as connection:
         log.note_predictions_seen(connection, reader, numbers)
 
 
-def _age(run: runs.Run) -> tuple[int, int, int]:
-    """Higher is newer. A rerun of an old snapshot does not displace a run on later labels."""
+def _freshness(run: runs.Run) -> tuple[int, int, int]:
+    """Order runs as `runs.freshest` does. A rerun of an old snapshot does not displace a run on later labels."""
     return run.last_event, run.last_case, run.id
-
-
-def _freshest(connection: sa.Connection) -> int | None:
-    order = (column.desc() for column in run_table.c["last_event", "last_case", "id"])
-    return connection.scalar(sa.select(run_table.c.id).filter_by(status="finished").order_by(*order).limit(1))

@@ -17,7 +17,7 @@ from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 
 @dataclass(frozen=True)
 class Snapshot:
-    """`cases` and `pool` match row for row. `classes` are the pool's, with the extra one if it is modelled.
+    """The cases of a run. `cases` and `pool` match row for row, and `classes` has the extra one if it is modelled.
 
     Withdrawn cases are left out, even of a snapshot from before they were withdrawn.
     """
@@ -28,6 +28,7 @@ class Snapshot:
 
     @classmethod
     def take(cls, connection: sa.Connection, classes: Sequence[str], last_case: int, last_event: int) -> "Snapshot":
+        """Read the cases and labels as they stood at a case and an event."""
         rows = [row for row in cases.up_to(connection, last_case) if not row.withdrawn_at]
         labels = log.current_labels(connection, last_event)
         pool = _pool([labels.get(row.id) for row in rows], [row.patient for row in rows], classes)
@@ -37,16 +38,17 @@ class Snapshot:
 
     @cached_property
     def numbers(self) -> NDArray:
+        """Return the cases' numbers."""
         return np.array([case.id for case in self.cases])
 
-    def synthetic_shares(self, classes: Sequence[str]) -> NDArray | None:
-        """The true class shares, where every case is synthetic."""
+    def true_prevalence(self, classes: Sequence[str]) -> NDArray | None:
+        """Return each class's true prevalence, which is known only where every case is synthetic."""
         truth = Counter(case.synthetic_truth for case in self.cases)
         return None if None in truth else np.array([truth[name] for name in classes]) / len(self.cases)
 
 
 def present_pool(connection: sa.Connection, classes: Sequence[str]) -> Pool:
-    """The labels as they are now, quickly and in no order. The unlabelled cases' patients are not looked up."""
+    """Return today's labels, quickly and in no order. The unlabelled cases' patients are not looked up."""
     rows = queue.labels_with_patients(connection)
     n_unlabelled = queue.count_states(connection).total() - len(rows)
     labels, patients = ([row[column] for row in rows] for column in (0, 1))
@@ -59,7 +61,8 @@ def _pool(labels: Sequence[str | None], patients: Sequence[str], classes: Sequen
     numbers = {name: k for k, name in enumerate(classes)} | dict.fromkeys(EXCLUSIONS, len(classes)) | {None: UNLABELLED}
     if gone := set(labels) - set(numbers):
         raise MedsslError(f"Cases are labelled '{gone.pop()}', which medssl.toml no longer lists. Put it back.")
-    y, groups = np.array([numbers[label] for label in labels]), np.array(patients)
+    y = np.array([numbers[label] for label in labels])
+    groups = np.array(patients)
     # Dropping the junk that readers happened to see would leave the unseen junk counted as nodules.
     junk = y == len(classes)
     modelled = bool(junk.sum() >= MIN_LABELS_PER_CLASS and len(set(groups[junk])) > 1)

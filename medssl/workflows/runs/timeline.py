@@ -20,13 +20,18 @@ from medssl.store.schema.cases import imports
 from medssl.workflows.runs.snapshot import Snapshot
 
 # The routes on which it was up to a reader which cases got a label.
-IN_APP_CHOICES, CHOICES = ("queue", "browse"), ("queue", "browse", "import")
+IN_APP_CHOICES = ("queue", "browse")
+CHOICES = (*IN_APP_CHOICES, "import")
 EVENT_COLUMNS = ["id", "case", "action", "reader", "route", "reason", "at", "undoes"]
 
 
 @dataclass(frozen=True)
 class Timeline:
-    """`events` are those of the snapshot's cases that were not retracted. Their `row` is the case's in the pool."""
+    """How a snapshot's labels came to be.
+
+    Attributes:
+        events: Those of its cases that were not retracted. Their `row` is the case's in the pool.
+    """
 
     events: pd.DataFrame
     design: Design
@@ -34,6 +39,7 @@ class Timeline:
 
     @classmethod
     def read(cls, connection: sa.Connection, project: Project, snapshot: Snapshot, last_event: int) -> "Timeline":
+        """Read the log up to an event, with the rounds that had begun by then."""
         everything = pd.DataFrame(log.timeline(connection, last_event), columns=EVENT_COLUMNS)
         everything["row"] = pd.Index(snapshot.numbers).get_indexer(everything.case)
         events = everything[(everything.row >= 0) & ~everything.id.isin(everything.undoes)]
@@ -73,7 +79,7 @@ class Timeline:
 
     @cached_property
     def decisions(self) -> pd.DataFrame:
-        """Each reader's one decision on each case, in order, but for a round's answers. An answer outweighs a skip."""
+        """Return each reader's one decision on each case, but for a round's answers. An answer outweighs a skip."""
         events = self.events[self.events.route.isin(CHOICES) & self.events.action.isin([*ANSWERS, "skipped"])]
         events = events.assign(taken=events.action != "skipped")
         taken = events.groupby(["reader", "row"]).taken.transform("any")
@@ -81,11 +87,12 @@ class Timeline:
         return decisions[~(decisions.taken & self.design.from_round[decisions.row])]
 
     def offers(self, decisions: pd.DataFrame) -> list[Offers]:
-        """What these decisions chose among: the cases that the queue showed and, for picked ones, all the others.
+        """Return what these decisions chose among: the cases that the queue showed and, for picked ones, all others.
 
         The log cannot say whether the cases that others labelled were still there to pick, so both are tried.
         """
-        imported, queued = self.design.strata // 2, decisions[decisions.route == "queue"]
+        imported = self.design.strata // 2
+        queued = decisions[decisions.route == "queue"]
         picked = np.zeros(len(imported), bool)
         picked[decisions.row[decisions.taken & (decisions.route != "queue")]] = True
         pickable = np.full(len(imported), picked.any())
@@ -120,11 +127,13 @@ def _events_of_round(events: pd.DataFrame, drawn: NDArray, during: pd.Series) ->
 def _sample(
     project: Project, snapshot: Snapshot, which: rounds.Round, order: NDArray, shown: pd.Series
 ) -> tuple[Sample, RoundRead]:
-    pool, numbers = snapshot.pool, snapshot.numbers
+    pool = snapshot.pool
+    numbers = snapshot.numbers
     saved = rounds.read_frozen(project, which)
     waiting = numbers[~pool.labelled]
     reached = reached_part(order, np.isin(order, shown), ~np.isin(order, waiting))
-    covered, rows = numbers <= which.last_case, np.minimum(numbers, which.last_case) - 1
+    covered = numbers <= which.last_case
+    rows = np.minimum(numbers, which.last_case) - 1
     predictions = saved.predictions[rows].astype(float) + 1e-9
     sample = Sample(
         covered=covered,

@@ -27,6 +27,7 @@ class TrainingData:
 
     @classmethod
     def gather(cls, project: Project, run: Run) -> "TrainingData":
+        """Read a run's snapshot and its images."""
         with project.database.reading() as connection:
             snapshot = Snapshot.take(connection, project.classes, run.last_case, run.last_event)
             timeline = Timeline.read(connection, project, snapshot, run.last_event)
@@ -34,6 +35,7 @@ class TrainingData:
         return cls(run, snapshot, timeline, grids, next(load_crops(project, snapshot.cases[:1])).hounsfield)
 
     def fit(self, observer: Observer) -> Fit:
+        """Train the folds' networks with the run's settings."""
         settings = RunSettings.from_json(self.run.settings)
         return cross_fit(
             self.grids,
