@@ -10,8 +10,8 @@ import numpy as np
 from medssl.jobs import client
 from medssl.store import cases, log
 from medssl.store.accounts.actors import Actor, owner
+from medssl.store.cases import in_use
 from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.export.exporting import exportable
 from medssl.workflows.importing import places, records, steps
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.importing.places import Upload
@@ -129,5 +129,5 @@ def send_to_mark(project, images):
 def remaining(project):
     """Return the voxels of every case that can still be exported, as bytes by case id."""
     with project.database.reading() as connection:
-        rows = list(exportable(connection).values())
+        rows = in_use(connection)
     return {row.case_id: each.voxels.tobytes() for row, each in zip(rows, load_crops(project, rows), strict=True)}

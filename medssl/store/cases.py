@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -150,3 +151,24 @@ def up_to(connection: sa.Connection, last: int) -> Sequence[sa.Row]:
 def last_number(connection: sa.Connection) -> int:
     """Cases are numbered from 1 without gaps, so this is also how many there are."""
     return connection.scalar(sa.select(sa.func.max(cases.c.id))) or 0
+
+
+def in_use(connection: sa.Connection, after: int = 0) -> Sequence[sa.Row]:
+    """Return, in order, the cases with a number above `after` that have been neither withdrawn nor removed."""
+    query = cases.select().where(cases.c.id > after, cases.c.withdrawn_at.is_(None))
+    return connection.execute(query.order_by(cases.c.id)).all()
+
+
+def withdrawn_numbers(connection: sa.Connection) -> Sequence[int]:
+    """Return the numbers of the cases that were withdrawn or removed."""
+    return connection.scalars(sa.select(cases.c.id).where(cases.c.withdrawn_at.is_not(None))).all()
+
+
+def numbers_matching(connection: sa.Connection, search: str) -> Sequence[int]:
+    """Return the numbers of the cases with this text in their id, in either letter case."""
+    return connection.scalars(sa.select(cases.c.id).where(cases.c.case_id.icontains(search, autoescape=True))).all()
+
+
+def import_times(connection: sa.Connection) -> dict[int, datetime]:
+    """Return when each import was made, by its number."""
+    return {row.id: row.at for row in connection.execute(imports.select())}

@@ -113,6 +113,13 @@ def patients_read_twice(connection: sa.Connection) -> dict[int, str]:
     return {row[0]: row[1] for row in connection.execute(query)}
 
 
+def labels(connection: sa.Connection, among: Sequence[int] | None = None) -> dict[int, str]:
+    """Return today's label of each case in use that has one, without replaying the log."""
+    query = sa.select(queue.c.case, queue.c.label).where(queue.c.label.is_not(None))
+    found = connection.execute(query if among is None else query.where(queue.c.case.in_(among)))
+    return {row.case: row.label for row in found}
+
+
 def labels_with_patients(connection: sa.Connection) -> Sequence[sa.Row]:
     query = sa.select(queue.c.label, cases.c.patient).join_from(queue, cases).where(queue.c.n_answers > 0)
     return connection.execute(query).all()

@@ -104,6 +104,17 @@ def requeue(connection: sa.Connection, run: Run, *, lost: bool) -> None:
     update_if_held(connection, run.id, run.worker, **values, n_workers_lost=run.n_workers_lost + lost)
 
 
+def finished(connection: sa.Connection, run_id: int) -> Run | None:
+    """Return a run, if there is one with this number and it has finished."""
+    return next(iter(_all(connection, _RUNS.where(runs.c.id == run_id, runs.c.status == "finished"))), None)
+
+
+def freshest(connection: sa.Connection) -> Run | None:
+    """Return the finished run with the newest labels, then the newest cases, then the highest number."""
+    order = (column.desc() for column in runs.c["last_event", "last_case", "id"])
+    return next(iter(_all(connection, _RUNS.where(runs.c.status == "finished").order_by(*order).limit(1))), None)
+
+
 def get_choice(connection: sa.Connection, name: Choice) -> int:
     """Return the value of a choice, which is zero until it is made."""
     return connection.scalar(sa.select(run_choices.c.value).where(run_choices.c.name == name)) or 0

@@ -6,9 +6,9 @@ import pytest
 import SimpleITK as sitk
 from playwright.sync_api import expect
 
+from medssl.store.cases import in_use
 from medssl.store.project import Project
 from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.export.exporting import exportable
 from support.commands import CLASSES, SAMPLES, table
 from support.importing import found_in, zipped_scan
 from support.screens import go, open_page, press, upload
@@ -80,7 +80,7 @@ def test_import_export_mark_and_withdraw_in_the_browser(tmp_path, serve, page):
 
     for _ in range(600):
         with project.database.reading() as connection:
-            if len(exportable(connection)) == 2:
+            if len(in_use(connection)) == 2:
                 break
         page.wait_for_timeout(100)
 
@@ -94,7 +94,7 @@ def test_import_export_mark_and_withdraw_in_the_browser(tmp_path, serve, page):
     expect(page.get_by_text("The patient is withdrawn.")).to_be_visible()
 
     with project.database.reading() as connection:
-        (case,) = exportable(connection).values()
+        (case,) = in_use(connection)
     (crop,) = load_crops(project, [case])
     assert (crop.affine @ [*crop.centre, 1])[:3] == pytest.approx([135, 54, 55], abs=0.45)
     assert not found_in(project.folder, ["Doe_Jane", "ward 9", uid])

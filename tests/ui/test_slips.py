@@ -2,9 +2,9 @@
 
 from playwright.sync_api import expect
 
+from medssl.store.cases import in_use
 from medssl.workflows.accounts import team
 from medssl.workflows.admin import withdrawal
-from medssl.workflows.export.exporting import exportable
 from medssl.workflows.reading import reading
 from support.commands import exported
 from support.screens import Line, answer, answers, case_shown, drag_on_crop, go, open_page, wait_until_idle
@@ -12,7 +12,7 @@ from support.screens import Line, answer, answers, case_shown, drag_on_crop, go,
 
 def withdraw(project, *case_ids):
     with project.database.reading() as connection:
-        patients = {case.patient for case in exportable(connection).values() if case.case_id in case_ids}
+        patients = {case.patient for case in in_use(connection) if case.case_id in case_ids}
     for patient in patients:
         withdrawal.withdraw(project, patient)
 

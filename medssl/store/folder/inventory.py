@@ -7,6 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from medssl.store import erasure
+from medssl.store.cases import last_number, withdrawn_numbers
 from medssl.store.folder import keys
 from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events
@@ -32,6 +33,7 @@ class Inventory:
         results: The folders of the finished runs' results.
         key_fingerprint: That of the project's key, if the database holds it.
         sealed: Any one text that was sealed with the key, if there is one.
+        n_withdrawn: The cases that are out of use. Files are only ever added while this number stays the same.
     """
 
     crops: dict[str, list[StoredCrop]]
@@ -59,15 +61,10 @@ class Inventory:
             rounds=list(connection.scalars(sa.select(rounds.c.file))),
             key_fingerprint=keys.marked_owner(connection),
             sealed=connection.scalar(sa.select(cases.c.scan).where(cases.c.scan.is_not(None)).limit(1)),
-            n_cases=connection.execute(sa.select(sa.func.count(cases.c.id))).scalar_one(),
-            n_withdrawn=count_withdrawn(connection),
+            n_cases=last_number(connection),
+            n_withdrawn=len(withdrawn_numbers(connection)),
             n_events=connection.execute(sa.select(sa.func.count(events.c.id))).scalar_one(),
         )
-
-
-def count_withdrawn(connection: sa.Connection) -> int:
-    """Count the cases that are out of use. Files are only ever added while this number stays the same."""
-    return connection.execute(sa.select(sa.func.count(cases.c.withdrawn_at))).scalar_one()
 
 
 def tables_are_sound(connection: sa.Connection) -> bool:

@@ -11,10 +11,11 @@ from safetensors.numpy import load
 
 from medssl.errors import MedsslError
 from medssl.report.schema import Report
+from medssl.store.cases import withdrawn_numbers
 from medssl.store.database.location import DATABASE_FILE
 from medssl.store.database.transactions import Connection
 from medssl.store.folder import arrays, crops, keys
-from medssl.store.folder.inventory import Inventory, StoredCrop, count_withdrawn, tables_are_sound
+from medssl.store.folder.inventory import Inventory, StoredCrop, tables_are_sound
 from medssl.store.folder.results import REPORT_FILE
 from medssl.store.project import Project
 from medssl.workflows.runs.reporting import LATER, PER_CASE, RUN_ARRAYS
@@ -67,7 +68,7 @@ def check(project: Project) -> CheckResult:
 def is_outdated(project: Project, inventory: Inventory) -> bool:
     """Return whether a withdrawal or a removal may have rewritten files since the inventory was taken."""
     with project.database.reading() as connection:
-        return count_withdrawn(connection) != inventory.n_withdrawn
+        return len(withdrawn_numbers(connection)) != inventory.n_withdrawn
 
 
 def damage_to_tables(project: Project, connection: Connection, inventory: Inventory) -> list[Damage]:

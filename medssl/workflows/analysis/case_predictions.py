@@ -15,8 +15,6 @@ from medssl.jobs import client
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases, queue
 from medssl.store.project import Project
-from medssl.store.schema.cases import cases as case_table
-from medssl.store.schema.reading import queue as queue_table
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.reading import reading
 from medssl.workflows.runs import reporting
@@ -85,8 +83,7 @@ def matching(project: Project, result: Published, wanted: CaseFilter) -> NDArray
         if wanted.subset in ("unlabelled", "labelled"):
             keep &= np.isin(numbers, queue.unlabelled(connection), invert=wanted.subset == "labelled")
         if wanted.search:
-            found = sa.select(case_table.c.id).where(case_table.c.case_id.icontains(wanted.search, autoescape=True))
-            keep &= np.isin(numbers, connection.scalars(found).all())
+            keep &= np.isin(numbers, cases.numbers_matching(connection, wanted.search))
     if wanted.subset == "new":
         keep &= numbers > result.run.last_case
     if wanted.subset == "extrapolated":
@@ -137,18 +134,18 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
     """Return cases to show with their predictions, and note in the log that this reader has seen those."""
     project.require("researcher")
     reporting.note_seen(project, project.actor.name, numbers)
-    query = sa.select(case_table, queue_table.c.label).join(queue_table).where(case_table.c.id.in_(numbers))
     with project.database.reading() as connection:
-        found = sorted(connection.execute(query), key=lambda row: numbers.index(row.id))
-    awaiting, scores = reading.awaiting(project, project.actor.name, numbers), result.scores
-    blind = awaiting.to_be_read_blind
+        found = [case for number in numbers if not (case := cases.get(connection, number)).withdrawn_at]
+        labels = queue.labels(connection, numbers)
+    blind = reading.awaiting(project, project.actor.name, numbers).to_be_read_blind
+    scores = result.scores
     rows = np.searchsorted(scores["numbers"], [row.id for row in found])
     probabilities = reporting.applicable_probabilities({name: values[rows] for name, values in scores.items()})
     return [
         PredictedCase(
             case.id,
             case.case_id,
-            BLIND if case.label and case.id in blind else case.label or "",
+            BLIND if case.id in labels and case.id in blind else labels.get(case.id, ""),
             thumbnail(crop),
             corrected,
             scores["uncorrected"][row],

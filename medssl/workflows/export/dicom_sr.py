@@ -2,6 +2,7 @@
 
 import warnings
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +11,12 @@ import numpy as np
 import sqlalchemy as sa
 
 from medssl.errors import MedsslError
-from medssl.store import log
+from medssl.store import log, queue
 from medssl.store.accounts.audit_log import record_export
+from medssl.store.cases import in_use
 from medssl.store.project import Project
 from medssl.tables import write_table
-from medssl.workflows.export.exporting import exportable
+from medssl.workflows.cases.crops import point_of
 from medssl.workflows.export.folders import file_stems, filling
 from medssl.workflows.export.structured_report import Finding, Reporter
 from medssl.workflows.runs.reporting import published
@@ -25,7 +27,7 @@ LEFT_OUT_FILE = "left_out.csv"
 
 @dataclass(frozen=True)
 class Reports:
-    """`n_left_out` counts cases whose scans could not be used, and `n_not_dicom` those that never had one."""
+    """What was written. `n_left_out` cases had a scan that could not be used, and `n_not_dicom` never had one."""
 
     n_written: int
     n_left_out: int
@@ -37,23 +39,26 @@ def write_reports(project: Project, folder: Path) -> Reports:
     # pydicom's warnings quote the values of tags, which may identify a patient.
     with filling(project, folder), warnings.catch_warnings(action="ignore"):
         with project.database.reading() as connection:
-            cases = exportable(connection)
-        scans, by_scan = {}, defaultdict(list)
-        for number, case in cases.items():
+            cases = in_use(connection)
+        scans = {}
+        by_scan = defaultdict(list)
+        for case in cases:
             if (scan := scan_of(project, case)) and scan.series_uid:
                 scans[scan.to_json()] = scan
-                by_scan[scan.to_json()].append(number)
+                by_scan[scan.to_json()].append(case)
         if not scans:
             raise MedsslError("A report refers to its source images, and no case here is linked to a DICOM scan.")
-        findings, stems, left_out = _findings(project, cases), file_stems(cases.values()), []
-        for key, numbers in by_scan.items():
+        findings = _findings(project, cases)
+        stems = file_stems(cases)
+        left_out = []
+        for key, own in by_scan.items():
             try:
                 reporter = Reporter(source_headers(scans[key]), _uid(project, "project"))
-                reports = [reporter.report(findings[number], count) for count, number in enumerate(numbers, 1)]
+                reports = {case.id: reporter.report(findings[case.id], count) for count, case in enumerate(own, 1)}
             except MedsslError as error:
-                left_out += [(cases[number].case_id, str(error)) for number in numbers]
+                left_out += [(case.case_id, str(error)) for case in own]
                 continue
-            for number, report in zip(numbers, reports, strict=True):
+            for number, report in reports.items():
                 report.save_as(folder / f"{stems[number]}.dcm", enforce_file_format=True)
         n_dicom = sum(map(len, by_scan.values()))
         if len(left_out) == n_dicom:
@@ -64,35 +69,37 @@ def write_reports(project: Project, folder: Path) -> Reports:
     return Reports(n_dicom - len(left_out), len(left_out), len(cases) - n_dicom)
 
 
-def _findings(project: Project, cases: dict[int, sa.Row]) -> dict[int, Finding]:
+def _findings(project: Project, cases: Sequence[sa.Row]) -> dict[int, Finding]:
     with project.database.reading() as connection:
-        labels, answers = log.current_labels(connection), log.standing_answers(connection)
+        labels = queue.labels(connection)
+        answers = log.standing_answers(connection)
     # The newest measurement by a reader who gave the case its label.
     measured = {
         each.case: each.callipers
         for each in reversed(answers)
         if each.callipers and each.label == labels.get(each.case)
     }
-    result, chances, extrapolated = published(project, provisional=False), {}, set()
-    if result:
+    chances = {}
+    extrapolated = set()
+    if result := published(project, provisional=False):
         chances = result.predictions().filter(regex="^p_").rename(columns=lambda name: name[2:]).to_dict("index")
         extrapolated = set(result.scores["numbers"][result.scores["extrapolated"]].tolist())
-
-    def finding(case: sa.Row) -> Finding:
-        return Finding(
+    return {
+        case.id: Finding(
             case_id=case.case_id,
             tracking_uid=_uid(project, f"case {case.id}"),
-            point_mm=(np.array(case.geometry["affine"]) @ [*case.geometry["centre"], 1])[:3],
+            point_mm=np.array(point_of(case.geometry)),
             label=labels.get(case.id),
             axes_mm=[line["mm"] for line in measured.get(case.id, ())],
             probabilities=chances.get(case.id, {}),
             extrapolated=case.id in extrapolated,
             run=result.report.run if result else None,
         )
-
-    return {number: finding(case) for number, case in cases.items() if case.scan}
+        for case in cases
+        if case.scan
+    }
 
 
 def _uid(project: Project, name: str) -> str:
-    """The same at every export from this project, so that an archive can follow a finding from one to the next."""
+    """Return a UID that is the same at every export, so that an archive can follow a finding from one to the next."""
     return hd.UID(f"2.25.{int(project.pseudonym(f'uid {name}'), 16)}")

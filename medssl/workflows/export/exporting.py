@@ -7,10 +7,9 @@ import sqlalchemy as sa
 
 from medssl.report.schema import Report
 from medssl.report.sentences import out_of_date
-from medssl.store import log
+from medssl.store import cases, log, queue
 from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
-from medssl.store.schema.cases import cases
 from medssl.tables import csv_bytes, write_table
 from medssl.workflows.cases import label_table
 from medssl.workflows.runs.reporting import note_seen, require_published
@@ -43,15 +42,9 @@ def download_csv(project: Project, table: str) -> bytes:
 
 
 def predictions_notice(report: Report) -> str:
-    """Say that the exported probabilities are older than the labels beside them. Empty if they are not."""
+    """Say that the exported probabilities are older than the labels beside them, or nothing if they are not."""
     stale = out_of_date(report)
     return stale and f"{stale} The labels in the file are today's, and its probabilities are those of run {report.run}."
-
-
-def exportable(connection: sa.Connection) -> dict[int, sa.Row]:
-    """Every case that has not been withdrawn, by its number."""
-    query = cases.select().where(cases.c.withdrawn_at.is_(None)).order_by(cases.c.id)
-    return {case.id: case for case in connection.execute(query)}
 
 
 def _labels(project: Project) -> Rows:
@@ -60,8 +53,10 @@ def _labels(project: Project) -> Rows:
 
 def _log(project: Project) -> Rows:
     with project.database.reading() as connection:
-        labels, present, events = log.current_labels(connection), exportable(connection), log.everything(connection)
-    return LOG_COLUMNS, [_log_row(event, event.case in labels) for event in events if event.case in present]
+        labels = queue.labels(connection)
+        gone = set(cases.withdrawn_numbers(connection))
+        events = log.everything(connection)
+    return LOG_COLUMNS, [_log_row(event, event.case in labels) for event in events if event.case not in gone]
 
 
 def _log_row(event: sa.Row, labelled: bool) -> list[object]:

@@ -6,12 +6,12 @@ import SimpleITK as sitk
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
-from medssl.store import log
+from medssl.store import queue
 from medssl.store.accounts.audit_log import record_export
+from medssl.store.cases import in_use
 from medssl.store.project import Project
 from medssl.tables import write_table
 from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.export.exporting import exportable
 from medssl.workflows.export.folders import file_stems, filling
 
 COLUMNS = ("case_id", "path", "patient", "label", "x_mm", "y_mm", "z_mm")
@@ -21,7 +21,8 @@ def write_crops(project: Project, folder: Path) -> int:
     """Write `<case_id>.nii.gz` for each case and, last, `cases.csv`, and return the number of cases."""
     with filling(project, folder):
         with project.database.reading() as connection:
-            cases, labels = list(exportable(connection).values()), log.current_labels(connection)
+            cases = in_use(connection)
+            labels = queue.labels(connection)
         if not cases:
             raise MedsslError("The project has no cases to export. Add some with `medssl import`.")
         stems = file_stems(cases)

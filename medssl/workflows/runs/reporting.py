@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
@@ -18,10 +17,9 @@ from medssl.stats.pool import UNLABELLED, Pool, among_real
 from medssl.store import cases, log, queue, runs
 from medssl.store.accounts import audit_log
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
+from medssl.store.database.transactions import Connection
 from medssl.store.folder.results import ResultFolder
 from medssl.store.project import Project
-from medssl.store.schema.cases import cases as case_table
-from medssl.store.schema.runs import runs as run_table
 
 # The arrays of the cases that were imported after the run, and scored by its model.
 LATER = "later"
@@ -48,14 +46,14 @@ class Published:
         parts = [self.own, *([self.folder.read_arrays(LATER, PER_CASE)[0]] if self.folder.has_arrays(LATER) else [])]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in PER_CASE}
         with self.folder.project.database.reading() as connection:
-            gone = connection.scalars(sa.select(case_table.c.id).where(case_table.c.withdrawn_at.is_not(None))).all()
+            gone = cases.withdrawn_numbers(connection)
         present = ~np.isin(joined["numbers"], gone)
         return {name: values[present] for name, values in joined.items()}
 
     def predictions(self) -> pd.DataFrame:
         """Return `scores` as a table, by case number, beside the labels as they are now."""
         with self.folder.project.database.reading() as connection:
-            case_ids = cases.case_ids(connection)
+            case_ids = {number: case_id for case_id, number in cases.by_case_id(connection, "id").items()}
             labels = queue.labels(connection)
         numbers = self.scores["numbers"].tolist()
         columns = {

@@ -6,7 +6,6 @@ from medssl.stats.calibration import fit_shared_phi
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases
 from medssl.store.project import Project
-from medssl.store.schema.cases import cases as table
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.runs import reporting
 from medssl.workflows.runs.models import CASES_AT_A_TIME, Model
@@ -15,11 +14,12 @@ from medssl.workflows.runs.models import CASES_AT_A_TIME, Model
 def score_new_cases(project: Project, run_id: int) -> None:
     """Add to a finished run's result the probabilities of the cases that it has yet to score."""
     result = reporting.result_of(project, reporting.finished_run(project, run_id))
-    folder, own, n_real = result.folder, result.own, len(result.report.classes)
+    folder = result.folder
+    own = result.own
+    done = reporting.scored_up_to(project, result.run)
     with project.database.reading() as connection:
-        done, last_case = reporting.scored_up_to(project, result.run), cases.last_number(connection)
-        wanted = table.select().where(table.c.id > done, table.c.withdrawn_at.is_(None)).order_by(table.c.id)
-        new = connection.execute(wanted).all()
+        last_case = cases.last_number(connection)
+        new = cases.in_use(connection, after=done)
     if done == last_case:
         return
     model = Model.load(folder)
@@ -35,7 +35,7 @@ def score_new_cases(project: Project, run_id: int) -> None:
         "uncorrected": pool.among_real(fit_shared_phi(own["logits"], pool).calibration.probabilities(logits)),
         # Nobody has passed these over yet, so having no label says nothing about them.
         "if_unlabelled": corrected,
-        "excluded": corrected[:, n_real:],
+        "excluded": corrected[:, len(result.report.classes) :],
         "extrapolated": np.concatenate([np.zeros(0, bool), *(part.extrapolated for part in parts)]),
     }
     if folder.has_arrays(reporting.LATER):

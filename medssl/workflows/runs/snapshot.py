@@ -13,6 +13,7 @@ from medssl.errors import MedsslError
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, UNLABELLED, Pool
 from medssl.store import cases, log, queue
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
+from medssl.store.database.transactions import Connection
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Snapshot:
     classes: tuple[str, ...]
 
     @classmethod
-    def take(cls, connection: sa.Connection, classes: Sequence[str], last_case: int, last_event: int) -> "Snapshot":
+    def take(cls, connection: Connection, classes: Sequence[str], last_case: int, last_event: int) -> "Snapshot":
         """Read the cases and labels as they stood at a case and an event."""
         rows = [row for row in cases.up_to(connection, last_case) if not row.withdrawn_at]
         labels = log.current_labels(connection, last_event)
@@ -47,7 +48,7 @@ class Snapshot:
         return None if None in truth else np.array([truth[name] for name in classes]) / len(self.cases)
 
 
-def present_pool(connection: sa.Connection, classes: Sequence[str]) -> Pool:
+def present_pool(connection: Connection, classes: Sequence[str]) -> Pool:
     """Return today's labels, quickly and in no order. The unlabelled cases' patients are not looked up."""
     rows = queue.labels_with_patients(connection)
     n_unlabelled = queue.count_states(connection).total() - len(rows)

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from medssl.report.schema import RoundRead
@@ -13,10 +12,10 @@ from medssl.stats.design.history import History, reached_part
 from medssl.stats.design.propensity import Offers
 from medssl.stats.design.samples import Design, Sample
 from medssl.stats.pool import among_real
-from medssl.store import log, queue, rounds
+from medssl.store import cases, log, queue, rounds
 from medssl.store.consensus import ANSWERS
+from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
-from medssl.store.schema.cases import imports
 from medssl.workflows.runs.snapshot import Snapshot
 
 # The routes on which it was up to a reader which cases got a label.
@@ -38,7 +37,7 @@ class Timeline:
     rounds: list[RoundRead]
 
     @classmethod
-    def read(cls, connection: sa.Connection, project: Project, snapshot: Snapshot, last_event: int) -> "Timeline":
+    def read(cls, connection: Connection, project: Project, snapshot: Snapshot, last_event: int) -> "Timeline":
         """Read the log up to an event, with the rounds that had begun by then."""
         everything = pd.DataFrame(log.timeline(connection, last_event), columns=EVENT_COLUMNS)
         everything["row"] = pd.Index(snapshot.numbers).get_indexer(everything.case)
@@ -52,8 +51,8 @@ class Timeline:
 
         # Time is told by event numbers, and an import falls between two.
         before = {
-            batch.id: np.r_[0, everything.id][everything["at"].cummax().searchsorted(batch.at)] + 0.5
-            for batch in connection.execute(imports.select())
+            number: np.r_[0, everything.id][everything["at"].cummax().searchsorted(at)] + 0.5
+            for number, at in cases.import_times(connection).items()
         }
         begun = [each for each in rounds.every(connection) if each.last_event < last_event]
         ends = [each.last_event for each in begun[1:]] + [last_event]

@@ -6,9 +6,9 @@ from PIL import Image
 from medssl import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
+from medssl.store.cases import in_use
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.export.bundle.inference import LoadGrid
-from medssl.workflows.export.exporting import exportable
 from medssl.workflows.importing import case_import
 from support import bundles
 from support.commands import ARRAYS, CLASSES, SAMPLES, medssl, rows_of
@@ -41,7 +41,7 @@ def test_monai_alone_gives_the_probabilities_of_medssl(trained, tmp_path):
 def test_a_bundle_reads_files_as_an_import_does(empty, tmp_path):
     case_import.import_cases(empty, SAMPLES / "nifti" / "cases.csv")
     with empty.database.reading() as connection:
-        grids = network_grids(load_crops(empty, list(exportable(connection).values())), 3)
+        grids = network_grids(load_crops(empty, in_use(connection)), 3)
     for row, grid in zip(rows_of(SAMPLES / "nifti" / "cases.csv"), grids, strict=True):
         found = LoadGrid("CT volume", 40)({"image": SAMPLES / "nifti" / row["path"]})["image"]
         assert found.numpy() == pytest.approx(grid, abs=1)

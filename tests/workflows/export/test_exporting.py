@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from medssl import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.store.accounts.actors import Actor
+from medssl.store.cases import in_use
 from medssl.store.project import Project
 from medssl.store.schema.accounts import activity
 from medssl.workflows.cases.crops import load_crops
@@ -44,7 +45,7 @@ AWKWARD_IDS = [
 
 def crops_of(project):
     with project.database.reading() as connection:
-        return list(load_crops(project, list(exporting.exportable(connection).values())))
+        return list(load_crops(project, in_use(connection)))
 
 
 def oblique_crop(seed):

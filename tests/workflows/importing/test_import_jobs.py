@@ -11,9 +11,9 @@ from PIL import Image
 from medssl import MedsslError
 from medssl.imaging import display
 from medssl.imaging.crop import Crop
+from medssl.store.cases import in_use
 from medssl.worker.tasks import TASKS
 from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.export.exporting import exportable
 from medssl.workflows.importing import case_import, places, records, steps
 from medssl.workflows.importing.places import Upload
 from medssl.workflows.reading import marking
@@ -35,7 +35,7 @@ def ann(empty):
 
 def cases_of(project):
     with project.database.reading() as connection:
-        return list(exportable(connection).values())
+        return in_use(connection)
 
 
 def imported(project, purpose, **sources):
