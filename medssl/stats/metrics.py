@@ -94,12 +94,17 @@ class Evaluation:
 
     def roc(self, k: int, probability: NDArray) -> NDArray:
         """Return (false positive rate, sensitivity, threshold) at up to ROC_POINTS thresholds, shape (n, 3)."""
+        # Imported here, because it is slow to load and most pages draw no such curve.
+        from sklearn.metrics import roc_curve
+
         masses = self._real(self.completion.masses(np.zeros(self.completion.pool.n_classes)))
-        thresholds, levels = np.unique(-probability, return_inverse=True)
-        reached = sum_by(levels, np.column_stack([masses.sum(axis=1) - masses[:, k], masses[:, k]])).cumsum(axis=0)
+        # Each case enters twice, as a positive and as a negative, weighted by how much of each it is.
+        weights = np.r_[masses[:, k], masses.sum(axis=1) - masses[:, k]]
+        truth = np.repeat([True, False], len(masses))
+        *axes, thresholds = roc_curve(truth, np.tile(probability, 2), sample_weight=weights, drop_intermediate=False)
         # The corrections can be negative, and a curve cannot turn back.
-        points = np.column_stack([np.maximum.accumulate((reached / reached[-1]).clip(0, 1)), -thresholds])
-        return np.vstack([[0, 0, 1], points[np.unique(np.linspace(0, len(points) - 1, ROC_POINTS).astype(int))]])
+        points = np.column_stack([*np.maximum.accumulate(axes, axis=1), thresholds]).clip(0, 1)
+        return points[np.unique(np.r_[0, np.linspace(1, len(points) - 1, ROC_POINTS).astype(int)])]
 
     def _real(self, masses: NDArray) -> NDArray:
         return masses[..., : self.completion.pool.n_real_classes]
