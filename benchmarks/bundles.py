@@ -14,7 +14,7 @@ from support.bundles import prepare, score_alone
 
 
 def errors(folder: Path, pairs: Sequence[tuple[str, str]]) -> list[float]:
-    """The largest difference in a probability, for each (kind, network)."""
+    """Return the largest difference in a probability, for each (kind, network)."""
     expected = [prepare(folder / str(count), *pair) for count, pair in enumerate(pairs)]
     found = score_alone(
         [(folder / str(count) / "bundle", folder / str(count) / "crops") for count in range(len(pairs))]
@@ -27,6 +27,7 @@ def errors(folder: Path, pairs: Sequence[tuple[str, str]]) -> list[float]:
 
 
 def main() -> None:
+    """Print the largest difference for each kind of image and network."""
     pairs = [(kind, network) for kind in ("CT slice", "CT volume") for network in ("rays", "cnn", "resnet", "densenet")]
     pairs += [("colour picture", network) for network in ("cnn", "resnet", "densenet")]
     pairs += [("grey picture", "cnn"), ("grey volume", "cnn")]

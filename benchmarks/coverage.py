@@ -7,6 +7,7 @@ from support.simulation.worlds import BY_CLASS, WORLDS
 
 
 def main() -> None:
+    """Print a line of figures for each simulated world."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--simulations", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)

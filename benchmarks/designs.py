@@ -7,6 +7,7 @@ from support.simulation.histories import BIASED, UNBIASED
 
 
 def main() -> None:
+    """Print a line of figures for each simulated history."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--simulations", type=int, default=200)
     parser.add_argument("--seed", type=int, default=0)

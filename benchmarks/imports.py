@@ -27,11 +27,12 @@ from medssl.tables import read_table, write_table
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.sources.source import Source
 
-REPEATS, N_CASES = 9, 100_000
+REPEATS = 9
+N_CASES = 100_000
 
 
 def cutting(data: Path, folder: Path) -> None:
-    """Four crops from one scan, headers included. The two readers take turns, so that noise falls on both."""
+    """Time four crops from one scan, headers included. The readers take turns, so that noise falls on both."""
     table = read_table(data / "nodules.csv")
 
     def medssl() -> list:
@@ -55,9 +56,11 @@ def cutting(data: Path, folder: Path) -> None:
 
 
 def command(title: str, n_cases: int, scratch: Path, *arguments: object) -> None:
-    """`medssl import` into a new project, in a process of its own. Time and memory include its decoder."""
+    """Time `medssl import` into a new project, in a process of its own. Time and memory include its decoder."""
     project = Project.create(Path(tempfile.mkdtemp(dir=scratch)), ["benign", "malignant"])
-    started, peak, cpu = time.perf_counter(), 0, 0.0
+    started = time.perf_counter()
+    peak = 0
+    cpu = 0.0
     line = [sys.executable, "-m", "medssl", "import", str(project.folder), *map(str, arguments)]
     with psutil.Popen(line, stdout=subprocess.PIPE, text=True) as process:
         while process.poll() is None:
@@ -73,13 +76,16 @@ def command(title: str, n_cases: int, scratch: Path, *arguments: object) -> None
 
 
 def memory(data: Path, folder: Path, scratch: Path) -> None:
-    """Copies of the scan under other UIDs, with its four nodules each. Slices far from them have no pixels."""
+    """Import copies of the scan under other UIDs, with four nodules each. Slices far from them have no pixels."""
     rows = [row.cells for row in read_table(data / "nodules.csv").rows]
-    uid, depths, slices = rows[0]["series_uid"], np.array([float(row["z_mm"]) for row in rows]), []
+    uid = rows[0]["series_uid"]
+    depths = np.array([float(row["z_mm"]) for row in rows])
+    slices = []
     for path in sorted(folder.glob("*.dcm")):
         near = np.abs(depths - pydicom.dcmread(path).ImagePositionPatient[2]).min() < CROP_SIZE_MM / 2 + 5
         slices.append(path.read_bytes()[: None if near else -(512 * 512 * 2)])
-    top, lines = scratch / "scans", []
+    top = scratch / "scans"
+    lines = []
     for copy in range(1, 41):
         (top / str(copy)).mkdir(parents=True)
         new_uid = f"{uid[:-3]}{copy:03}"
@@ -96,7 +102,7 @@ def memory(data: Path, folder: Path, scratch: Path) -> None:
 
 
 def many(data: Path, scratch: Path) -> None:
-    """Real slices, repeated, each with its number written into two pixels. A tenth have labels."""
+    """Import real slices, repeated, each with its number written into two pixels. A tenth have labels."""
     images = np.resize(np.load(data / "images.npz")["images"], (N_CASES, 71, 71))
     images[:, 0, 0], images[:, 0, 1] = np.divmod(np.arange(N_CASES), 1000)
     np.save(scratch / "images.npy", images)
@@ -113,6 +119,7 @@ def many(data: Path, scratch: Path) -> None:
 
 
 def refusals(scratch: Path) -> None:
+    """Time the refusal of files that are too large, or that point outside their archive."""
     with zipfile.ZipFile(scratch / "bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("a.dcm", bytes(300 * 2**20))
     with zipfile.ZipFile(scratch / "escape.zip", "w") as archive:
@@ -132,6 +139,7 @@ def refusals(scratch: Path) -> None:
 
 
 def main() -> None:
+    """Run every measurement in a temporary folder."""
     parser = argparse.ArgumentParser(description=__doc__)
     default = os.environ.get("MEDSSL_TEST_DATA")
     parser.add_argument("data", type=Path, nargs="?" if default else None, default=default, help="The benchmark data.")

@@ -8,6 +8,7 @@ from support.simulation.indeterminate import CLASSES, read_and_fit
 
 
 def main() -> None:
+    """Print the ratios that ten draws give."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("lidc2d", type=Path)
     data = load_dataset(parser.parse_args().lidc2d)

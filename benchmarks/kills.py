@@ -15,12 +15,14 @@ from support.postgres import running_postgres
 
 
 def main() -> None:
+    """Run the kills, and print what they met."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("n_kills", type=int, nargs="?", default=50)
     parser.add_argument("--postgres", action="store_true")
     # DBOS would take Playwright's event loop for one that it blocks.
     logging.getLogger("dbos").setLevel(logging.ERROR)
-    options, started = parser.parse_args(), time.perf_counter()
+    options = parser.parse_args()
+    started = time.perf_counter()
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright, ExitStack() as stack:
         database = stack.enter_context(running_postgres()).new_database() if options.postgres else ""
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()

@@ -37,13 +37,15 @@ TIMED = """async (root) => {
 NEXT = 'start = performance.now(); press("Enter"); await changed("data-showing"); await painted();'
 ANSWER, SKIP = (TIMED % f'press("{key}"); {NEXT}' for key in "1s")
 # Reading a pixel back forces the drawing to finish, without the wait for the screen's next frame.
-SLICE, WINDOW = TIMED % "press(step); finish();", TIMED % 'press(window.up ? "t" : "l"); finish();'
+SLICE = TIMED % "press(step); finish();"
+WINDOW = TIMED % 'press(window.up ? "t" : "l"); finish();'
 STOCK_ANSWER = TIMED % 'root.querySelector(".stButton button").click(); await replaced(3); await painted();'
 STOCK_SLICE = TIMED % 'press(step, root.querySelector("input[type=range]")); await replaced(1); await painted();'
 VIEWER = ".viewer[data-showing]"
 
 
 def repeat(page: Page, selector: str, script: str, title: str, count: int = 100) -> None:
+    """Run a timed script again and again, and print its median and 95th percentile."""
     times = []
     for _ in range(count):
         times.append(page.locator(selector).evaluate(script))
@@ -53,11 +55,13 @@ def repeat(page: Page, selector: str, script: str, title: str, count: int = 100)
 
 
 def visit(page: Page, name: str, ready: str) -> None:
+    """Go to a page, and wait for the selector `ready`."""
     go(page, name)
     page.locator(ready).first.wait_for(timeout=120_000)
 
 
 def long_sitting(page: Page, server: psutil.Process) -> None:
+    """Print the server's memory over 2,000 skipped cases."""
     sizes = []
     for count in range(2001):
         if count % 500 == 0:
@@ -70,6 +74,7 @@ def long_sitting(page: Page, server: psutil.Process) -> None:
 
 
 def measure(page: Page, folder: Path) -> None:
+    """Time the demo, and then the same reading with stock widgets."""
     started = time.perf_counter()
     with running("medssl", "demo", folder, "--no-browser", project=folder) as (server, link):
         page.goto(link)
@@ -98,6 +103,7 @@ def measure(page: Page, folder: Path) -> None:
 
 
 def main() -> None:
+    """Measure in a new browser and a temporary project."""
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         measure(browser.new_page(viewport={"width": 1366, "height": 768}), Path(folder))

@@ -27,7 +27,9 @@ WORKER_START_S = 20
 
 
 def make_project(folder: Path, n_cases: int, database: str) -> Project:
-    project, rng = Project.create(folder, CLASSES, database=database), np.random.default_rng(0)
+    """Return a project of unlabelled cases that repeat a few phantoms."""
+    project = Project.create(folder, CLASSES, database=database)
+    rng = np.random.default_rng(0)
     crops = [Crop.plain(make_phantom(kind, rng).voxels[..., None], SPACING_MM[::-1]) for kind in range(len(CLASSES))]
     add_cases(project, (Incoming(f"case-{number}", None, crops[number % len(crops)]) for number in range(n_cases)))
     return project
@@ -35,6 +37,7 @@ def make_project(folder: Path, n_cases: int, database: str) -> Project:
 
 @contextmanager
 def serving(project: Project, n_readers: int) -> Iterator[tuple[psutil.Process, list[str]]]:
+    """Run the server, and yield it with each reader's sign-in link."""
     readers = [f"--reader=reader {number}" for number in range(n_readers)]
     command = [sys.executable, "-m", "medssl", "serve", str(project.folder), *readers]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
@@ -46,7 +49,9 @@ def serving(project: Project, n_readers: int) -> Iterator[tuple[psutil.Process, 
 
 
 def measure(project: Project, n_readers: int, every_s: float, seconds: float) -> int:
-    rng, given = np.random.default_rng(0), []
+    """Print the waits, and return how many answers were lost, doubled or misplaced."""
+    rng = np.random.default_rng(0)
+    given = []
     with serving(project, n_readers) as (server, links):
         tabs = [Tab(urlsplit(link).port or 0, cookie_from(link)).open("read") for link in links]
         # The worker imports torch as it starts, which is not what a working day looks like.
@@ -70,6 +75,7 @@ def measure(project: Project, n_readers: int, every_s: float, seconds: float) ->
 
 
 def main() -> None:
+    """Measure, and exit with a failure if any answer went wrong."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--readers", type=int, default=50)
     parser.add_argument("--every", type=float, default=5, help="Seconds between one reader's answers.")

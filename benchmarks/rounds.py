@@ -33,9 +33,12 @@ class Study:
     draw: Draw
 
     def __post_init__(self) -> None:
-        roles, truth = self.draw.roles, (self.data.labels == CLASSES[1]).astype(int)
-        pool, test = np.isin(roles, (LABELLED, HIDDEN)), roles == TEST
-        self.images, self.test = self.data.images[pool], (self.data.images[test], truth[test])
+        roles = self.draw.roles
+        truth = (self.data.labels == CLASSES[1]).astype(int)
+        pool = np.isin(roles, (LABELLED, HIDDEN))
+        test = roles == TEST
+        self.images = self.data.images[pool]
+        self.test = (self.data.images[test], truth[test])
         covariates = Covariates(len(self.images)).with_measured(appearance(self.images, hounsfield=True))
         rng = np.random.default_rng(self.draw.number)
         self.reading = Reading(np.zeros((pool.sum(), 2)), truth[pool], self.data.patients[pool], covariates, rng)
@@ -43,6 +46,7 @@ class Study:
         self.first = self.train(self.reading)
 
     def train(self, reading: Reading) -> Fit:
+        """Train on the labels so far, and give the reading that run's logits."""
         fit = cross_fit(
             self.images, reading.pool, RunSettings(), classes=CLASSES, hounsfield=True, design=reading.design
         )
@@ -50,18 +54,20 @@ class Study:
         return fit
 
     def copy(self, seed: int) -> Reading:
+        """Return the reading as it was after the first run, with a generator of its own."""
         reading = deepcopy(self.reading)
         reading.rng = np.random.default_rng([self.draw.number, seed])
         return reading
 
     def audits(self, habit: NDArray, n_repeats: int) -> Iterator[tuple[str, Findings]]:
-        """Fresh audits of this project. The networks are not retrained, since a round's estimate does not use them.
+        """Yield fresh audits of this project. Nothing is retrained, since an audit needs no network.
 
         Args:
             habit: Each case's chance of a label from free labelling during a round.
         """
         for repeat in range(n_repeats):
-            quiet, busy = self.copy(2 * repeat), self.copy(2 * repeat + 1)
+            quiet = self.copy(2 * repeat)
+            busy = self.copy(2 * repeat + 1)
             quiet.answer(quiet.start_round("audit", N_READS, self.first.findings))
             yield "one audit", quiet.findings()
             findings = self.first.findings
@@ -73,7 +79,9 @@ class Study:
                 yield name, (findings := busy.findings())
 
     def after_rounds(self, kind: Kind, n_rounds: int) -> Fit:
-        reading, fit = self.copy(0), self.first
+        """Return the fit after N_READS labels, split over rounds with a run after each."""
+        reading = self.copy(0)
+        fit = self.first
         for _ in range(n_rounds):
             reading.answer(reading.start_round(kind, N_READS // n_rounds, fit.findings))
             fit = self.train(reading)
@@ -81,13 +89,14 @@ class Study:
 
 
 def free_labelling(data: Dataset, draws: list[Draw], study: Study) -> NDArray:
-    """Half of each case's chance of a label in its scenario, as the scenario's draws show it."""
+    """Return half of each case's chance of a label in its scenario, as the scenario's draws show it."""
     roles = np.stack([draw.roles for draw in draws if draw.scenario == study.draw.scenario])
     roles = roles[:, np.isin(study.draw.roles, (LABELLED, HIDDEN))]
     return np.asarray((roles == LABELLED).sum(axis=0) / np.isin(roles, (LABELLED, HIDDEN)).sum(axis=0) / 2)
 
 
 def audit(data: Dataset, draws: list[Draw], n_repeats: int) -> dict[tuple[str, str], dict[str, float]]:
+    """Return the errors and the coverage of repeated audits, by scenario and kind of audit."""
     rows = defaultdict(list)
     for draw in draws:
         study = Study(data, draw)
@@ -111,7 +120,7 @@ def audit(data: Dataset, draws: list[Draw], n_repeats: int) -> dict[tuple[str, s
 
 
 def compare(data: Dataset, draws: list[Draw]) -> None:
-    """100 labels from two learning rounds against 100 random ones, on the test patients."""
+    """Compare 100 labels from two learning rounds with 100 random ones, on the test patients."""
     rows = defaultdict(list)
     for draw in draws:
         study = Study(data, draw)
@@ -132,6 +141,7 @@ def compare(data: Dataset, draws: list[Draw]) -> None:
 
 
 def main() -> None:
+    """Print the figures of audits or of learning rounds."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=("audit", "learning"))
     parser.add_argument("folder", type=Path, help="The lidc2d folder.")

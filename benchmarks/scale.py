@@ -30,9 +30,12 @@ from support.screens import go
 from support.simulation.worlds import World, simulate
 
 SIZES = {2: (1_000, 10_000, 100_000), 3: (200, 2_000, 20_000)}
-N_PHANTOMS, VOLUME_SHAPE = 60, (20, 48, 48)
+N_PHANTOMS = 60
+VOLUME_SHAPE = (20, 48, 48)
 # Simulated readers are shown this fraction of the pool, and answer each class with these chances.
-SHOWN, ANSWERED, READ_TWICE = 0.4, np.array([0.3, 0.5, 0.9]), 0.1
+SHOWN = 0.4
+ANSWERED = np.array([0.3, 0.5, 0.9])
+READ_TWICE = 0.1
 READERS = (getpass.getuser(), "second reader", "third reader")
 PAGES = (
     "Read",
@@ -67,8 +70,10 @@ Table = dict[str, str]
 
 
 def command(*arguments: object) -> str:
-    """In a process of its own, so the time includes Python's start and every import."""
-    started, peak, provisional = time.perf_counter(), 0, ""
+    """Time a command in a process of its own, so that Python's start and every import count."""
+    started = time.perf_counter()
+    peak = 0
+    provisional = ""
     with tempfile.TemporaryFile("w+") as errors:
         process = psutil.Popen(
             [sys.executable, "-m", "medssl", *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=errors
@@ -86,7 +91,7 @@ def command(*arguments: object) -> str:
 
 
 def call(function: Callable[[], object]) -> str:
-    """Timed first, and then run again for the peak of what Python and NumPy allocate."""
+    """Time a function, and then run it again for the peak of what Python and NumPy allocate."""
     started = time.perf_counter()
     function()
     seconds = time.perf_counter() - started
@@ -98,7 +103,7 @@ def call(function: Callable[[], object]) -> str:
 
 
 def phantoms(dims: int, n_cases: int, rng: np.random.Generator) -> tuple[NDArray, NDArray]:
-    """A few phantoms repeated, each copy with its own noise."""
+    """Return images and their classes: a few phantoms repeated, each copy with its own noise."""
     kinds = np.arange(N_PHANTOMS) % len(CLASSES)
     volumes = np.stack([make_phantom(kind, rng).voxels for kind in kinds.tolist()])
     shape = VOLUME_SHAPE if dims == 3 else (1, *volumes.shape[2:])
@@ -113,6 +118,7 @@ def phantoms(dims: int, n_cases: int, rng: np.random.Generator) -> tuple[NDArray
 
 
 def read_by_simulation(project: Project, truth: NDArray, rng: np.random.Generator) -> None:
+    """Log the answers and skips of simulated readers, in the order of the queue."""
     with project.database.writing() as connection:
         order = connection.scalars(sa.select(queue.c.case).order_by(queue.c.place)).all()
         events = []
@@ -131,12 +137,11 @@ def read_by_simulation(project: Project, truth: NDArray, rng: np.random.Generato
 
 
 def commands(scratch: Path, images: NDArray, truth: NDArray, rng: np.random.Generator) -> Table:
-    project, table, arrays, numbers = (
-        scratch / "project",
-        scratch / "cases.csv",
-        scratch / "images.npy",
-        np.arange(len(truth)),
-    )
+    """Build a project with the commands, and return what each one cost."""
+    project = scratch / "project"
+    table = scratch / "cases.csv"
+    arrays = scratch / "images.npy"
+    numbers = np.arange(len(truth))
     columns = {"case_id": numbers, "patient_id": numbers * 2 // 3, "scanner": rng.choice(list("ABC"), len(numbers))}
     pd.DataFrame(columns | {"pixel_spacing_mm": SPACING_MM[1], "slice_spacing_mm": SPACING_MM[0]}).to_csv(
         table, index=False
@@ -160,18 +165,17 @@ def commands(scratch: Path, images: NDArray, truth: NDArray, rng: np.random.Gene
         "backup": ("backup", project, scratch / "backup"),
         "restore": ("restore", scratch / "backup", scratch / "restored"),
     }
-    return {
-        f"`{name}`": cell for name, cell in (found | {name: command(*each) for name, each in steps.items()}).items()
-    }
+    found |= {name: command(*arguments) for name, arguments in steps.items()}
+    return {f"`{name}`": cell for name, cell in found.items()}
 
 
 def calls(images: NDArray, truth: NDArray, rng: np.random.Generator) -> Table:
-    sample, y = (
-        simulate(World(n_cases=len(truth)), rng),
-        np.where(rng.random(len(truth)) < SHOWN * ANSWERED[truth], truth, -1),
-    )
+    """Return what each Python call cost."""
+    sample = simulate(World(n_cases=len(truth)), rng)
+    y = np.where(rng.random(len(truth)) < SHOWN * ANSWERED[truth], truth, -1)
     found = {"`estimate_mechanism`, with both tests": call(sample.estimate)}
-    started, model = time.perf_counter(), medssl.MNARClassifier()
+    started = time.perf_counter()
+    model = medssl.MNARClassifier()
     grids = medssl.ct_grids(images, SPACING_MM[1], SPACING_MM[0])
     marks = [started, time.perf_counter()]
     for step in (lambda: model.fit(grids, y), lambda: model.predict_proba(grids)):
@@ -182,6 +186,7 @@ def calls(images: NDArray, truth: NDArray, rng: np.random.Generator) -> Table:
 
 
 def visit(page: Page, name: str) -> float:
+    """Return the seconds from a click on a link until its page is drawn."""
     page.evaluate(TIME_NEXT_PAGE)
     go(page, name)
     seconds: float = page.wait_for_function("window.seconds", polling=100).json_value()
@@ -191,7 +196,7 @@ def visit(page: Page, name: str) -> float:
 
 
 def pages(project: Path) -> Table:
-    """The median of three visits to each, after one that loads the page's code in the browser and the server."""
+    """Return each page's median over three visits, after one that loads its code in the browser and the server."""
     with sync_playwright() as playwright:
         page: Page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         started = time.perf_counter()
@@ -209,6 +214,7 @@ def pages(project: Path) -> Table:
 
 
 def main() -> None:
+    """Print a table for each size of project."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dims", type=int, choices=SIZES, action="append")
     parser.add_argument("--cases", type=int, action="append", help="In place of the usual sizes.")

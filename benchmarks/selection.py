@@ -16,13 +16,15 @@ from medssl.workflows.benchmark.scoring import Trial
 # It leaves a region without labels, so its interval is wide by design and its figures are given apart.
 NO_OVERLAP = "workup_only"
 N_TUNING_DRAWS = 5
-SMALL_MM, LARGE_MM = 6, 12
+SMALL_MM = 6
+LARGE_MM = 12
 
 
 def by_diameter(trial: Trial, diameters_mm: NDArray) -> dict[str, float]:
     """Score a logistic regression on the log diameter, fitted to the labelled cases."""
     sizes = np.log(diameters_mm)[:, None]
-    pool, in_pool = trial.pool, sizes[trial.in_pool]
+    pool = trial.pool
+    in_pool = sizes[trial.in_pool]
     model = LogisticRegression(C=100).fit(in_pool[pool.labelled], pool.labels[pool.labelled])
     figures = trial.quality_of(model.predict_proba(sizes[trial.in_test]), trial.in_test)
     shares = pool.filled_with(model.predict_proba(in_pool)).mean(axis=0)
@@ -34,14 +36,16 @@ def by_diameter(trial: Trial, diameters_mm: NDArray) -> dict[str, float]:
 
 
 def score(trial: Trial, diameters_mm: NDArray) -> dict[str, object]:
+    """Train the default on one draw, and return its row of figures."""
     fit, seconds = trial.fit({}, RunSettings())
-    sizes, extrapolated = diameters_mm[trial.in_pool], fit.findings.fit.extrapolated
+    sizes = diameters_mm[trial.in_pool]
+    extrapolated = fit.findings.fit.extrapolated
     row = vars(trial.score("default", fit, seconds)) | by_diameter(trial, diameters_mm)
     row["small_extrapolated"] = extrapolated[sizes < SMALL_MM].mean()
     row["large_extrapolated"] = extrapolated[sizes > LARGE_MM].mean()
     for name in ("mm", "by-appearance"):
         low, high = fit.findings.estimates[name].prevalence_interval[1]
-        row[f"{name}_covered"] = float(low <= trial.shares[1] <= high)
+        row[f"{name}_covered"] = float(low <= trial.prevalence[1] <= high)
     return row
 
 
@@ -56,6 +60,7 @@ def summarise(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def main() -> None:
+    """Score every draw in the folder, and print the means."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="The lidc2d or the cubes folder.")
     parser.add_argument("--out", type=Path, help="A CSV for every draw's scores.")

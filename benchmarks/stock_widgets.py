@@ -7,12 +7,14 @@ from medssl.ui.session import served_project
 from medssl.workflows.reading import reading
 from medssl.workflows.reading.answers import Answer
 
-project, desk = served_project(), reading.ReaderSession("stock widgets", "tab")
+project = served_project()
+desk = reading.ReaderSession("stock widgets", "tab")
 if "turn" not in st.session_state:
     st.session_state.turn = reading.begin(project, desk)
 
 
 def label() -> None:
+    """Answer the case on show, and take the next."""
     shown = st.session_state.turn.showing
     answer = Answer(operation=shown.id, case=shown.case.id, label="benign", seconds=0)
     st.session_state.turn = reading.submit(project, desk, answer)
@@ -20,6 +22,7 @@ def label() -> None:
 
 @st.fragment
 def room() -> None:
+    """Draw the case in three planes, with a slider and a button."""
     showing = st.session_state.turn.showing
     volume = np.interp(showing.crop.voxels[..., 0], (-1350, 150), (0, 255)).astype(np.uint8)
     st.write(showing.case.case_id)

@@ -1,10 +1,9 @@
-"""Two workers on PostgreSQL: how soon a killed one's run is training on the other, and how soon an errand answers."""
+"""Two workers on PostgreSQL: how soon a killed one's run is training on the other, and how soon a task answers."""
 
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -17,31 +16,26 @@ from medssl.store.project import Project
 from medssl.workflows.runs import training
 from support.discs import make_project
 from support.postgres import running_postgres
+from support.processes import wait_until
 
-N_KILLS, N_ERRANDS = 3, 30
-
-
-def wait_for(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + 120
-    while not condition():
-        if time.monotonic() > deadline:
-            raise TimeoutError
-        time.sleep(0.05)
+N_KILLS = 3
+N_CALLS = 30
 
 
-def errand_ms(project: Project) -> str:
-    """The round trip of an errand that loads a crop and finds that it has no whole scan."""
+def call_ms(project: Project) -> str:
+    """Time the round trip of a task that loads a crop and finds that it has no whole scan."""
     times = []
-    for pause in np.random.default_rng(0).uniform(0, 0.1, N_ERRANDS + 1):
+    for pause in np.random.default_rng(0).uniform(0, 0.1, N_CALLS + 1):
         time.sleep(pause)
         started = time.perf_counter()
         with suppress(MedsslError):
             client.call(project, "whole_slice", 1, 0)
         times.append(1000 * (time.perf_counter() - started))
-    return f"median {np.median(times[1:]):.0f} ms, slowest of {N_ERRANDS} {max(times[1:]):.0f} ms"
+    return f"median {np.median(times[1:]):.0f} ms, slowest of {N_CALLS} {max(times[1:]):.0f} ms"
 
 
 def main() -> None:
+    """Kill the training worker a few times, and print each wait."""
     with running_postgres() as server, tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         project = make_project(Path(scratch), server.new_database())
         processes: dict[str, subprocess.Popen] = {}
@@ -56,21 +50,21 @@ def main() -> None:
             processes[new] = process
 
         def trainer() -> str | None:
-            """The worker that has taken steps of the run."""
+            """Return the worker that has taken steps of the run."""
             run = training.latest_run(project)
             return run.worker if run and run.progress.get("fraction") else None
 
         add_worker()
-        print(f"An errand, with the worker idle: {errand_ms(project)}")
+        print(f"A task, with the worker idle: {call_ms(project)}")
         for kill in range(N_KILLS):
             run = training.launch(project, RunSettings(steps=MAX_STEPS, seed=kill))
-            wait_for(trainer)
+            wait_until(trainer)
             if not kill:
-                print(f"An errand, with the worker training: {errand_ms(project)}")
+                print(f"A task, with the worker training: {call_ms(project)}")
             add_worker()
             processes[doomed := str(trainer())].kill()
             started = time.perf_counter()
-            wait_for(lambda: trainer() not in (None, doomed))
+            wait_until(lambda: trainer() not in (None, doomed))
             print(
                 f"Kill {kill + 1}: the run was training on the other worker {time.perf_counter() - started:.1f} s later"
             )

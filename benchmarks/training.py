@@ -27,22 +27,26 @@ from medssl.learning.stages import StageTrainer
 from medssl.stats.metrics import scores
 from medssl.stats.pool import Pool
 
-N_CASES, BATCH = 900, 48
+N_CASES = 900
+BATCH = 48
 
 
 def ours(images: NDArray, pool: Pool, network: str, steps: int) -> float:
-    """Images a second over five folds' supervised steps, after the first report, by when graphs are captured."""
+    """Return images a second over five folds' supervised steps, from the first report, when graphs are captured."""
     settings = RunSettings(method="supervised", network=network, steps=steps)
     stage = StageTrainer(images, pool, settings, hounsfield=True, on_progress=lambda *_: None)
-    trainers, marks = stage.fold_trainers(Risk(settings, np.ones(pool.n_classes))), []
+    trainers = stage.fold_trainers(Risk(settings, np.ones(pool.n_classes)))
+    marks = []
     train_folds(trainers, lambda losses: marks.append((len(losses), time.perf_counter())))
     return (marks[-1][0] - marks[0][0]) * len(trainers) * BATCH / (marks[-1][1] - marks[0][1])
 
 
 def peer(images: NDArray, steps: int, n_workers: int) -> float:
-    """The same small convolutional network, fed the same kinds of augmentation one image at a time."""
-    device, spec = choose_device("auto"), NetworkSpec.of(images, "cnn", n_classes=2, hounsfield=True)
-    dims, network = spec.dims, spec.build().to(device)
+    """Return images a second for the same small network, fed like augmentations one image at a time."""
+    device = choose_device("auto")
+    spec = NetworkSpec.of(images, "cnn", n_classes=2, hounsfield=True)
+    dims = spec.dims
+    network = spec.build().to(device)
     augment = transforms.Compose(
         [
             transforms.RandAffine(
@@ -61,7 +65,8 @@ def peer(images: NDArray, steps: int, n_workers: int) -> float:
     )
     data = Dataset(list(images.astype(np.float32) / 1000), augment)
     loader = DataLoader(data, n_workers, batch_size=BATCH, drop_last=True, persistent_workers=n_workers > 0)
-    optimiser, labels = torch.optim.AdamW(network.parameters()), torch.arange(BATCH, device=device) % 2
+    optimiser = torch.optim.AdamW(network.parameters())
+    labels = torch.arange(BATCH, device=device) % 2
     for step, batch in enumerate(islice(chain.from_iterable(repeat(loader)), steps + 10)):
         if step == 10:
             started = time.perf_counter()
@@ -74,11 +79,12 @@ def peer(images: NDArray, steps: int, n_workers: int) -> float:
 
 
 def load(path: Path | None, rng: np.random.Generator) -> list[tuple[NDArray, NDArray]]:
-    """(images, y) in 2D and 3D, or else those of the file. The made-up classes differ in their central density."""
+    """Return (images, y) in 2D and 3D, or those of the file. The made-up classes differ in central density."""
     if path:
         with np.load(path) as file:
             return [(file["images"][:, None].astype(np.int16), file["y"])]
-    truth, pools = rng.random(N_CASES) < 0.32, []
+    truth = rng.random(N_CASES) < 0.32
+    pools = []
     y = np.where(rng.random(N_CASES) < np.where(truth, 0.5, 0.1), truth, -1)
     for shape in ((64, 64), (40, 40, 40)):
         images = rng.integers(-1000, -400, (N_CASES, 1, *shape), np.int16)
@@ -89,23 +95,27 @@ def load(path: Path | None, rng: np.random.Generator) -> list[tuple[NDArray, NDA
 
 
 def default_run(images: NDArray, pool: Pool) -> tuple[float, NDArray]:
+    """Return the seconds that a default run takes, and its out-of-fold logits."""
     started = time.perf_counter()
     fit = cross_fit(images, pool, RunSettings(), classes=range(pool.n_classes), hounsfield=True)
     return time.perf_counter() - started, fit.published.logits
 
 
 def auc(logits: NDArray, pool: Pool) -> float:
+    """Return the AUC on the labelled cases."""
     seen = pool.labelled
     return float(scores(softmax(logits[seen], axis=1), pool.one_hot[None, seen])["auc"][0])
 
 
 def main() -> None:
+    """Print the speeds on this machine."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("arrays", type=Path, nargs="?", help="An .npz with `images` from medssl.ct_grids, and `y`.")
     on_gpu = torch.cuda.is_available()
     print(torch.cuda.get_device_name() if on_gpu else f"{os.cpu_count()} CPU cores", "torch", torch.__version__)
     for images, y in load(parser.parse_args().arrays, np.random.default_rng(0)):
-        pool, name = Pool.of(y, None, y.max() + 1), f"{images.ndim - 2}D"
+        pool = Pool.of(y, None, y.max() + 1)
+        name = f"{images.ndim - 2}D"
         cold, first = default_run(images, pool)
         speeds = {network: ours(images, pool, network, 1000 if on_gpu else 40) for network in ("rays", "cnn")}
         speeds["MONAI DataLoader, cnn"] = max(peer(images, 40, n) for n in (0, min(os.cpu_count() or 1, 8)))

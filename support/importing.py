@@ -26,18 +26,22 @@ POINT = "12,-30,-140"
 
 
 def acting(project, name, role="researcher"):
+    """Return the project as that user sees it."""
     return replace(project, actor=Actor(name, role))
 
 
 def with_root(project, root):
+    """Return the project with `root` as the one folder that the app may import from."""
     return replace(project, settings=project.settings.model_copy(update={"import_roots": (str(root),)}))
 
 
 def uploads(*paths):
+    """Return files as a browser would have uploaded them."""
     return [Upload(path.name, path.stat().st_size, io.BytesIO(path.read_bytes())) for path in paths]
 
 
 def zipped_scan(folder, name="Doe_Jane"):
+    """Zip the sample DICOM scan, and return the archive."""
     return folder / shutil.make_archive(folder / name, "zip", SAMPLES / "dicom" / "scan")
 
 
@@ -45,19 +49,19 @@ def without_a_worker(monkeypatch):
     """Have tasks run at once in this process, and return the list that collects what would have been queued."""
     from medssl.worker.tasks import TASKS
 
-    send_to_mark = []
+    submitted = []
 
     def submit(project, task, key, *arguments):
-        send_to_mark.append((task, key, *arguments))
+        submitted.append((task, key, *arguments))
         TASKS[task](replace(project, actor=owner()), *arguments)
 
     monkeypatch.setattr(client, "submit", submit)
     monkeypatch.setattr(client, "call", lambda project, task, *arguments, **_: TASKS[task](project, *arguments))
-    return send_to_mark
+    return submitted
 
 
 def found_in(folder, secrets):
-    """Each (file, secret) where a file under `folder` has the secret in its bytes or in its name."""
+    """Return each (file, secret) where a file under `folder` has the secret in its bytes or in its name."""
     files = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
     return [
         (path.name, secret[:40])
@@ -68,16 +72,19 @@ def found_in(folder, secrets):
 
 
 def stored(project):
+    """Return every case of the project."""
     with project.database.reading() as connection:
         return cases.up_to(connection, 10**6)
 
 
 def everything_in(project):
+    """Return the bytes of all the project's files and rows."""
     files = b"".join(path.read_bytes() for path in project.folder.rglob("*") if path.is_file())
     return files + repr([list(map(tuple, rows)) for rows in rows_by_table(project).values()]).encode()
 
 
 def import_array(project, images, text, **options):
+    """Import an array with a table that is given as text."""
     np.save(project.folder.parent / "images.npy", images)
     return import_cases(
         project, table(project.folder.parent, text), images=project.folder.parent / "images.npy", **options
@@ -85,6 +92,7 @@ def import_array(project, images, text, **options):
 
 
 def uploaded_files(project):
+    """Return the uploads that the project still holds."""
     return [path for path in (project.folder / places.UPLOADS).rglob("*") if path.is_file()]
 
 
@@ -98,16 +106,19 @@ def answer_in_app(project, reader, label, action="labelled"):
 
 
 def consensus_by_case(project):
+    """Return each case's consensus."""
     with project.database.reading() as connection:
         return log.standings(connection)
 
 
 def points_of(project):
+    """Return the middle of each case's crop, in patient coordinates."""
     centres = [(crop.affine @ [*crop.centre, 1])[:3] for crop in load_crops(project, stored(project))]
     return [tuple(centre.round(3).tolist()) for centre in centres]
 
 
 def markups(system="LPS", **changes):
+    """Return a 3D Slicer markups file with POINTS_MM and one undefined point."""
     sign = -1 if system == "RAS" else 1
     points = [{"label": "malignant", "position": [sign * x, sign * y, z]} for x, y, z in POINTS_MM]
     points.append({"label": "F-3", "position": [0, 0, 0], "positionStatus": "undefined"})
@@ -117,11 +128,13 @@ def markups(system="LPS", **changes):
 
 
 def own_table(folder, uid):
+    """Write a table of points with a site's own headings, labels and title line."""
     lines = [f"n1;S1;{uid};12;-30;-140;primary lung  cancer\n", f"n2;S1;{uid};20,5;-18;-136;Lost\n"]
     return table(folder, f"Nodules, March\n\n{OWN_HEADINGS}{''.join(lines)}")
 
 
 def send_to_mark(project, images):
+    """Queue scans for marking, and return the outcome."""
     steps.confirm(project, job := steps.begin(project, "scans", images=images))
     return records.get(project, job).outcome
 

@@ -7,7 +7,6 @@ import random
 import re
 import subprocess
 import sys
-import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -26,7 +25,7 @@ from medssl.workflows.accounts import team
 from medssl.workflows.importing import steps
 from medssl.workflows.runs import reporting, training
 from support.discs import BATCH, class_of, make_project, write_batch
-from support.processes import free_port
+from support.processes import free_port, wait_until
 
 READER = "simulated reader"
 # Answers by the case on the screen, and reports each answer that the viewer shows as saved.
@@ -44,8 +43,10 @@ def check(folder: Path, confirmed: set[str]) -> None:
     with project.database.reading() as connection:
         if not project.database.is_postgres:
             assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
-        events, everyone = log.everything(connection), cases.up_to(connection, cases.last_number(connection))
-        states, every_run = queue.count_states(connection), runs.recent(connection, 1000)
+        events = log.everything(connection)
+        everyone = cases.up_to(connection, cases.last_number(connection))
+        states = queue.count_states(connection)
+        every_run = runs.recent(connection, 1000)
     labels = [event for event in events if event.action == "labelled"]
     times = Counter(event.case_id for event in labels)
     assert confirmed <= set(times), "A confirmed label is lost"
@@ -69,8 +70,12 @@ class KillTrial:
     """One project, its reader's tab, and the tally of what the kills met."""
 
     def __init__(self, scratch: Path, page: Page, database: str, seed: int) -> None:
-        self.project, self.page, self.rng = make_project(scratch, database), page, random.Random(seed)
-        self.incoming, self.port, self.n_batches = scratch / "incoming", free_port(), 1
+        self.project = make_project(scratch, database)
+        self.page = page
+        self.rng = random.Random(seed)
+        self.incoming = scratch / "incoming"
+        self.port = free_port()
+        self.n_batches = 1
         self.confirmed: set[str] = set()
         self.tally: Counter[str] = Counter()
         team.add(self.project, READER, "admin")
@@ -80,6 +85,7 @@ class KillTrial:
         page.on("dialog", lambda dialog: dialog.accept())
 
     def run(self, n_kills: int) -> Counter[str]:
+        """Make that many kills, let the project recover, and return the tally."""
         while (left := n_kills - self.tally["worker"] - self.tally["server"]) > 0:
             self.round(worker_first=left > 1 and (left == n_kills or self.rng.random() < 0.75))
         with self.serving():
@@ -96,6 +102,7 @@ class KillTrial:
         return self.tally
 
     def round(self, *, worker_first: bool) -> None:
+        """Start the server, get reading, an import and a run under way, and kill it."""
         if not self.imports("previewing", "previewed"):
             table, images = write_batch(self.incoming, self.n_batches)
             steps.begin(self.project, "cases", table=table, images=images)
@@ -125,6 +132,7 @@ class KillTrial:
         self.page.goto("about:blank")
 
     def kill(self, name: str, process: psutil.Process) -> None:
+        """Kill a process, note what it was doing, and check the project."""
         running = [run for run in training.workload(self.project).runs if run.status == "running"]
         self.tally[name] += 1
         self.tally["with a run unfinished"] += bool(running)
@@ -149,19 +157,20 @@ class KillTrial:
             server.communicate(timeout=20)
 
     def imports(self, *statuses: str) -> list[int]:
+        """Return the ids of the imports that have one of these statuses."""
         return [job.id for job in steps.own_jobs(self.project) if job.status in statuses]
 
     def keep_runs_coming(self) -> list[runs.Run]:
+        """Queue a run if fewer than two are under way, and return those that were."""
         if len(under_way := training.workload(self.project).runs) < 2:
             training.launch(self.project, RunSettings(steps=20, seed=self.rng.randrange(2**32)), like=self.first_run)
         return under_way
 
     def pause(self, longest_s: float) -> None:
+        """Wait for a random time, with runs queued."""
         self.keep_runs_coming()
         self.page.wait_for_timeout(1000 * self.rng.uniform(0, longest_s))
 
     def wait_for(self, condition: Callable[[], object]) -> None:
-        deadline = time.monotonic() + 120
-        while not condition():
-            assert time.monotonic() < deadline, "The project has not recovered"
-            self.page.wait_for_timeout(50)
+        """Wait for a condition, while the tab goes on reporting its answers."""
+        wait_until(condition, lambda seconds: self.page.wait_for_timeout(1000 * seconds))

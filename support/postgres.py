@@ -17,7 +17,7 @@ from support.processes import free_port
 
 
 def programs() -> Path | None:
-    """The folder of `pg_ctl`, which Debian keeps off the PATH."""
+    """Return the folder of `pg_ctl`, which Debian keeps off the PATH."""
     found = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
     return Path(found).parent if found else None
 
@@ -31,15 +31,17 @@ class Postgres:
     password: str = field(default_factory=lambda: secrets.token_hex(8))
 
     def new_database(self) -> str:
-        """Returns its address."""
+        """Create an empty database, and return its address."""
         name = f"project_{secrets.token_hex(4)}"
         self.administer(f"CREATE DATABASE {name} OWNER medssl")
         return f"postgresql://medssl:{self.password}@127.0.0.1:{self.port}/{name}"
 
     def drop_database(self, address: str) -> None:
+        """Drop a database, even if it is in use."""
         self.administer(f"DROP DATABASE {address.rpartition('/')[2]} WITH (FORCE)")
 
     def administer(self, statement: str) -> None:
+        """Run a statement as the superuser."""
         with psycopg.connect(
             f"postgresql://admin:{self.password}@127.0.0.1:{self.port}/postgres", autocommit=True
         ) as c:
@@ -50,6 +52,7 @@ class Postgres:
         self.run("pg_ctl", "--pgdata=data", "--log=log", "--wait", *arguments)
 
     def run(self, program: str, *arguments: str) -> None:
+        """Run one of PostgreSQL's programs in the server's folder."""
         if not (folder := programs()):
             raise FileNotFoundError("PostgreSQL is needed: apt-get install postgresql")
         account: dict[str, Any] = {"user": "nobody"} if _is_root() else {}
@@ -60,6 +63,7 @@ class Postgres:
 
 @contextmanager
 def running_postgres(*, durable: bool = True) -> Iterator[Postgres]:
+    """Run a new server. Unless `durable`, it does not wait for the disk."""
     with tempfile.TemporaryDirectory(prefix="medssl-postgres-") as folder:
         server = Postgres(Path(folder))
         (server.folder / "password").write_text(server.password)

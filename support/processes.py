@@ -42,8 +42,9 @@ def worker_of(server: psutil.Process) -> psutil.Process:
 
 @contextmanager
 def running(*arguments: object, project: Path) -> Iterator[tuple[psutil.Process, str]]:
-    """A server, and the first link that it prints."""
-    command, environment = [sys.executable, "-u", "-m", *map(str, arguments)], {"MEDSSL_PROJECT": str(project)}
+    """Run a Python module as a server, and yield it with the first link that it prints."""
+    command = [sys.executable, "-u", "-m", *map(str, arguments)]
+    environment = {"MEDSSL_PROJECT": str(project)}
     with subprocess.Popen(
         command, stdout=subprocess.PIPE, text=True, cwd=Path(__file__).parents[1], env=os.environ | environment
     ) as server:

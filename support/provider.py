@@ -2,10 +2,12 @@
 
 import sys
 
-SECRET, PASSWORD = "the client's secret", "a hospital password"
+SECRET = "the client's secret"
+PASSWORD = "a hospital password"
 
 
 def main(redirect_uri, *staff):
+    """Serve until the process is ended."""
     from canaille import create_app
     from canaille.app import models
     from werkzeug.serving import make_server

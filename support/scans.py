@@ -18,7 +18,8 @@ from sample_data.generate import write_series
 MARKER_MM = np.array([12.0, -30.0, -140.0])
 # The crop is asked for beside the marker, so that a flip cannot go unnoticed.
 POINT_MM = MARKER_MM + np.array([3.0, -2.0, 4.0])
-SIZE, SPACING = (44, 40), np.array([0.8, 0.9, 2.0])
+SIZE = (44, 40)
+SPACING = np.array([0.8, 0.9, 2.0])
 TO_RAS = np.diag([-1, -1, 1, 1])
 
 
@@ -34,19 +35,21 @@ def phantom(directions=None, spacing=SPACING, depths=range(-16, 17, 2), tilt=0.0
 
 
 def affine_of(positions, directions=None, spacing=SPACING):
+    """Return the affine of evenly spaced slices at these positions."""
     affine = np.eye(4)
     affine[:3] = np.column_stack([(np.eye(3) if directions is None else directions).T * spacing, positions[0]])
     return affine
 
 
 def found_marker(crop):
+    """Return the ball's centre of mass in a crop, in patient coordinates."""
     weights = crop.voxels[..., 0].clip(-1000) + 1000.0
     index = [np.average(axis, weights=weights) for axis in np.indices(weights.shape)][::-1]
     return (crop.affine @ [*index, 1])[:3]
 
 
 def cut(images, point=POINT_MM, kind=None, **cells):
-    """The crop of a table of one row, or the cause of its refusal as an error."""
+    """Return the crop of a table of one row, or raise the cause of its refusal."""
     cells = {"case_id": "a", **cells}
     if point is not None:
         cells |= {f"{axis}_mm": repr(float(value)) for axis, value in zip("xyz", point, strict=True)}
@@ -58,10 +61,12 @@ def cut(images, point=POINT_MM, kind=None, **cells):
 
 
 def cut_file(path, point=POINT_MM, **cells):
+    """Return the crop of one file."""
     return cut(path.parent, point, path=path.name, **cells)
 
 
 def write_axial(folder, depths=range(-16, 17, 2), tilt=0.0):
+    """Write the phantom as an axial DICOM series, and return its UID and its voxels."""
     voxels, positions = phantom(depths=depths, tilt=tilt)
     return write_series(folder, voxels, positions, SPACING), voxels
 
@@ -76,6 +81,7 @@ def write_noisy(folder, seed, patient_id, n_slices=40):
 
 
 def series_uid(folder):
+    """Return the UID of the series in a folder."""
     return pydicom.dcmread(next(folder.iterdir())).SeriesInstanceUID
 
 
@@ -91,10 +97,13 @@ def edit(folder, change=None, *, only="*", **tags):
 
 
 def recode(folder, syntax):
+    """Rewrite a series in another transfer syntax."""
     for path in folder.iterdir():
         image = pydicom.dcmread(path)
         if syntax in (uid.JPEGLosslessSV1, uid.ExplicitVRBigEndian):
-            reader, change, writer = gdcm.ImageReader(), gdcm.ImageChangeTransferSyntax(), gdcm.ImageWriter()
+            reader = gdcm.ImageReader()
+            change = gdcm.ImageChangeTransferSyntax()
+            writer = gdcm.ImageWriter()
             reader.SetFileName(str(path))
             assert reader.Read()
             change.SetTransferSyntax(gdcm.TransferSyntax(gdcm.TransferSyntax.GetTSType(syntax)))
@@ -123,7 +132,8 @@ def make_enhanced(folder):
         return item
 
     paths = sorted(folder.iterdir())
-    frames, image = [pydicom.dcmread(path) for path in paths], pydicom.dcmread(paths[0])
+    frames = [pydicom.dcmread(path) for path in paths]
+    image = pydicom.dcmread(paths[0])
     image.SOPClassUID = image.file_meta.MediaStorageSOPClassUID = uid.EnhancedCTImageStorage
     image.SharedFunctionalGroupsSequence = [
         group(
@@ -148,7 +158,9 @@ def make_enhanced(folder):
 
 
 def write_itk(path, voxels, affine, *, compress=False):
-    image, spacing = sitk.GetImageFromArray(voxels), np.linalg.norm(affine[:3, :3], axis=0)
+    """Write a volume in the format that its suffix names, with SimpleITK."""
+    image = sitk.GetImageFromArray(voxels)
+    spacing = np.linalg.norm(affine[:3, :3], axis=0)
     image.SetSpacing(spacing.tolist())
     image.SetOrigin(affine[:3, 3].tolist())
     image.SetDirection((affine[:3, :3] / spacing).ravel().tolist())
@@ -161,7 +173,8 @@ def write_nifti(path, voxels, *, sform=None, qform=None, version=nibabel.Nifti1H
     header = version(endianness=">" if voxels.dtype.byteorder == ">" else "<")
     header.set_data_shape(voxels.shape[::-1])
     header.set_data_dtype(voxels.dtype)
-    header["pixdim"][1:4], header["vox_offset"] = SPACING, header.single_vox_offset
+    header["pixdim"][1:4] = SPACING
+    header["vox_offset"] = header.single_vox_offset
     if qform is not None:
         header.set_qform(TO_RAS @ qform, 1)
     if sform is not None:
@@ -173,8 +186,10 @@ def write_nifti(path, voxels, *, sform=None, qform=None, version=nibabel.Nifti1H
 
 
 def is_right(crop):
+    """Say whether a crop holds exactly the phantom's voxels."""
     return np.array_equal(crop.voxels[..., 0], phantom()[0])
 
 
 def set_pixels(image, values):
+    """Replace a DICOM image's stored values."""
     image.PixelData = values.astype("<i2" if image.PixelRepresentation else "<u2").tobytes()

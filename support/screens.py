@@ -23,11 +23,13 @@ def go(page, name):
 
 
 def open_page(page, server, name):
+    """Sign in, and go straight to a page."""
     page.goto(server.link)
     page.goto(f"{server.url}/{name}")
 
 
 def case_shown(page):
+    """Return the id of the case in the viewer, once there is one."""
     expect(page.locator(".case-id")).not_to_be_empty()
     return page.locator(".case-id").text_content()
 
@@ -67,6 +69,7 @@ def click_case(page, row):
 
 
 def wait_until_idle(page):
+    """Wait until the page's script has ended."""
     expect(page.get_by_test_id("stApp")).to_have_attribute("data-test-script-state", "notRunning")
 
 
@@ -90,11 +93,13 @@ class Line:
         tab.route_web_socket("**/_stcore/stream", self._connect)
 
     def cut(self):
+        """Take the tab offline, and close its socket."""
         self._tab.context.set_offline(True)
         for end in self._ends:
             end.close()
 
     def mend(self):
+        """Put the tab back online."""
         self.loses_everything = False
         self._tab.context.set_offline(False)
 

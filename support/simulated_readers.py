@@ -29,12 +29,17 @@ ANSWERS = ("benign", "malignant", "not a nodule")
 
 
 class NoNetworks:
+    """A stand-in for an ensemble, where nothing was trained."""
+
     def to_arrays(self):
+        """Return nothing to save."""
         return {}, {}
 
 
 @dataclass
 class Simulated:
+    """A project, with each case's true class and simulated logits."""
+
     project: Project
     rng: np.random.Generator
     truth: np.ndarray = field(default_factory=lambda: np.empty(0, int))
@@ -42,10 +47,13 @@ class Simulated:
 
     @classmethod
     def create(cls, folder, seed=0):
+        """Start an empty project of two classes."""
         return cls(Project.create(folder / "simulated", ANSWERS[:2], double_read=0), np.random.default_rng(seed))
 
     def add(self, n_cases, shares, kept=lambda _: {}):
-        first, truth = len(self.truth), self.rng.choice(len(shares), n_cases, p=shares)
+        """Import cases with these prevalences. `kept` gives the n-th case's metadata."""
+        first = len(self.truth)
+        truth = self.rng.choice(len(shares), n_cases, p=shares)
         self.truth = np.r_[self.truth, truth]
         self.logits = np.r_[self.logits, self.rng.normal(size=(n_cases, 3)) + 1.6 * np.eye(3)[truth]]
         crop = Crop.plain(np.zeros((1, 4, 4, 1), np.uint8))
@@ -59,7 +67,8 @@ class Simulated:
 
     def read(self, reader, n_shown, chances=(1, 1, 1)):
         """Answer each class with its chance, and skip otherwise. Returns the showings."""
-        desk, shown = reading.ReaderSession(reader, "tab"), []
+        desk = reading.ReaderSession(reader, "tab")
+        shown = []
         showing = reading.begin(self.project, desk).showing
         while showing and len(shown) < n_shown:
             shown.append(showing)
@@ -91,7 +100,8 @@ class Simulated:
 
     def publish(self, **options):
         """Everything that a run does but train."""
-        project, settings = self.project, RunSettings(**options)
+        project = self.project
+        settings = RunSettings(**options)
         material = TrainingData.gather(project, training.begin_here(project, settings))
         pool = material.snapshot.pool
         logits = self.logits[material.snapshot.numbers - 1, : pool.n_classes]
@@ -124,7 +134,9 @@ class Simulated:
 
     @property
     def share(self):
+        """Return the true prevalence of malignancy among the real cases."""
         return (self.truth == 1).sum() / (self.truth < 2).sum()
 
     def holds_the_truth(self, report):
+        """Say whether the report's interval holds that prevalence."""
         return report.prevalence["malignant"].low <= self.share <= report.prevalence["malignant"].high

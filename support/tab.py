@@ -12,7 +12,8 @@ from websockets.sync.client import connect
 from websockets.typing import Subprotocol
 
 # As in the viewer's outbox.
-RESEND_S, MAX_RESEND_S = 0.4, 3.2
+RESEND_S = 0.4
+MAX_RESEND_S = 3.2
 PATIENCE_S = 60
 
 
@@ -45,14 +46,16 @@ class Tab:
             max_size=None,
             open_timeout=PATIENCE_S,
         )
-        self.session, self.page, self._component, self._fragment = "", "", "", ""
+        self.session = self.page = self._component = self._fragment = ""
         self.pages: dict[str, str] = {}
         self.elements: list[Any] = []
         self.viewer: dict[str, Any] = {}
 
     def open(self, name: str = "", *, page_hash: str = "") -> "Tab":
+        """Run a page, by its name or its hash, to its end."""
         message = BackMsg()
-        message.rerun_script.page_name, message.rerun_script.page_script_hash = name, page_hash
+        message.rerun_script.page_name = name
+        message.rerun_script.page_script_hash = page_hash
         self.socket.send(message.SerializeToString())
         while self._read(PATIENCE_S).WhichOneof("type") != "script_finished":
             pass
@@ -60,10 +63,12 @@ class Tab:
 
     def answer(self, label: str) -> str:
         """Label the case on show, resending until the server confirms it. Returns the case's id."""
-        shown, deadline = self.viewer["showing"], time.monotonic() + PATIENCE_S
+        shown = self.viewer["showing"]
+        deadline = time.monotonic() + PATIENCE_S
         answer = {"kind": "answer", "operation": shown["id"], "case": shown["case"], "label": label, "seconds": 5}
         message = BackMsg()
-        message.rerun_script.page_script_hash, message.rerun_script.fragment_id = self.page, self._fragment
+        message.rerun_script.page_script_hash = self.page
+        message.rerun_script.fragment_id = self._fragment
         message.rerun_script.widget_states.widgets.add(
             id=f"$$STREAMLIT_INTERNAL_KEY_{self._component}__events",
             json_trigger_value=json.dumps([{"event": "message", "value": answer}]),
@@ -84,7 +89,8 @@ class Tab:
         message = ForwardMsg.FromString(self.socket.recv(timeout_s, decode=False))
         match message.WhichOneof("type"):
             case "new_session":
-                self.session, self.elements = message.new_session.initialize.session_id, []
+                self.session = message.new_session.initialize.session_id
+                self.elements = []
             case "navigation":
                 self.pages = {page.page_name: page.page_script_hash for page in message.navigation.app_pages}
                 self.page = message.navigation.page_script_hash
@@ -93,5 +99,6 @@ class Tab:
                 if element.bidi_component.component_name == "medssl_viewer":
                     data = element.bidi_component.bytes
                     self.viewer = json.loads(data[4 : 4 + int.from_bytes(data[:4], "little")])
-                    self._component, self._fragment = element.bidi_component.id, message.delta.fragment_id
+                    self._component = element.bidi_component.id
+                    self._fragment = message.delta.fragment_id
         return message

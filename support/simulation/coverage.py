@@ -55,12 +55,14 @@ def _outcomes(sample: SimulatedPool, *, with_quality: bool) -> dict[str, float]:
 
 def measure_story(story: Story, n_simulations: int, seed: int = 0) -> dict[str, float]:
     """Of the figure that leads, and the error of the images' own estimate and the plain share of the labels."""
-    rng, rows = np.random.default_rng(seed), list[dict[str, float]]()
+    rng = np.random.default_rng(seed)
+    rows = list[dict[str, float]]()
     while len(rows) < n_simulations:
         reading = story(rng)
         if reading.pool.counts.min() < MIN_LABELS_PER_CLASS:
             continue
-        found, share = reading.findings(), reading.shares()[1]
+        found = reading.findings()
+        share = reading.shares()[1]
         low, high = found.primary.prevalence_interval[1]
         rows.append(
             {

@@ -40,14 +40,17 @@ class Reading:
 
     @property
     def pool(self) -> Pool:
+        """Return the pool as it is labelled now."""
         labels = np.where(self.open, UNLABELLED, self.truth)
         return replace(Pool.of(labels, self.patients, self.logits.shape[1]), has_extra_class=self.has_extra_class)
 
     @property
     def design(self) -> Design:
+        """Return what the log knows of how the labels came about."""
         return self.history.design(self.samples)
 
     def tick(self) -> float:
+        """Advance the clock, and return it."""
         self.clock += 1
         return self.clock
 
@@ -56,6 +59,7 @@ class Reading:
         self.history.labelled_at[self.open & (self.rng.random(len(self.truth)) < chances)] = self.tick()
 
     def read_queue(self, n_shown: int, answer_chances: NDArray | float = 1.0) -> None:
+        """Show the next cases of the queue, and answer each with its chance."""
         waiting = np.flatnonzero(self.open & np.isinf(self.history.decided_at))
         shown = waiting[np.argsort(self.history.places[waiting])[:n_shown]]
         self.history.queued_at[shown] = self.history.decided_at[shown] = self.tick()
@@ -63,6 +67,7 @@ class Reading:
         self.history.labelled_at[shown[answered[shown]]] = self.tick()
 
     def start_round(self, kind: rounds.Kind, n_reads: int, findings: Findings) -> NDArray:
+        """Draw a round, and return its cases in order."""
         predictions = findings.if_unlabelled()
         chances = rounds.draw_chances(kind, predictions, self.open, n_reads)
         order = rounds.draw(chances, predictions, self.open, self.rng)
@@ -71,17 +76,22 @@ class Reading:
         return order
 
     def answer(self, draws: NDArray) -> None:
+        """Label those of a round's cases that are still open."""
         draws = draws[self.open[draws]]
-        self.history.labelled_at[draws], self.history.from_round[draws] = self.tick(), True
+        self.history.labelled_at[draws] = self.tick()
+        self.history.from_round[draws] = True
 
     def findings(self) -> Findings:
+        """Return what a run would find now."""
         return weigh_evidence(self.logits, self.pool, self.covariates, design=self.design)
 
     def shares(self) -> NDArray:
+        """Return the true prevalences of the real classes."""
         return self.pool.among_real(np.bincount(self.truth, minlength=self.logits.shape[1]))
 
 
 def unread(world: World, rng: np.random.Generator) -> Reading:
+    """Return a simulated pool with no labels."""
     sample = simulate(world, rng)
     return Reading(sample.logits, sample.truth, sample.patients, Covariates.of(sample.features), rng)
 
@@ -105,7 +115,8 @@ def queued(
     """The random queue. With `after_import`, that many are read after a second import with far more malignancy."""
     has_junk = len(answers) == 3
     reading = unread(World(shares=(0.55, 0.25, 0.2), phi=(1, 1, 1)) if has_junk else World(), rng)
-    reading.has_extra_class, chances = has_junk, np.array(answers)[reading.truth]
+    reading.has_extra_class = has_junk
+    chances = np.array(answers)[reading.truth]
     later = (rng.random(len(chances)) < np.where(reading.truth == 1, 0.7, 0.25)) & (after_import is not None)
     reading.history.imported_at[later] = np.inf
     reading.read_queue(n_shown, chances)
@@ -115,6 +126,7 @@ def queued(
 
 
 def imported_then_queued(rng: np.random.Generator) -> Reading:
+    """Return a pool with a few labels that favour malignancy, and then 100 from the queue."""
     reading = unread(World(), rng)
     reading.import_labels(np.array([0.03, 0.15])[reading.truth])
     reading.read_queue(100)

@@ -91,12 +91,14 @@ class SimulatedPool:
     chances: NDArray
 
     def estimate(self) -> Mechanism:
+        """Return the mechanism that medssl finds in this pool."""
         return estimate_mechanism(self.logits, self.y, self.patients, features=self.features)
 
 
 def simulate(world: World, rng: np.random.Generator) -> SimulatedPool:
     """One pool with enough labels to train on. A patient's cases are alike in class, looks and labelling."""
-    n, k = world.n_cases, len(world.shares)
+    n = world.n_cases
+    k = len(world.shares)
     patients = np.arange(n) // world.cases_per_patient
 
     def normal(columns: int, *, shared: float) -> NDArray:

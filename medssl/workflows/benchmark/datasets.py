@@ -17,7 +17,7 @@ from medssl.workflows.sources.source import Source
 
 @dataclass(frozen=True)
 class Dataset:
-    """Each array has a row for every case. `test` marks a split that came with the data, if one did."""
+    """A fully labelled set, with a row for every case in each array. `test` marks a split that came with it."""
 
     images: NDArray
     case_ids: NDArray
@@ -27,15 +27,17 @@ class Dataset:
 
     @property
     def hounsfield(self) -> bool:
+        """Say whether the images are CT."""
         return bool(self.images.dtype == np.int16)
 
 
 def load_dataset(source: Path, *, images: Path | None = None, truth: Path | None = None) -> Dataset:
-    """A folder stands for its `cases.csv`, with its `images.npz` and `truth.csv` where it has them."""
+    """Read a set. A folder means its `cases.csv`, with its `images.npz` and `truth.csv` where it has them."""
     if source.suffix.lower() == ".npz":
         return _medmnist(source)
     if source.is_dir():
-        images, truth = images or _file_in(source, "images.npz"), truth or _file_in(source, "truth.csv")
+        images = images or _file_in(source, "images.npz")
+        truth = truth or _file_in(source, "truth.csv")
         source = source / "cases.csv"
     table = read_table(source)
     answers = read_table(truth) if truth else table
@@ -44,7 +46,8 @@ def load_dataset(source: Path, *, images: Path | None = None, truth: Path | None
     for row in table.rows:
         if not labels.get(row.text("case_id")):
             raise row.error("this case has no label, and a benchmark needs them all")
-    cases, patients = Source(table, source.parent, images, None), []
+    cases = Source(table, source.parent, images, None)
+    patients = []
 
     def crops() -> Iterator[Crop]:
         for row, found in cases:
@@ -55,9 +58,8 @@ def load_dataset(source: Path, *, images: Path | None = None, truth: Path | None
     if cases.left_out:
         raise MedsslError(f"Line {cases.left_out[0].line} of the table: {cases.left_out[0].cause}.")
     case_ids = [row.text("case_id") for row in table.rows]
-    return Dataset(
-        grids, np.array(case_ids), np.char.lower([str(labels[each]) for each in case_ids]), np.array(patients)
-    )
+    classes = np.char.lower([str(labels[each]) for each in case_ids])
+    return Dataset(grids, np.array(case_ids), classes, np.array(patients))
 
 
 def _file_in(folder: Path, name: str) -> Path | None:
@@ -65,7 +67,7 @@ def _file_in(folder: Path, name: str) -> Path | None:
 
 
 def _medmnist(path: Path) -> Dataset:
-    """Its training split is the pool, and its test split the test. No method here needs the validation split."""
+    """Read a MedMNIST file. Its training split is the pool, and no method here needs the validation split."""
     if not path.is_file():
         raise MedsslError(f"There is no file '{path.name}' at the path given.")
     content = arrays.load_arrays(path)

@@ -12,24 +12,32 @@ from medssl.errors import MedsslError
 from medssl.tables import KEY, column_name, read_table, to_number
 from medssl.workflows.benchmark.datasets import Dataset
 
-LABELLED, HIDDEN, TEST, UNUSED = "L", "U", "T", ""
+LABELLED = "L"
+HIDDEN = "U"
+TEST = "T"
+UNUSED = ""
 TEST_FRACTION = 0.3
 DEFAULT_N_DRAWS = 3
 # The chances of a label for benign and for malignant cases.
 NODULE_SCENARIOS = {"favour_malignant": (0.10, 0.50), "favour_benign": (0.30, 0.06), "few_labels": (0.03, 0.15)}
-AT_RANDOM, RAREST, COMMONEST = 0.23, 0.50, 0.01
+AT_RANDOM_CHANCE = 0.23
+# In `favour_rare`, the chances of a label for the commonest and for the rarest class.
+FAVOUR_RARE_CHANCES = (0.01, 0.50)
 
 
 @dataclass(frozen=True)
 class Draw:
+    """One labelling of a set. `roles` holds LABELLED, HIDDEN, TEST or UNUSED for every case."""
+
     scenario: str
     number: int
     roles: NDArray
 
 
 def read_draws(paths: Sequence[Path], data: Dataset, scenarios: Sequence[str], n_draws: int | None) -> list[Draw]:
-    """Columns named `scenario.number` hold L, U or T. A case that a table leaves out is not used."""
-    draws, seen = [], Counter[str]()
+    """Read draws from columns named `scenario.number`, which hold L, U or T. A case with no row is not used."""
+    draws = []
+    seen = Counter[str]()
     for path in paths:
         for column, roles in _roles(path, data).items():
             scenario = column.rpartition(".")[0] or column
@@ -57,7 +65,7 @@ def _roles(path: Path, data: Dataset) -> dict[str, NDArray]:
 
 
 def make_draws(data: Dataset, scenarios: Sequence[str], n_draws: int | None, seed: int) -> list[Draw]:
-    """Simulated labelling. Draw i of every scenario has the same test patients."""
+    """Simulate the labelling of each scenario. Draw i of every scenario has the same test patients."""
     patients = np.unique(data.patients, return_inverse=True)[1]
     draws = []
     for scenario in scenarios or ["favour_rare"]:
@@ -68,19 +76,18 @@ def make_draws(data: Dataset, scenarios: Sequence[str], n_draws: int | None, see
             held_out = rng.permutation(patients.max() + 1) < TEST_FRACTION * (patients.max() + 1)
             test = held_out[patients] if data.test is None else data.test
             kept = rng.random(len(chance)) < chance
-            draws.append(
-                Draw(scenario, number, np.select([np.isnan(chance), test, kept], [UNUSED, TEST, LABELLED], HIDDEN))
-            )
+            roles = np.select([np.isnan(chance), test, kept], [UNUSED, TEST, LABELLED], HIDDEN)
+            draws.append(Draw(scenario, number, roles))
     return draws
 
 
 def _chances(scenario: str, labels: NDArray) -> dict[str, float]:
-    """Each class's chance of a label. Classes that it does not name are left out of the benchmark."""
+    """Return each class's chance of a label. Classes that the scenario does not name are left out."""
     classes = [str(name) for name, _ in Counter(labels).most_common()]
     if scenario == "at_random":
-        return dict.fromkeys(classes, AT_RANDOM)
+        return dict.fromkeys(classes, AT_RANDOM_CHANCE)
     if scenario == "favour_rare":
-        return dict(zip(classes, np.geomspace(COMMONEST, RAREST, len(classes)).tolist(), strict=True))
+        return dict(zip(classes, np.geomspace(*FAVOUR_RARE_CHANCES, len(classes)).tolist(), strict=True))
     if scenario in NODULE_SCENARIOS:
         # noduleMNIST numbers its two classes.
         pair = ("0", "1") if set(classes) == {"0", "1"} else ("benign", "malignant")

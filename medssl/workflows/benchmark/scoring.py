@@ -2,13 +2,14 @@
 
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy.special import softmax
+from scipy.stats import sem
 
 from medssl.errors import MedsslError
 from medssl.learning.crossfit import Fit, cross_fit
@@ -33,8 +34,8 @@ class Score:
     """One method on one draw. The `raw` figures are the method's own networks, with no refit or blend.
 
     Attributes:
-        share_error: Half the summed absolute error of the pool's class shares, for the figure shown first.
-        covered: The fraction of the classes whose interval holds the true share.
+        share_error: Half the summed absolute error of the pool's prevalences, for the primary estimate.
+        covered: The fraction of the classes whose interval holds the true prevalence.
         width: Of those intervals, on average.
         auc_covered: Whether the interval of the out-of-fold AUC holds its true value in the pool.
         extrapolated: The fraction of the pool that is marked so.
@@ -73,7 +74,10 @@ class Skipped:
 def run_benchmark(
     data: Dataset, draws: Sequence[Draw], methods: Sequence[str], base: RunSettings
 ) -> Iterator[Score | Skipped]:
-    """A method is `default`, `all`, or choices joined by `+`, such as `ssl+entropy` or `ipw+mle+cnn`."""
+    """Score each method on each draw.
+
+    A method is `default`, `all`, or choices joined by `+`, such as `ssl+entropy` or `ipw+mle+cnn`.
+    """
     names = [each for name in methods or ["default"] for each in (EVERY_METHOD if name == "all" else [name])]
     choices = {name: _choices(name) for name in names}
     for draw in draws:
@@ -90,31 +94,41 @@ def run_benchmark(
                 raise MedsslError(f"{name}, on draw {draw.number} of {draw.scenario}: {error}") from error
 
 
+def _mean_and_error(values: list[float]) -> str:
+    return f"{np.mean(values):.3f}" + (f" ± {sem(values):.3f}" if len(values) > 1 else "")
+
+
+def _rejections(p_values: list[float]) -> str:
+    return f"{sum(p < SIGNIFICANCE for p in p_values)} of {len(p_values)}"
+
+
+# Under each heading: the field of `Score`, and how its values over the draws are shown.
+COLUMNS: dict[str, tuple[str, Callable[[list[float]], str]]] = {
+    "AUC": ("auc", _mean_and_error),
+    "Accuracy": ("accuracy", _mean_and_error),
+    "Log-loss": ("log_loss", _mean_and_error),
+    "Share error": ("share_error", _mean_and_error),
+    "Raw log-loss": ("raw_log_loss", _mean_and_error),
+    "Raw share error": ("raw_share_error", _mean_and_error),
+    "Covered": ("covered", lambda values: f"{np.mean(values):.0%}"),
+    "Width": ("width", lambda values: f"{np.mean(values):.3f}"),
+    "AUC covered": ("auc_covered", lambda values: f"{np.mean(values):.0%}"),
+    "Informative": ("informative_p", _rejections),
+    "Not self-masked": ("self_masked_p", _rejections),
+}
+
+
 def tabulate(scores: Sequence[Score], skipped: Sequence[Skipped] = ()) -> str:
-    """A Markdown table of means over the draws, each ± its standard error."""
+    """Return a Markdown table of means over the draws, each ± its standard error."""
     if not scores:
         raise MedsslError("No draw has enough labels to train on. Raise the chances of a label, or draw more.")
     groups: dict[tuple[str, str], list[Score]] = defaultdict(list)
     for score in scores:
         groups[score.scenario, score.method].append(score)
-    figures = ("auc", "accuracy", "log_loss", "share_error", "raw_log_loss", "raw_share_error")
-    rows = [
-        [
-            *("Scenario", "Method", "Draws", "AUC", "Accuracy", "Log-loss", "Share error", "Raw log-loss"),
-            *("Raw share error", "Covered", "Width", "AUC covered", "Informative", "Not self-masked"),
-        ]
-    ]
+    rows = [["Scenario", "Method", "Draws", *COLUMNS]]
     for key, group in groups.items():
-        cells = [*key, str(len(group))]
-        for values in ([getattr(score, name) for score in group] for name in figures):
-            error = f" ± {np.std(values, ddof=1) / len(values) ** 0.5:.3f}" if len(values) > 1 else ""
-            cells.append(f"{np.mean(values):.3f}{error}")
-        cells.append(f"{np.mean([score.covered for score in group]):.0%}")
-        cells.append(f"{np.mean([score.width for score in group]):.3f}")
-        cells.append(f"{np.mean([score.auc_covered for score in group]):.0%}")
-        for test in ("informative_p", "self_masked_p"):
-            cells.append(f"{sum(getattr(score, test) < SIGNIFICANCE for score in group)} of {len(group)}")
-        rows.append(cells)
+        cells = [summarise([getattr(score, name) for score in group]) for name, summarise in COLUMNS.values()]
+        rows.append([*key, str(len(group)), *cells])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
@@ -149,9 +163,11 @@ class Trial:
 
     @classmethod
     def of(cls, data: Dataset, draw: Draw) -> "Trial":
+        """Split the data as the draw says, and refuse a test that lacks a class."""
         classes = np.unique(data.labels[draw.roles != UNUSED])
         truth = np.searchsorted(classes, data.labels)
-        in_pool, in_test = np.isin(draw.roles, (LABELLED, HIDDEN)), draw.roles == TEST
+        in_pool = np.isin(draw.roles, (LABELLED, HIDDEN))
+        in_test = draw.roles == TEST
         if len(np.unique(truth[in_test])) < max(len(classes), 2):
             raise MedsslError(
                 f"The test cases of draw {draw.number} of {draw.scenario} must include every class, and at least two."
@@ -161,13 +177,14 @@ class Trial:
         return cls(data, draw, classes.tolist(), truth, in_pool, in_test, pool)
 
     @property
-    def shares(self) -> NDArray:
+    def prevalence(self) -> NDArray:
+        """Return each class's true prevalence in the pool."""
         return np.bincount(self.truth[self.in_pool], minlength=len(self.classes)) / self.pool.n_cases
 
     def fit(self, chosen: dict, base: RunSettings) -> tuple[Fit, float]:
         """Train one method, and return its fit and the seconds that it took."""
-        # `rates` is told the pool's true shares, which makes it the ceiling for the other estimators.
-        rates = Rates(tuple(self.shares), tuple(self.shares)) if chosen.get("phi") == "rates" else None
+        # `rates` is told the pool's true prevalences, which makes it the ceiling for the other estimators.
+        rates = Rates.exactly(self.prevalence) if chosen.get("phi") == "rates" else None
         settings = replace(base, rates=rates, **chosen)
         images = self.data.images[self.in_pool]
         started = time.perf_counter()
@@ -179,20 +196,22 @@ class Trial:
         figures = metrics.scores(probabilities, np.eye(len(self.classes))[None, self.truth[rows]])
         return {name: float(values[0]) for name, values in figures.items()}
 
-    def share_error(self, shares: NDArray) -> float:
-        return float(np.abs(shares - self.shares).sum() / 2)
+    def share_error(self, prevalence: NDArray) -> float:
+        """Return half the summed absolute error of these prevalences."""
+        return float(np.abs(prevalence - self.prevalence).sum() / 2)
 
     def score(self, method: str, fit: Fit, seconds: float) -> Score:
+        """Judge a method's fit against the truth."""
         findings = fit.findings
-        lead = findings.primary
+        primary = findings.primary
         test = torch.from_numpy(self.data.images[self.in_test])
         logits = fit.published.ensemble.logits(test)
-        final = self.quality_of(lead.calibration.probabilities(logits), self.in_test)
+        final = self.quality_of(primary.calibration.probabilities(logits), self.in_test)
         uncorrected = self.quality_of(findings.uncorrected.probabilities(logits), self.in_test)
         raw = self.quality_of(softmax(fit.trained.ensemble.logits(test), axis=1), self.in_test)
-        out_of_fold = lead.calibration.probabilities(fit.published.logits)
-        shown_auc = metrics.Evaluation(findings.completion, lead.prevalence_interval).quality(out_of_fold)["auc"]
-        low, high = lead.prevalence_interval.T
+        out_of_fold = primary.calibration.probabilities(fit.published.logits)
+        shown_auc = metrics.Evaluation(findings.completion, primary.prevalence_interval).quality(out_of_fold)["auc"]
+        low, high = primary.prevalence_interval.T
         return Score(
             self.draw.scenario,
             self.draw.number,
@@ -200,10 +219,10 @@ class Trial:
             auc=final["auc"],
             accuracy=final["accuracy"],
             log_loss=final["log_loss"],
-            share_error=self.share_error(lead.prevalence),
+            share_error=self.share_error(primary.prevalence),
             raw_log_loss=raw["log_loss"],
             raw_share_error=self.share_error(softmax(fit.trained.logits, axis=1).mean(axis=0)),
-            covered=float(np.mean((low - 1e-9 <= self.shares) & (self.shares <= high + 1e-9))),
+            covered=float(np.mean((low - 1e-9 <= self.prevalence) & (self.prevalence <= high + 1e-9))),
             informative_p=findings.mechanism.informative_p,
             self_masked_p=findings.mechanism.self_masked_p,
             seconds=round(seconds, 2),
