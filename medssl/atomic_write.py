@@ -54,6 +54,7 @@ def _open_nameless(folder: Path) -> int | None:
 
 
 def write_whole(path: Path, content: bytes) -> None:
+    """Write `content` as a `whole_file`."""
     with whole_file(path) as file:
         file.write(content)
 

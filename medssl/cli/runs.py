@@ -74,7 +74,7 @@ def report(
     run: Annotated[int | None, Option(min=1, max=10**9, help="A finished run. By default, the published one.")] = None,
 ) -> None:
     """Print the published result, or write it as a report."""
-    from medssl.report import sentences as verdicts
+    from medssl.report import sentences
     from medssl.workflows.runs import reporting
 
     project = open_project(folder)
@@ -88,7 +88,7 @@ def report(
         write_report(project, result, html)
         say(f"Wrote the report of run {result.run.id} to '{html}'.")
     if json or not html:
-        print(result.report.model_dump_json(indent=2) if json else verdicts.summary(result.report))
+        print(result.report.model_dump_json(indent=2) if json else sentences.summary(result.report))
 
 
 def start_round(
@@ -105,9 +105,9 @@ def start_round(
     if close and (going := rounds.current(project)):
         rounds.close(project, going.round.id)
         print(f"Closed round {going.round.id}. Its answers count from the next run.")
-    going = (
-        rounds.current(project) if reads is None else rounds.start(project, "learning" if learning else "audit", reads)
-    )
+    if reads is not None:
+        rounds.start(project, "learning" if learning else "audit", reads)
+    going = rounds.current(project)
     print(rounds.describe(going) if going else "No round is open. Start one with --reads N.")
     if out:
         print(f"Wrote its {rounds.write_cases(project, out):,} cases to '{out}'.")
@@ -168,9 +168,11 @@ def benchmark(
     settings = RunSettings(steps=steps, seed=seed, device=device)
     if out:
         check_writable(out, source, truth, *draws or ())
-    data, scenarios = load_dataset(source, images=images, truth=truth), scenario or []
+    data = load_dataset(source, images=images, truth=truth)
+    scenarios = scenario or []
     chosen = read_draws(draws, data, scenarios, n_draws) if draws else make_draws(data, scenarios, n_draws, seed)
-    scores, skipped = [], []
+    scores = []
+    skipped = []
     for score in run_benchmark(data, chosen, method or [], settings):
         if isinstance(score, Skipped):
             say(f"{score.scenario}, draw {score.draw} is left out. {score.cause}")
@@ -185,8 +187,8 @@ def benchmark(
 
 
 def train_here(project: "Project", settings: "RunSettings") -> None:
-    from medssl.report import prevalence
-    from medssl.report import sentences as verdicts
+    """Train a run in this process, and print its summary."""
+    from medssl.report import prevalence, sentences
     from medssl.workflows.runs import reporting, training
 
     run = training.begin_here(project, settings)
@@ -194,4 +196,4 @@ def train_here(project: "Project", settings: "RunSettings") -> None:
     from medssl.workflows.runs.runner import execute
 
     execute(project, run.id, lambda found: say(f"Provisional: {prevalence.headline(found)}"))
-    print(verdicts.summary(reporting.result_of(project, reporting.finished_run(project, run.id)).report))
+    print(sentences.summary(reporting.result_of(project, reporting.finished_run(project, run.id)).report))

@@ -49,7 +49,7 @@ def remove_case(
     case_id: Annotated[str, Argument(metavar="CASE_ID", help="As the app and the exports show it.")],
     yes: Annotated[bool, Option("--yes", help="Do not ask before erasing.")] = False,
 ) -> None:
-    """Erase one case, such as a duplicate. Its patient's other cases stay, and nothing is barred."""
+    """Erase one case, such as a duplicate. Its patient's other cases stay, and it can be imported again."""
     from medssl.workflows.cases import removal
 
     project = open_project(folder)

@@ -1,4 +1,4 @@
-"""Keeps a worker process running beside the app."""
+"""Keeps a worker process running beside the app. DBOS runs inside a process, and starts none."""
 
 import subprocess
 import sys
@@ -8,14 +8,16 @@ from contextlib import contextmanager, suppress
 
 from medssl.store.project import Project
 
-RESTART_PAUSE_S, PAUSE_AFTER_ERROR_S, STOP_WAIT_S = 0.5, 10.0, 5.0
+RESTART_PAUSE_S = 0.5
+PAUSE_AFTER_ERROR_S = 10.0
+STOP_WAIT_S = 5.0
 # The worker takes a whole core to load torch, so the first page goes ahead of it.
 HEAD_START_S = 1.5
 
 
 @contextmanager
 def running_worker(project: Project) -> Iterator[None]:
-    """A worker that is started again if it dies, and that ends with the block."""
+    """Keep a worker running until the block ends, starting it again if it dies."""
     # -P keeps the current folder off the worker's import path.
     command = [sys.executable, "-P", "-m", "medssl", "worker", str(project.folder), "--attached"]
     stopping = threading.Event()

@@ -22,7 +22,7 @@ _RUNS = sa.select(runs, Clock().label("read_at"))
 
 @dataclass(frozen=True)
 class Run:
-    """A row of `runs`, as it was at `read_at`. `result` names the folder of its newest published result."""
+    """This is a run as it was at `read_at`. `result` names the folder of its newest published result."""
 
     id: int
     status: Status
@@ -40,61 +40,65 @@ class Run:
 
     @property
     def silent(self) -> bool:
+        """Return whether it is running but has written nothing for SILENCE_LIMIT."""
         return self.status == "running" and self.read_at - self.alive_at > SILENCE_LIMIT
 
     @property
     def abandoned(self) -> bool:
-        """Its `medssl train` died without a word. A worker's run waits for the next worker instead."""
+        """Return whether its `medssl train` died without a word. A worker's run waits for the next worker instead."""
         return self.silent and not self.worker
 
     @property
     def active(self) -> bool:
+        """Return whether it is waiting or running."""
         return self.status in ACTIVE and not self.abandoned
 
 
 def create(connection: sa.Connection, settings: dict[str, Any], status: Status, last_case: int, last_event: int) -> Run:
+    """Record a new run on the snapshot that ends at this case and this event."""
     values = {"settings": settings, "status": status, "last_case": last_case, "last_event": last_event}
     insert = runs.insert().values(**values, created_at=Clock(), alive_at=Clock(), progress={})
     return get(connection, connection.execute(insert.returning(runs.c.id)).scalar_one())
 
 
 def get(connection: sa.Connection, run_id: int) -> Run:
+    """Return a run, which must exist."""
     return Run(**connection.execute(_RUNS.where(runs.c.id == run_id)).one()._asdict())
 
 
 def newest(connection: sa.Connection, *statuses: Status) -> Run | None:
-    """The last run to be started, among those with one of `statuses` if any are given."""
+    """Return the last run to be started, among those with one of `statuses` if any are given."""
     query = _RUNS.where(runs.c.status.in_(statuses)) if statuses else _RUNS
     return next(iter(_all(connection, query.order_by(runs.c.id.desc()).limit(1))), None)
 
 
 def recent(connection: sa.Connection, limit: int) -> list[Run]:
-    """Newest first."""
+    """Return the latest runs, newest first."""
     return _all(connection, _RUNS.order_by(runs.c.id.desc()).limit(limit))
 
 
 def under_way(connection: sa.Connection) -> list[Run]:
-    """Waiting or running, oldest first."""
+    """Return the runs that are waiting or running, oldest first."""
     return [run for run in _all(connection, _RUNS.where(runs.c.status.in_(ACTIVE)).order_by(runs.c.id)) if run.active]
 
 
 def update_if_active(connection: sa.Connection, run_id: int, **values: Any) -> bool:
-    """Change a run that has not ended. Returns whether there was one."""
+    """Change a run that has not ended, and return whether there was one."""
     return _update(connection, run_id, runs.c.status.in_(ACTIVE), values)
 
 
 def last_event_used(connection: sa.Connection) -> int:
-    """The furthest that any run has read the log, however it ended."""
+    """Return the furthest that any run has read the log, however it ended."""
     return connection.scalar(sa.select(sa.func.max(runs.c.last_event))) or 0
 
 
 def claim(connection: sa.Connection, run_id: int, worker: str) -> bool:
-    """Of several workers that were handed one run, this is true for one."""
+    """Give a waiting run to a worker, and return whether it got it. Of several that try, only one does."""
     return _update(connection, run_id, runs.c.status == "queued", {"status": "running", "worker": worker})
 
 
 def update_if_held(connection: sa.Connection, run_id: int, holder: str | None, **values: Any) -> bool:
-    """False once the run has ended or passed to another worker, so a worker that wakes late publishes nothing."""
+    """Change a run and return True, unless it has ended or passed on: a worker that wakes late publishes nothing."""
     return _update(connection, run_id, (runs.c.status == "running") & (runs.c.worker == holder), values)
 
 

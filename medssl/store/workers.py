@@ -1,4 +1,4 @@
-"""Which workers are alive. Each says so every few seconds."""
+"""Which workers are alive. Each says so every few seconds, since DBOS itself does not notice a death."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ TRACE = "workers/heartbeat"
 
 @dataclass(frozen=True)
 class Worker:
-    """A row of `workers`. `device` is `cpu` or `cuda:N`, as its own process numbers them."""
+    """A worker is one process. Its `device` is `cpu` or `cuda:N`, as its own process numbers them."""
 
     id: str
     host: str
@@ -26,11 +26,12 @@ class Worker:
 
     @property
     def has_gpu(self) -> bool:
+        """Return whether it trains on a GPU."""
         return self.device != "cpu"
 
 
 def beat(connection: sa.Connection, worker: Worker) -> None:
-    """Enter the worker in place of the last one in its device_lock, or note that it is still there."""
+    """Note that the worker is alive. If it is new, register it in place of the last to hold its lock."""
     if not connection.execute(workers.update().filter_by(id=worker.id).values(alive_at=Clock())).rowcount:
         connection.execute(workers.delete().filter_by(device_lock=worker.device_lock))
         connection.execute(workers.insert().values(**vars(worker), alive_at=Clock()))
@@ -44,7 +45,7 @@ def leave_trace(connection: sa.Connection, folder: Path) -> None:
 
 
 def is_a_copy(connection: sa.Connection, folder: Path) -> bool:
-    """Whether the live workers' heartbeats are going to some other folder."""
+    """Return whether the live workers' heartbeats are going to some other folder."""
     if not alive(connection):
         return False
     last = connection.execute(sa.select(sa.func.max(workers.c.alive_at))).scalar_one()
@@ -53,6 +54,7 @@ def is_a_copy(connection: sa.Connection, folder: Path) -> bool:
 
 
 def alive(connection: sa.Connection) -> list[Worker]:
+    """Return the workers that have been heard from within SILENCE_LIMIT."""
     since = connection.execute(sa.select(Clock())).scalar_one() - SILENCE_LIMIT
     query = sa.select(*workers.c["id", "host", "device_lock", "device", "device_name"]).where(
         workers.c.alive_at > since
@@ -61,10 +63,11 @@ def alive(connection: sa.Connection) -> list[Worker]:
 
 
 def registered(connection: sa.Connection) -> set[str]:
-    """The ids of those that have not been struck off, however silent."""
+    """Return the id of every registered worker, however silent."""
     return set(connection.scalars(sa.select(workers.c.id)))
 
 
 def deregister(connection: sa.Connection, ids: set[str]) -> None:
+    """Forget these workers."""
     if ids:
         connection.execute(workers.delete().where(workers.c.id.in_(ids)))

@@ -5,7 +5,7 @@ import re
 import socket
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 
 import torch
@@ -17,31 +17,31 @@ from medssl.learning.settings import RunSettings
 from medssl.store.project import Project
 from medssl.store.workers import Worker
 
-SEATS = "workers"
+LOCKS = "workers"
 MAX_CPU_WORKERS = 16
 
 
 @contextmanager
 def lock_device(project: Project, device: str, *, or_cpu: bool) -> Iterator[Worker]:
-    """A seat is a file lock, which the system frees however its holder dies.
+    """Yield a new worker on the first free device. Its lock is a file's, which the system frees however it dies.
 
     Args:
         or_cpu: Take the CPU if every GPU has a worker.
     """
-    host, gpus = socket.gethostname(), _gpus(device)
+    host = socket.gethostname()
+    gpus = _gpus(device)
     cpus = ((f"cpu-{n}", "cpu", f"CPU, {os.cpu_count()} cores") for n in range(MAX_CPU_WORKERS))
-    (project.folder / SEATS).mkdir(exist_ok=True)
+    (project.folder / LOCKS).mkdir(exist_ok=True)
     for place, own_device, device_name in chain(gpus, cpus if or_cpu or not gpus else ()):
-        seat = re.sub(r"[^\w.-]", "_", f"{host}-{place}")
-        lock = FileLock(project.folder / SEATS / f"{seat}.lock")
-        with suppress(Timeout):
-            lock.acquire(blocking=False)
-        if lock.is_locked:
-            try:
-                yield Worker(uuid.uuid4().hex, host, seat, own_device, device_name)
-            finally:
-                lock.release()
-            return
+        lock_name = re.sub(r"[^\w.-]", "_", f"{host}-{place}")
+        lock = FileLock(project.folder / LOCKS / f"{lock_name}.lock")
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            continue
+        with held:
+            yield Worker(uuid.uuid4().hex, host, lock_name, own_device, device_name)
+        return
     if gpus:
         taken = "Every GPU here" if device in ("auto", "cuda") else f"The GPU {device}"
         raise MedsslError(f"{taken} already has a worker of this project. For one more, give --device cpu.")
@@ -49,7 +49,7 @@ def lock_device(project: Project, device: str, *, or_cpu: bool) -> Iterator[Work
 
 
 def _gpus(device: str) -> list[tuple[str, str, str]]:
-    """The place, device and name of each GPU that `device` allows."""
+    """Return the place, device and name of each GPU that `device` allows."""
     chosen = choose_device(RunSettings(device=device).device)
     if chosen.type == "cpu":
         return []

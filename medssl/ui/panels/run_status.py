@@ -22,7 +22,7 @@ NO_WORKER = (
 
 
 def show_runs(project: Project, workload: Workload) -> None:
-    """Every run under way, and how the last one ended. Only the first has its losses drawn."""
+    """Draw every run under way, and how the last one ended. Only the first has its losses drawn."""
     shown = sorted(workload.runs, key=lambda run: run.status != "running")
     if (ended := training.last_ended(project)) and (not shown or ended.read_at - ended.alive_at < RECENT):
         shown.append(ended)
@@ -30,7 +30,10 @@ def show_runs(project: Project, workload: Workload) -> None:
         st.caption("Progress and loss curves will appear here.")
     for run in shown:
         st.subheader(f"Run {run.id}", anchor=False)
-        _under_way(project, run, workload) if run.active else _ended(run)
+        if run.active:
+            _under_way(project, run, workload)
+        else:
+            _ended(run)
         if run.result and (run.active or run.status == "finished"):
             _link_to_result(project, run)
         if run is shown[0] and (curves := run.progress.get("curves")):
@@ -40,6 +43,7 @@ def show_runs(project: Project, workload: Workload) -> None:
 
 
 def show_workers(workload: Workload) -> None:
+    """List the live workers and what each is doing, or warn that there is none."""
     st.subheader("Workers", anchor=False)
     if not workload.workers:
         st.warning(NO_WORKER)
@@ -56,7 +60,7 @@ def show_workers(workload: Workload) -> None:
 
 
 def _link_to_result(project: Project, run: Run) -> None:
-    """The Bias page shows only one run, which need not be this one."""
+    """Link to the run's result. The Bias page shows only one run, which need not be this one."""
     shown = reporting.shown_run(project)
     if shown and shown.id == run.id:
         st.page_link("pages/bias.py", label=f"See the {'provisional ' if run.active else ''}result →")

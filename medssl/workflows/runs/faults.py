@@ -12,39 +12,34 @@ from pathlib import Path
 import torch
 
 from medssl.atomic_write import write_whole
-from medssl.errors import MedsslError
+from medssl.errors import MedsslError, safe_message
 
 RESERVE_BYTES = 2**20
 # Only CUDA's own allocator has an error class. The CPU's, the driver and cuBLAS raise a RuntimeError.
 _NO_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|ALLOC_FAILED|bad_alloc")
 
-logger = logging.getLogger(__name__)
-
 
 def explain(error: Exception) -> str:
-    if isinstance(error, MedsslError):
-        return str(error)
-    if _is_out_of_memory(error):
-        if re.search("CUDA|CUBLAS|CUDNN", str(error)):
+    """Return why a run failed, with the remedy where there is one."""
+    code = getattr(error, "errno", None)
+    if code in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk that holds the project is full. Free some space, then start the run again."
+    # Their text is not searched, as a file's name in it could match.
+    text = "" if isinstance(error, MedsslError | OSError) else str(error)
+    if code == errno.ENOMEM or isinstance(error, MemoryError | torch.OutOfMemoryError) or _NO_MEMORY.search(text):
+        if re.search("CUDA|CUBLAS|CUDNN", text):
             return "The GPU ran out of memory. Choose a smaller network, or the CPU."
         return "The run ran out of memory. Choose a smaller network, or a machine with more."
-    if isinstance(error, OSError):
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            return "The disk that holds the project is full. Free some space, then start the run again."
-        return f"The run could not read or write the project's files: {error.strerror}."
-    logger.error("A run failed", exc_info=error)
-    return f"The run failed unexpectedly ({type(error).__name__}). The worker's terminal has the details."
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    if isinstance(error, OSError):
-        return error.errno == errno.ENOMEM
-    return isinstance(error, MemoryError | torch.OutOfMemoryError) or bool(_NO_MEMORY.search(str(error)))
+    if text:
+        # A run opens no patient's file, so its errors can be logged in full.
+        logging.getLogger(__name__).error("A run failed: %s", text)
+        return f"{safe_message(error, 'run')} The worker's terminal has the details."
+    return safe_message(error, "run")
 
 
 @contextmanager
 def reserve_space(path: Path) -> Iterator[None]:
-    """Holds a little of the disk. If the rest fills, the database needs that much to record why the run ended."""
+    """Hold a little of the disk. If the rest fills, the database needs that much to record why the run ended."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # Random, since a file system that compresses would store zeros in no space.
     write_whole(path, os.urandom(RESERVE_BYTES))
@@ -55,7 +50,7 @@ def reserve_space(path: Path) -> Iterator[None]:
 
 
 def free_device(device: str) -> bool:
-    """Give back what the last run held. False if a fault has spoilt the GPU for the rest of this process."""
+    """Give back what the last run held. Return False if a fault has spoilt the GPU for the rest of this process."""
     gc.collect()
     if device == "cpu":
         return True

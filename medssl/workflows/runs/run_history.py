@@ -15,7 +15,11 @@ MAX_LISTED = 100
 
 @dataclass(frozen=True)
 class RunHistory:
-    """`runs` are newest first, and `reports` are of those that finished. `pinned`: a researcher chose `published`."""
+    """These are the latest runs, newest first, with the report of each that finished.
+
+    Attributes:
+        pinned: Whether a researcher chose `published`, which otherwise is the newest.
+    """
 
     runs: list[runs.Run]
     reports: dict[int, Report]
@@ -24,9 +28,11 @@ class RunHistory:
 
 
 def history(project: Project) -> RunHistory:
+    """Return the latest MAX_LISTED runs, and the published one however old it is."""
     project.require("researcher")
     with project.database.reading() as connection:
-        listed, shown = runs.recent(connection, MAX_LISTED), reporting.published_run(connection)
+        listed = runs.recent(connection, MAX_LISTED)
+        shown = reporting.published_run(connection)
         pinned = bool(runs.get_choice(connection, "published_run"))
     if shown and all(run.id != shown.id for run in listed):
         listed.append(shown)

@@ -23,7 +23,8 @@ from medssl.workflows.runs.faults import explain, reserve_space
 from medssl.workflows.runs.publishing import write_result
 from medssl.workflows.runs.training_data import TrainingData
 
-HEARTBEAT_S, PATIENCE_S = 0.4, 120
+HEARTBEAT_S = 0.4
+PATIENCE_S = 120
 CURVE_POINTS = 200
 RESERVE = "reserve.part"
 
@@ -35,35 +36,35 @@ def execute(
     *,
     worker: Worker | None = None,
 ) -> None:
-    """Raises `MedsslError` if the run fails or is cancelled. Earlier results stay as they were.
+    """Train a run and publish its results. If it fails or is cancelled, raise why, and leave earlier results be.
 
     Args:
         worker: The one that has claimed the run, unless it is this command's own.
     """
     with project.database.reading() as connection:
         run = runs.get(connection, run_id)
-    record = _Record(project, _as_run_by(project, run, worker) if worker else run, on_provisional)
-    record.update()
-    heart = threading.Thread(target=record.beat, daemon=True)
-    heart.start()
+    recorder = _Recorder(project, _as_run_by(project, run, worker) if worker else run, on_provisional)
+    recorder.write_or_stop()
+    heartbeat = threading.Thread(target=recorder.beat, daemon=True)
+    heartbeat.start()
     try:
-        with reserve_space(record.folder / RESERVE):
-            record.train()
+        with reserve_space(recorder.folder / RESERVE):
+            recorder.train()
     except KeyboardInterrupt:
-        record.end("cancelled")
+        recorder.write(status="cancelled")
         raise
     except Exception as error:
         cause = explain(error)
-        record.end("failed", error=cause)
+        recorder.write(status="failed", error=cause)
         raise MedsslError(cause) from error
     finally:
-        record.over.set()
-        heart.join()
-        record.clear_leftovers()
+        recorder.over.set()
+        heartbeat.join()
+        recorder.clear_leftovers()
 
 
 def _as_run_by(project: Project, run: runs.Run, worker: Worker) -> runs.Run:
-    """On the worker's own device, and with the project's weights wherever its machine mounts them."""
+    """Return the run on the worker's own device, and with the project's weights wherever its machine mounts them."""
     settings = run.settings | {"device": "cpu" if run.settings["device"] == "cpu" else worker.device}
     if settings["weights"] and not Path(settings["weights"]).exists():
         # A Windows path splits at either kind of slash.
@@ -71,11 +72,13 @@ def _as_run_by(project: Project, run: runs.Run, worker: Worker) -> runs.Run:
     return replace(run, settings=settings, worker=worker.id)
 
 
-class _Record(Observer):
+class _Recorder(Observer):
     """Keeps a run's row up to date, and stops the run once it is cancelled or has passed to another worker."""
 
     def __init__(self, project: Project, run: runs.Run, on_provisional: Callable[[Report], None]) -> None:
-        self.project, self.run, self.on_provisional = project, run, on_provisional
+        self.project = project
+        self.run = run
+        self.on_provisional = on_provisional
         self.folder = project.folder / "runs" / str(run.id)
         self.started = time.perf_counter()
         self.over = threading.Event()
@@ -83,10 +86,12 @@ class _Record(Observer):
         self.published: list[str] = []
 
     def train(self) -> None:
-        self.material = TrainingData.gather(self.project, self.run)
-        self._publish(self.material.fit(self), provisional=False)
+        """Train on the run's snapshot, and publish the final result."""
+        self.data = TrainingData.gather(self.project, self.run)
+        self._publish(self.data.fit(self), provisional=False)
 
     def progress(self, stage: str, losses: NDArray, fraction: float) -> None:
+        """Keep the loss curve for the next heartbeat, or raise if the run has been taken away."""
         if self.over.is_set():
             raise MedsslError("The run was cancelled.")
         width = -(-len(losses) // CURVE_POINTS)
@@ -96,24 +101,24 @@ class _Record(Observer):
         self.state = {"stage": stage, "fraction": fraction, "curves": self.state["curves"] | {stage: curve}}
 
     def provisional(self, fit: Fit) -> None:
+        """Publish the result of the first stage."""
         self.on_provisional(self._publish(fit, provisional=True))
 
     def beat(self) -> None:
+        """Write the progress until the run is over. Cancelling a DBOS job stops no running code, so this does."""
         while not self.over.wait(HEARTBEAT_S):
             # A beat that the database misses is made up for by the next.
             with suppress(MedsslError):
-                if not self._try_update():
+                if not self._write_once():
                     self.over.set()
 
-    def update(self, **values: Any) -> None:
-        if not self._insist(**values):
+    def write_or_stop(self, **values: Any) -> None:
+        """Change the run's row, or raise if the run is no longer this process's."""
+        if not self.write(**values):
             raise MedsslError("The run was cancelled.")
 
-    def end(self, status: runs.Status, error: str | None = None) -> None:
-        self._insist(status=status, error=error)
-
     def clear_leftovers(self) -> None:
-        """Once the run has ended: what a fault or a killed worker left half written."""
+        """Delete what a fault or a killed worker left half written, if the run has ended."""
         with self.project.database.reading() as connection:
             run = runs.get(connection, self.run.id)
         for path in self.folder.glob("*") if run.status not in runs.ACTIVE else ():
@@ -121,16 +126,16 @@ class _Record(Observer):
             if f"{run.id}/{path.name}" not in (run.result, *self.published):
                 shutil.rmtree(path, ignore_errors=True) if path.is_dir() else path.unlink(missing_ok=True)
 
-    def _insist(self, **values: Any) -> bool:
-        """An hour of training is worth waiting for a database that is restarting."""
+    def write(self, **values: Any) -> bool:
+        """Change the run's row and return whether it is still held. Training is worth waiting out a restart for."""
         deadline = time.monotonic() + PATIENCE_S
         while time.monotonic() < deadline:
             with suppress(DatabaseUnavailableError):
-                return self._try_update(**values)
+                return self._write_once(**values)
             time.sleep(1)
-        return self._try_update(**values)
+        return self._write_once(**values)
 
-    def _try_update(self, **values: Any) -> bool:
+    def _write_once(self, **values: Any) -> bool:
         with self.project.database.writing() as connection:
             is_held = runs.update_if_held(connection, self.run.id, self.run.worker, progress=self.state, **values)
         if is_held and "result" in values:
@@ -140,6 +145,6 @@ class _Record(Observer):
     def _publish(self, fit: Fit, *, provisional: bool) -> Report:
         folder = ResultFolder.create(self.project, self.run.id, "provisional" if provisional else "final")
         seconds = time.perf_counter() - self.started
-        report = write_result(folder, self.material, fit, seconds=seconds, provisional=provisional)
-        self.update(status="running" if provisional else "finished", result=folder.name)
+        report = write_result(folder, self.data, fit, seconds=seconds, provisional=provisional)
+        self.write_or_stop(status="running" if provisional else "finished", result=folder.name)
         return report

@@ -44,7 +44,8 @@ def launch(project: Project, settings: RunSettings, like: Run | None = None) -> 
         like: An earlier run, whose cases and labels are used in place of the present ones.
     """
     project.require("researcher")
-    asked_at, position = time.monotonic(), _checked_position(project, settings, like)
+    asked_at = time.monotonic()
+    position = _checked_position(project, settings, like)
     # As the database gives them back, with lists for tuples.
     chosen = json.loads(json.dumps(settings.to_json()))
 
@@ -55,7 +56,8 @@ def launch(project: Project, settings: RunSettings, like: Run | None = None) -> 
         return run.settings == chosen and (just_asked or (run.last_case, run.last_event) == position)
 
     with project.database.writing() as connection:
-        under_way, alive = runs.under_way(connection), workers.alive(connection)
+        under_way = runs.under_way(connection)
+        alive = workers.alive(connection)
         if settings.device.startswith("cuda") and alive and not any(worker.has_gpu for worker in alive):
             raise MedsslError("No worker has a GPU. Start `medssl worker` on a machine with one, or choose auto.")
         if same := next(filter(is_same, under_way), None):
@@ -68,20 +70,21 @@ def launch(project: Project, settings: RunSettings, like: Run | None = None) -> 
 
 
 def cancel(project: Project, run_id: int) -> None:
-    """The run notices within a second. Whatever was published before it stays."""
+    """Cancel a run, which notices within a second. Whatever was published before it stays."""
     project.require("researcher")
     with project.database.writing() as connection:
         runs.update_if_active(connection, run_id, status="cancelled")
 
 
 def latest_run(project: Project) -> Run | None:
+    """Return the last run to have been started."""
     project.require("researcher")
     with project.database.reading() as connection:
         return runs.newest(connection)
 
 
 def last_ended(project: Project) -> Run | None:
-    """With several workers, that need not be the last to have started."""
+    """Return the last run to have ended. With several workers, that need not be the last to have started."""
     project.require("researcher")
     with project.database.reading() as connection:
         ended = [run for run in runs.recent(connection, 2 * MAX_UNDER_WAY) if not run.active]
@@ -90,35 +93,39 @@ def last_ended(project: Project) -> Run | None:
 
 @dataclass(frozen=True)
 class Workload:
-    """The runs under way, oldest first, and the workers that are alive."""
+    """These are the runs under way, oldest first, and the workers that are alive."""
 
     runs: list[Run]
     workers: list[Worker]
 
     def worker_of(self, run: Run) -> Worker | None:
+        """Return the live worker that holds the run."""
         return next((worker for worker in self.workers if worker.id == run.worker), None)
 
     def run_of(self, worker: Worker) -> Run | None:
+        """Return the run that the worker holds."""
         return next((run for run in self.runs if run.worker == worker.id), None)
 
     def waits_for_gpu(self, run: Run) -> bool:
+        """Return whether only a worker with a GPU will take the run."""
         return queue.run_queue(run, self.workers) == queue.GPU_QUEUE
 
 
 def workload(project: Project) -> Workload:
+    """Return what is under way and who is there to do it."""
     project.require("researcher")
     with project.database.reading() as connection:
         return Workload(runs.under_way(connection), workers.alive(connection))
 
 
 def weight_files(project: Project) -> list[Path]:
-    """The pages offer only files that are in the project, so a visitor cannot name a path on the server."""
+    """Return the weights in the project. Pages offer only these, so a visitor cannot name a path on the server."""
     project.require("researcher")
     return sorted((project.folder / "weights").glob("*.safetensors"))
 
 
 def _checked_position(project: Project, settings: RunSettings, like: Run | None = None) -> tuple[int, int]:
-    """The last case and the last event, once the pool that they mark has proved trainable."""
+    """Return the last case and the last event, once the pool that they mark has proved trainable."""
     with project.database.reading() as connection:
         last_case = like.last_case if like else cases.last_number(connection)
         last_event = like.last_event if like else log.last_number(connection)
