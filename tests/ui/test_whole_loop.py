@@ -105,6 +105,7 @@ def test_a_killed_worker_is_replaced_and_its_run_finishes_and_none_outlives_the_
     wait_until(lambda: training.latest_run(labelled).status == "running")
     server.worker().kill()
     wait_until(lambda: training.latest_run(labelled).status == "finished")
+    assert training.latest_run(labelled).n_workers_lost == 1, "The run ended before the kill"
     worker = server.worker()
     server.process.kill()
     wait_until(lambda: not worker.is_running() or worker.status() == "zombie")

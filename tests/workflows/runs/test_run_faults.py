@@ -2,7 +2,6 @@
 
 import errno
 import os
-from threading import Timer
 
 import numpy as np
 import pytest
@@ -89,21 +88,24 @@ def test_a_full_database_says_so_and_changes_nothing(labelled):
 
 
 def test_a_run_outlasts_a_restart_of_postgresql(labelled, postgres, new_database, monkeypatch):
-    project, publish = moving.move(labelled.folder, new_database), runner._Record._publish
-    run, restarts = training.begin_here(project, QUICK), []
+    project = moving.move(labelled.folder, new_database)
+    run = training.begin_here(project, QUICK)
+    write_once = runner._Recorder._write_once
+    refusals = []
 
-    def publish_while_it_is_down(record, fit, *, provisional):
-        if not provisional:
-            postgres.control("stop", "--mode=fast")
-            restarts.append(Timer(1.5, postgres.control, ["start"]))
-            restarts[0].start()
-            with pytest.raises(MedsslError, match="Cannot reach the project's database"):
-                training.latest_run(project)
-        return publish(record, fit, provisional=provisional)
+    def down_at_the_first_try_to_finish(recorder, **values):
+        if values.get("status") != "finished" or refusals:
+            return write_once(recorder, **values)
+        postgres.control("stop", "--mode=fast")
+        try:
+            return write_once(recorder, **values)
+        except DatabaseUnavailableError as error:
+            refusals.append(str(error))
+            raise
+        finally:
+            postgres.control("start")
 
-    monkeypatch.setattr(runner._Record, "_publish", publish_while_it_is_down)
-    try:
-        runner.execute(project, run.id)
-    finally:
-        restarts[0].join()
+    monkeypatch.setattr(runner._Recorder, "_write_once", down_at_the_first_try_to_finish)
+    runner.execute(project, run.id)
+    assert refusals[0].startswith("Cannot reach the project's database")
     assert training.latest_run(project).status == "finished"

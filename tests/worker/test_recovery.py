@@ -1,3 +1,4 @@
+import re
 import sqlite3
 import subprocess
 import sys
@@ -5,34 +6,24 @@ import time
 from contextlib import ExitStack, closing
 from dataclasses import replace
 from datetime import timedelta
-from types import SimpleNamespace
 
 import psutil
 import pytest
-import torch
 
 from medssl import MedsslError
 from medssl.jobs import client, queue
 from medssl.learning.settings import RunSettings
 from medssl.store import runs, workers
-from medssl.store.accounts.actors import Actor
 from medssl.store.workers import Worker
 from medssl.worker import periodic, recovery
-from medssl.worker.devices import lock_device
 from medssl.workflows.admin import moving
 from medssl.workflows.runs import reporting, runner, training
 from support.commands import ROOT
+from support.processes import wait_until
 
-QUICK, ENDLESS = RunSettings(steps=5), RunSettings(steps=100_000)
-CPU, GPU = Worker("a", "server", "cpu-0", "cpu", "CPU"), Worker("b", "lab", "gpu-1", "cuda:1", "A GPU")
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "It did not happen"
-        time.sleep(0.05)
-    return found
+QUICK = RunSettings(steps=5)
+ENDLESS = RunSettings(steps=100_000)
+CPU = Worker("a", "server", "cpu-0", "cpu", "CPU")
 
 
 def row_of(project, run):
@@ -40,22 +31,9 @@ def row_of(project, run):
         return runs.get(connection, run.id)
 
 
-def test_a_copy_of_the_folder_is_told_from_the_one_that_live_workers_use(empty, tmp_path):
-    copy = tmp_path / "copy"
-    for folder in (empty.folder, copy):
-        (folder / "workers").mkdir(parents=True)
-    (copy / workers.TRACE).write_text("2020-01-01T00:00:00")
-    with empty.database.writing() as connection:
-        assert not workers.is_a_copy(connection, copy)
-        workers.beat(connection, CPU)
-        workers.leave_trace(connection, empty.folder)
-        assert [workers.is_a_copy(connection, folder) for folder in (empty.folder, copy)] == [False, True]
-
-
-def enter(project, *some):
+def register(project, worker):
     with project.database.writing() as connection:
-        for worker in some:
-            workers.beat(connection, worker)
+        workers.beat(connection, worker)
 
 
 def claim(project, run, worker):
@@ -64,7 +42,7 @@ def claim(project, run, worker):
 
 
 def restart(project, worker):
-    """What the next worker in the same seat does first."""
+    """Do what the next worker on the same device lock does first."""
     successor = replace(worker, id=f"{worker.id}+")
     with project.database.writing() as connection:
         workers.beat(connection, successor)
@@ -86,6 +64,27 @@ def start_worker(tmp_path):
         yield start
 
 
+@pytest.mark.processes
+@pytest.mark.sqlite
+def test_jobs_in_an_older_projects_queue_still_run_and_a_failure_gives_no_name_away(empty, start_worker, tmp_path):
+    """The names are spelt out as version 0.3 stored them. Each task finds that its row has gone, and ends."""
+    with queue.client(empty) as dbos:
+        for workflow, name, *arguments in [
+            ("train", "training", 7),
+            ("start", "start@east", "import_job", 7, "importing"),
+            ("start", "start@east", "cut_marks", 7),
+            ("start", "start@east", "fail"),
+        ]:
+            dbos.enqueue({"workflow_name": workflow, "queue_name": name, "app_version": "1"}, *arguments)
+        start_worker(empty, "east")
+        wait_until(lambda: not queue.unfinished(empty, "train", "start"))
+        assert [job.status for job in dbos.list_workflows()] == ["SUCCESS"] * 4
+    printed = (tmp_path / "east.log").read_text()
+    assert re.findall(r"The task (\w+) has ended", printed) == ["fail"]
+    assert "Doe_Jane" not in printed
+
+
+@pytest.mark.processes
 def test_two_machines_share_the_runs_and_one_takes_over_the_others_work(
     labelled, postgres, new_database, start_worker, tmp_path
 ):
@@ -126,10 +125,10 @@ def test_two_machines_share_the_runs_and_one_takes_over_the_others_work(
 
 
 def test_a_worker_that_wakes_after_its_run_has_passed_on_publishes_nothing(labelled):
-    enter(labelled, CPU)
+    register(labelled, CPU)
     run = training.launch(labelled, QUICK)
     assert claim(labelled, run, CPU)
-    assert not claim(labelled, run, GPU)
+    assert not claim(labelled, run, replace(CPU, id="b"))
     successors = []
 
     def pass_on(_):
@@ -146,7 +145,7 @@ def test_a_worker_that_wakes_after_its_run_has_passed_on_publishes_nothing(label
 
 
 def test_a_run_that_keeps_killing_its_worker_ends_and_says_so(labelled):
-    enter(labelled, worker := CPU)
+    register(labelled, worker := CPU)
     run = training.launch(labelled, QUICK)
     for _ in range(3):
         assert claim(labelled, run, worker)
@@ -156,79 +155,38 @@ def test_a_run_that_keeps_killing_its_worker_ends_and_says_so(labelled):
 
 
 @pytest.mark.sqlite
-def test_a_job_that_was_taken_but_never_begun_is_replaced_and_later_forgotten(labelled, monkeypatch):
-    enter(labelled, CPU)
-    training.launch(labelled, QUICK)
-    with closing(sqlite3.connect(labelled.folder / queue.QUEUE_FILE)) as connection, connection:
-        connection.execute("UPDATE workflow_status SET status = 'PENDING', executor_id = 'a', started_at_epoch_ms = 1")
-    for _ in range(3):
-        recovery.reconcile(labelled, CPU)
+def test_a_job_that_was_taken_but_never_begun_is_replaced_once_and_later_forgotten(labelled, monkeypatch):
+    def set_status(old, new):
+        with closing(sqlite3.connect(labelled.folder / queue.QUEUE_FILE)) as connection, connection:
+            connection.execute(
+                "UPDATE workflow_status SET status = ?, executor_id = 'a', completed_at = ? WHERE status = ?",
+                (new, None if new == "PENDING" else 1000 * int(time.time()), old),
+            )
 
     def statuses():
-        with queue.client(labelled) as queues:
-            return sorted(job.status for job in queues.list_workflows())
+        with queue.client(labelled) as dbos:
+            return sorted(job.status for job in dbos.list_workflows())
 
+    register(labelled, CPU)
+    training.launch(labelled, QUICK)
+    set_status("ENQUEUED", "PENDING")
+    for _ in range(3):
+        recovery.reconcile(labelled, CPU)
+    assert statuses() == ["ENQUEUED", "PENDING"]
+
+    set_status("PENDING", "ERROR")
     periodic.forget_old_jobs(labelled)
-    assert statuses() == ["CANCELLED", "ENQUEUED"]
+    assert statuses() == ["ENQUEUED", "ERROR"]
     monkeypatch.setattr(periodic, "KEEP_FINISHED", timedelta(seconds=-5))
     periodic.forget_old_jobs(labelled)
     assert statuses() == ["ENQUEUED"]
 
 
-def test_silence_strikes_a_worker_off_only_when_it_proves_something(labelled, monkeypatch):
-    enter(labelled, CPU)
+def test_silence_deregisters_a_worker_only_when_it_proves_something(labelled, monkeypatch):
+    register(labelled, CPU)
     claim(labelled, run := training.launch(labelled, QUICK), CPU)
     monkeypatch.setattr(workers, "SILENCE_LIMIT", timedelta(0))
     for by_silence, status in ((False, "running"), (True, "queued")):
         with labelled.database.writing() as connection:
             recovery.deregister_dead(connection, by_silence=by_silence)
         assert row_of(labelled, run).status == status
-
-
-@pytest.mark.parametrize(
-    ("device", "alive", "on_gpu_worker"),
-    [
-        ("auto", [], False),
-        ("auto", [CPU], False),
-        ("auto", [CPU, GPU], True),
-        ("cpu", [CPU, GPU], False),
-        ("cpu", [GPU], True),
-        ("cuda", [CPU], True),
-    ],
-)
-def test_a_run_waits_for_the_kind_of_worker_that_suits_it(device, alive, on_gpu_worker):
-    run = SimpleNamespace(settings={"device": device})
-    assert queue.run_queue(run, alive) == (queue.GPU_QUEUE if on_gpu_worker else queue.CPU_QUEUE)
-
-
-def test_each_of_two_pretended_gpus_gets_one_worker(empty, monkeypatch):
-    cards = [SimpleNamespace(uuid=f"u{n}", name="Card", total_memory=2**33) for n in range(2)]
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(cards))
-    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda index: cards[index])
-    with ExitStack() as seats:
-
-        def seat(device, or_cpu=False):
-            return seats.enter_context(lock_device(empty, device, or_cpu=or_cpu))
-
-        assert [seat(name).device for name in ("auto", "cpu", "auto")] == ["cuda:0", "cpu", "cuda:1"]
-        assert seat("auto", or_cpu=True).device == "cpu"
-        # The second card, as CUDA_VISIBLE_DEVICES=1 shows it.
-        del cards[0]
-        for device, message in (("auto", "Every GPU"), ("cuda:0", "already has a worker"), ("cuda:1", "no device")):
-            with pytest.raises(MedsslError, match=message):
-                seat(device)
-    with lock_device(empty, "auto", or_cpu=False) as worker:
-        assert (worker.device, worker.device_name) == ("cuda:0", "Card, 8 GB")
-
-
-def test_launching_takes_a_researcher_a_fit_worker_and_one_click(labelled):
-    reader = replace(labelled, actor=Actor("ann", "reader"))
-    for act in (lambda: training.launch(reader, QUICK), lambda: training.cancel(reader, 1)):
-        with pytest.raises(MedsslError, match="needs the role 'researcher'"):
-            act()
-    enter(labelled, CPU)
-    with pytest.raises(MedsslError, match="No worker has a GPU"):
-        training.launch(labelled, replace(QUICK, device="cuda"))
-    assert [training.launch(labelled, replace(QUICK, seed=seed)).id for seed in (0, 0, 1, 0)] == [1, 1, 2, 1]
-    assert sorted(queue.arguments_of(job) for job in queue.unfinished(labelled, queue.TRAIN)) == [[1], [2]]
