@@ -8,6 +8,7 @@ from medssl.report.class_names import as_adjective, capitalised, cases_of
 from medssl.report.numbers import factor, p_value, percent, times
 from medssl.report.prevalence import INFORMED, estimator_name, rounds_name
 from medssl.report.schema import IMPORT, Interval, ReaderBias, Report
+from medssl.report.text_tables import text_table
 from medssl.stats.mechanism import SIGNIFICANCE
 from medssl.stats.reader_bias import clearest_pair
 
@@ -230,13 +231,18 @@ def self_masked_sentence(report: Report) -> str:
 
 def summary(report: Report) -> str:
     """Write the report as plain text."""
-    width = max(len(name) for name in [*report.classes, "Class"])
-    rows = [f"{'Class':{width}}  {'Labels':>7}  {'Share of labels':>15}  {'Prevalence':24}  Fraction labelled (φ)"]
-    rows += [
-        f"{name:{width}}  {report.labelled[name]:7,}  {report.labelled_share[name].estimate:15.0%}  "
-        f"{percent(report.prevalence[name]):24}  {percent(report.phi[name])}"
+    rows = [
+        (
+            name,
+            f"{report.labelled[name]:,}",
+            f"{report.labelled_share[name].estimate:.0%}",
+            percent(report.prevalence[name]),
+            percent(report.phi[name]),
+        )
         for name in report.classes
     ]
+    headings = ("Class", "Labels", "Share of labels", "Prevalence", "Fraction labelled (φ)")
+    table = text_table(headings, rows, right=("Labels", "Share of labels"))
     tests = (
         f"Were some classes labelled more than others? {informative_sentence(report)}\n"
         f"Did looks matter within a class? {self_masked_sentence(report)}"
@@ -252,7 +258,7 @@ def summary(report: Report) -> str:
     remedies = "\n- ".join(
         [f"{prevalence.width_sentence(report)} To narrow it:", *prevalence.narrowing_sentences(report)]
     )
-    parts = [*cautions(report), opening, findings, "\n".join(rows), named, tests, rounds_sentence(report)]
+    parts = [*cautions(report), opening, findings, table, named, tests, rounds_sentence(report)]
     parts += [remedies * bool(report.narrowing), precision_sentence(report)]
     return "\n\n".join(filter(None, [*parts, provenance(report), out_of_date(report)]))
 

@@ -15,6 +15,7 @@ from medssl.errors import MedsslError
 from medssl.learning.crossfit import Fit, cross_fit
 from medssl.learning.folds import check_trainable
 from medssl.learning.settings import ESTIMATORS, METHODS, NETWORKS, TIMM, UNSUPERVISED, RunSettings
+from medssl.report.text_tables import markdown_table
 from medssl.stats import metrics
 from medssl.stats.mechanism import SIGNIFICANCE
 from medssl.stats.pool import UNLABELLED, Pool
@@ -125,13 +126,11 @@ def tabulate(scores: Sequence[Score], skipped: Sequence[Skipped] = ()) -> str:
     groups: dict[tuple[str, str], list[Score]] = defaultdict(list)
     for score in scores:
         groups[score.scenario, score.method].append(score)
-    rows = [["Scenario", "Method", "Draws", *COLUMNS]]
+    rows = []
     for key, group in groups.items():
         cells = [summarise([getattr(score, name) for score in group]) for name, summarise in COLUMNS.values()]
         rows.append([*key, str(len(group)), *cells])
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    lines = [f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows]
+    lines = [markdown_table(["Scenario", "Method", "Draws", *COLUMNS], rows)]
     left_out = Counter(each.scenario for each in skipped)
     lines += [f"\nDraws of {name} left out for too few labels: {count}." for name, count in left_out.items()]
     return "\n".join(lines)
