@@ -56,10 +56,8 @@ def is_a_copy(connection: sa.Connection, folder: Path) -> bool:
 def alive(connection: sa.Connection) -> list[Worker]:
     """Return the workers that have been heard from within SILENCE_LIMIT."""
     since = connection.execute(sa.select(Clock())).scalar_one() - SILENCE_LIMIT
-    query = sa.select(*workers.c["id", "host", "device_lock", "device", "device_name"]).where(
-        workers.c.alive_at > since
-    )
-    return [Worker(*row) for row in connection.execute(query.order_by(workers.c.host, workers.c.device_lock))]
+    query = sa.select(*workers.c["id", "host", "device_lock", "device", "device_name"]).order_by("host", "device_lock")
+    return [Worker(*row) for row in connection.execute(query.where(workers.c.alive_at > since))]
 
 
 def registered(connection: sa.Connection) -> set[str]:
@@ -69,5 +67,4 @@ def registered(connection: sa.Connection) -> set[str]:
 
 def deregister(connection: sa.Connection, ids: set[str]) -> None:
     """Forget these workers."""
-    if ids:
-        connection.execute(workers.delete().where(workers.c.id.in_(ids)))
+    connection.execute(workers.delete().where(workers.c.id.in_(ids)))

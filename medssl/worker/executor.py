@@ -55,6 +55,7 @@ def listen(project: Project, worker: Worker, *, stop: Callable[[int], object]) -
             reply = Reply(notes={"error": safe_message(error)})
         write_arrays(project.folder, reply_file(request), reply.arrays, reply.notes)
 
+    # A task that is run again has its own submissions skipped by their order, so a periodic task must back them up.
     @DBOS.workflow(name=queue.SUBMIT, max_recovery_attempts=MAX_WORKERS_LOST)
     def submit(task: TaskName, *arguments: int | str) -> None:
         try:

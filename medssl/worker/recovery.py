@@ -5,6 +5,7 @@ DBOS queues a dead worker's jobs again once it is told who has died. This module
 - Notice a death. That takes the heartbeats in `store.workers`.
 - Tell a death from an orderly stop. It counts both as attempts, so a run's own row counts the deaths.
 - Move a job from a queue that no worker listens to.
+- Say that it has given up on a job. It calls nothing then, so an import's own row gives up first, with a message.
 """
 
 from dbos import DBOS

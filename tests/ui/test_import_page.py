@@ -11,6 +11,7 @@ from medssl.store.project import Project
 from medssl.workflows.cases.crops import load_crops
 from support.commands import CLASSES, SAMPLES, table
 from support.importing import found_in, zipped_scan
+from support.processes import wait_until
 from support.screens import go, open_page, press, upload
 
 
@@ -78,11 +79,11 @@ def test_import_export_mark_and_withdraw_in_the_browser(tmp_path, serve, page):
     press(page, "Save 1 nodule")
     expect(page.get_by_text("No scan is waiting to be marked")).to_be_visible()
 
-    for _ in range(600):
+    def both_are_cut():
         with project.database.reading() as connection:
-            if len(in_use(connection)) == 2:
-                break
-        page.wait_for_timeout(100)
+            return len(in_use(connection)) == 2
+
+    wait_until(both_are_cut)
 
     go(page, "Export")
     assert [row["case_id"] for row in downloaded(page, "labels.csv")] == ["<b>one</b>"]

@@ -10,6 +10,7 @@ from medssl.workflows.cases.crops import point_of
 from medssl.workflows.importing import steps
 from support.commands import CLASSES
 from support.importing import stored, without_a_worker
+from support.processes import wait_until
 from support.screens import PIXEL_MM, SIDE, click_at, wait_until_idle
 
 
@@ -34,11 +35,7 @@ def expect_scan(page, name, *rings):
 
 
 def wait_for_cases(page, project, n_cases):
-    for _ in range(1200):
-        if len(stored(project)) == n_cases:
-            return
-        page.wait_for_timeout(100)
-    pytest.fail("The marks were not cut")
+    wait_until(lambda: len(stored(project)) == n_cases, lambda seconds: page.wait_for_timeout(1000 * seconds))
 
 
 def test_a_click_in_a_ring_means_its_nodule_and_a_saved_scan_can_be_put_right(project, serve, page):

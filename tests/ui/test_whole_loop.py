@@ -1,7 +1,6 @@
 import subprocess
 import sys
 import sysconfig
-import time
 import venv
 import zipfile
 from pathlib import Path
@@ -14,15 +13,9 @@ from medssl.report.numbers import percent
 from medssl.report.schema import Interval
 from medssl.workflows.runs import training
 from support.commands import ARRAYS, CLASSES, ROOT, exported, report_of, rows_of
+from support.processes import wait_until
 from support.screens import answer, case_shown, go, open_page
 from support.servers import started
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline, "It did not happen"
-        time.sleep(0.1)
 
 
 @pytest.mark.smoke
@@ -102,8 +95,9 @@ def test_rates_are_checked_and_a_run_shows_its_loss_while_reading_goes_on_until_
 def test_a_killed_worker_is_replaced_and_its_run_finishes_and_none_outlives_the_server(labelled, serve):
     server = serve(labelled)
     training.launch(labelled, RunSettings(steps=100))
-    wait_until(lambda: training.latest_run(labelled).status == "running")
-    server.worker().kill()
+    worker = server.worker()
+    wait_until(lambda: training.latest_run(labelled).status != "queued")
+    worker.kill()
     wait_until(lambda: training.latest_run(labelled).status == "finished")
     assert training.latest_run(labelled).n_workers_lost == 1, "The run ended before the kill"
     worker = server.worker()

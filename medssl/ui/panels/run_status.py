@@ -2,7 +2,6 @@
 
 from datetime import timedelta
 
-import pandas as pd
 import streamlit as st
 
 from medssl.store.project import Project
@@ -56,7 +55,7 @@ def show_workers(workload: Workload) -> None:
         }
         for worker in workload.workers
     ]
-    st.table(pd.DataFrame(rows), hide_index=True)
+    st.table(rows, hide_index=True)
 
 
 def _link_to_result(project: Project, run: Run) -> None:

@@ -15,9 +15,11 @@ from medssl.workflows.runs.models import Model
 
 
 def explain_case(project: Project, run_id: int, case: int, k: int) -> Reply:
+    """Return each fold's probabilities for a case, and the axial saliency map of class number `k`."""
     result = reporting.result_of(project, reporting.finished_run(project, run_id))
     model = Model.load(result.folder, "cpu")
-    grid, networks = model.grids(list(load_crops(project, [present_case(project, case)]))), model.ensemble.networks
+    grid = model.grids(list(load_crops(project, [present_case(project, case)])))
+    networks = model.ensemble.networks
     # A blend lists the folds of one stage, and then those of the next.
     logits = np.concatenate(
         [replace(model.ensemble, networks=networks[fold::N_FOLDS]).logits(grid) for fold in range(N_FOLDS)]

@@ -14,6 +14,7 @@ from medssl.workflows.sources.source import about
 
 
 def scan_slices(project: Project, scan_id: int, first: int) -> Reply:
+    """Return a batch of axial slices by their numbers. Each one's note is its geometry, or why it is missing."""
     if not (opened := marking.open_scan(project, scan_id, ["waiting", *marks.SAVED])):
         raise MedsslError(marking.GONE)
     reply = Reply()
@@ -24,5 +25,6 @@ def scan_slices(project: Project, scan_id: int, first: int) -> Reply:
             except MedsslError as error:
                 reply.notes[str(number)] = f"This slice cannot be shown: {error}."
             else:
-                reply.arrays[str(number)], reply.notes[str(number)] = whole.voxels, json.dumps(geometry_of(whole))
+                reply.arrays[str(number)] = whole.voxels
+                reply.notes[str(number)] = json.dumps(geometry_of(whole))
     return reply

@@ -14,6 +14,7 @@ from medssl.workflows.sources.scans import open_scan, scan_of
 
 
 def whole_slice(project: Project, case: int, index: int) -> Reply:
+    """Return the voxels and the geometry of `cut_slice`."""
     try:
         whole = cut_slice(project, case, index)
     except MedsslError as error:
@@ -22,6 +23,7 @@ def whole_slice(project: Project, case: int, index: int) -> Reply:
 
 
 def cut_slice(project: Project, number: int, index: int) -> Crop:
+    """Return the scan's whole axial slice at the height of slice `index` of a case's crop."""
     with project.database.reading() as connection:
         case = cases.get(connection, number)
     crop = next(load_crops(project, [case]))

@@ -28,12 +28,12 @@ def move(folder: Path, address: str = "") -> Project:
         settings = ProjectSettings.checked(values, f"In {SETTINGS_FILE}, ")
     if not (address or settings.database):
         raise MedsslError(f"Give the database's address, as {EXAMPLE}, or set `database` in {SETTINGS_FILE}.")
-    errands = queue.unfinished_tasks(Project(folder.resolve(), settings, in_file))
+    tasks = queue.unfinished_tasks(Project(folder.resolve(), settings, in_file))
     with closing(database_of(folder, address or settings.database)) as target:
         move_rows(folder, target, address=address)
     project = Project.open(folder)
     # Waiting runs need no such help: workers queue them again from their own rows.
-    queue.resubmit(project, errands)
+    queue.resubmit(project, tasks)
     with project.database.writing() as connection:
         audit_log.record(connection, project.actor, "changed a setting", "database: moved to PostgreSQL")
     return project
