@@ -3,6 +3,7 @@
 import json
 import shutil
 import sqlite3
+import zipfile
 from contextlib import closing
 from pathlib import Path
 from unittest.mock import ANY
@@ -12,13 +13,16 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from medssl import MedsslError
+from medssl.jobs import queue
 from medssl.store import schema
 from medssl.store.project import Project
 from medssl.store.schema.reading import events
-from medssl.workflows.admin import moving
+from medssl.workflows.admin import backups, checking, moving
 from medssl.workflows.runs import reporting
-from support.commands import medssl, rows_of
-from support.outputs import write_outputs
+from support.commands import exported, medssl, report_of, rows_of
+from support.outputs import rows_by_table, write_outputs
+
+FIXTURES = sorted(Path(__file__).parent.glob("format-*.zip"))
 
 
 def tables_in(path):
@@ -44,7 +48,7 @@ def assert_kept(old, new, place):
         assert old == new, place
 
 
-@pytest.mark.parametrize("fixture", sorted(Path(__file__).parent.glob("format-*.zip")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.stem)
 def test_an_old_project_gives_the_same_exports_report_and_predictions_and_goes_on(fixture, database, tmp_path):
     shutil.unpack_archive(fixture, tmp_path)
     folder, old, new = tmp_path / "project", tmp_path / "outputs", tmp_path / "now"
@@ -68,7 +72,31 @@ def test_an_old_project_gives_the_same_exports_report_and_predictions_and_goes_o
     before, after = ([float(row["p_malignant"]) for row in rows_of(each / "new.csv")] for each in (old, new))
     assert after == pytest.approx(before, abs=1e-4)
 
+    assert not backups.back_up(project, tmp_path / "b.zip").missing
+    restored = backups.restore(tmp_path / "b.zip", tmp_path / "restored")
+    assert rows_by_table(restored) == rows_by_table(project) | {"tokens": []}
+    assert not checking.check(restored).damage
+
     last = reporting.published(project).report.run
     medssl("import", folder, tmp_path / "new.csv", "--images", tmp_path / "new.npy")
     medssl("train", folder, "--steps", 5)
     assert reporting.published(project).report.run == last + 1
+
+
+# Format 1 had no backups, and those of format 2 did not count their cases and events.
+@pytest.mark.parametrize(("number", "counts"), [(2, {}), (3, {"n_cases": 48, "n_events": 38})])
+def test_an_old_backup_is_restored_whole_with_its_tasks_and_can_then_be_replaced(number, counts, tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name(f"format-{number}.zip"), tmp_path)
+    backup = Path(shutil.make_archive(str(tmp_path / "backup"), "zip", tmp_path / "project"))
+    tasks = {"start-import_job-7": ["import_job", 7]}
+    with zipfile.ZipFile(backup, "a") as archive:
+        manifest = {"made_at": "2026-01-01T00:00:00Z", "errands": tasks, **counts}
+        archive.writestr("medssl-backup.json", json.dumps(manifest))
+
+    project = backups.restore(backup, tmp_path / "restored")
+    assert not checking.check(project).damage
+    assert queue.unfinished_tasks(project) == tasks
+    for name in ("labels", "log", "predictions"):
+        assert_kept(rows_of(tmp_path / "outputs" / f"{name}.csv"), exported(project, name), name)
+    assert_kept(json.loads((tmp_path / "outputs" / "report.json").read_bytes()), report_of(project.folder), "report")
+    assert not backups.back_up(project, backup).missing
