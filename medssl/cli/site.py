@@ -31,15 +31,16 @@ def move(
     password: Annotated[bool, Option("--password", help="Ask for the password, and keep it in medssl.toml.")] = False,
 ) -> None:
     """Move a project's data from SQLite to an empty PostgreSQL database."""
+    from medssl.store.database.engines import holds_password, with_password
     from medssl.workflows.admin import moving
 
-    if address and moving.holds_password(address):
+    if address and holds_password(address):
         raise MedsslError("Others on this machine can see a command's words. Leave the password out: use --password.")
     if password:
         if not address:
             raise MedsslError("--password needs the database's address too.")
         typed = getpass.getpass() if sys.stdin.isatty() else sys.stdin.readline().rstrip("\r\n")
-        address = moving.with_password(address, typed)
+        address = with_password(address, typed)
     moving.move(folder, address)
     print(f"'{folder}' now keeps its data in PostgreSQL. Its crops and models stay in the folder.")
 
@@ -99,9 +100,9 @@ def backup(folder: Folder, file: BackupFile) -> None:
 
 def restore(file: BackupFile, folder: Folder) -> None:
     """Make a project from a backup, in a new or empty folder."""
-    from medssl.workflows.admin import backups
+    from medssl.workflows.admin import backups, checking
 
-    lost = backups.lost_files(backups.restore(file, folder))
+    lost = [each.name for each in checking.check(backups.restore(file, folder)).damage]
     print(f"Restored to '{folder}', on SQLite. Everyone signs in again. For PostgreSQL, next: medssl move")
     if address := backups.former_address(file):
         print(f"It answers on this machine only. To have it take over {address}, uncomment public_url in medssl.toml.")

@@ -1,6 +1,7 @@
 """Creating and opening a project folder."""
 
 import hmac
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -50,7 +51,7 @@ class Project:
         """Make a project in a new or empty folder. `options` are further fields of `ProjectSettings`."""
         settings = ProjectSettings.checked({"classes": [name.strip() for name in classes], **options}, "")
         check_vacant(folder)
-        key = keys.new_key()
+        key = secrets.token_bytes(keys.KEY_BYTES)
         database = database_of(folder, settings.database)
 
         def begin_tables() -> None:

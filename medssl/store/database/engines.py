@@ -42,6 +42,17 @@ def postgres_url(address: str) -> sa.URL:
     return url.set(drivername="postgresql+psycopg")
 
 
+def holds_password(address: str) -> bool:
+    """Return whether a database's address has a password in it."""
+    url = postgres_url(address)
+    return bool(url.password) or any(key.endswith("password") for key in url.query)
+
+
+def with_password(address: str, password: str) -> str:
+    """Return a database's address with this password in it."""
+    return postgres_url(address).set(drivername="postgresql", password=password).render_as_string(hide_password=False)
+
+
 def create_engine(url: sa.URL) -> sa.Engine:
     """Return an engine whose connections commit durably, and wait a while for a lock."""
     # Transactions are begun by hand, since sqlite3's own leave out reads and schema changes.

@@ -2,7 +2,6 @@
 
 import base64
 import hmac
-import secrets
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -13,11 +12,6 @@ from medssl.store.schema.site import ownership
 
 KEY_FILE = "pseudonym.key"
 KEY_BYTES = 32
-
-
-def new_key() -> bytes:
-    """Return a random key for a new project."""
-    return secrets.token_bytes(KEY_BYTES)
 
 
 def read_key(folder: Path, marked: str | None = None) -> bytes:
@@ -45,7 +39,7 @@ def mark_owner(connection: sa.Connection, key: bytes) -> None:
 
 def marked_owner(connection: sa.Connection) -> str | None:
     """Return the fingerprint that the database holds. An SQLite file begun in format 1 or 2 holds none."""
-    return connection.scalar(ownership.select()) if sa.inspect(connection).has_table(ownership.name) else None
+    return connection.scalar(ownership.select())
 
 
 def cipher(key: bytes) -> Fernet:

@@ -118,7 +118,7 @@ def _write_rows(project: Project, archive: zipfile.ZipFile) -> tuple[Inventory, 
 
 
 def _unfinished_tasks(project: Project) -> dict[str, list]:
-    """A full disk is just when a backup is wanted. Without the queue, a worker finds most tasks by their rows."""
+    """Return the tasks under way, or none on a full disk. A worker finds most of them by their rows anyway."""
     try:
         return queue.unfinished_tasks(project)
     except DatabaseError:
@@ -126,7 +126,7 @@ def _unfinished_tasks(project: Project) -> dict[str, list]:
 
 
 def _write_files(folder: Path, inventory: Inventory, archive: zipfile.ZipFile) -> None:
-    """No crop of a case that is out of use goes in, even if its erasing is unfinished."""
+    """Add the folder's files, without any crop of a case that is out of use, even if its erasing is unfinished."""
     for path in _files(folder):
         name = path.relative_to(folder).as_posix()
         if name.startswith("crops/") and name not in inventory.crops:
@@ -185,7 +185,7 @@ def _check_replaceable(path: Path, project: Project, inventory: Inventory, missi
 
 
 def _delete_abandoned_drafts(path: Path) -> None:
-    """Those of other names may belong to another project's backup that is still being written."""
+    """Delete this backup's drafts, and old ones of other names. A recent one may still be being written."""
     for draft in path.parent.glob(f"*{DRAFT_MARK}*{DRAFT_SUFFIX}"):
         with suppress(OSError):
             if draft.name.startswith(path.name + DRAFT_MARK) or time.time() - draft.stat().st_mtime > ABANDONED_S:
@@ -291,8 +291,3 @@ def former_address(path: Path) -> str:
     """Return the `public_url` that the backed-up project had, which a restore does not apply."""
     with zipfile.ZipFile(path) as archive:
         return str(parse_settings(archive.read(SETTINGS_FILE)).get("public_url", ""))
-
-
-def lost_files(project: Project) -> list[str]:
-    """Return the names of the files that are missing or damaged."""
-    return [each.name for each in checking.check(project).damage]

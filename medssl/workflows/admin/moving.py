@@ -6,7 +6,7 @@ from pathlib import Path
 from medssl.errors import MedsslError
 from medssl.jobs import queue
 from medssl.store.accounts import audit_log
-from medssl.store.database.engines import EXAMPLE, postgres_url
+from medssl.store.database.engines import EXAMPLE
 from medssl.store.database.location import (
     DATABASE_FILE,
     SETTINGS_FILE,
@@ -37,14 +37,3 @@ def move(folder: Path, address: str = "") -> Project:
     with project.database.writing() as connection:
         audit_log.record(connection, project.actor, "changed a setting", "database: moved to PostgreSQL")
     return project
-
-
-def holds_password(address: str) -> bool:
-    """Return whether a database's address has a password in it."""
-    url = postgres_url(address)
-    return bool(url.password) or any(key.endswith("password") for key in url.query)
-
-
-def with_password(address: str, password: str) -> str:
-    """Return a database's address with this password in it."""
-    return postgres_url(address).set(drivername="postgresql", password=password).render_as_string(hide_password=False)

@@ -110,7 +110,7 @@ def write_cases(project: Project, path: Path) -> int:
 
 
 def _refusal(n_reads: int, n_unlabelled: int) -> str:
-    """Say why a round cannot have this many reads. Empty if it can."""
+    """Say why a round cannot have this many reads, or nothing if it can."""
     least = min(MIN_ANSWERS, n_unlabelled)
     most = min(MAX_READS, n_unlabelled)
     return "" if least <= n_reads <= most else f"A round here can have {least:,} to {most:,} reads, not {n_reads:,}."

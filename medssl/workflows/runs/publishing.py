@@ -1,4 +1,4 @@
-"""Writes a fit out as a result: its report, each case's probabilities and, for a final one, the model."""
+"""A fit, written out as a result: its report, each case's probabilities and, for a final one, the model."""
 
 import math
 import platform

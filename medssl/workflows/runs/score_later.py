@@ -1,4 +1,4 @@
-"""Scores the cases that were imported after a run, with that run's model."""
+"""Scoring the cases that were imported after a run, with that run's model."""
 
 import numpy as np
 

@@ -10,7 +10,7 @@ from medssl.jobs import client, queue
 from medssl.store.accounts.actors import Actor
 from medssl.store.project import Project
 from medssl.workflows.accounts import team
-from medssl.workflows.admin import backups, withdrawal
+from medssl.workflows.admin import backups, checking, withdrawal
 from medssl.workflows.reading import reading
 from medssl.workflows.reading.answers import Answer
 from medssl.workflows.runs import reporting, run_history
@@ -105,7 +105,7 @@ def test_a_backup_replaces_only_a_backup_and_says_what_the_project_has_lost(labe
     assert {path.name for path in tmp_path.iterdir()} == {"project", "notes.txt", "b.zip", "c.zip"}
     with pytest.raises(MedsslError, match="was left as it is"):
         backups.back_up(labelled, tmp_path / "b.zip")
-    assert backups.lost_files(backups.restore(tmp_path / "b.zip", tmp_path / "whole")) == []
+    assert not checking.check(backups.restore(tmp_path / "b.zip", tmp_path / "whole")).damage
     assert crops.name in medssl("restore", tmp_path / "c.zip", tmp_path / "part", exit_code=1).stderr
 
 

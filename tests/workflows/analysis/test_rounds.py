@@ -225,7 +225,7 @@ def test_the_command_starts_shows_and_closes_a_round_and_refuses_what_cannot_be_
     with pytest.raises(MedsslError, match=rf"10 to {(~world.picked).sum()} reads, not 5,000"):
         medssl("round", folder, "--reads", 5000)
     assert "Learning round 1: 0 of 20" in medssl("round", folder, "--reads", 20, "--learning").stdout
-    with pytest.raises(MedsslError, match="Round 1 is still open"):
+    with pytest.raises(MedsslError, match="Learning round 1 is still open"):
         medssl("round", folder, "--reads", 20)
     world.read("bo", 3)
     assert "3 of 20" in medssl("round", folder).stdout
