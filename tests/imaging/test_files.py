@@ -8,7 +8,9 @@ import pytest
 
 from medssl import MedsslError
 from medssl.imaging import files
-from medssl.workflows.importing.case_import import import_cases, preview
+from medssl.workflows.importing.case_import import import_cases
+from medssl.workflows.importing.previews import preview_cases
+from medssl.workflows.importing.records import Request
 from medssl.workflows.sources.scans import list_scans
 from support import scans
 from support.commands import SAMPLES, table
@@ -82,10 +84,10 @@ def test_nothing_outside_the_roots_is_read_by_any_route(empty, tmp_path):
     os.mkfifo(root / "pipe.png")
     paths = ["../root-not/a.nii.gz", "../root-not/absent.nii", outside / "a.nii.gz", "link.nii.gz", "scan", "a.mhd"]
     text = "case_id,path\n" + "".join(f"{n},{path}\n" for n, path in enumerate([*paths, "a.nii.gz"]))
-    assert len(preview(empty, table(root, text)).cases) == 6
+    assert len(preview_cases(empty, Request(source=table(root, text)), [root, outside]).tiles) == 6
     done = import_cases(empty, table(root, text), roots=[root])
     assert (done.n_added, ["leads outside" in each.cause for each in done.left_out]) == (1, [True] * 6)
-    assert [each.name for each in preview(empty, root, roots=[root]).cases] == ["a.nii.gz"]
+    assert [each.name for each in preview_cases(empty, Request(source=root), [root]).tiles] == ["a.nii.gz"]
     assert [each.name for each in list_scans(root, roots=[root]).scans] == ["a.nii.gz"]
     table(outside, text, "t.csv")
     for source, images in ((root / "t.csv", None), (outside, None), (root / "table.csv", outside)):

@@ -23,6 +23,6 @@ TASKS: dict[TaskName, Callable[..., Any]] = {
     "whole_slice": whole_slice.whole_slice,
     # For `client.submit`. Each records its own outcome.
     "cut_marks": cut_marks.cut_marks,
-    "import_job": import_job.answer,
+    "import_job": import_job.run_import,
     "score_later": score_later.score_new_cases,
 }

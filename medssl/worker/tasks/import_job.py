@@ -1,6 +1,5 @@
 """The worker's half of an import made in the app: its preview, and then the import itself."""
 
-import logging
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,8 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from medssl.errors import MedsslError
-from medssl.jobs.client import Reply
+from medssl.errors import MedsslError, safe_message
 from medssl.store import import_jobs
 from medssl.store.accounts import audit_log
 from medssl.store.accounts.actors import Actor
@@ -21,7 +19,8 @@ from medssl.workflows.importing.places import roots_for
 from medssl.workflows.importing.previews import listed
 from medssl.workflows.importing.records import Job, Outcome, Request
 from medssl.workflows.importing.scan_queue import queue_scans
-from medssl.workflows.importing.summary import Imported, counted
+from medssl.workflows.importing.screening import OvertakenError
+from medssl.workflows.importing.summary import Imported
 from medssl.workflows.reading import marking
 
 # Fewer than the queue allows, which would give up silently and leave the job looking busy.
@@ -32,14 +31,13 @@ PROGRESS_S = 0.5
 
 Progress = Callable[[int, int], None]
 T = TypeVar("T")
-logger = logging.getLogger(__name__)
 
 
-def answer(project: Project, job_id: int, status: str) -> Reply:
-    """A worker that takes over from a dead one starts again, which adds nothing twice."""
+def run_import(project: Project, job_id: int, status: str) -> None:
+    """Do the step that `status` names. A worker that follows a dead one starts again, which adds nothing twice."""
     with project.database.writing() as connection:
         if not import_jobs.count_attempt(connection, job_id, status):
-            return Reply()
+            return
     job = records.get(project, job_id)
     owners = replace(project, actor=Actor(job.owner, "researcher"))
     due = 0.0
@@ -61,7 +59,6 @@ def answer(project: Project, job_id: int, status: str) -> Reply:
             detail = f"{job.purpose}: {outcome.n_labels if job.purpose == 'labels' else outcome.n_added:,}"
             audit_log.record(connection, owners.actor, "imported", detail)
     records.tidy(project)
-    return Reply()
 
 
 def _outcome(job: Job, step: Callable[[Request], Outcome]) -> Outcome:
@@ -72,16 +69,8 @@ def _outcome(job: Job, step: Callable[[Request], Outcome]) -> Outcome:
         return step(job.request)
     except TableError as error:
         return previews.refusal(error)
-    except MedsslError as error:
-        return Outcome(error=str(error))
-    except MemoryError:
-        return Outcome(error="The worker ran out of memory. Import the files in smaller parts.")
-    except OSError as error:
-        return Outcome(error=f"A file could not be read or written: {error.strerror}.")
     except Exception as error:
-        # Its text may hold a path.
-        logger.error("Import %d failed with a %s", job.id, type(error).__name__)
-        return Outcome(error=f"The import failed unexpectedly ({type(error).__name__}).")
+        return Outcome(error=safe_message(error, "import"))
 
 
 def _preview(project: Project, job: Job, _: Progress, request: Request) -> Outcome:
@@ -139,25 +128,15 @@ def _import_scans(
     whole_only = job.purpose == "cases"
     queue = partial(queue_scans, project, job.id, request.source, roots, on_progress)
     done = _persist(partial(queue, whole_only=whole_only, chosen=request.scans_chosen))
-    summary = [f"Sent {counted(done.n_added, 'scan')} to the Mark page."]
-    if done.n_present:
-        summary.append(f"Passed over {counted(done.n_present, 'scan')} that the project has already.")
     if done.n_cut_again:
         marking.queue_uncut(project)
-        summary.append(f"The saved marks of {counted(done.n_cut_again, 'scan')} are being cut again.")
-    return Outcome(
-        summary=summary + done.notes,
-        left_out=listed(done.left_out),
-        n_added=done.n_added,
-        n_present=done.n_present,
-        n_cut_again=done.n_cut_again,
-    )
+    return _finished(done)
 
 
 def _persist(run: Callable[[], T]) -> T:
     """Run an import again if it is overtaken, since its upload is deleted once it has failed."""
     for _ in range(MAX_RUNS - 1):
-        with suppress(case_import.OvertakenError):
+        with suppress(OvertakenError):
             return run()
     return run()
 

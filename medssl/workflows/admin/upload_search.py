@@ -20,8 +20,8 @@ from medssl.tables.sheets import open_sheet
 from medssl.workflows.cases.pseudonyms import patient_pseudonym, scan_alias
 from medssl.workflows.cases.recognising import ScanKeys, crop_alias
 from medssl.workflows.cases.shared_ids import SharedIds
+from medssl.workflows.importing.candidates import name_alias
 from medssl.workflows.importing.places import UPLOADS
-from medssl.workflows.importing.screening import name_alias
 from medssl.workflows.sources import scans
 from medssl.workflows.sources.source import Source
 

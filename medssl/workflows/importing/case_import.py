@@ -2,117 +2,25 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
-
-import sqlalchemy as sa
 
 from medssl.errors import MedsslError
-from medssl.imaging.crop import Crop
-from medssl.store import cases, log, runs
-from medssl.store.accounts import audit_log
+from medssl.store import cases, log
+from medssl.store.database.transactions import Connection
 from medssl.store.folder.crops import CropWriter
-from medssl.store.importing import count_identical, set_kept
+from medssl.store.importing import count_identical
 from medssl.store.project import Project
-from medssl.tables import KEY, Faults, Layout, Row, column_name
+from medssl.tables import Faults, Layout, Row, Table
 from medssl.workflows.cases.pseudonyms import patient_pseudonym
+from medssl.workflows.importing.candidates import Incoming
 from medssl.workflows.importing.label_plan import GivenLabel, LabelPlan, log_plan
-from medssl.workflows.importing.screening import NEVER_KEPT, Incoming, Screening
-from medssl.workflows.importing.summary import Imported
-from medssl.workflows.sources.source import RowNote, Source
-
-__all__ = ["Incoming", "OvertakenError", "add_cases", "import_cases", "preview"]
+from medssl.workflows.importing.screening import OvertakenError, Screening, check_no_withdrawal
+from medssl.workflows.importing.summary import ImportedCases
+from medssl.workflows.sources.source import Source
 
 PROGRESS_EVERY_S = 0.25
-
-
-class OvertakenError(MedsslError):
-    """The project changed under an import, which added nothing. It may succeed if it is run again."""
-
-
-@dataclass(frozen=True)
-class Previewed:
-    """`name` is the table's case id or the file's path, so it is for the importer alone. The point is `crop.centre`."""
-
-    line: int | None
-    name: str
-    label: str | None
-    crop: Crop
-
-
-@dataclass(frozen=True)
-class Preview:
-    """The first cases of a source. `left_out` and `remarks` cover only what was tried.
-
-    Attributes:
-        n_cases: In the whole source.
-        columns: Those that can be kept.
-        reconstructions: The series to choose from, if a row's path holds several.
-    """
-
-    n_cases: int
-    cases: list[Previewed]
-    left_out: Sequence[RowNote]
-    columns: tuple[str, ...]
-    unused: tuple[str, ...]
-    new_kind: str | None
-    remarks: Sequence[RowNote]
-    notes: Sequence[str]
-    reconstructions: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class _LoggedLabels:
-    """`differing` has the label of each case, by its id, that the project has with another than the source."""
-
-    n_added: int
-    differing: dict[str, str]
-
-
-def preview(
-    project: Project,
-    source: Path | str,
-    *,
-    images: Path | str | None = None,
-    layout: Layout | None = None,
-    roots: Sequence[Path] | None = None,
-    limit: int = 12,
-) -> Preview:
-    """Cut the first `limit` cases as `import_cases` would, and store nothing. It gives up after as many failures.
-
-    It reads the header of every DICOM file under `images`.
-    """
-    project.require("researcher")
-    first: list[Previewed] = []
-
-    class EnoughError(Exception):
-        pass
-
-    def stop_in_time(opened: Source) -> None:
-        if len(first) >= limit or opened.n_done - len(first) >= limit:
-            raise EnoughError
-
-    with Source.open(project, source, images, layout=layout, roots=roots, on_step=stop_in_time) as opened:
-        table = opened.table
-        had_kind = opened.kind
-        admission = Screening(project, opened)
-        with suppress(EnoughError):
-            for row, case in admission:
-                first.append(Previewed(None if table.listed else row.line, row.cells[KEY], case.label, case.crop))
-    columns = () if table.listed else tuple(each for each in table.columns if each not in (KEY, *NEVER_KEPT))
-    return Preview(
-        n_cases=len(table.rows),
-        cases=first,
-        left_out=opened.left_out,
-        columns=columns,
-        unused=admission.unused,
-        new_kind=None if had_kind else opened.kind,
-        remarks=opened.remarks,
-        notes=opened.notes,
-        reconstructions=opened.reconstructions,
-    )
 
 
 def import_cases(
@@ -126,8 +34,8 @@ def import_cases(
     use_file_names: bool = False,
     correct_patients: bool = False,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Imported:
-    """A fault in the table refuses it whole. A fault in an image leaves out that case alone.
+) -> ImportedCases:
+    """Add a source's cases. A fault in the table refuses it whole, and one in an image leaves out that case alone.
 
     Args:
         source: A table; a zip or folder that holds one; or, with one case to each image, a folder, zip, file, array
@@ -151,26 +59,13 @@ def import_cases(
             on_progress(opened.n_done, max(len(opened.table.rows), 1))
             due = time.monotonic() + PROGRESS_EVERY_S
 
+    labelled: dict[str, Row] = {}
     with Source.open(project, source, images, layout=layout, roots=roots, on_step=report) as opened:
-        admission = Screening(project, opened, keep, use_file_names=use_file_names, correct_patients=correct_patients)
-
-        rows = _AdmittedRows(admission, opened, keep)
-
-        def check(connection: sa.Connection) -> None:
-            if cases.barred(connection) != admission.barred:
-                raise OvertakenError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
-
-        def finish(connection: sa.Connection) -> None:
-            if opened.white:
-                cases.set_picture_white(connection, opened.white)
-            if admission.corrections:
-                _correct_patients(project, connection, admission.corrections)
-            rows.store_kept(connection)
-            admission.finish(connection)
-
-        done = add_cases(project, rows, finish, check)
+        screening = Screening(project, opened, keep, use_file_names=use_file_names, correct_patients=correct_patients)
+        check = partial(check_no_withdrawal, hashes_before=screening.withdrawn_hashes)
+        done = add_cases(project, _with_one_label(screening, opened.table, labelled), screening.finish, check)
     for case_id, label in done.other_labels.items():
-        opened.remark(rows.labelled[case_id], f"its label was not applied, since the project has the case as {label!r}")
+        opened.remark(labelled[case_id], f"its label was not applied, since the project has the case as {label!r}")
     return replace(
         done,
         left_out=opened.left_out,
@@ -178,67 +73,37 @@ def import_cases(
         notes=opened.notes,
         is_encoding_guessed=opened.table.is_encoding_guessed,
         reconstructions=opened.reconstructions,
-        n_corrected=len(admission.corrections),
-        unused=admission.unused,
-        made_ids=admission.made_ids,
-        n_same=admission.n_same,
-        kept=rows.keep,
-        n_kept_changed=rows.n_kept_changed,
-        n_kept_replaced=rows.n_kept_replaced,
+        n_corrected=len(screening.corrections),
+        unused=screening.unused,
+        made_ids=screening.made_ids,
+        n_same=screening.n_same,
+        kept=screening.metadata.columns,
+        n_kept_changed=screening.metadata.n_changed,
+        n_kept_replaced=screening.metadata.n_replaced,
     )
 
 
-class _AdmittedRows:
-    """The admitted cases. It remembers what their rows say that matters for a case which the project has already.
-
-    Attributes:
-        labelled: The first row that gives each case a label.
-        n_kept_changed: The stored cases whose kept columns `store_kept` changed.
-        n_kept_replaced: Of those, the ones that lost an earlier value.
-    """
-
-    def __init__(self, admission: Screening, source: Source, keep: Sequence[str]) -> None:
-        self._admission = admission
-        self._source = source
-        self._kept: dict[str, dict[str, Any]] = {}
-        self.keep = tuple(dict.fromkeys(map(column_name, keep)))
-        self.labelled: dict[str, Row] = {}
-        self.n_kept_changed = 0
-        self.n_kept_replaced = 0
-
-    def __iter__(self) -> Iterator[Incoming]:
-        faults = Faults()
-        labels: dict[str, str] = {}
-        for row, case in self._admission:
-            if case.label:
-                first = self.labelled.setdefault(case.case_id, row)
-                if labels.setdefault(case.case_id, case.label) != case.label:
-                    if self._source.table.listed:
-                        raise MedsslError(
-                            "The source has one image twice, with two different labels. Nothing was added."
-                        )
-                    faults.add(row.error(f"it is the same image and point as line {first.line}, with another label"))
-            if self.keep:
-                self._kept.setdefault(case.case_id, {name: case.kept[name] for name in self.keep if row.optional(name)})
-            yield case
-        faults.refuse()
-
-    def store_kept(self, connection: sa.Connection) -> None:
-        """Give the cases the table's values. An empty cell leaves a stored value as it is."""
-        stored = cases.by_case_id(connection, "kept") if self._kept else {}
-        changed = {name: stored[name] | values for name, values in self._kept.items()}
-        changed = {name: values for name, values in changed.items() if values != stored[name]}
-        set_kept(connection, changed)
-        self.n_kept_changed = len(changed)
-        self.n_kept_replaced = sum(values | stored[name] != values for name, values in changed.items())
+def _with_one_label(screening: Screening, table: Table, labelled: dict[str, Row]) -> Iterator[Incoming]:
+    """Yield the cases, and refuse a source that gives one two labels. `labelled` gets the first row to label each."""
+    faults = Faults()
+    labels: dict[str, str] = {}
+    for row, case in screening:
+        if case.label:
+            first = labelled.setdefault(case.case_id, row)
+            if labels.setdefault(case.case_id, case.label) != case.label:
+                if table.listed:
+                    raise MedsslError("The source has one image twice, with two different labels. Nothing was added.")
+                faults.add(row.error(f"it is the same image and point as line {first.line}, with another label"))
+        yield case
+    faults.refuse()
 
 
 def add_cases(
     project: Project,
     incoming: Iterable[Incoming],
-    finish: Callable[[sa.Connection], None] = lambda connection: None,
-    check: Callable[[sa.Connection], None] = lambda connection: None,
-) -> Imported:
+    finish: Callable[[Connection], None] = lambda connection: None,
+    check: Callable[[Connection], None] = lambda connection: None,
+) -> ImportedCases:
     """Store cases of one kind, with their labels. A case id that the project has is not added again.
 
     Args:
@@ -286,34 +151,29 @@ def add_cases(
             if new:
                 cases.add(connection, kind, new)
             finish(connection)
-            logged = _log_labels(connection, labels)
+            earlier_labels = _log_labels(connection, labels)
             n_identical = count_identical(connection, n_before) if new else 0
-    return Imported(
+    return ImportedCases(
         n_added=len(new),
         n_present=n_present,
-        n_labels=logged.n_added,
-        other_labels=logged.differing,
+        n_labels=len(labels) - len(earlier_labels),
+        other_labels={case_id: label for case_id, label in earlier_labels.items() if label != labels[case_id]},
         n_without_patient=n_without_patient,
         n_identical=n_identical,
         new_kind=kind if new and not n_before else None,
     )
 
 
-def _correct_patients(project: Project, connection: sa.Connection, corrections: dict[int, str]) -> None:
-    # A run's folds are by patient, and one that is resumed reads its cases again.
-    if runs.under_way(connection):
-        raise MedsslError("Patients cannot be corrected while a run is queued or running. Nothing was changed.")
-    cases.set_patients(connection, corrections)
-    audit_log.record(connection, project.actor, "corrected patients", f"{len(corrections):,} cases")
+def _log_labels(connection: Connection, labels: dict[str, str]) -> dict[str, str]:
+    """Label the cases that have no label, and return the labels that the others have, by case id.
 
-
-def _log_labels(connection: sa.Connection, labels: dict[str, str]) -> _LoggedLabels:
-    """Label the cases that have none. An old table of cases must not undo what was answered or corrected since."""
+    An old table of cases must not undo what was answered or corrected since.
+    """
     if not labels:
-        return _LoggedLabels(0, {})
+        return {}
     numbers = cases.by_case_id(connection, "id")
-    standings = log.standings(connection)
-    stored = {case_id: standings[numbers[case_id]].label for case_id in labels if numbers[case_id] in standings}
-    added = [GivenLabel(numbers[case_id], label) for case_id, label in labels.items() if not stored.get(case_id)]
+    current = log.current_labels(connection)
+    earlier = {case_id: current[numbers[case_id]] for case_id in labels if numbers[case_id] in current}
+    added = [GivenLabel(numbers[case_id], label) for case_id, label in labels.items() if case_id not in earlier]
     log_plan(connection, LabelPlan(added=added))
-    return _LoggedLabels(len(added), {name: label for name, label in stored.items() if label and label != labels[name]})
+    return earlier

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,45 +13,20 @@ from medssl.errors import MedsslError
 from medssl.store import cases, log
 from medssl.store.accounts import audit_log, users
 from medssl.store.consensus import Consensus
+from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
 from medssl.tables import GUESSED_ENCODINGS, KEY, Faults, Layout, Row, Table, column_name, parse_table, table_bytes
 from medssl.workflows.cases import label_table
+from medssl.workflows.importing.candidates import name_alias
 from medssl.workflows.importing.label_plan import UNNAMED_READER, GivenLabel, LabelPlan, log_plan, plan_labels
-from medssl.workflows.importing.screening import name_alias
-from medssl.workflows.importing.summary import Imported
+from medssl.workflows.importing.summary import ImportedLabels
 from medssl.workflows.sources.listing import printable
 from medssl.workflows.sources.source import RowNote
 
 
-@dataclass(frozen=True)
-class LabelPreview:
-    """What someone should know before a table of labels is imported.
-
-    Attributes:
-        readers: The names that the table gives, as they would be stored.
-        n_rulings: The labels that would overrule readers.
-        n_outdated: Those that would be passed over, because people have changed them since.
-    """
-
-    n_labels: int
-    readers: list[str]
-    n_rulings: int
-    n_outdated: int
-    notes: tuple[str, ...]
-
-
-def preview_labels(project: Project, path: Path, layout: Layout | None = None) -> LabelPreview:
-    """Check a table as `import_labels` would, and store nothing."""
-    project.require("researcher")
-    table = _LabelTable(project, path, layout or Layout())
-    with project.database.reading() as connection:
-        labels = table.labels(connection)
-        plan = plan_labels(connection, labels, log.standings(connection))
-    readers = sorted({given.reader for given in labels if given.reader})
-    return LabelPreview(len(labels), readers, len(plan.rulings), len(plan.outdated), table.notes)
-
-
-def import_labels(project: Project, path: Path, layout: Layout | None = None, *, overrule: bool = False) -> Imported:
+def import_labels(
+    project: Project, path: Path, layout: Layout | None = None, *, overrule: bool = False
+) -> ImportedLabels:
     """Log a table's labels, and pass over the rows that have none.
 
     A case that was imported with no id may be named by its file, or by its row of a LUNA16 table.
@@ -60,7 +35,7 @@ def import_labels(project: Project, path: Path, layout: Layout | None = None, *,
         overrule: Also apply the labels that the project once had, and that people have changed since.
     """
     project.require("researcher")
-    table = _LabelTable(project, path, layout or Layout())
+    table = LabelTable(project, path, layout or Layout())
     with project.database.writing() as connection:
         before = log.standings(connection)
         known_readers = users.names_in_log(connection)
@@ -73,8 +48,7 @@ def import_labels(project: Project, path: Path, layout: Layout | None = None, *,
     had_label = {case for case in touched if case in before and before[case].label}
     disputed_before = {case for case in had_label if before[case].state == "disputed"}
     disputed_after = {case for case in touched if after[case].state == "disputed"}
-    return Imported(
-        of_labels=True,
+    return ImportedLabels(
         n_labels=len(plan.answers) + len(plan.rulings),
         n_present=len(plan.present),
         new_readers=sorted({given.reader for given in plan.answers if given.reader} - known_readers),
@@ -95,8 +69,8 @@ def import_labels(project: Project, path: Path, layout: Layout | None = None, *,
     )
 
 
-class _LabelTable:
-    """A table of labels, with its cases and readers matched to the project's.
+class LabelTable:
+    """This is a table of labels, with its cases and readers matched to the project's.
 
     Attributes:
         n_withdrawn: The rows whose cases have been withdrawn or removed, once `labels` has been called.
@@ -116,7 +90,7 @@ class _LabelTable:
         self.n_withdrawn = 0
         self.n_unlabelled = 0
 
-    def labels(self, connection: sa.Connection) -> list[GivenLabel]:
+    def labels(self, connection: Connection) -> list[GivenLabel]:
         """Return one label for each case and reader, or refuse the table with all its bad rows."""
         names = _CaseNames(self._project, connection)
         readers = _ReaderNames(users.everyone(connection), users.names_in_log(connection), self._encoding)
@@ -147,9 +121,9 @@ class _LabelTable:
 
 
 class _CaseNames:
-    """Finds a case by its id, or by the name that it had in its source."""
+    """This finds a case by its id, or by the name that it had in its source."""
 
-    def __init__(self, project: Project, connection: sa.Connection) -> None:
+    def __init__(self, project: Project, connection: Connection) -> None:
         self._project = project
         self._connection = connection
         self._by_id = cases.identities(connection)
@@ -173,7 +147,7 @@ class _CaseNames:
 
 
 class _ReaderNames:
-    """Makes one reader of names that differ only by letter case or spaces, in a table or against the project."""
+    """This makes one reader of names that differ only by letter case or spaces, in a table or against the project."""
 
     def __init__(self, accounts: Collection[str], in_log: Collection[str], encoding: str | None) -> None:
         self._exact = {*accounts, *in_log}

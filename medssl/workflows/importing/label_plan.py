@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from medssl.store import log
 from medssl.store.consensus import ANSWERS, Consensus, consensus_label
+from medssl.store.database.transactions import Connection
 from medssl.store.importing import histories
 
 # In the log, the reader of every label that came with no name.
@@ -17,7 +18,7 @@ UNNAMED_READER = "imported"
 
 @dataclass(frozen=True)
 class GivenLabel:
-    """A label from a table. With a reader it is their answer, and without one it is meant as the case's label.
+    """This label from a table is its reader's answer or, if it names none, is meant as the case's label.
 
     Attributes:
         case: The case's number.
@@ -33,7 +34,7 @@ class GivenLabel:
 
 @dataclass(frozen=True)
 class LabelPlan:
-    """The given labels, sorted by what they would do.
+    """A plan sorts the given labels by what they would do.
 
     Attributes:
         added: A reader's first answer to a case, or the first label of a case.
@@ -54,21 +55,21 @@ class LabelPlan:
 
     @property
     def answers(self) -> list[GivenLabel]:
-        """Those that are logged as answers, in the table's order, which breaks ties."""
+        """Return those that are logged as answers, in the table's order, which breaks ties."""
         return sorted([*self.added, *self.revised, *self.renamed], key=lambda given: given.line or 0)
 
 
 def plan_labels(
-    connection: sa.Connection, labels: Sequence[GivenLabel], standings: dict[int, Consensus], *, overrule: bool = False
+    connection: Connection, labels: Sequence[GivenLabel], consensus_of: dict[int, Consensus], *, overrule: bool = False
 ) -> LabelPlan:
     """Sort the labels. With `overrule`, none counts as outdated."""
     plan = LabelPlan()
-    history_of = histories(connection, {given.case for given in labels} & standings.keys())
+    history_of = histories(connection, {given.case for given in labels} & consensus_of.keys())
     for given in labels:
         history = history_of.get(given.case, [])
-        standing = standings.get(given.case, Consensus({}, None, "unread"))
-        stored = standing.answers.get(given.reader) if given.reader else standing.label
-        is_misread = given.misread_as in standing.answers
+        consensus = consensus_of.get(given.case, Consensus({}, None, "unread"))
+        stored = consensus.answers.get(given.reader) if given.reader else consensus.label
+        is_misread = given.misread_as in consensus.answers
         if is_misread:
             plan.retracted.extend(event for event in _live(history) if event.reader == given.misread_as)
         if stored == given.label:
@@ -84,7 +85,7 @@ def plan_labels(
     return plan
 
 
-def log_plan(connection: sa.Connection, plan: LabelPlan) -> None:
+def log_plan(connection: Connection, plan: LabelPlan) -> None:
     """Write the plan's answers, rulings and retractions to the log."""
     batch = uuid.uuid4().hex
     events = [

@@ -15,14 +15,18 @@ from medssl.store.project import Project
 
 UPLOADS = "uploads"
 # The limit for one file is `server.maxUploadSize`. Streamlit holds uploads in memory until they are written here.
-MAX_UPLOAD_BYTES, MAX_UPLOAD_FILES = 4 * 2**30, 5000
-MAX_LISTED, MAX_NAME_BYTES = 2000, 255
+MAX_UPLOAD_BYTES = 4 * 2**30
+MAX_UPLOAD_FILES = 5000
+MAX_LISTED = 2000
+MAX_NAME_BYTES = 255
 # An upload is written before the job that names it.
 UNCLAIMED_S = 600
 
 
 @dataclass(frozen=True)
 class Upload:
+    """This is one file that a browser sent."""
+
     name: str
     size: int
     content: IO[bytes]
@@ -33,16 +37,17 @@ Place = Path | Sequence[Upload]
 
 
 def server_roots(project: Project) -> list[Path]:
+    """Return the server's folders that the project's settings permit importing from."""
     return [(project.folder / root).resolve() for root in project.settings.import_roots]
 
 
 def roots_for(project: Project, upload: str | None) -> list[Path]:
-    """A table's paths reach no other import's upload."""
+    """Return the folders that one import may read. A table's paths reach no other import's upload."""
     return server_roots(project) + ([project.folder / UPLOADS / upload] if upload else [])
 
 
 def list_folder(project: Project, folder: Path) -> list[str]:
-    """The first names in a permitted folder. Folders come first, and end in a slash."""
+    """Return the first names in a permitted folder. Folders come first, and end in a slash."""
     project.require("researcher")
     _check_permitted(project, folder)
     try:
@@ -54,7 +59,7 @@ def list_folder(project: Project, folder: Path) -> list[str]:
 
 
 def stage(project: Project, places: dict[str, Place]) -> tuple[str | None, dict[str, Path]]:
-    """Write any uploads to a new folder. Returns its name, and a path for each of `places`."""
+    """Write any uploads to a new folder, and return its name with a path for each of `places`."""
     project.require("researcher")
     uploads = {part: place for part, place in places.items() if not isinstance(place, Path)}
     paths = {part: _check_permitted(project, place) for part, place in places.items() if isinstance(place, Path)}
@@ -79,18 +84,19 @@ def stage(project: Project, places: dict[str, Place]) -> tuple[str | None, dict[
 
 
 def erase_upload(project: Project, name: str) -> None:
-    """What cannot be deleted now is deleted by `erase_unclaimed`."""
+    """Delete an upload. What cannot be deleted now is deleted by `erase_unclaimed`."""
     shutil.rmtree(project.folder / UPLOADS / name, ignore_errors=True)
 
 
-def erase_unclaimed(project: Project, claimed: set[str], *, older_than_s: float = UNCLAIMED_S) -> None:
+def erase_unclaimed(project: Project, claimed: set[str]) -> None:
+    """Delete the uploads that no job names, unless they were written just now."""
     for folder in (project.folder / UPLOADS).glob("*"):
-        if folder.name not in claimed and time.time() - folder.stat().st_mtime >= older_than_s:
+        if folder.name not in claimed and time.time() - folder.stat().st_mtime >= UNCLAIMED_S:
             erase_upload(project, folder.name)
 
 
 def as_uploaded(path: str) -> str:
-    """A path without the folder that the server gave it.
+    """Return a path without the folder that the server gave it.
 
     >>> as_uploaded(f"/project/uploads/{'0' * 32}/images/scans.zip/1.dcm")
     'scans.zip/1.dcm'

@@ -8,49 +8,69 @@ from pathlib import Path
 from medssl.errors import MedsslError
 from medssl.imaging.display import preview_planes
 from medssl.imaging.files import Files
+from medssl.store import log
 from medssl.store.project import Project
-from medssl.tables import Survey, TableError
-from medssl.workflows.importing import case_import, label_import
+from medssl.tables import KEY, Survey, TableError
+from medssl.workflows.importing.label_import import LabelTable
+from medssl.workflows.importing.label_plan import plan_labels
+from medssl.workflows.importing.metadata import NEVER_KEPT
 from medssl.workflows.importing.places import as_uploaded
 from medssl.workflows.importing.records import ListedRow, Outcome, Reconstruction, Request, Tile
+from medssl.workflows.importing.screening import Screening
 from medssl.workflows.importing.summary import counted, some_names, unused_columns
 from medssl.workflows.sources import scans
-from medssl.workflows.sources.source import RowNote
+from medssl.workflows.sources.source import RowNote, Source
 from medssl.workflows.sources.source_tables import survey_source
 
 N_TILES = 12
 
 
+class _EnoughError(Exception):
+    """A preview has read as much of its source as it needs."""
+
+
 def preview_cases(project: Project, request: Request, roots: Sequence[Path]) -> Outcome:
-    """Cut the first cases. Whole scans that came with no table are offered for marking, and not left out."""
+    """Cut the first cases as an import would, and store nothing. It gives up after as many failures.
+
+    Whole scans that came with no table are offered for marking, and not left out.
+    """
+    project.require("researcher")
+    tiles: list[Tile] = []
+
+    def stop_in_time(source: Source) -> None:
+        if max(len(tiles), source.n_done - len(tiles)) >= N_TILES:
+            raise _EnoughError
+
     try:
-        found = case_import.preview(
-            project, request.source, images=request.images, layout=request.layout, roots=roots, limit=N_TILES
-        )
+        with Source.open(
+            project, request.source, request.images, layout=request.layout, roots=roots, on_step=stop_in_time
+        ) as source:
+            had_kind = source.kind
+            screening = Screening(project, source)
+            with suppress(_EnoughError):
+                for row, case in screening:
+                    pictures = preview_planes(case.crop, marked=True)
+                    tiles.append(Tile(name=as_uploaded(row.cells[KEY]), caption=case.label or "", pictures=pictures))
     except TableError as error:
         return _refused(project, request, roots, error)
-    summary = list(found.notes)
-    if found.new_kind:
-        summary.append(f"A project holds one kind of image. Each case of this one will be a {found.new_kind}.")
-    if found.unused:
-        summary.append(unused_columns(found.unused))
-    to_mark = [each for each in found.left_out if is_markable(each)]
+    summary = list(source.notes)
+    if source.kind and not had_kind:
+        summary.append(f"A project holds one kind of image. Each case of this one will be a {source.kind}.")
+    if screening.unused:
+        summary.append(unused_columns(screening.unused))
+    table = source.table
     outcome = Outcome(
         is_preview=True,
         summary=summary,
-        left_out=listed([each for each in found.left_out if not is_markable(each)]),
-        remarks=listed(found.remarks),
-        n_found=found.n_cases,
-        tiles=[
-            Tile(name=as_uploaded(case.name), caption=case.label or "", pictures=preview_planes(case.crop, marked=True))
-            for case in found.cases
-        ],
+        left_out=listed([each for each in source.left_out if not is_markable(each)]),
+        remarks=listed(source.remarks),
+        n_found=len(table.rows),
+        tiles=tiles,
         survey=_survey(project, request, roots),
-        columns=found.columns,
-        unused=found.unused,
-        series_choices=found.reconstructions or request.series_choices,
+        columns=() if table.listed else tuple(each for each in table.columns if each not in (KEY, *NEVER_KEPT)),
+        series_choices=source.reconstructions or request.series_choices,
     )
-    if to_mark:
+    if to_mark := [each for each in source.left_out if is_markable(each)]:
         in_source = scans.list_scans(request.source, roots=roots)
         whole = [each for each in in_source.scans if each.needs_point]
         outcome = _with_scans(outcome, whole, in_source.reconstructions, roots)
@@ -60,46 +80,53 @@ def preview_cases(project: Project, request: Request, roots: Sequence[Path]) -> 
 
 
 def preview_scans(request: Request, roots: Sequence[Path]) -> Outcome:
+    """Show the middle slice of the first scans, and the reconstructions to choose from."""
     found = scans.list_scans(request.source, roots=roots)
     outcome = Outcome(is_preview=True, n_found=len(found.scans), left_out=listed(found.left_out))
     return _with_scans(outcome, found.scans, found.reconstructions, roots)
 
 
 def preview_labels(project: Project, request: Request, roots: Sequence[Path]) -> Outcome:
+    """Check a table as an import would, and store nothing. Only one that raises a question waits for its owner."""
+    project.require("researcher")
     try:
-        found = label_import.preview_labels(project, request.source, request.layout)
+        table = LabelTable(project, request.source, request.layout)
+        with project.database.reading() as connection:
+            labels = table.labels(connection)
+            plan = plan_labels(connection, labels, log.standings(connection))
     except TableError as error:
         return _refused(project, request, roots, error)
-    summary = list(found.notes)
-    if found.readers:
-        summary.append(f"Readers: {some_names(found.readers)}.")
-    if found.n_rulings:
+    summary = list(table.notes)
+    if readers := sorted({given.reader for given in labels if given.reader}):
+        summary.append(f"Readers: {some_names(readers)}.")
+    if n_rulings := len(plan.rulings):
         summary.append(
-            f"This will overrule the readers of {counted(found.n_rulings, 'case')}, since a label that names no reader "
+            f"This will overrule the readers of {counted(n_rulings, 'case')}, since a label that names no reader "
             "is a ruling. To count the table as one more reader, give it a reader column."
         )
-    if found.n_outdated:
+    if n_outdated := len(plan.outdated):
         summary.append(
-            f"The table has {counted(found.n_outdated, 'label')} that the project had before, and that people have "
+            f"The table has {counted(n_outdated, 'label')} that the project had before, and that people have "
             "changed since. It may be out of date."
         )
     survey = _survey(project, request, roots)
-    raises_question = found.n_rulings or found.n_outdated or (survey and survey.guessed_encoding)
+    raises_question = n_rulings or n_outdated or (survey and survey.guessed_encoding)
     return Outcome(
         is_preview=bool(raises_question or request.n_replies),
         summary=summary,
-        n_found=found.n_labels,
+        n_found=len(labels),
         survey=survey,
-        n_outdated=found.n_outdated,
+        n_outdated=n_outdated,
     )
 
 
 def is_markable(left_out: RowNote) -> bool:
-    """A table's row that lacks its point is a fault of the table. A whole scan that came with no table is not."""
+    """Tell whether this is a whole scan that came with no table. A row that lacks its point is the table's fault."""
     return left_out.is_whole_scan and left_out.line is None
 
 
 def listed(rows: Sequence[RowNote]) -> list[ListedRow]:
+    """Return the notes as the page lists them."""
     return [(each.line, each.path and as_uploaded(each.path), each.cause) for each in rows]
 
 

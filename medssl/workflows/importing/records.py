@@ -90,14 +90,12 @@ class Outcome(BaseModel):
     scan_tiles: list[Tile] = []
     survey: Survey | None = None
     columns: tuple[str, ...] = ()
-    unused: tuple[str, ...] = ()
     series_choices: tuple[str, ...] = ()
     reconstructions: list[Reconstruction] = []
     n_outdated: int = 0
 
     n_added: int = 0
     n_present: int = 0
-    n_cut_again: int = 0
     n_labels: int = 0
     made_ids: list[tuple[str, str]] = []
 

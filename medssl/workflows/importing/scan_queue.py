@@ -1,7 +1,6 @@
 """Puts a source's whole scans on the Mark page. It needs the decoders, so the worker does it."""
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from medssl.errors import MedsslError
@@ -10,28 +9,13 @@ from medssl.store.project import Project
 from medssl.workflows.cases.pseudonyms import patient_pseudonym
 from medssl.workflows.cases.recognising import ScanKeys, remember_scan
 from medssl.workflows.cases.shared_ids import SHARED_ID_NOTE, SharedIds
-from medssl.workflows.importing.case_import import OvertakenError
 from medssl.workflows.importing.records import MAX_SLICES, ScanLocation, sealed
+from medssl.workflows.importing.screening import check_no_withdrawal
+from medssl.workflows.importing.summary import ImportedScans
 from medssl.workflows.sources import scans
 from medssl.workflows.sources.source import RowNote
 
 NOT_CHOSEN = "another reconstruction of this scan was chosen, and marking both would give each nodule twice"
-
-
-@dataclass(frozen=True)
-class QueuedScans:
-    """What an import of scans to mark did.
-
-    Attributes:
-        n_cut_again: Scans with saved marks that had given no case, and are now cut from this copy.
-        n_present: Scans that were waiting or marked already, or that the project has cases from.
-    """
-
-    n_added: int
-    n_cut_again: int
-    n_present: int
-    left_out: list[RowNote]
-    notes: list[str]
 
 
 def queue_scans(
@@ -43,7 +27,7 @@ def queue_scans(
     *,
     whole_only: bool = False,
     chosen: Collection[str] | None = None,
-) -> QueuedScans:
+) -> ImportedScans:
     """Add the scans in one transaction, unless the job has been stopped.
 
     Args:
@@ -58,7 +42,7 @@ def queue_scans(
         each.key for each in listed.reconstructions if not (each.preferred if chosen is None else each.key in chosen)
     }
     with project.database.reading() as connection:
-        barred = cases.barred(connection)
+        withdrawn_hashes = cases.barred(connection)
         in_use = cases.aliases_in_use(connection)
     shared_ids = SharedIds(project)
     usable = []
@@ -69,7 +53,7 @@ def queue_scans(
             if each.key in passed_over:
                 raise MedsslError(NOT_CHOSEN)
             scan, keys = _new_scan(project, each, source, roots, shared_ids)
-            if barred & {scan.patient, *keys.telling}:
+            if withdrawn_hashes & {scan.patient, *keys.telling}:
                 raise MedsslError("its patient has been withdrawn")
         except MedsslError as error:
             left_out.append(RowNote(None, str(error), each.name))
@@ -79,8 +63,7 @@ def queue_scans(
     with project.database.writing() as connection:
         if import_jobs.get(connection, job_id).status != "importing":
             raise MedsslError("The import was stopped.")
-        if cases.barred(connection) != barred:
-            raise OvertakenError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
+        check_no_withdrawal(connection, withdrawn_hashes)
         # Marking a scan that came with points would make a second case of each nodule.
         n_added = marks.add(connection, job_id, [scan for scan in usable if scan.fingerprint not in in_use])
         n_cut_again = marks.renew(connection, job_id, usable)
@@ -89,7 +72,8 @@ def queue_scans(
                 remember_scan(connection, keys)
         was_split = shared_ids.split(connection, cases.last_number(connection))
     notes = [SHARED_ID_NOTE] if was_split or any(keys.is_shared for keys in usable_keys) else []
-    return QueuedScans(n_added, n_cut_again, len(usable) - n_added - n_cut_again, left_out, notes)
+    n_present = len(usable) - n_added - n_cut_again
+    return ImportedScans(n_added=n_added, n_cut_again=n_cut_again, n_present=n_present, left_out=left_out, notes=notes)
 
 
 def _new_scan(
@@ -97,7 +81,8 @@ def _new_scan(
 ) -> tuple[marks.NewScan, ScanKeys]:
     if found.n_slices > MAX_SLICES:
         raise MedsslError(f"it has over {MAX_SLICES:,} slices")
-    scan, cells = found.scan, dict(found.cells)
+    scan = found.scan
+    cells = dict(found.cells)
     with scans.open_scan(scan, roots) as image:
         provenance = image.provenance()
     keys = ScanKeys.of(project, provenance, shared_ids)

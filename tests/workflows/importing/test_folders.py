@@ -13,8 +13,10 @@ from medssl.imaging import pictures
 from medssl.store.project import Project
 from medssl.worker.tasks.whole_slice import cut_slice
 from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.importing.case_import import import_cases, preview
+from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.importing.label_import import import_labels
+from medssl.workflows.importing.previews import preview_cases
+from medssl.workflows.importing.records import Request
 from medssl.workflows.sources import scans as whole_scans
 from support import scans
 from support.commands import ARRAYS, exported, medssl, rows_of, table
@@ -190,8 +192,9 @@ def test_a_click_on_a_listed_scans_slice_imports_as_the_place_clicked(empty, tmp
 
 
 def test_a_preview_cuts_the_first_cases_and_stores_nothing(empty):
-    seen = preview(empty, ARRAYS / "cases.csv", images=ARRAYS / "images.npz", limit=3)
-    assert (seen.n_cases, [case.line for case in seen.cases], seen.columns) == (90, [2, 3, 4], ("pixel_spacing_mm",))
+    seen = preview_cases(empty, Request(source=ARRAYS / "cases.csv", images=ARRAYS / "images.npz"), [ARRAYS])
+    assert (seen.n_found, seen.columns) == (90, ("pixel_spacing_mm",))
+    assert [tile.name for tile in seen.tiles] == [f"phantom-{number:02}" for number in range(12)]
     assert not stored(empty)
     assert not list(empty.folder.glob("crops/*"))
 

@@ -194,7 +194,12 @@ def test_marks_become_cases_of_one_patient_and_a_scan_is_marked_once(ann, tmp_pa
     marking.save(cy, other.id, [])
     assert (uploaded_files(ann), [case.scan for case in cases_of(ann)]) == ([], [None, None])
     again = imported(ann, "scans", images=files).outcome
-    assert (again.n_added, again.n_present, again.n_cut_again, len(cases_of(ann))) == (0, 1, 1, 2)
+    assert again.summary == [
+        "Sent 0 scans to the Mark page.",
+        "Passed over 1 scan that the project has already.",
+        "The saved marks of 1 scan are being cut again.",
+    ]
+    assert len(cases_of(ann)) == 2
     assert not uploaded_files(ann)
 
 

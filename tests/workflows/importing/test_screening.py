@@ -72,7 +72,7 @@ def test_unused_columns_are_named_and_the_page_names_no_option(project, tmp_path
     scans.write_axial(tmp_path / "in/scan")
     path = table(tmp_path, f"case_id,MRN,path,x_mm,y_mm,z_mm,Diagnosis,site\na,7,scan,{POINT},benign,x\n")
     job = steps.begin(project, "cases", table=uploads(path), images=tmp_path / "in")
-    assert records.get(project, job).outcome.unused == ("mrn", "diagnosis", "site")
+    assert "Columns not used: mrn, diagnosis, site." in records.get(project, job).outcome.summary[-1]
     result = medssl("import", project.folder, path, "--images", tmp_path / "in", "--keep", "site")
     assert "Columns not used: mrn, diagnosis." in result.stdout
     path = table(tmp_path, f"series_uid,{HEADER},a,other,scan,{POINT}\n1.2.3,b,,,{POINT}\n")
@@ -113,5 +113,5 @@ def test_a_mark_beside_a_missing_slice_is_cut_when_the_whole_scan_comes(project,
     marking.save(bob, marking.take_next(bob).id, [[12, -30, -140], [12, -30, -85]])
     assert marking.problems(bob) == marking.problems(project)
     assert "Mark 1: slices are missing" in marking.problems(bob)[0][1]
-    assert send_to_mark(project, whole).n_cut_again == 1
+    assert "The saved marks of 1 scan are being cut again." in send_to_mark(project, whole).summary
     assert ([case.case_id for case in stored(project)], marking.problems(bob)) == (["marked-1-2", "marked-1-1"], [])
