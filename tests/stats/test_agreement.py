@@ -52,6 +52,6 @@ def test_the_lidc_ratings_import_as_several_readers_with_the_librarys_alpha(real
     table = ratings.pivot(index="reader", columns="case_id", values="label")
     printed = medssl("agreement", project.folder)
     found = team_agreement(project)
-    for level, ours in (("nominal", found.figures.alpha), ("ordinal", found.ordinal_alpha)):
+    for level, ours in (("nominal", found.agreement.alpha), ("ordinal", found.ordinal_alpha)):
         assert ours[0] == pytest.approx(krippendorff.alpha(table, level_of_measurement=level))
         assert f"{ours[0]:.2f} ({ours[1]:.2f} to" in printed.stdout

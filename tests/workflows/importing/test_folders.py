@@ -106,7 +106,7 @@ def test_a_picture_is_turned_as_its_exif_says(tmp_path, suffix):
 def test_palettes_and_grey_join_a_colour_project_and_stacks_and_giants_are_refused(empty, tmp_path):
     colour = np.stack([PICTURE, PICTURE * 0, PICTURE * 0], -1)
     save(tmp_path / "in/b.png", PICTURE)
-    Image.fromarray(colour).quantize().save(tmp_path / "in/a.png")
+    Image.fromarray(colour).quantize(method=Image.Quantize.MEDIANCUT).save(tmp_path / "in/a.png")
     save(tmp_path / "in/c.tif", PICTURE, save_all=True, append_images=[Image.fromarray(PICTURE)])
     Image.new("1", (5000, 5000)).save(tmp_path / "in/d.png")
     causes = [each.cause for each in import_cases(empty, tmp_path / "in").left_out]

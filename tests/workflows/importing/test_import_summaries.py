@@ -19,13 +19,13 @@ def import_text(project, text, *options):
 def test_importing_the_exported_labels_changes_nothing(unread, tmp_path):
     import_text(unread, "case_id,label,reader\nphantom-00,benign,A\nphantom-00,malignant,B\nphantom-01,benign,A\n")
     before = exported(unread, "log")
-    alpha = team_agreement(unread).figures.alpha[0]
+    alpha = team_agreement(unread).agreement.alpha[0]
     medssl("export", unread.folder, "--labels", tmp_path / "out.csv")
     result = medssl("import-labels", unread.folder, tmp_path / "out.csv")
     assert result.stdout == "Imported 0 labels. 2 labels were already there, and changed nothing.\n"
     assert exported(unread, "log") == before
     assert consensus_by_case(unread)[1].state == "disputed"
-    assert team_agreement(unread).figures.alpha[0] == alpha
+    assert team_agreement(unread).agreement.alpha[0] == alpha
 
 
 def test_a_corrected_label_becomes_the_cases_and_invents_no_reader(unread):
