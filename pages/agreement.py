@@ -15,12 +15,12 @@ from medssl.ui.viewer.reading_panels import (
     table_to_pick_from,
 )
 from medssl.workflows.analysis import agreement
-from medssl.workflows.reading import reading
+from medssl.workflows.reading import progress
 
 project = current_project()
 
 
-def when_empty(tally: reading.Tally) -> None:
+def when_empty(tally: progress.Tally) -> None:
     """Say that no dispute is left, and offer any that were skipped."""
     st.success("No disputed case is waiting for you.")
     if tally.n_disputed:
@@ -29,7 +29,7 @@ def when_empty(tally: reading.Tally) -> None:
 
 def offer_adjudication() -> None:
     """Offer the disputed cases, if there are any."""
-    if n_disputed := reading.tally(project).n_disputed:
+    if n_disputed := progress.tally(project).n_disputed:
         label = f"Adjudicate the cases with no majority ({n_disputed:,})"
         st.button(label, type="primary", on_click=pick, args=("adjudication",))
         st.caption("Until a case is adjudicated, training uses its commonest answer, and in a tie the first reader's.")

@@ -6,11 +6,11 @@ from medssl.report import prevalence, sentences
 from medssl.ui.panels.results import newest_result, reuse_caption, show_cautions, show_next_step
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows.reading import reading
+from medssl.workflows.reading import progress
 from medssl.workflows.runs import retraining
 
 project = current_project()
-tally = reading.tally(project)
+tally = progress.tally(project)
 is_researcher = project.actor.may_act_as("researcher")
 
 st.title("medssl")

@@ -4,16 +4,16 @@ import streamlit as st
 
 from medssl.ui.session import current_project, current_reader
 from medssl.ui.viewer.reading_panels import offer_skips_again, queue_desk
-from medssl.workflows.reading import reading
+from medssl.workflows.reading import progress
 
 
-def when_empty(tally: reading.Tally) -> None:
+def when_empty(tally: progress.Tally) -> None:
     """Say why the queue has no case, and what the reader can do instead."""
     if not tally.n_cases:
         st.info("This project has no cases yet. A researcher can add some on the Import page.")
         return
     st.success(f"The queue is empty. {tally.n_labelled:,} of {tally.n_cases:,} have a label.")
-    left = reading.awaiting(current_project(), current_reader())
+    left = progress.awaiting(current_project(), current_reader())
     if n_open := len(left.open_elsewhere):
         st.caption(f"Open in other tabs or with other readers: {n_open:,}. Reload to get any that they leave.")
     if left.free:

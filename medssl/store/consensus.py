@@ -3,9 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-import sqlalchemy as sa
+if TYPE_CHECKING:
+    import sqlalchemy as sa
+
+    from medssl.store.log import LoggedEvent
 
 # Answers in every project. The model learns both as one extra class.
 EXCLUSIONS = ("not a nodule", "unreadable")
@@ -31,15 +34,16 @@ class Consensus:
     state: State
 
 
-def consensus_label(events: Sequence[sa.Row]) -> Consensus:
-    """An adjudication decides. Otherwise the commonest answer does, and in a tie the earliest reader's.
+def consensus_label(events: Sequence["LoggedEvent | sa.Row"]) -> Consensus:
+    """Return what one case's events, in order, amount to.
 
+    An adjudication decides. Otherwise the commonest answer does, and in a tie the earliest reader's.
     A retracted event counts as never having happened. A tie keeps a label because leaving the hard cases
     unlabelled would itself be a selection. The demo's simulated readers count as having come after every person.
     """
     undone = {event.undoes for event in events}
     live = [event for event in events if event.id not in undone]
-    answers = {event.reader: event.label for event in live if event.action in ANSWERS}
+    answers = {event.reader: event.label for event in live if event.action in ANSWERS and event.label}
     if not answers:
         return Consensus(answers, None, "skipped" if any(event.action == "skipped" for event in live) else "unread")
     if rulings := [event.label for event in live if event.action == "adjudicated"]:

@@ -3,7 +3,7 @@
 A withdrawn or removed case that still names a crop file is work left to do.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -12,53 +12,48 @@ from safetensors.numpy import save
 
 from medssl.atomic_write import write_whole
 from medssl.errors import MedsslError
-from medssl.store.cases import known_only_as
+from medssl.store import marks
+from medssl.store.cases import IN_USE, Case, find, known_only_as
 from medssl.store.database.transactions import now
 from medssl.store.project import Project
 from medssl.store.schema.cases import cases
-from medssl.store.schema.intake import scans_to_mark
 from medssl.store.schema.reading import events, queue
 
-UNERASED = cases.c.withdrawn_at.is_not(None) & (cases.c.crop_file != "")
 
-
-def scans_of(connection: sa.Connection, patient: str) -> sa.ColumnElement[bool]:
-    """Select a patient's scans to mark. They have the header's id, where the cases may have a table's."""
+def scans_of(connection: sa.Connection, patient: str) -> list[marks.ScanToMark]:
+    """Return a patient's scans to mark. They have the header's id, where the cases may have a table's."""
     keys = known_only_as(connection, cases.c.patient == patient) | {patient}
-    scans = connection.execute(sa.select(*scans_to_mark.c["id", "patient", "fingerprint", "aliases"]))
-    theirs = [scan.id for scan in scans if keys & {scan.patient, scan.fingerprint, *(scan.aliases or ())}]
-    return scans_to_mark.c.id.in_(theirs)
+    return [scan for scan in marks.in_states(connection) if keys & {scan.patient, *scan.keys}]
 
 
 def marks_of(connection: sa.Connection, patient: str) -> set[str]:
     """Return all that shows a file to be this patient's: their case ids, and the keyed hashes that are theirs alone."""
-    marks = known_only_as(connection, cases.c.patient == patient) | {patient}
-    marks.update(connection.scalars(sa.select(cases.c.case_id).filter_by(patient=patient)))
-    for scan in connection.execute(scans_to_mark.select().where(scans_of(connection, patient))):
-        marks.update(filter(None, [scan.patient, scan.fingerprint]))
-    return marks
+    found = known_only_as(connection, cases.c.patient == patient) | {patient}
+    found.update(connection.scalars(sa.select(cases.c.case_id).filter_by(patient=patient)))
+    for scan in scans_of(connection, patient):
+        found.update(filter(None, [scan.patient, scan.fingerprint]))
+    return found
 
 
-def withdraw_cases(connection: sa.Connection, patient: str) -> None:
-    """Take a patient's cases out of use. Their hashes stay, and bar the patient from later imports."""
+def withdraw(connection: sa.Connection, patient: str) -> None:
+    """Take a patient's scans and cases out of use. Their hashes stay, and keep the patient out of later imports."""
+    marks.remove(connection, [scan.id for scan in scans_of(connection, patient)], withdrawn=True)
     _take_out_of_use(connection, cases.c.patient == patient)
     connection.execute(cases.update().filter_by(patient=patient).values(removed=False))
 
 
-def remove_cases(connection: sa.Connection, numbers: Collection[int]) -> int:
-    """Take single cases out of use without barring anything, and return how many were in use."""
-    removed = cases.update().where(cases.c.id.in_(numbers), cases.c.withdrawn_at.is_(None)).values(removed=True)
-    n_removed = connection.execute(removed).rowcount
-    _take_out_of_use(connection, cases.c.id.in_(numbers))
-    return n_removed
+def remove_case(connection: sa.Connection, number: int) -> bool:
+    """Take one case out of use without keeping anything out of later imports, and return whether it was in use."""
+    return bool(_take_out_of_use(connection, cases.c.id == number, removed=True))
 
 
-def _take_out_of_use(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
-    numbers = connection.scalars(sa.select(cases.c.id).where(which, cases.c.withdrawn_at.is_(None))).all()
-    emptied: dict[str, object] = {"withdrawn_at": now(), "scan": None, "kept": {}, "geometry": {}}
+def _take_out_of_use(connection: sa.Connection, which: sa.ColumnElement[bool], *, removed: bool = False) -> int:
+    numbers = connection.scalars(sa.select(cases.c.id).where(which, IN_USE)).all()
+    emptied: dict[str, object] = {"withdrawn_at": now(), "removed": removed, "scan": None, "kept": {}, "geometry": {}}
     connection.execute(queue.delete().where(queue.c.case.in_(numbers)))
     connection.execute(cases.update().where(cases.c.id.in_(numbers)).values(emptied))
     connection.execute(events.update().where(events.c.case.in_(numbers), events.c.note.is_not(None)).values(note=None))
+    return len(numbers)
 
 
 def count_answers(connection: sa.Connection, number: int) -> int:
@@ -66,16 +61,17 @@ def count_answers(connection: sa.Connection, number: int) -> int:
     return connection.scalar(sa.select(queue.c.n_answers).filter_by(case=number)) or 0
 
 
-def unerased(connection: sa.Connection) -> Sequence[sa.Row]:
+def unerased(connection: sa.Connection) -> list[Case]:
     """Return the cases that are out of use, but may still be on the disk."""
-    return connection.execute(cases.select().where(UNERASED)).all()
+    return find(connection, cases.c.withdrawn_at.is_not(None), cases.c.crop_file != "")
 
 
-def mark_erased(connection: sa.Connection, erased: Sequence[sa.Row]) -> None:
+def mark_erased(connection: sa.Connection, erased: Sequence[Case]) -> None:
+    """Record that these cases are gone from the disk."""
     connection.execute(cases.update().where(cases.c.id.in_([case.id for case in erased])).values(crop_file=""))
 
 
-def erase_crops(project: Project, gone: Sequence[sa.Row]) -> None:
+def erase_crops(project: Project, gone: Sequence[Case]) -> None:
     """Take these cases' crops out of their files. A crop stays where a case in use has the very same image.
 
     A withdrawn crop also goes from any file that an unfinished import wrote, since no such import can succeed.
@@ -96,7 +92,10 @@ def erase_crops(project: Project, gone: Sequence[sa.Row]) -> None:
             with project.database.writing() as connection:
                 query = sa.select(cases.c.crop_digest).filter_by(crop_file=path.name, withdrawn_at=None)
                 in_use = set(connection.scalars(query))
-                write_whole(path, only_crops(path, in_use)) if in_use else path.unlink()
+                if in_use:
+                    write_whole(path, only_crops(path, in_use))
+                else:
+                    path.unlink()
         except FileNotFoundError:
             continue
         except SafetensorError as error:
@@ -111,7 +110,7 @@ def only_crops(path: Path, digests: set[str]) -> bytes:
 
 
 def scrub_database(project: Project) -> None:
-    """A database keeps the old bytes of a changed row, and SQLite keeps them in its log too, until it is rewritten."""
+    """Rewrite the database, which until then keeps the old bytes of a changed row, as does SQLite's log."""
     try:
         with project.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             if project.database.is_postgres:

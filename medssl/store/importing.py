@@ -5,6 +5,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from medssl.store.database.records import as_records
+from medssl.store.log import EVENTS, LoggedEvent
 from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events
 
@@ -12,12 +14,12 @@ from medssl.store.schema.reading import events
 NUMBERS_AT_A_TIME = 5000
 
 
-def histories(connection: sa.Connection, numbers: Collection[int]) -> dict[int, list[sa.Row]]:
+def histories(connection: sa.Connection, numbers: Collection[int]) -> dict[int, list[LoggedEvent]]:
     """Return every event of these cases but their showings, in order."""
-    found: dict[int, list[sa.Row]] = {number: [] for number in numbers}
-    query = events.select().where(events.c.action != "shown").order_by(events.c.id)
+    found: dict[int, list[LoggedEvent]] = {number: [] for number in numbers}
+    query = EVENTS.where(events.c.action != "shown").order_by(events.c.id)
     for part in _parts(numbers):
-        for event in connection.execute(query.where(events.c.case.in_(part))):
+        for event in as_records(LoggedEvent, connection.execute(query.where(events.c.case.in_(part)))):
             found[event.case].append(event)
     return found
 

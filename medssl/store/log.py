@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
+from medssl.store.cases import id_contains
 from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
+from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import insert_if_new, now
 from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events, predictions_seen, queue
@@ -18,6 +21,10 @@ Route = Literal["queue", "round", "second-read", "browse", "history", "adjudicat
 
 _retractions = events.alias()
 NOT_RETRACTED = ~sa.exists().where(_retractions.c.undoes == events.c.id)
+
+# Its columns are the fields of a `LoggedEvent`.
+EVENTS = sa.select(events, cases.c.case_id).join(cases)
+_IN_FORCE = EVENTS.where(NOT_RETRACTED, cases.c.withdrawn_at.is_(None)).order_by(events.c.id.desc())
 
 # Built once: these run for every answer, and building a statement takes longer than running it.
 _INSERT = insert_if_new(events, "operation")
@@ -30,20 +37,18 @@ _DECIDING = (
 _OF_CHANGED_CASES = _DECIDING.where(
     events.c.case.in_(sa.select(_retractions.c.case).where(_retractions.c.id > sa.bindparam("after")))
 )
-_SETTLE = queue.update().where(queue.c.case == sa.bindparam("number"))
-_BY_OPERATION = events.select().where(events.c.operation == sa.bindparam("operation"))
-_OWN = sa.select(events, cases.c.case_id).join(cases).where(events.c.reader == sa.bindparam("reader"), NOT_RETRACTED)
-_UNDOABLE = (
-    _OWN.where((events.c.route == "adjudication") == sa.bindparam("adjudicating"), events.c.route != "import")
-    .where(events.c.action != "shown", events.c.action != "retracted", cases.c.withdrawn_at.is_(None))
-    .order_by(events.c.id.desc())
-    .limit(1)
-)
-_SINCE = (
-    events.select()
-    .where(events.c.case == sa.bindparam("case"), events.c.id > sa.bindparam("after"), NOT_RETRACTED)
-    .order_by(events.c.id.desc())
-)
+_UPDATE_QUEUE = queue.update().where(queue.c.case == sa.bindparam("number"))
+_BY_OPERATION = EVENTS.where(events.c.operation == sa.bindparam("operation"))
+_UNDOABLE = _IN_FORCE.where(
+    events.c.reader == sa.bindparam("reader"),
+    events.c.action != "shown",
+    events.c.action != "retracted",
+    events.c.route != "import",
+    (events.c.route == "adjudication") == sa.bindparam("adjudicating"),
+).limit(1)
+_SINCE = EVENTS.where(
+    events.c.case == sa.bindparam("case"), events.c.id > sa.bindparam("after"), NOT_RETRACTED
+).order_by(events.c.id.desc())
 _RULINGS_SINCE = _SINCE.where(events.c.action == "adjudicated")
 _ANSWERS_SINCE = _SINCE.where(events.c.action.in_(ANSWERS))
 _SEEN = predictions_seen.select().filter_by(reader=sa.bindparam("reader"), case=sa.bindparam("case"))
@@ -75,7 +80,30 @@ class Event:
     undoes: int | None = None
 
 
+@dataclass(frozen=True, kw_only=True)
+class LoggedEvent(Event):
+    """An event as the log has it: with its number, its time, and the id that its case was imported under."""
+
+    id: int
+    at: datetime
+    case_id: str
+
+
+class Step(NamedTuple):
+    """The part of an event that says who did what by which route. It is a tuple, which pandas reads far faster."""
+
+    id: int
+    case: int
+    action: Action
+    reader: str
+    route: Route
+    reason: str | None
+    at: datetime
+    undoes: int | None
+
+
 def action_for(label: str) -> Action:
+    """Return the action that logs a reader's answer."""
     return "excluded" if label in EXCLUSIONS else "labelled"
 
 
@@ -83,86 +111,87 @@ def append(connection: sa.Connection, new: Sequence[Event]) -> None:
     """Write events, and bring their cases' rows in the queue up to date."""
     if not new:
         return
-    before, at = last_number(connection), now()
+    before = last_number(connection)
+    at = now()
     connection.execute(_INSERT, [{**vars(event), "at": at} for event in new])
     if any(event.action != "shown" for event in new):
-        changed = _settled(connection.execute(_OF_CHANGED_CASES, {"after": before}))
+        changed = _consensus_by_case(connection.execute(_OF_CHANGED_CASES, {"after": before}))
         rows = [
             {"number": case, "n_answers": len(each.answers), "state": each.state, "label": each.label}
             for case, each in changed.items()
         ]
         if rows:
-            connection.execute(_SETTLE, rows)
+            connection.execute(_UPDATE_QUEUE, rows)
 
 
 def last_number(connection: sa.Connection) -> int:
+    """Return the number of the newest event, or zero."""
     return connection.scalar(_LAST) or 0
 
 
 def standings(connection: sa.Connection, last_event: int | None = None) -> dict[int, Consensus]:
-    """Of every case that anyone has answered or skipped, now or as of an event."""
-    return _settled(
-        connection.execute(_DECIDING.where(events.c.id <= last_event) if last_event is not None else _DECIDING)
-    )
+    """Return the consensus on every case that anyone has answered or skipped, now or as of an event."""
+    query = _DECIDING if last_event is None else _DECIDING.where(events.c.id <= last_event)
+    return _consensus_by_case(connection.execute(query))
 
 
 def blind_standings(connection: sa.Connection) -> dict[int, Consensus]:
-    """The cases with two answers, as they stood before anyone was shown those to adjudicate.
+    """Return the consensus on the cases with two answers, as it was before anyone saw those to adjudicate.
 
     Cases that were sent for a second read because their label was in doubt are no fair sample, and are left out.
     """
     twice = sa.select(queue.c.case).where(queue.c.n_answers > 1)
-    doubted, earlier = sa.select(second_reads.c.case), events.alias()
+    doubted = sa.select(second_reads.c.case)
+    earlier = events.alias()
     opened = sa.exists().where(
         earlier.c.case == events.c.case, earlier.c.route == "adjudication", earlier.c.id <= events.c.id
     )
-    return _settled(
-        connection.execute(_DECIDING.where(~opened, events.c.case.in_(twice), events.c.case.not_in(doubted)))
-    )
+    query = _DECIDING.where(~opened, events.c.case.in_(twice), events.c.case.not_in(doubted))
+    return _consensus_by_case(connection.execute(query))
 
 
-def ruling_on(connection: sa.Connection, case: int, *, after: int = 0) -> sa.Row | None:
+def ruling_on(connection: sa.Connection, case: int, *, after: int = 0) -> LoggedEvent | None:
     """Return the ruling that decides a case, if it has one that came after the given event."""
-    return connection.execute(_RULINGS_SINCE, {"case": case, "after": after}).first()
+    return first_record(LoggedEvent, connection.execute(_RULINGS_SINCE, {"case": case, "after": after}))
 
 
-def answer_since(connection: sa.Connection, shown: sa.Row) -> sa.Row | None:
+def answer_since(connection: sa.Connection, shown: LoggedEvent) -> LoggedEvent | None:
     """Return the latest answer that a showing's reader has given to its case since the showing."""
     # Given the reader too, SQLite would go through all of that reader's events.
-    later = connection.execute(_ANSWERS_SINCE, {"case": shown.case, "after": shown.id}).all()
+    later = as_records(LoggedEvent, connection.execute(_ANSWERS_SINCE, {"case": shown.case, "after": shown.id}))
     return next((answer for answer in later if answer.reader == shown.reader), None)
 
 
-def standing_rulings(connection: sa.Connection, *, search: str = "", limit: int | None = None) -> Sequence[sa.Row]:
+def standing_rulings(connection: sa.Connection, *, search: str = "", limit: int | None = None) -> list[LoggedEvent]:
     """Return the ruling that decides each adjudicated case, newest first.
 
     Args:
         search: Part of a case's id.
     """
     latest = sa.select(sa.func.max(events.c.id)).where(events.c.action == "adjudicated", NOT_RETRACTED)
-    query = sa.select(events, cases.c.case_id).join(cases).where(events.c.id.in_(latest.group_by(events.c.case)))
-    query = query.where(cases.c.withdrawn_at.is_(None), cases.c.case_id.icontains(search, autoescape=True))
-    return connection.execute(query.order_by(events.c.id.desc()).limit(limit)).all()
+    query = _IN_FORCE.where(events.c.id.in_(latest.group_by(events.c.case)), id_contains(search))
+    return as_records(LoggedEvent, connection.execute(query.limit(limit)))
 
 
 def current_labels(connection: sa.Connection, last_event: int | None = None) -> dict[int, str]:
-    """The label of each case that has r = 1."""
+    """Return the label of each case that has one, now or as of an event."""
     return {case: each.label for case, each in standings(connection, last_event).items() if each.label}
 
 
 def count_changes_after(connection: sa.Connection, last_event: int) -> int:
-    """Answers given, adjudicated or retracted since an event."""
+    """Count the answers that were given, adjudicated or retracted since an event."""
     query = sa.select(sa.func.count()).where(events.c.id > last_event, events.c.action.not_in(("shown", "skipped")))
     return connection.scalar(query) or 0
 
 
-def by_operation(connection: sa.Connection, operation: str) -> sa.Row | None:
-    return connection.execute(_BY_OPERATION, {"operation": operation}).first()
+def by_operation(connection: sa.Connection, operation: str) -> LoggedEvent | None:
+    """Return the event that was logged under an operation, if one was."""
+    return first_record(LoggedEvent, connection.execute(_BY_OPERATION, {"operation": operation}))
 
 
-def last_undoable(connection: sa.Connection, reader: str, *, adjudicating: bool) -> sa.Row | None:
-    """The reader's newest answer or skip, on whichever page, or else their newest act as an adjudicator."""
-    return connection.execute(_UNDOABLE, {"reader": reader, "adjudicating": adjudicating}).first()
+def last_undoable(connection: sa.Connection, reader: str, *, adjudicating: bool) -> LoggedEvent | None:
+    """Return the reader's newest answer or skip, on whichever page, or else their newest act as an adjudicator."""
+    return first_record(LoggedEvent, connection.execute(_UNDOABLE, {"reader": reader, "adjudicating": adjudicating}))
 
 
 def standing_answers(
@@ -172,43 +201,44 @@ def standing_answers(
     case: int | None = None,
     search: str = "",
     limit: int | None = None,
-) -> list[sa.Row]:
-    """The event behind each reader's present answer to each case, newest first.
+) -> list[LoggedEvent]:
+    """Return the event behind each reader's present answer to each case, newest first.
 
     Args:
         search: Part of a case's id.
         limit: Look only at this many of the newest answers.
     """
-    query = sa.select(events, cases.c.case_id).join(cases).where(events.c.action.in_(ANSWERS), NOT_RETRACTED)
+    query = _IN_FORCE.where(events.c.action.in_(ANSWERS), id_contains(search))
     # Given both, SQLite would go through all of the reader's events, so one case's readers are sifted below.
     if case or reader:
         query = query.where(events.c.case == case if case else events.c.reader == reader)
-    query = query.where(cases.c.case_id.icontains(search, autoescape=True)) if search else query
-    newest = connection.execute(query.where(cases.c.withdrawn_at.is_(None)).order_by(events.c.id.desc()).limit(limit))
-    latest = {(row.reader, row.case): row for row in reversed(newest.all()) if reader in (None, row.reader)}
-    return sorted(latest.values(), key=lambda row: -row.id)
+    newest = as_records(LoggedEvent, connection.execute(query.limit(limit)))
+    latest = {(each.reader, each.case): each for each in reversed(newest) if reader in (None, each.reader)}
+    return sorted(latest.values(), key=lambda each: -each.id)
 
 
 def note_predictions_seen(connection: sa.Connection, reader: str, numbers: Sequence[int]) -> None:
+    """Record that a reader has seen these cases' predictions, so that their later answers are marked."""
     if numbers:
         first_time = insert_if_new(predictions_seen).values(reader=reader, at=now())
         connection.execute(first_time, [{"case": number} for number in numbers])
 
 
 def has_seen_prediction(connection: sa.Connection, reader: str, case: int) -> bool:
+    """Return whether a reader has ever seen a case's prediction."""
     return connection.execute(_SEEN, {"reader": reader, "case": case}).first() is not None
 
 
-def timeline(connection: sa.Connection, last_event: int) -> Sequence[sa.Row]:
-    """Who did what by which route, in order, up to an event."""
-    query = sa.select(*events.c["id", "case", "action", "reader", "route", "reason", "at", "undoes"])
-    return connection.execute(query.where(events.c.id <= last_event).order_by(events.c.id)).all()
+def timeline(connection: sa.Connection, last_event: int) -> list[Step]:
+    """Return who did what by which route, in order, up to an event."""
+    query = sa.select(*events.c[Step._fields]).where(events.c.id <= last_event).order_by(events.c.id)
+    return list(map(Step._make, connection.execute(query)))
 
 
-def everything(connection: sa.Connection) -> Sequence[sa.Row]:
-    """Every event in order, with its case's own id."""
-    return connection.execute(sa.select(events, cases.c.case_id).join(cases).order_by(events.c.id)).all()
+def everything(connection: sa.Connection) -> list[LoggedEvent]:
+    """Return every event, in order."""
+    return as_records(LoggedEvent, connection.execute(EVENTS.order_by(events.c.id)))
 
 
-def _settled(rows: sa.Result) -> dict[int, Consensus]:
+def _consensus_by_case(rows: sa.Result) -> dict[int, Consensus]:
     return {case: consensus_label(list(own)) for case, own in groupby(rows, key=lambda row: row.case)}

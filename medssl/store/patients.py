@@ -14,6 +14,7 @@ _MOVABLE_SCAN = scans_to_mark.c.study.is_not(None) & (scans_to_mark.c.state != "
 
 
 def shared_ids(connection: sa.Connection) -> set[str]:
+    """Return the pseudonyms of the Patient IDs that are known to be shared."""
     return set(connection.scalars(sa.select(shared_patient_ids.c.pseudonym)))
 
 

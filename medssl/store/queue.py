@@ -2,16 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from datetime import timedelta
+from typing import Literal
 
 import sqlalchemy as sa
 
+from medssl.store.cases import id_contains
 from medssl.store.consensus import ANSWERS
 from medssl.store.database.transactions import insert_if_new, now
 from medssl.store.log import NOT_RETRACTED, Route
 from medssl.store.schema.cases import cases
 from medssl.store.schema.reading import events, predictions_seen, queue
 from medssl.store.schema.rounds import round_draws, rounds, second_reads
+
+Status = Literal["unlabelled", "unanswered", "skipped", "answered", "any"]
 
 LEASE = timedelta(minutes=15)
 # After a restart, a tab waits up to a minute between its attempts to reconnect.
@@ -55,12 +60,35 @@ _RELEASE = (
     .values(lease_reader=None, lease_tab=None, lease_until=None)
 )
 _STATES = sa.select(queue.c.state, sa.func.count()).group_by(queue.c.state)
+_ANSWERED_BY_ME = _MINE.where(events.c.action.in_(ANSWERS))
+_HAS_STATUS: dict[Status, sa.ColumnElement[bool]] = {
+    "unlabelled": queue.c.n_answers == 0,
+    "unanswered": ~_ANSWERED_BY_ME,
+    "skipped": _MINE.where(events.c.action == "skipped") & ~_ANSWERED_BY_ME,
+    "answered": _ANSWERED_BY_ME,
+    "any": sa.true(),
+}
+
+
+@dataclass(frozen=True)
+class Filter:
+    """Which cases a reader wants to browse.
+
+    Attributes:
+        status: `unlabelled` is by anyone. The others go by the reader's own answers and skips.
+        search: Part of a case's id.
+        kept: For a metadata column, the value or the range that is wanted.
+    """
+
+    status: Status = "unlabelled"
+    search: str = ""
+    kept: dict[str, str | tuple[float, float]] = field(default_factory=dict)
 
 
 def next_to_read(
     connection: sa.Connection, reader: str, *, skips_after: int, double_read: float
 ) -> tuple[int | None, Route]:
-    """The first free case that wants a read, and that `reader` has not answered, nor skipped since an event."""
+    """Return the first free case that wants a read, and that `reader` has not answered, nor skipped since an event."""
     values = {"reader": reader, "skips_after": skips_after, "double_read": double_read, "now": now()}
     for route, query in _NEXT_TO_READ.items():
         if case := connection.scalar(query, values):
@@ -71,7 +99,7 @@ def next_to_read(
 def wanting_read(
     connection: sa.Connection, reader: str, *, double_read: float, among: Sequence[int] | None = None
 ) -> set[int]:
-    """Every case that `reader` could yet be given, skipped or leased ones too."""
+    """Return every case that `reader` could yet be given, skipped or leased ones too."""
     values = {"reader": reader, "skips_after": 2**31 - 1, "double_read": double_read}
     query = sa.select(queue.c.case).where(_WANTS_A_READ | _IN_DOUBT, _NEW_TO_ME)
     return set(connection.scalars(query if among is None else query.where(queue.c.case.in_(among)), values))
@@ -83,32 +111,31 @@ def in_doubt(connection: sa.Connection) -> set[int]:
 
 
 def ask_for_second_reads(connection: sa.Connection, numbers: Sequence[int], asked_by: str) -> None:
+    """Put cases next in the queue of those who can still read them blind."""
     if numbers:
         ask = insert_if_new(second_reads).values(asked_by=asked_by, at=now())
         connection.execute(ask, [{"case": number} for number in numbers])
 
 
 def read_once(connection: sa.Connection) -> dict[int, str]:
-    """The labels of the cases with one answer, for which no second read has been asked."""
+    """Return the labels of the cases with one answer, for which no second read has been asked."""
     asked = queue.c.case.in_(sa.select(second_reads.c.case))
     query = sa.select(queue.c.case, queue.c.label).where(queue.c.n_answers == 1, ~asked)
     return {row[0]: row[1] for row in connection.execute(query)}
 
 
-def count_second_reads(connection: sa.Connection) -> int:
-    """Those that were asked for and are still to come."""
-    return connection.scalar(sa.select(sa.func.count()).where(_IN_DOUBT)) or 0
-
-
 def unlabelled(connection: sa.Connection) -> Sequence[int]:
+    """Return the numbers of the cases in use that nobody has answered."""
     return connection.scalars(sa.select(queue.c.case).where(queue.c.n_answers == 0)).all()
 
 
 def places(connection: sa.Connection) -> dict[int, float]:
+    """Return each case's random place in the queue, from 0 to 1."""
     return {row[0]: row[1] for row in connection.execute(sa.select(queue.c.case, queue.c.place))}
 
 
 def patients_read_twice(connection: sa.Connection) -> dict[int, str]:
+    """Return the patient of each case that has two answers or more."""
     query = sa.select(cases.c.id, cases.c.patient).join(queue).where(queue.c.n_answers > 1)
     return {row[0]: row[1] for row in connection.execute(query)}
 
@@ -120,25 +147,30 @@ def labels(connection: sa.Connection, among: Sequence[int] | None = None) -> dic
     return {row.case: row.label for row in found}
 
 
-def labels_with_patients(connection: sa.Connection) -> Sequence[sa.Row]:
+def labels_with_patients(connection: sa.Connection) -> list[tuple[str, str]]:
+    """Return the label and the patient of each labelled case, in no order."""
     query = sa.select(queue.c.label, cases.c.patient).join_from(queue, cases).where(queue.c.n_answers > 0)
-    return connection.execute(query).all()
+    return [(label, patient) for label, patient in connection.execute(query)]
 
 
 def next_to_adjudicate(connection: sa.Connection, reader: str, *, skips_after: int) -> int | None:
+    """Return the first free disputed case that `reader` has not skipped as an adjudicator since an event."""
     return connection.scalar(_NEXT_TO_ADJUDICATE, {"reader": reader, "skips_after": skips_after, "now": now()})
 
 
 def is_held_by_another(connection: sa.Connection, case: int, reader: str) -> bool:
+    """Return whether a reader other than this one has a lease on the case."""
     held = sa.exists().where(queue.c.case == case, queue.c.lease_reader != reader, ~_FREE)
     return bool(connection.scalar(sa.select(held), {"now": now()}))
 
 
 def lease(connection: sa.Connection, case: int, reader: str, tab: str) -> None:
+    """Keep a case from other readers for the length of a `LEASE`."""
     connection.execute(_LEASE, {"number": case, "lease_reader": reader, "lease_tab": tab, "lease_until": now() + LEASE})
 
 
 def release(connection: sa.Connection, reader: str, tab: str) -> None:
+    """Free the case that a reader's tab holds."""
     connection.execute(_RELEASE, {"reader": reader, "tab": tab})
 
 
@@ -158,31 +190,33 @@ def await_tabs(connection: sa.Connection) -> None:
 
 
 def leased(connection: sa.Connection) -> set[int]:
+    """Return the cases that some tab holds."""
     return set(connection.scalars(sa.select(queue.c.case).where(queue.c.lease_reader > "", ~_FREE), {"now": now()}))
 
 
 def count_states(connection: sa.Connection) -> Counter[str]:
+    """Count the cases in use by the state of their consensus."""
     return Counter({row[0]: row[1] for row in connection.execute(_STATES)})
 
 
-BROWSE_FILTERS = {
-    "No label yet": queue.c.n_answers == 0,
-    "Not answered by me": ~_MINE.where(events.c.action.in_(ANSWERS)),
-    "Skipped by me": _MINE.where(events.c.action == "skipped") & ~_MINE.where(events.c.action.in_(ANSWERS)),
-    "Answered by me": _MINE.where(events.c.action.in_(ANSWERS)),
-    "All": sa.true(),
-}
+def count_browsed(connection: sa.Connection, reader: str, wanted: Filter) -> int:
+    """Count the cases that pass a reader's filter."""
+    query = sa.select(sa.func.count()).select_from(_passing(wanted).subquery())
+    return connection.scalar(query, {"reader": reader}) or 0
 
 
-def browse_query(status: str, search: str, kept: dict[str, str | tuple[float, float]]) -> sa.Select:
-    """Case numbers in the queue's random order. It needs the parameter `reader`."""
-    query = sa.select(queue.c.case).where(BROWSE_FILTERS[status]).order_by(queue.c.place)
-    query = query.join(cases) if search or kept else query
-    if search:
-        query = query.where(cases.c.case_id.icontains(search, autoescape=True))
-    for name, wanted in kept.items():
+def browse(connection: sa.Connection, reader: str, wanted: Filter, *, start: int, limit: int) -> Sequence[int]:
+    """Return a page of the numbers of the cases that pass a reader's filter, in the queue's random order."""
+    query = _passing(wanted).order_by(queue.c.place).offset(start).limit(limit)
+    return connection.scalars(query, {"reader": reader}).all()
+
+
+def _passing(wanted: Filter) -> sa.Select:
+    query = sa.select(queue.c.case).where(_HAS_STATUS[wanted.status])
+    if wanted.search or wanted.kept:
+        query = query.join(cases).where(id_contains(wanted.search))
+    for name, choice in wanted.kept.items():
         value = cases.c.kept[name]
-        query = query.where(
-            value.as_string() == wanted if isinstance(wanted, str) else value.as_float().between(*wanted)
-        )
+        is_wanted = value.as_string() == choice if isinstance(choice, str) else value.as_float().between(*choice)
+        query = query.where(is_wanted)
     return query

@@ -72,7 +72,7 @@ def newest(connection: sa.Connection, *statuses: Status) -> Run | None:
     return next(iter(_all(connection, query.order_by(runs.c.id.desc()).limit(1))), None)
 
 
-def recent(connection: sa.Connection, limit: int) -> list[Run]:
+def recent(connection: sa.Connection, limit: int | None = None) -> list[Run]:
     """Return the latest runs, newest first."""
     return _all(connection, _RUNS.order_by(runs.c.id.desc()).limit(limit))
 

@@ -23,6 +23,7 @@ from medssl.ui.text import plain
 from medssl.ui.viewer.viewer import end_sitting
 from medssl.workflows.reading import reading
 from medssl.workflows.reading.answers import Answer
+from medssl.workflows.reading.recording import Receipt
 
 _FILES = Path(__file__).parent / "static"
 
@@ -107,7 +108,7 @@ def reopened() -> Iterator[str | None]:
     st.session_state.pop("reopened", None)
 
 
-def acknowledge(receipt: reading.Receipt) -> None:
+def acknowledge(receipt: Receipt) -> None:
     """Tell the tab and its reader what became of an answer whose viewer is not there to hear it."""
     st.session_state.receipt = receipt
     st.session_state.confirmed = receipt.operation
@@ -129,7 +130,7 @@ def _hand_in(answer: Answer) -> None:
         # It is not confirmed, so the tab will send it again.
         st.toast(plain(f"Your last answer is not saved yet. {error}"))
     except MedsslError as error:
-        acknowledge(reading.Receipt(answer.operation, saved=False, sentence=f"Not saved. {error}"))
+        acknowledge(Receipt(answer.operation, saved=False, sentence=f"Not saved. {error}"))
 
 
 @cache

@@ -5,7 +5,7 @@ from playwright.sync_api import expect
 from medssl.store.cases import in_use
 from medssl.workflows.accounts import team
 from medssl.workflows.admin import withdrawal
-from medssl.workflows.reading import reading
+from medssl.workflows.reading import progress
 from support.commands import exported
 from support.screens import Line, answer, answers, case_shown, drag_on_crop, go, open_page, wait_until_idle
 
@@ -43,11 +43,11 @@ def test_a_stray_drag_an_early_note_and_a_sorted_history_change_nothing(unread, 
     given = [(row["case_id"], row["label"], row["note"]) for row in exported(unread, "log") if row["action"] != "shown"]
     assert given == [(first, "benign", ""), (second, "indeterminate", ""), (third, "malignant", "subpleural, unusual")]
 
-    assert len(reading.awaiting(unread, "bob").open_elsewhere) == 1
+    assert len(progress.awaiting(unread, "bob").open_elsewhere) == 1
     go(page, "History")
     table = page.get_by_test_id("stDataFrame")
     expect(table).to_be_visible()
-    assert not reading.awaiting(unread, "bob").open_elsewhere
+    assert not progress.awaiting(unread, "bob").open_elsewhere
     wait_until_idle(page)
     page.get_by_label("Case id contains").focus()
     for key in ("Tab",) * 5 + ("ArrowDown",):

@@ -11,13 +11,16 @@ ROLES: tuple[Role, ...] = get_args(Role)
 
 @dataclass(frozen=True)
 class Actor:
+    """A person, with the role that they have at this moment."""
+
     name: str
     role: Role
 
     def may_act_as(self, role: Role) -> bool:
+        """Return whether their role is this one or a higher one."""
         return ROLES.index(self.role) >= ROLES.index(role)
 
 
 def owner() -> Actor:
-    """Whoever can open the project's folder can change anything in it, so commands act as an admin."""
+    """Return whom commands act as: an admin, since whoever can open the folder can change anything in it."""
     return Actor(getpass.getuser(), "admin")

@@ -1,17 +1,31 @@
 """The record of sign-ins, exports and changes of settings."""
 
 import logging
+from dataclasses import dataclass
+from datetime import datetime
 
 import sqlalchemy as sa
 
 from medssl.store.accounts.actors import Actor
+from medssl.store.database.records import as_records
 from medssl.store.database.transactions import DiskError, now
 from medssl.store.project import Project
 from medssl.store.schema.accounts import activity
 
 
+@dataclass(frozen=True)
+class Activity:
+    """One entry of the audit log. `actor` is a name."""
+
+    id: int
+    at: datetime
+    actor: str
+    action: str
+    detail: str
+
+
 def record(connection: sa.Connection, actor: Actor, action: str, detail: str = "") -> None:
-    """`detail` must hold no case id, patient or path."""
+    """Add an entry, whose `detail` must hold no case id, patient or path."""
     connection.execute(activity.insert().values(at=now(), actor=actor.name, action=action, detail=detail))
 
 
@@ -21,12 +35,8 @@ def record_if_possible(project: Project, action: str, detail: str = "") -> None:
         with project.database.writing() as connection:
             record(connection, project.actor, action, detail)
     except DiskError:
-        logging.getLogger(__name__).warning(
-            "The project's disk takes no writes, so its activity log lacks this: %s %s %s",
-            project.actor.name,
-            action,
-            detail,
-        )
+        message = "The project's disk takes no writes, so its activity log lacks this: %s %s %s"
+        logging.getLogger(__name__).warning(message, project.actor.name, action, detail)
 
 
 def record_export(project: Project, what: str) -> None:
@@ -34,5 +44,6 @@ def record_export(project: Project, what: str) -> None:
     record_if_possible(project, "exported", what)
 
 
-def newest(connection: sa.Connection, limit: int) -> list[sa.Row]:
-    return list(connection.execute(activity.select().order_by(activity.c.id.desc()).limit(limit)))
+def newest(connection: sa.Connection, limit: int) -> list[Activity]:
+    """Return the last entries, newest first."""
+    return as_records(Activity, connection.execute(activity.select().order_by(activity.c.id.desc()).limit(limit)))

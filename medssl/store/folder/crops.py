@@ -8,7 +8,6 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-import sqlalchemy as sa
 from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
@@ -95,7 +94,7 @@ def any_finished_file(project: Project) -> bool:
     return any(not path.with_name(f"{path.name.partition('-')[0]}.pending").exists() for path in files)
 
 
-def stored_voxels(project: Project, rows: Iterable[sa.Row]) -> Iterator[NDArray]:
+def stored_voxels(project: Project, rows: Iterable[cases.Case]) -> Iterator[NDArray]:
     """Yield each case's voxels, once they and its geometry have been checked against its digest."""
     for name, group in groupby(rows, key=lambda case: case.crop_file):
         wanted = list(group)
@@ -110,7 +109,7 @@ def stored_voxels(project: Project, rows: Iterable[sa.Row]) -> Iterator[NDArray]
             raise _unreadable(project, wanted) from error
 
 
-def _unreadable(project: Project, wanted: list[sa.Row]) -> MedsslError:
+def _unreadable(project: Project, wanted: list[cases.Case]) -> MedsslError:
     with project.database.reading() as connection:
         if any(cases.get(connection, case.id).withdrawn_at for case in wanted):
             return MedsslError("A case was withdrawn or removed while its image was being read. Try again.")

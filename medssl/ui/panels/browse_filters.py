@@ -3,10 +3,18 @@
 import streamlit as st
 
 from medssl.store.project import Project
+from medssl.store.queue import Filter, Status
 from medssl.ui.text import plain
 from medssl.workflows.reading import browsing
 
 MAX_CHOICES = 1000
+STATUSES: dict[Status, str] = {
+    "unlabelled": "No label yet",
+    "unanswered": "Not answered by me",
+    "skipped": "Skipped by me",
+    "answered": "Answered by me",
+    "any": "All",
+}
 
 
 def remember_filter() -> None:
@@ -15,12 +23,14 @@ def remember_filter() -> None:
         st.session_state[key] = st.session_state[key]
 
 
-def choose_filter(project: Project) -> browsing.Filter:
+def choose_filter(project: Project) -> Filter:
     def first_page() -> None:
         st.session_state.browse_page = 1
 
     columns, kept = st.columns(4), {}
-    status = columns[0].selectbox("Show", browsing.STATUSES, key="browse_status", on_change=first_page)
+    status = columns[0].selectbox(
+        "Show", list(STATUSES), format_func=STATUSES.__getitem__, key="browse_status", on_change=first_page
+    )
     search = columns[1].text_input("Case id contains", max_chars=200, key="browse_search", on_change=first_page)
     names = browsing.kept_names(project)
     name = columns[2].selectbox("Filter by", names, None, key="browse_by", on_change=first_page) if names else None
@@ -33,4 +43,4 @@ def choose_filter(project: Project) -> browsing.Filter:
         else:
             ends = (found[0], found[-1])
             kept[name] = columns[3].slider(plain(name), *ends, ends, **options)  # type: ignore[call-overload]
-    return browsing.Filter(status, search.strip(), kept)
+    return Filter(status, search.strip(), kept)

@@ -3,10 +3,9 @@
 import json
 from typing import Any
 
-import sqlalchemy as sa
-
 from medssl.imaging.crop import Crop
 from medssl.store.consensus import EXCLUSIONS
+from medssl.store.log import LoggedEvent
 from medssl.store.project import Project
 from medssl.ui.charts.palette import class_colours
 from medssl.workflows.reading.answers import CONFIDENCES, MAX_NOTE, SKIP_REASONS
@@ -70,5 +69,5 @@ def _described(crop: Crop) -> dict[str, Any]:
     }
 
 
-def _answer(event: sa.Row) -> dict[str, Any]:
+def _answer(event: LoggedEvent) -> dict[str, Any]:
     return {name: getattr(event, name) for name in ("reader", "label", "confidence", "note", "callipers")}

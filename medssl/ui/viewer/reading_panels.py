@@ -1,16 +1,17 @@
 """The viewer as the pages use it: on a queue of cases, or on one that the reader picked from a list."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import pandas as pd
 import streamlit as st
 
 from medssl.errors import MedsslError
+from medssl.store.cases import WithdrawnError
 from medssl.store.log import Route
 from medssl.ui import tab
 from medssl.ui.session import current_project
 from medssl.ui.viewer.viewer import current_sitting, end_sitting, resume_sitting, show_viewer, start_sitting
-from medssl.workflows.reading import reading
+from medssl.workflows.reading import progress, reading
 
 
 def is_seated(route: Route) -> bool:
@@ -27,7 +28,7 @@ def is_seated(route: Route) -> bool:
     return current_sitting() is not None
 
 
-def queue_desk(route: Route, when_empty: Callable[[reading.Tally], None]) -> None:
+def queue_desk(route: Route, when_empty: Callable[[progress.Tally], None]) -> None:
     """Show the case that is open, or else the next in the route's queue."""
 
     @st.fragment
@@ -43,7 +44,7 @@ def queue_desk(route: Route, when_empty: Callable[[reading.Tally], None]) -> Non
 
 def offer_skips_again(route: Route, label: str) -> None:
     def bring_back() -> None:
-        start_sitting(route, skips_after=reading.log_position(current_project()))
+        start_sitting(route, skips_after=progress.log_position(current_project()))
 
     st.button(label, on_click=bring_back)
 
@@ -56,7 +57,7 @@ def pick(route: Route, case: int | None = None) -> None:
         tab.warn(error)
 
 
-def table_to_pick_from(route: Route, rows: Sequence[dict[str, str]], numbers: Sequence[int]) -> None:
+def table_to_pick_from(route: Route, rows: Sequence[Mapping[str, str | None]], numbers: Sequence[int]) -> None:
     """Draw a table whose "Case" cells are buttons that open the cases with these numbers."""
 
     def open_clicked() -> None:
@@ -101,6 +102,6 @@ def _keeps_its_case(route: Route) -> bool:
 def _resume(route: Route, showing_id: str) -> bool:
     try:
         return resume_sitting(route, showing_id)
-    except reading.WithdrawnError as error:
+    except WithdrawnError as error:
         tab.warn(error)
         return False

@@ -13,6 +13,7 @@ from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
+from medssl.store.cases import WithdrawnError
 from medssl.store.log import Route
 from medssl.ui.session import current_project, current_reader
 from medssl.ui.viewer.messages import pack
@@ -131,6 +132,6 @@ def _take_message() -> None:
 def _undo(sitting: ViewerState, request: Undo) -> ViewerState:
     try:
         return ViewerState(sitting.desk, reading.undo(current_project(), sitting.desk, request), request.operation)
-    except reading.WithdrawnError as error:
+    except WithdrawnError as error:
         # Left unconfirmed, it would be sent for ever, and no answer could follow it.
         return ViewerState(sitting.desk, replace(sitting.turn, last=None), request.operation, str(error))

@@ -8,8 +8,7 @@ from medssl.jobs.client import Reply
 from medssl.learning.folds import N_FOLDS
 from medssl.learning.saliency import saliency
 from medssl.store.project import Project
-from medssl.workflows.analysis.case_predictions import present_case
-from medssl.workflows.cases.crops import load_crops
+from medssl.workflows.cases.crops import load_crop
 from medssl.workflows.runs import reporting
 from medssl.workflows.runs.models import Model
 
@@ -18,7 +17,7 @@ def explain_case(project: Project, run_id: int, case: int, k: int) -> Reply:
     """Return each fold's probabilities for a case, and the axial saliency map of class number `k`."""
     result = reporting.result_of(project, reporting.finished_run(project, run_id))
     model = Model.load(result.folder, "cpu")
-    grid = model.grids(list(load_crops(project, [present_case(project, case)])))
+    grid = model.grids([load_crop(project, case)])
     networks = model.ensemble.networks
     # A blend lists the folds of one stage, and then those of the next.
     logits = np.concatenate(

@@ -19,7 +19,7 @@ def scan_slices(project: Project, scan_id: int, first: int) -> Reply:
         raise MedsslError(marking.GONE)
     reply = Reply()
     with about("The scan"), scans.open_scan(Scan.from_json(opened.source.scan), opened.roots) as image:
-        for number in range(first, min(first + marking.SLICES_AT_A_TIME, opened.n_slices)):
+        for number in range(first, min(first + marking.SLICES_AT_A_TIME, opened.scan.n_slices)):
             try:
                 whole = image.axial(number)
             except MedsslError as error:

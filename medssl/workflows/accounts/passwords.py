@@ -18,11 +18,14 @@ from limits.strategies import MovingWindowRateLimiter
 from medssl.errors import MedsslError
 from medssl.store.accounts.users import folded
 
-MIN_LENGTH, MAX_LENGTH = 12, 200
+MIN_LENGTH = 12
+MAX_LENGTH = 200
 # On zxcvbn's scale, about a hundred million guesses.
 MIN_SCORE = 3
 # The first limit is met long before the second, so one machine cannot lock a person out of the others.
-PER_NAME_AND_ADDRESS, PER_NAME, PER_ADDRESS = parse("5/15 minutes"), parse("30/hour"), parse("100/15 minutes")
+PER_NAME_AND_ADDRESS = parse("5/15 minutes")
+PER_NAME = parse("30/hour")
+PER_ADDRESS = parse("100/15 minutes")
 
 _HASHER = PasswordHasher()
 # Each hash takes 64 MB.
@@ -34,7 +37,7 @@ class Throttled(MedsslError):
 
 
 def hashed(password: str, name: str) -> str:
-    """The Argon2id hash of a new password, if it is good enough."""
+    """Return the Argon2id hash of a new password, if it is good enough."""
     # Its dictionaries are slow to load.
     from zxcvbn import zxcvbn
 
@@ -48,7 +51,7 @@ def hashed(password: str, name: str) -> str:
 
 
 def matches(password_hash: str | None, password: str) -> bool:
-    """As slow without a hash as with one, so the time does not tell which names have accounts."""
+    """Check a password. It is as slow without a hash as with one, so the time does not tell who has an account."""
     with _HASHING:
         try:
             return _HASHER.verify(password_hash or _unmatchable(), _normal(password))

@@ -4,12 +4,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import timedelta
 
-import sqlalchemy as sa
-
 from medssl.errors import MedsslError
 from medssl.store.accounts import audit_log, tokens, users
 from medssl.store.accounts.actors import Actor
-from medssl.store.database.transactions import now
+from medssl.store.database.transactions import Connection, now
 from medssl.store.project import Project
 from medssl.workflows.accounts import passwords
 
@@ -18,7 +16,7 @@ STRANGER = Actor("(no account)", "reader")
 
 
 def signed_in(project: Project, sign_ins: Iterable[str]) -> dict[str, Actor]:
-    """Whom each of these sign-ins stands for at this moment. Those that have ended are left out."""
+    """Return whom each of these sign-ins stands for at this moment. Those that have ended are left out."""
     with project.database.reading() as connection:
         return tokens.holders(connection, "sign-in", sign_ins)
 
@@ -32,6 +30,7 @@ class Visitor:
     throttle: passwords.Throttle
 
     def use_printed_link(self, token: str) -> str:
+        """Sign in by a link that the server printed when it started."""
         # A stranger's requests must not queue up for the lock that readers' answers need.
         with self.project.database.reading() as connection:
             self._link_holder(connection, token)
@@ -39,24 +38,27 @@ class Visitor:
             return self._admit(connection, self._link_holder(connection, token), "printed link")
 
     def use_password(self, name: str, password: str) -> str:
+        """Sign in by name and password."""
         user = self._proven(name, password, "The name or the password is wrong.")
         with self.project.database.writing() as connection:
             return self._admit(connection, _unchanged(connection, user), "password")
 
     def use_sso(self, identity: str) -> str:
+        """Sign in as the account of an identity that the single sign-on provider has vouched for."""
         with self.project.database.writing() as connection:
             user = users.by_sso_identity(connection, identity)
             if user and user.enabled:
-                return self._admit(connection, _actor(user), "single sign-on")
-            self._record(connection, _actor(user), "failed to sign in", "single sign-on")
+                return self._admit(connection, user.actor, "single sign-on")
+            self._record(connection, user.actor if user else STRANGER, "failed to sign in", "single sign-on")
         raise MedsslError("Your sign-on worked, but it has no account in this project. Ask an admin for an invitation.")
 
     def invited(self, token: str) -> Actor:
-        """Looking does not use an invitation up, since mail scanners open every link."""
+        """Return whom an invitation is for. Looking does not use it up, since mail scanners open every link."""
         with self.project.database.reading() as connection:
             return _invited(connection, token)
 
     def accept_with_password(self, token: str, password: str) -> str:
+        """Use up an invitation, set the account's password and sign in."""
         self._require_passwords()
         password_hash = passwords.hashed(password, self.invited(token).name)
         with self.project.database.writing() as connection:
@@ -64,17 +66,21 @@ class Visitor:
             return self._renew(connection, actor, "accepted an invitation", password_hash=password_hash)
 
     def accept_with_sso(self, token: str, identity: str) -> str:
+        """Use up an invitation, tie the account to a single sign-on identity and sign in."""
         with self.project.database.writing() as connection:
-            actor, other = _invited(connection, token), users.by_sso_identity(connection, identity)
+            actor = _invited(connection, token)
+            other = users.by_sso_identity(connection, identity)
             if other and other.name != actor.name:
                 raise MedsslError(f"That sign-on already belongs to the account '{other.name}'.")
             return self._renew(connection, actor, "accepted an invitation", sso_identity=identity)
 
     def has_password(self, actor: Actor) -> bool:
+        """Return whether the account has a password that this project takes."""
         with self.project.database.reading() as connection:
             return bool(users.everyone(connection)[actor.name].password_hash) and not self.project.settings.sso_only
 
     def change_password(self, actor: Actor, current: str, new: str) -> str:
+        """Replace a password, which ends every other sign-in of the account."""
         password_hash = passwords.hashed(new, actor.name)
         user = self._proven(actor.name, current, "Your current password is wrong.")
         with self.project.database.writing() as connection:
@@ -82,12 +88,13 @@ class Visitor:
             return self._renew(connection, actor, "changed their password", password_hash=password_hash)
 
     def sign_out(self, token: str) -> None:
+        """End one sign-in, if it has not ended already."""
         if actor := signed_in(self.project, [token]).get(token):
             with self.project.database.writing() as connection:
                 tokens.revoke(connection, token)
                 self._record(connection, actor, "signed out")
 
-    def _proven(self, name: str, password: str, refusal: str) -> sa.Row:
+    def _proven(self, name: str, password: str, refusal: str) -> users.User:
         self._require_passwords()
         with self.project.database.reading() as connection:
             user = users.find(connection, name)
@@ -100,12 +107,12 @@ class Visitor:
         if user and right:
             return user
         with self.project.database.writing() as connection:
-            self._record(connection, _actor(user), "failed to sign in", "password")
+            self._record(connection, user.actor if user else STRANGER, "failed to sign in", "password")
         raise MedsslError(refusal)
 
     def _renew(
         self,
-        connection: sa.Connection,
+        connection: Connection,
         actor: Actor,
         action: str,
         *,
@@ -119,15 +126,15 @@ class Visitor:
         self._record(connection, actor, action)
         return self._admit(connection, actor, "password" if password_hash else "single sign-on")
 
-    def _admit(self, connection: sa.Connection, actor: Actor, way: str) -> str:
+    def _admit(self, connection: Connection, actor: Actor, way: str) -> str:
         users.change(connection, actor.name, last_sign_in=now())
         self._record(connection, actor, "signed in", way)
         return tokens.issue(connection, "sign-in", actor.name, timedelta(hours=self.project.settings.sign_in_hours))
 
-    def _record(self, connection: sa.Connection, actor: Actor, action: str, way: str = "") -> None:
+    def _record(self, connection: Connection, actor: Actor, action: str, way: str = "") -> None:
         audit_log.record(connection, actor, action, f"{way} from {self.address}".strip())
 
-    def _link_holder(self, connection: sa.Connection, token: str) -> Actor:
+    def _link_holder(self, connection: Connection, token: str) -> Actor:
         if self.project.settings.public_url or not (actor := tokens.holder(connection, "printed link", token)):
             raise MedsslError("This link no longer works.")
         return actor
@@ -137,19 +144,15 @@ class Visitor:
             raise MedsslError("This project takes no passwords. Use single sign-on.")
 
 
-def _invited(connection: sa.Connection, token: str) -> Actor:
+def _invited(connection: Connection, token: str) -> Actor:
     if not (actor := tokens.holder(connection, "invitation", token)):
         raise MedsslError("This invitation has been used, or has expired. Sign in, or ask an admin for a new one.")
     return actor
 
 
-def _unchanged(connection: sa.Connection, user: sa.Row) -> Actor:
+def _unchanged(connection: Connection, user: users.User) -> Actor:
     """A password is checked outside any transaction, and may have been replaced meanwhile."""
     current = users.everyone(connection)[user.name]
     if not current.enabled or current.password_hash != user.password_hash:
         raise MedsslError("This account has just been changed. Try again.")
-    return _actor(current)
-
-
-def _actor(user: sa.Row | None) -> Actor:
-    return Actor(user.name, user.role) if user else STRANGER
+    return current.actor

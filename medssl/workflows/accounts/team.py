@@ -5,24 +5,27 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-import sqlalchemy as sa
-
 from medssl.errors import MedsslError
 from medssl.store.accounts import audit_log, tokens, users
 from medssl.store.accounts.actors import ROLES, Actor, Role
 from medssl.store.database.location import SETTINGS_FILE, read_settings, write_settings
+from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
 from medssl.store.settings import ProjectSettings
 
-MAX_NAME, MAX_ACCOUNTS = 60, 2000
+MAX_NAME = 60
+MAX_ACCOUNTS = 2000
 INVITATION_LIFE = timedelta(days=7)
-INVITATION_PATH, SIGN_IN_PATH = "/invitation", "/sign-in"
+INVITATION_PATH = "/invitation"
+SIGN_IN_PATH = "/sign-in"
 # The others open the server's files or decide who gets in, so they stay with whoever runs the server.
 ADMIN_SETTINGS = ("labels_are", "double_read", "show_predictions", "sign_in_hours")
 
 
 @dataclass(frozen=True)
 class Member:
+    """An account as an admin sees it. `access` lists its ways in, and `n_sign_ins` counts those still in force."""
+
     name: str
     role: Role
     enabled: bool
@@ -33,19 +36,20 @@ class Member:
 
 @dataclass(frozen=True)
 class Link:
-    """`path` follows the server's address. An empty one means that this person has no use for a link."""
+    """A person's way in. `path` follows the server's address, and is empty if they have no use for a link."""
 
     person: Actor
     path: str
 
 
 def members(project: Project) -> list[Member]:
+    """Return every account, in the order of the names."""
     project.require("admin")
     with project.database.reading() as connection:
         everyone = users.everyone(connection)
         counts = {kind: tokens.count(connection, kind) for kind in tokens.KINDS}
 
-    def access(user: sa.Row) -> str:
+    def access(user: users.User) -> str:
         ways = {
             "password": user.password_hash,
             "single sign-on": user.sso_identity,
@@ -61,7 +65,7 @@ def members(project: Project) -> list[Member]:
 
 
 def readers_without_account(project: Project) -> list[str]:
-    """Names in the reading log. Whoever is added under one of them takes over its answers."""
+    """Return the log's readers who have no account. Whoever is added under such a name takes over its answers."""
     project.require("admin")
     with project.database.reading() as connection:
         return sorted(users.names_in_log(connection) - set(users.everyone(connection)))
@@ -75,7 +79,7 @@ def add(project: Project, name: str, role: Role) -> Link:
 
 
 def invite(project: Project, name: str) -> Link:
-    """A new invitation in place of any earlier one. It is also how a forgotten password is replaced."""
+    """Return a new invitation in place of any earlier one. It is also how a forgotten password is replaced."""
     project.require("admin")
     with project.database.writing() as connection:
         if not (user := _account(connection, name)).enabled:
@@ -84,6 +88,7 @@ def invite(project: Project, name: str) -> Link:
 
 
 def set_role(project: Project, name: str, role: Role) -> None:
+    """Change an account's role, unless that would leave no admin."""
     project.require("admin")
     with project.database.writing() as connection:
         user = _account(connection, name)
@@ -94,7 +99,7 @@ def set_role(project: Project, name: str, role: Role) -> None:
 
 
 def set_enabled(project: Project, name: str, enabled: bool) -> None:
-    """A disabled account cannot sign in. Its answers stay in the log."""
+    """Enable or disable an account. A disabled one cannot sign in, but its answers stay in the log."""
     project.require("admin")
     with project.database.writing() as connection:
         user = _account(connection, name)
@@ -114,7 +119,8 @@ def revoke(project: Project, name: str) -> None:
         audit_log.record(connection, project.actor, "revoked sign-ins and links", user.name)
 
 
-def recent_activity(project: Project, limit: int) -> list[sa.Row]:
+def recent_activity(project: Project, limit: int) -> list[audit_log.Activity]:
+    """Return the last entries of the audit log, newest first."""
     project.require("admin")
     with project.database.reading() as connection:
         return audit_log.newest(connection, limit)
@@ -135,9 +141,8 @@ def change_settings(project: Project, **wanted: Any) -> ProjectSettings:
         after = ProjectSettings.checked(in_file | wanted, "")
         changed = {name: getattr(after, name) for name in wanted if getattr(after, name) != getattr(before, name)}
         for name, value in changed.items():
-            audit_log.record(
-                connection, project.actor, "changed a setting", f"{name}: {getattr(before, name)} → {value}"
-            )
+            detail = f"{name}: {getattr(before, name)} → {value}"
+            audit_log.record(connection, project.actor, "changed a setting", detail)
         if changed:
             write_settings(project.folder, changed)
     # Edits to the others take effect when the server next starts.
@@ -145,27 +150,28 @@ def change_settings(project: Project, **wanted: Any) -> ProjectSettings:
 
 
 def links_to_print(project: Project, readers: Sequence[str]) -> list[Link]:
-    """Links for a server that is starting: one for each of `readers`, and an admin's if none of them is one.
+    """Return links for a server that is starting: one for each of `readers`, and an admin's if none of them is one.
 
     On one machine a link signs its holder in until the server stops. A server with a public address prints into
     logs that others read, so it only invites those who have no other way in.
     """
     project.require("admin")
-    owner, public = project.actor.name, bool(project.settings.public_url)
+    owner = project.actor.name
+    public = bool(project.settings.public_url)
     with project.database.writing() as connection:
         tokens.revoke_kind(connection, "printed link")
 
-        def account(name: str) -> sa.Row:
+        def account(name: str) -> users.User:
             role: Role = "admin" if name == owner else "reader"
             return users.everyone(connection).get(name) or _create(connection, project, name, role)
 
-        def link(user: sa.Row) -> Link:
+        def link(user: users.User) -> Link:
             if not user.enabled or (public and _has_credentials(project, user)):
-                return Link(Actor(user.name, user.role), "")
+                return Link(user.actor, "")
             if public:
                 return _invite(connection, project, user)
             token = tokens.issue(connection, "printed link", user.name, timedelta(days=3650))
-            return Link(Actor(user.name, user.role), f"{SIGN_IN_PATH}?token={token}")
+            return Link(user.actor, f"{SIGN_IN_PATH}?token={token}")
 
         named = [account(name) for name in dict.fromkeys(name.strip() for name in readers)]
         admins = [user for user in users.everyone(connection).values() if _is_admin(user)]
@@ -176,8 +182,10 @@ def links_to_print(project: Project, readers: Sequence[str]) -> list[Link]:
         return [link(user) for user in {user.name: user for user in named}.values()]
 
 
-def _create(connection: sa.Connection, project: Project, name: str, role: Role) -> sa.Row:
-    name, accounts, in_log = name.strip(), users.everyone(connection), users.names_in_log(connection)
+def _create(connection: Connection, project: Project, name: str, role: Role) -> users.User:
+    name = name.strip()
+    accounts = users.everyone(connection)
+    in_log = users.names_in_log(connection)
     if not (name and name.isprintable() and len(name) <= MAX_NAME):
         raise MedsslError(f"A name must be one line of 1 to {MAX_NAME} characters.")
     # Two readers in the log may differ by a capital alone, and each keeps their name.
@@ -193,14 +201,14 @@ def _create(connection: sa.Connection, project: Project, name: str, role: Role) 
     return _account(connection, name)
 
 
-def _invite(connection: sa.Connection, project: Project, user: sa.Row) -> Link:
+def _invite(connection: Connection, project: Project, user: users.User) -> Link:
     tokens.revoke_held(connection, user.name, ["invitation"])
     token = tokens.issue(connection, "invitation", user.name, INVITATION_LIFE)
     audit_log.record(connection, project.actor, "made an invitation", user.name)
-    return Link(Actor(user.name, user.role), f"{INVITATION_PATH}?token={token}")
+    return Link(user.actor, f"{INVITATION_PATH}?token={token}")
 
 
-def _account(connection: sa.Connection, name: str) -> sa.Row:
+def _account(connection: Connection, name: str) -> users.User:
     if not (user := users.find(connection, name)):
         raise MedsslError(f"There is no account named '{name}'. `medssl user list` shows them all.")
     return user
@@ -212,15 +220,15 @@ def _checked_role(role: Role) -> Role:
     return role
 
 
-def _keep_an_admin(connection: sa.Connection, leaving: sa.Row) -> None:
+def _keep_an_admin(connection: Connection, leaving: users.User) -> None:
     if [user.name for user in users.everyone(connection).values() if _is_admin(user)] == [leaving.name]:
         raise MedsslError(f"'{leaving.name}' is the only admin. Make someone else an admin first.")
 
 
-def _is_admin(user: sa.Row) -> bool:
+def _is_admin(user: users.User) -> bool:
     return user.enabled and user.role == "admin"
 
 
-def _has_credentials(project: Project, user: sa.Row) -> bool:
+def _has_credentials(project: Project, user: users.User) -> bool:
     settings = project.settings
     return bool((user.password_hash and not settings.sso_only) or (user.sso_identity and settings.sso_issuer))

@@ -10,29 +10,22 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-import sqlalchemy as sa
-
 from medssl.errors import MedsslError
 from medssl.jobs import client
-from medssl.store import erasure, import_jobs, runs
+from medssl.store import cases, erasure, import_jobs, marks, runs
 from medssl.store.accounts import audit_log
-from medssl.store.database.transactions import now
+from medssl.store.database.transactions import Connection, now
 from medssl.store.folder.results import ResultFolder
 from medssl.store.project import Project
-from medssl.store.schema.cases import cases
-from medssl.store.schema.intake import scans_to_mark
-from medssl.store.schema.runs import runs as runs_table
 from medssl.workflows.cases import erasing, recognising
 from medssl.workflows.cases.pseudonyms import patient_pseudonym
 from medssl.workflows.importing import places, records
-from medssl.workflows.reading import marking
 
 WAYS = {"patient": "Patient id", "case": "Case id", "pseudonym": "Pseudonym"}
 N_NAMED = 30
 # For the worker to read one upload of the largest size.
 SEARCH_S = 900
-
-_UNCUT = scans_to_mark.c.state.in_(import_jobs.UNCUT)
+TIME_TO_ERASE = timedelta(minutes=1)
 
 
 @dataclass(frozen=True)
@@ -64,6 +57,7 @@ class Withdrawal:
     n_other_scans: int = 0
 
     def facts(self) -> list[str]:
+        """Return what the admin is told, before confirming and after."""
         used = ", ".join(f"{run} ({status})" for run, status in self.runs.items())
         facts = [
             f"Cases: {_some(self.case_ids) or 'none'}.",
@@ -89,11 +83,11 @@ def look_up(project: Project, identifier: str, by: str = "patient") -> Withdrawa
     identifier = unicodedata.normalize("NFC", identifier.strip())
     with project.database.reading() as connection:
         if by == "case":
-            patient = connection.scalar(sa.select(cases.c.patient).where(cases.c.case_id == identifier)) or ""
+            patient = found.patient if (found := cases.identities(connection).get(identifier)) else ""
         else:
             patient = patient_pseudonym(project, identifier) if by == "patient" else identifier
             # A table may have given its own id to the patient that a DICOM header names.
-            known = {case.patient for case in _known_as(connection, {patient})}
+            known = {case.patient for case in cases.known_as(connection, {patient})}
             if len(known) > 1 and patient not in known:
                 raise MedsslError(
                     f"The DICOM headers of {len(known):,} of the project's patients have this id. "
@@ -117,7 +111,9 @@ def withdraw(
     """
     project.require("admin")
     with project.database.writing() as connection:
-        recognising.remember_voxels(project, connection, _cases_of(connection, patient))
+        recognising.remember_voxels(project, connection, cases.of_patient(connection, patient))
+    # The search comes first because nothing records that it is owed. Were it to fail once the cases are out of use,
+    # a worker would finish the erasing and leave the patient in an upload.
     holding = [upload for upload in _uploads(project) if search(project, upload, patient)]
     with project.database.writing() as connection:
         found = _survey(project, connection, patient)
@@ -146,15 +142,17 @@ def finish(project: Project) -> None:
 
 
 def count_unerased(project: Project) -> int:
+    """Count the cases that are out of use, but may still be on the disk."""
     project.require("admin")
     with project.database.reading() as connection:
         return len(erasure.unerased(connection))
 
 
 def is_interrupted(project: Project) -> bool:
-    stale = sa.exists().where(erasure.UNERASED, cases.c.withdrawn_at < now() - timedelta(minutes=1))
+    """Return whether a case has been out of use for longer than its erasing should have taken."""
     with project.database.reading() as connection:
-        return bool(connection.scalar(sa.select(stale)))
+        unerased = erasure.unerased(connection)
+    return any(case.withdrawn_at and now() - case.withdrawn_at > TIME_TO_ERASE for case in unerased)
 
 
 def _uploads(project: Project) -> list[str]:
@@ -162,44 +160,41 @@ def _uploads(project: Project) -> list[str]:
     return [folder.name for folder in (project.folder / places.UPLOADS).glob("*")]
 
 
-def _take_out_of_use(project: Project, connection: sa.Connection, found: Withdrawal) -> None:
-    marking.remove(connection, erasure.scans_of(connection, found.patient), withdrawn=True)
-    erasure.withdraw_cases(connection, found.patient)
+def _take_out_of_use(project: Project, connection: Connection, found: Withdrawal) -> None:
+    erasure.withdraw(connection, found.patient)
     records.forget_unsearchable(project, connection)
     for run in found.runs:
         runs.update_if_active(connection, run, status="cancelled")
     audit_log.record(connection, project.actor, "withdrew a patient", f"{len(found.case_ids):,} cases")
 
 
-def _give_up_uploads(project: Project, connection: sa.Connection, uploads: Collection[str]) -> int:
+def _give_up_uploads(project: Project, connection: Connection, uploads: Collection[str]) -> int:
     """Close these uploads' imports, and return how many scans to mark go with them."""
-    jobs = [job for job in import_jobs.with_uploads(connection) if job.upload in uploads]
-    waiting = _UNCUT & scans_to_mark.c.job.in_([job.id for job in jobs])
-    n_scans = _count(connection, scans_to_mark, waiting)
-    marking.remove(connection, waiting)
-    records.give_up(project, connection, jobs)
-    return n_scans
+    jobs = {job.id: job for job in import_jobs.with_uploads(connection) if job.upload in uploads}
+    scan_ids = [scan.id for scan in marks.in_states(connection, import_jobs.UNCUT) if scan.job in jobs]
+    marks.remove(connection, scan_ids)
+    records.give_up(project, connection, jobs.values())
+    return len(scan_ids)
 
 
-def _survey(project: Project, connection: sa.Connection, patient: str) -> Withdrawal:
-    own = _cases_of(connection, patient)
-    their_scan = erasure.scans_of(connection, patient)
-    if not own and not _count(connection, scans_to_mark, their_scan):
+def _survey(project: Project, connection: Connection, patient: str) -> Withdrawal:
+    own = cases.of_patient(connection, patient)
+    scans = erasure.scans_of(connection, patient)
+    if not own and not scans:
         raise MedsslError(
             "The project has no such patient. Give the id exactly as the table or the DICOM header had it, "
             "or find the patient by one of their cases."
         )
-    same_image = sa.select(cases.c.case_id).where(cases.c.crop_digest.in_([case.crop_digest for case in own]))
-    alike = _known_as(connection, {patient, *(key for case in own for key in case.aliases or ())})
-    alike += connection.execute(same_image.add_columns(cases.c.patient, cases.c.withdrawn_at))
+    keys = {key for case in own for key in (case.crop_digest, *(case.aliases or ()))}
+    alike = cases.known_as(connection, {patient, *keys})
     withdrawn = all(case.withdrawn_at and not case.removed for case in own)
-    withdrawn &= not _count(connection, scans_to_mark, their_scan & (scans_to_mark.c.state != "withdrawn"))
+    withdrawn &= all(scan.state == "withdrawn" for scan in scans)
     return Withdrawal(
         patient=patient,
         case_ids=[case.case_id for case in own],
         runs=_runs_that_used(project, connection, own),
-        alike=sorted({case.case_id for case in alike if case.patient != patient and not case.withdrawn_at}),
-        n_scans=_count(connection, scans_to_mark, their_scan & _UNCUT),
+        alike=sorted(case.case_id for case in alike if case.patient != patient and not case.withdrawn_at),
+        n_scans=sum(scan.state in import_jobs.UNCUT for scan in scans),
         n_uploads=0 if withdrawn else len(_uploads(project)),
         n_imports=0 if withdrawn else import_jobs.count_unended_without_upload(connection),
         withdrawn=withdrawn,
@@ -207,24 +202,10 @@ def _survey(project: Project, connection: sa.Connection, patient: str) -> Withdr
     )
 
 
-def _cases_of(connection: sa.Connection, patient: str) -> Sequence[sa.Row]:
-    return connection.execute(cases.select().where(cases.c.patient == patient).order_by(cases.c.id)).all()
-
-
-def _count(connection: sa.Connection, table: sa.Table, which: sa.ColumnElement[bool]) -> int:
-    return connection.scalar(sa.select(sa.func.count()).select_from(table).where(which)) or 0
-
-
-def _known_as(connection: sa.Connection, keys: set[str]) -> list[sa.Row]:
-    """The cases that have one of `keys` as their patient, or among the hashes of their image, scan and header."""
-    rows = connection.execute(sa.select(*cases.c["case_id", "patient", "aliases", "withdrawn_at"]).order_by(cases.c.id))
-    return [case for case in rows if case.patient in keys or not keys.isdisjoint(case.aliases or ())]
-
-
-def _runs_that_used(project: Project, connection: sa.Connection, own: Sequence[sa.Row]) -> dict[int, str]:
+def _runs_that_used(project: Project, connection: Connection, own: Sequence[cases.Case]) -> dict[int, str]:
     """A result lists its cases. A run that is training, or whose list is lost, had all those in use when it began."""
-    used = {}
-    for run in connection.execute(runs_table.select().order_by(runs_table.c.id)):
+    used: dict[int, str] = {}
+    for run in reversed(runs.recent(connection)):
         numbers = {
             case.id for case in own if case.id <= run.last_case and run.created_at < (case.withdrawn_at or now())
         }

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from medssl.stats.agreement import Agreement, measure_agreement
@@ -78,7 +77,7 @@ def team_agreement(project: Project) -> TeamAgreement | None:
     return TeamAgreement(agreement, readers, project.answers, ordinal.ordinal_alpha if ordinal else None)
 
 
-def rulings(project: Project, search: str = "") -> Sequence[sa.Row]:
+def rulings(project: Project, search: str = "") -> Sequence[log.LoggedEvent]:
     """Return the newest MAX_RULINGS rulings that stand, on cases with `search` in their id."""
     project.require("researcher")
     with project.database.reading() as connection:

@@ -6,17 +6,15 @@ from typing import Literal
 
 import numpy as np
 import scipy
-import sqlalchemy as sa
 from numpy.typing import NDArray
 
-from medssl.errors import MedsslError
 from medssl.imaging.display import thumbnail
 from medssl.jobs import client
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases, queue
 from medssl.store.project import Project
-from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.reading import reading
+from medssl.workflows.cases.crops import load_crop, load_crops
+from medssl.workflows.reading import progress
 from medssl.workflows.runs import reporting
 from medssl.workflows.runs.reporting import Published
 
@@ -127,7 +125,7 @@ def n_second_reads(project: Project) -> int:
     """Count the second reads that were asked for and are still to come."""
     project.require("researcher")
     with project.database.reading() as connection:
-        return queue.count_second_reads(connection)
+        return len(queue.in_doubt(connection))
 
 
 def predicted_cases(project: Project, result: Published, numbers: Sequence[int]) -> list[PredictedCase]:
@@ -137,7 +135,7 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
     with project.database.reading() as connection:
         found = [case for number in numbers if not (case := cases.get(connection, number)).withdrawn_at]
         labels = queue.labels(connection, numbers)
-    blind = reading.awaiting(project, project.actor.name, numbers).to_be_read_blind
+    blind = progress.awaiting(project, project.actor.name, numbers).to_be_read_blind
     scores = result.scores
     rows = np.searchsorted(scores["numbers"], [row.id for row in found])
     probabilities = reporting.applicable_probabilities({name: values[rows] for name, values in scores.items()})
@@ -160,17 +158,10 @@ def explain(project: Project, result: Published, case: int, name: str) -> Explan
     """Return a case's saliency map and each fold's probabilities, from the worker, which has the networks."""
     project.require("researcher")
     reply = client.call(project, "explain", result.run.id, case, result.report.classes.index(name)).arrays
-    picture = thumbnail(next(load_crops(project, [present_case(project, case)])), PICTURE_SIDE)
+    picture = thumbnail(load_crop(project, case), PICTURE_SIDE)
     heat = scipy.ndimage.zoom(
         reply["saliency"], PICTURE_SIDE / len(reply["saliency"]), order=1, grid_mode=True, mode="nearest"
     )
     overlay = picture + 0.8 * heat[..., None] * (np.array(HEAT_COLOUR) - picture)
     folds = result.own["folds"][result.own["numbers"] == case]
     return Explanation(picture, overlay.astype(np.uint8), reply["by_fold"], int(folds[0]) if len(folds) else None)
-
-
-def present_case(project: Project, number: int) -> sa.Row:
-    with project.database.reading() as connection:
-        if (case := cases.get(connection, number)).withdrawn_at:
-            raise MedsslError("This case has been withdrawn from the project.")
-    return case

@@ -6,7 +6,7 @@ from medssl.errors import MedsslError
 from medssl.report.schema import Report
 from medssl.store.project import Project
 from medssl.workflows.analysis import rounds
-from medssl.workflows.reading import reading
+from medssl.workflows.reading import progress
 from medssl.workflows.runs import training
 
 # A prevalence whose interval is wider than this is worth an audit.
@@ -26,7 +26,7 @@ class NextStep:
 
 def next_step(project: Project, report: Report | None) -> NextStep:
     """Return what the project's actor should do next, given the published report if there is one."""
-    tally = reading.tally(project)
+    tally = progress.tally(project)
     is_researcher = project.actor.may_act_as("researcher")
     if not tally.n_cases and is_researcher:
         return NextStep("The project has no cases yet.", "Import cases", "import")
@@ -43,7 +43,7 @@ def next_step(project: Project, report: Report | None) -> NextStep:
     return NextStep("Every case has a label.", "Review your answers", "history")
 
 
-def _for_researcher(project: Project, report: Report | None, tally: reading.Tally) -> NextStep | None:
+def _for_researcher(project: Project, report: Report | None, tally: progress.Tally) -> NextStep | None:
     if (run := training.latest_run(project)) and run.active:
         return NextStep("A run is under way.", "Watch it", "train")
     if not report:

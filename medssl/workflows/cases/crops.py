@@ -4,15 +4,16 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from medssl.imaging.crop import Crop
+from medssl.store.cases import Case, get_in_use
 from medssl.store.folder.crops import stored_voxels
 from medssl.store.project import Project
 
 
 def geometry_of(crop: Crop) -> dict[str, Any]:
+    """Return all of a crop but its voxels, in a form that JSON can hold."""
     return {
         "affine": crop.affine.tolist(),
         "centre": crop.centre.tolist(),
@@ -22,6 +23,7 @@ def geometry_of(crop: Crop) -> dict[str, Any]:
 
 
 def crop_from(voxels: NDArray, geometry: dict[str, Any]) -> Crop:
+    """Return the crop that `geometry_of` described."""
     return Crop(
         voxels, np.array(geometry["affine"]), np.array(geometry["centre"]), geometry["placed"], geometry["thickness_mm"]
     )
@@ -33,6 +35,14 @@ def point_of(geometry: dict[str, Any]) -> list[float]:
     return point_mm
 
 
-def load_crops(project: Project, cases: Sequence[sa.Row]) -> Iterator[Crop]:
-    for case, voxels in zip(cases, stored_voxels(project, cases), strict=True):
+def load_crops(project: Project, stored: Sequence[Case]) -> Iterator[Crop]:
+    """Yield each case's crop, checked against its digest."""
+    for case, voxels in zip(stored, stored_voxels(project, stored), strict=True):
         yield crop_from(voxels, case.geometry)
+
+
+def load_crop(project: Project, number: int) -> Crop:
+    """Return the crop of the case with this number, which must be in use."""
+    with project.database.reading() as connection:
+        case = get_in_use(connection, number)
+    return next(load_crops(project, [case]))

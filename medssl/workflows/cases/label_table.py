@@ -16,16 +16,16 @@ def label_rows(project: Project) -> list[tuple[str | int, ...]]:
     project.require("researcher")
     with project.database.reading() as connection:
         identities = cases.identities(connection)
-        standings = log.standings(connection)
+        by_case = log.standings(connection)
         adjudicators = {ruling.case: ruling.reader for ruling in log.standing_rulings(connection)}
     rows: list[tuple[str | int, ...]] = []
     for case in sorted(identities.values(), key=lambda case: case.id):
-        standing = standings.get(case.id)
-        if case.withdrawn_at or not (standing and standing.label):
+        consensus = by_case.get(case.id)
+        if case.withdrawn_at or not (consensus and consensus.label):
             continue
-        readers = SEPARATOR.join(standing.answers)
-        answers = SEPARATOR.join(standing.answers.values())
-        disputed = int(standing.state == "disputed")
+        readers = SEPARATOR.join(consensus.answers)
+        answers = SEPARATOR.join(consensus.answers.values())
+        disputed = int(consensus.state == "disputed")
         adjudicator = adjudicators.get(case.id, "")
-        rows.append((case.case_id, standing.label, case.patient, readers, answers, disputed, adjudicator))
+        rows.append((case.case_id, consensus.label, case.patient, readers, answers, disputed, adjudicator))
     return rows

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging.scan import Provenance
 from medssl.imaging.voxel_digests import voxel_digest
 from medssl.store import cases
+from medssl.store.database.transactions import Connection
 from medssl.store.folder.crops import stored_voxels
 from medssl.store.project import Project
 from medssl.workflows.cases.pseudonyms import patient_pseudonym, scan_alias, voxel_alias
@@ -37,6 +37,7 @@ class ScanKeys:
 
     @classmethod
     def of(cls, project: Project, provenance: Provenance, shared_ids: SharedIds) -> "ScanKeys":
+        """Return the keys of an image with this provenance."""
         header_id = provenance.patient_id
         return cls(
             scan=scan_alias(project, provenance.fingerprint),
@@ -48,25 +49,26 @@ class ScanKeys:
 
     @property
     def patient(self) -> str | None:
-        """The pseudonym of its patient, unless a table says otherwise."""
+        """Return the pseudonym of its patient, unless a table says otherwise."""
         return self.study if self.is_shared else self.header_patient
 
     @property
     def telling(self) -> set[str]:
-        """The keys that show it to be a withdrawn patient's, if one of them is barred."""
+        """Return the keys that show it to be a withdrawn patient's, if one is among the withdrawn hashes."""
         return {self.scan, *self.slices, *filter(None, [self.patient])}
 
 
 def crop_alias(project: Project, voxels: NDArray) -> str:
+    """Return the keyed hash of a crop's voxels."""
     return voxel_alias(project, voxel_digest(voxels))
 
 
-def remember_voxels(project: Project, connection: sa.Connection, rows: Sequence[sa.Row]) -> None:
+def remember_voxels(project: Project, connection: Connection, theirs: Sequence[cases.Case]) -> None:
     """Give cases that format 2 imported the hash of their voxels, before a withdrawal erases those.
 
     A damaged crop must not stand in the way of the withdrawal, and is passed over.
     """
-    for case in rows:
+    for case in theirs:
         if case.withdrawn_at:
             continue
         with suppress(MedsslError):
@@ -74,8 +76,8 @@ def remember_voxels(project: Project, connection: sa.Connection, rows: Sequence[
             cases.add_aliases(connection, {case.id: {crop_alias(project, voxels)}})
 
 
-def remember_scan(connection: sa.Connection, keys: ScanKeys) -> None:
+def remember_scan(connection: Connection, keys: ScanKeys) -> None:
     """Give the cases that format 2 cut from this scan the hashes of its slices and, by their header, its study."""
-    older = [case for case in cases.with_aliases(connection, [keys.scan]) if keys.slices.isdisjoint(case.aliases)]
+    older = [case for case in cases.with_aliases(connection, [keys.scan]) if keys.slices.isdisjoint(case.aliases or ())]
     cases.add_aliases(connection, {case.id: keys.slices for case in older})
     cases.set_studies(connection, {case.id: keys.study for case in older if case.patient == keys.header_patient})

@@ -4,15 +4,13 @@ It is erased as a withdrawn case is. Nothing is barred, so the nodule can be mar
 """
 
 import unicodedata
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
-
-import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.store import cases, erasure
 from medssl.store.accounts import audit_log
+from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
 from medssl.workflows.cases import erasing
 
@@ -27,6 +25,7 @@ class Removal:
     n_siblings: int
 
     def facts(self) -> list[str]:
+        """Return what the admin is told before confirming."""
         return [
             f"Case: {self.case_id}.",
             f"Readers' answers that go out of use with it: {self.n_answers:,}.",
@@ -36,6 +35,7 @@ class Removal:
 
 
 def look_up(project: Project, case_id: str) -> Removal:
+    """Return what removing the case with this id would do."""
     project.require("admin")
     with project.database.reading() as connection:
         in_use = {name: case for name, case in cases.identities(connection).items() if not case.withdrawn_at}
@@ -46,6 +46,7 @@ def look_up(project: Project, case_id: str) -> Removal:
 
 
 def state_of(project: Project, number: int) -> Literal["in use", "unerased", "erased"]:
+    """Return how far a case's removal has come."""
     project.require("admin")
     with project.database.reading() as connection:
         case = cases.get(connection, number)
@@ -58,14 +59,14 @@ def remove(project: Project, number: int) -> None:
     """Erase the case with this number. Doing it again changes nothing."""
     project.require("admin")
     with project.database.writing() as connection:
-        take_out(project, connection, [number])
+        take_out(project, connection, number)
     erasing.finish(project)
 
 
-def take_out(project: Project, connection: sa.Connection, numbers: Collection[int]) -> None:
-    """Remove cases within the transaction of a workflow that has checked the actor's right to.
+def take_out(project: Project, connection: Connection, number: int) -> None:
+    """Remove a case within the transaction of a workflow that has checked the actor's right to.
 
     Call `erasing.finish` after the commit. If that never happens, a worker does it.
     """
-    if n_removed := erasure.remove_cases(connection, numbers):
-        audit_log.record(connection, project.actor, "removed cases", f"{n_removed:,} cases")
+    if erasure.remove_case(connection, number):
+        audit_log.record(connection, project.actor, "removed cases", "1 cases")

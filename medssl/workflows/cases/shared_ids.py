@@ -5,11 +5,10 @@ To believe one would make all those scans one patient. Each study under such an 
 
 import re
 
-import sqlalchemy as sa
-
 from medssl.errors import MedsslError
 from medssl.store import patients, runs
 from medssl.store.accounts import audit_log
+from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
 from medssl.workflows.cases.pseudonyms import patient_pseudonym
 
@@ -26,7 +25,8 @@ _PLACEHOLDER = re.compile(
 
 
 def is_placeholder(patient_id: str) -> bool:
-    """
+    """Return whether a Patient ID is one of the words that anonymisers write.
+
     >>> [is_placeholder(each) for each in ("Anonymous", "ANON_ID", "de-identified", "ANON-007", "0")]
     [True, True, True, False, False]
     """
@@ -49,7 +49,7 @@ class SharedIds:
             self._met.add(pseudonym)
         return pseudonym in self._met
 
-    def split(self, connection: sa.Connection, last_case_before: int) -> bool:
+    def split(self, connection: Connection, last_case_before: int) -> bool:
         """Find the ids that now cover too many studies, and give each of their studies its own patient.
 
         Call it in the import's transaction, once its cases or scans are added. Earlier imports' studies count too.

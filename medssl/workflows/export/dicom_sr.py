@@ -8,12 +8,11 @@ from pathlib import Path
 
 import highdicom as hd
 import numpy as np
-import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.store import log, queue
 from medssl.store.accounts.audit_log import record_export
-from medssl.store.cases import in_use
+from medssl.store.cases import Case, in_use
 from medssl.store.project import Project
 from medssl.tables import write_table
 from medssl.workflows.cases.crops import point_of
@@ -69,7 +68,7 @@ def write_reports(project: Project, folder: Path) -> Reports:
     return Reports(n_dicom - len(left_out), len(left_out), len(cases) - n_dicom)
 
 
-def _findings(project: Project, cases: Sequence[sa.Row]) -> dict[int, Finding]:
+def _findings(project: Project, cases: Sequence[Case]) -> dict[int, Finding]:
     with project.database.reading() as connection:
         labels = queue.labels(connection)
         answers = log.standing_answers(connection)

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import sqlalchemy as sa
-
 from medssl.report.schema import Report
 from medssl.report.sentences import out_of_date
 from medssl.store import cases, log, queue
@@ -59,10 +57,10 @@ def _log(project: Project) -> Rows:
     return LOG_COLUMNS, [_log_row(event, event.case in labels) for event in events if event.case not in gone]
 
 
-def _log_row(event: sa.Row, labelled: bool) -> list[object]:
+def _log_row(event: log.LoggedEvent, labelled: bool) -> list[object]:
     lengths = zip(("long_axis_mm", "short_axis_mm"), (line["mm"] for line in event.callipers or ()), strict=False)
     derived = {"event": event.id, "at": f"{event.at.isoformat(timespec='milliseconds')}Z", "r": int(labelled)}
-    return list(map((event._asdict() | derived | dict(lengths)).get, LOG_COLUMNS))
+    return list(map((vars(event) | derived | dict(lengths)).get, LOG_COLUMNS))
 
 
 def _predictions(project: Project) -> Rows:

@@ -8,9 +8,8 @@ from contextlib import contextmanager
 from itertools import permutations
 from pathlib import Path
 
-import sqlalchemy as sa
-
 from medssl.errors import MedsslError
+from medssl.store.cases import Case
 from medssl.store.project import Project
 from medssl.tables import check_writable
 from medssl.workflows.runs.reporting import require_published
@@ -21,7 +20,7 @@ _UNSAFE = re.compile(r"[^\w .,+-]|^[ .+-]|[ .]$")
 _WINDOWS_DEVICE = re.compile(r"^(?=(con|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|$))", re.IGNORECASE)
 
 
-def file_stems(cases: Iterable[sa.Row]) -> dict[int, str]:
+def file_stems(cases: Iterable[Case]) -> dict[int, str]:
     """Return each case's id as a file name that every system takes.
 
     One that had to change ends in `~` and its number.

@@ -7,8 +7,6 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-import sqlalchemy as sa
-
 from medssl.errors import MedsslError
 from medssl.store import cases, log
 from medssl.store.accounts import audit_log, users
@@ -128,7 +126,7 @@ class _CaseNames:
         self._connection = connection
         self._by_id = cases.identities(connection)
 
-    def case_of(self, row: Row) -> sa.Row:
+    def case_of(self, row: Row) -> cases.Identity:
         name = row.text(KEY)
         matches = [name] if name in self._by_id else self._by_alias[name_alias(self._project, name)]
         if not matches:

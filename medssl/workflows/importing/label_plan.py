@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 
-import sqlalchemy as sa
-
 from medssl.store import log
 from medssl.store.consensus import ANSWERS, Consensus, consensus_label
 from medssl.store.database.transactions import Connection
@@ -49,7 +47,7 @@ class LabelPlan:
     revised: list[GivenLabel] = field(default_factory=list)
     rulings: list[GivenLabel] = field(default_factory=list)
     renamed: list[GivenLabel] = field(default_factory=list)
-    retracted: list[sa.Row] = field(default_factory=list)
+    retracted: list[log.LoggedEvent] = field(default_factory=list)
     present: list[GivenLabel] = field(default_factory=list)
     outdated: list[GivenLabel] = field(default_factory=list)
 
@@ -115,25 +113,25 @@ def log_plan(connection: Connection, plan: LabelPlan) -> None:
     log.append(connection, events)
 
 
-def _live(history: Sequence[sa.Row]) -> list[sa.Row]:
+def _live(history: Sequence[log.LoggedEvent]) -> list[log.LoggedEvent]:
     """Return the answers and rulings that have not been retracted."""
     undone = {event.undoes for event in history}
     return [event for event in history if event.id not in undone and event.action in (*ANSWERS, "adjudicated")]
 
 
-def _only_imported(history: Sequence[sa.Row]) -> bool:
+def _only_imported(history: Sequence[log.LoggedEvent]) -> bool:
     """Return whether the case's label rests on nothing but earlier tables that named no reader."""
     return all(event.reader == UNNAMED_READER and event.action in ANSWERS for event in _live(history))
 
 
-def _is_outdated(given: GivenLabel, history: Sequence[sa.Row]) -> bool:
+def _is_outdated(given: GivenLabel, history: Sequence[log.LoggedEvent]) -> bool:
     """An old table, or an old export, must not undo what people have done since. It may undo a table of its kind."""
     if given.reader:
         theirs = [event for event in history if event.reader == given.reader and event.action in ANSWERS]
         routes = [event.route for event in _live(history) if event in theirs]
         return routes[-1:] != ["import"] and any(event.label == given.label for event in theirs)
     earlier = {event.label for event in history if event.reader == UNNAMED_READER}
-    so_far: list[sa.Row] = []
+    so_far: list[log.LoggedEvent] = []
     label = None
     changed_by_table = False
     # Events that were written together took effect together.

@@ -42,7 +42,7 @@ def queue_scans(
         each.key for each in listed.reconstructions if not (each.preferred if chosen is None else each.key in chosen)
     }
     with project.database.reading() as connection:
-        withdrawn_hashes = cases.barred(connection)
+        withdrawn_hashes = cases.withdrawn_hashes(connection)
         in_use = cases.aliases_in_use(connection)
     shared_ids = SharedIds(project)
     usable = []

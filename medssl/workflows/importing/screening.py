@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.store import cases, runs
@@ -34,7 +33,7 @@ class OvertakenError(MedsslError):
 
 def check_no_withdrawal(connection: Connection, hashes_before: Collection[str]) -> None:
     """Refuse an import whose cases were screened before the latest withdrawal."""
-    if cases.barred(connection) != hashes_before:
+    if cases.withdrawn_hashes(connection) != hashes_before:
         raise OvertakenError("A patient was withdrawn while this import ran. Nothing was added: run it again.")
 
 
@@ -63,7 +62,7 @@ class Screening:
         self._correct_patients = correct_patients
         self.metadata = Metadata(source.table, keep)
         with project.database.reading() as connection:
-            self.withdrawn_hashes = cases.barred(connection)
+            self.withdrawn_hashes = cases.withdrawn_hashes(connection)
             self._present = cases.identities(connection)
             self._aliases = cases.by_case_id(connection, "aliases")
         self._holders = {
@@ -167,7 +166,7 @@ class Screening:
             )
         self._near_points.add(of_scan, point_mm, candidate.case.case_id)
 
-    def _learn(self, stored: sa.Row, candidate: Candidate) -> None:
+    def _learn(self, stored: cases.Identity, candidate: Candidate) -> None:
         """Note what a case that comes again adds: another id, or the hashes that format 2 did not keep."""
         case = candidate.case
         keys = candidate.keys

@@ -17,7 +17,7 @@ Coordinate = Annotated[float, Field(ge=-1e5, le=1e5)]
 
 
 class Message(BaseModel):
-    """`operation` is what the server names when it confirms the message."""
+    """Something that a tab sends. `operation` is what the server names when it confirms it."""
 
     model_config = ConfigDict(allow_inf_nan=False)
     operation: str = Field(max_length=80)
@@ -31,6 +31,7 @@ class Calliper(BaseModel):
     end: tuple[Coordinate, Coordinate, Coordinate]
 
     def length_mm(self, crop: Crop) -> float:
+        """Return the line's length in the patient."""
         return round(float(np.linalg.norm(crop.affine[:3, :3] @ np.subtract(self.end, self.start))), 2)
 
 
@@ -48,14 +49,14 @@ class Answer(Message):
 
 
 class Undo(Message):
-    """Takes back the event that was logged under the operation `target`."""
+    """A request to take back the event that was logged under the operation `target`."""
 
     kind: Literal["undo"] = "undo"
     target: str = Field(max_length=80)
 
 
 class SliceRequest(Message):
-    """Asks for the whole axial slice through one slice of a case's crop."""
+    """A request for the whole axial slice through one slice of a case's crop."""
 
     kind: Literal["slice"] = "slice"
     case: Number

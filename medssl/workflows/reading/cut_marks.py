@@ -17,26 +17,26 @@ FIRST_LINE = 2
 
 
 def cut_marks(project: Project, scan_id: int) -> None:
-    """The cases' ids follow from the scan's number, so doing this again adds nothing."""
+    """Cut a case around each of a scan's marks. Their ids follow from its number, so a second call adds nothing."""
     if not (opened := marking.open_scan(project, scan_id, ["marked"])):
         return
-    points_mm = marking.case_ids(scan_id, opened.points_mm)
+    scan = opened.scan
     with project.database.reading() as connection:
         # A mark whose case has been removed is cut no more.
-        cut_already = cases.existing(connection, points_mm)
-    uncut = {case_id: point for case_id, point in points_mm.items() if case_id not in cut_already}
+        cut_already = cases.existing(connection, scan.marks)
+    uncut = {case_id: point for case_id, point in scan.marks.items() if case_id not in cut_already}
     causes = _cut(project, opened, uncut) if uncut else []
     # If every mark failed, the cause may pass, as with a share that is briefly away. The marks are kept for a retry.
     # After that they wait for the scan to be imported again.
-    is_done = not causes or len(causes) < len(uncut) or now() > opened.saved_at + RETRY_FOR
+    is_done = not causes or len(causes) < len(uncut) or now() > scan.saved_at + RETRY_FOR
     problem = " ".join(dict.fromkeys(causes)) or None
     with project.database.writing() as connection:
-        marks.record_cut(connection, scan_id, opened.saved_at, problem=problem, is_done=is_done)
+        marks.record_cut(connection, scan, problem=problem, is_done=is_done)
     records.tidy(project)
 
 
 def _cut(project: Project, opened: marking.Opened, points_mm: dict[str, list[float]]) -> list[str]:
-    """Returns the cause for each mark that gave no case."""
+    """Import these marks, and return the cause for each mark that gave no case."""
     cells = opened.source.cells
     rows = [[case_id, *point, *cells.values()] for case_id, point in points_mm.items()]
     with TemporaryDirectory() as folder, records.import_lock(project):

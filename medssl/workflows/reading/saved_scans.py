@@ -3,18 +3,16 @@
 A reader comes back to their own scans, and a researcher or an admin to anyone's.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
 from medssl.errors import MedsslError
 from medssl.store import cases, erasure, marks
+from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
 from medssl.workflows.cases import removal
 from medssl.workflows.cases.crops import point_of
-from medssl.workflows.cases.near_points import NEAR_MM, Neighbour
+from medssl.workflows.cases.near_points import NEAR_MM, Neighbour, Place, nearest
 from medssl.workflows.reading import marking
 
 N_LISTED = 500
@@ -23,7 +21,7 @@ FILES_GONE = "Its files are no longer here. It can be reopened once a researcher
 
 @dataclass(frozen=True)
 class SavedScan:
-    """`problem` says why some of its marks gave no case."""
+    """A scan in the list of saved ones. `problem` says why some of its marks gave no case."""
 
     id: int
     description: str
@@ -44,11 +42,12 @@ class ScanCase:
 
 
 def latest(project: Project) -> list[SavedScan]:
+    """Return the scans that were saved last, of those that this person may come back to."""
     reader = None if project.actor.may_act_as("researcher") else project.actor.name
     with project.database.reading() as connection:
-        rows = marks.saved(connection, reader, N_LISTED)
+        saved = marks.saved(connection, reader, N_LISTED)
     return [
-        SavedScan(scan.id, scan.description, bool(scan.source), scan.state == "marked", scan.problem) for scan in rows
+        SavedScan(each.id, each.description, bool(each.source), each.state == "marked", each.problem) for each in saved
     ]
 
 
@@ -72,11 +71,12 @@ def add_marks(project: Project, scan_id: int, points_mm: Sequence[Sequence[float
             raise MedsslError(f"Your marks were not saved. {FILES_GONE}")
         if len(scan.points_mm) + len(new) > marking.MAX_MARKS:
             raise MedsslError(f"Your marks were not saved: a scan may have {marking.MAX_MARKS} in all.")
-        marks.set_points(connection, scan_id, [*scan.points_mm, *new])
-    marking.queue_cut(project, scan_id)
+        scan = marks.set_points(connection, scan_id, scan.reader, [*scan.points_mm, *new])
+    marking.queue_cut(project, scan)
 
 
 def cases_of(project: Project, scan_id: int) -> list[ScanCase]:
+    """Return the cases in use that come from a saved scan."""
     with project.database.reading() as connection:
         return _cases_of(project, connection, scan_id)
 
@@ -89,33 +89,23 @@ def remove_case(project: Project, scan_id: int, number: int) -> None:
                 continue
             if not case.is_removable:
                 raise MedsslError("Only an admin can remove a case that has been answered, or that came in a table.")
-            removal.take_out(project, connection, [number])
+            removal.take_out(project, connection, number)
 
 
-def _cases_of(project: Project, connection: sa.Connection, scan_id: int) -> list[ScanCase]:
+def _cases_of(project: Project, connection: Connection, scan_id: int) -> list[ScanCase]:
     scan = _own(project, connection, scan_id)
-    rows = cases.with_aliases(connection, marking.keys_of(scan))
-    points_mm = {case.case_id: point_of(case.geometry) for case in rows}
-    from_marks = marking.case_ids(scan_id, scan.points_mm)
+    theirs = cases.with_aliases(connection, scan.keys)
+    places = [Place(case.case_id, point_of(case.geometry)) for case in theirs]
     found = []
-    for case in rows:
+    for case, place in zip(theirs, places, strict=True):
         n_answers = erasure.count_answers(connection, case.id)
-        is_removable = project.actor.may_act_as("admin") or (case.case_id in from_marks and not n_answers)
-        found.append(ScanCase(case.id, case.case_id, n_answers, _nearest(case.case_id, points_mm), is_removable))
+        near = nearest((other for other in places if other is not place), place.point_mm, NEAR_MM)
+        is_removable = project.actor.may_act_as("admin") or (case.case_id in scan.marks and not n_answers)
+        found.append(ScanCase(case.id, case.case_id, n_answers, near, is_removable))
     return found
 
 
-def _nearest(case_id: str, points_mm: dict[str, list[float]]) -> Neighbour | None:
-    others = (
-        Neighbour(other, math.dist(point_mm, points_mm[case_id]))
-        for other, point_mm in points_mm.items()
-        if other != case_id
-    )
-    near = (each for each in others if each.distance_mm <= NEAR_MM)
-    return min(near, key=lambda each: each.distance_mm, default=None)
-
-
-def _own(project: Project, connection: sa.Connection, scan_id: int) -> sa.Row:
+def _own(project: Project, connection: Connection, scan_id: int) -> marks.ScanToMark:
     scan = marks.get(connection, scan_id)
     if not (scan and marking.may_reopen(project, scan)):
         raise MedsslError("This scan has been removed, or is not one whose marks you saved.")

@@ -9,6 +9,6 @@ from medssl.workflows.cases.crops import crop_from
 
 
 def whole_slice(project: Project, case: int, index: int) -> Crop:
-    """The axial slice of the source scan that passes through slice `index` of the case's crop."""
+    """Return the axial slice of the source scan that passes through slice `index` of the case's crop."""
     reply = client.call(project, "whole_slice", case, index)
     return crop_from(reply.arrays["voxels"], json.loads(reply.notes["geometry"]))

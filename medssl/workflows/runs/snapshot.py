@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, UNLABELLED, Pool
 from medssl.store import cases, log, queue
+from medssl.store.cases import Case
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
 
@@ -23,7 +23,7 @@ class Snapshot:
     Withdrawn cases are left out, even of a snapshot from before they were withdrawn.
     """
 
-    cases: Sequence[sa.Row]
+    cases: Sequence[Case]
     pool: Pool
     classes: tuple[str, ...]
 

@@ -21,7 +21,6 @@ from medssl.workflows.runs.snapshot import Snapshot
 # The routes on which it was up to a reader which cases got a label.
 IN_APP_CHOICES = ("queue", "browse")
 CHOICES = (*IN_APP_CHOICES, "import")
-EVENT_COLUMNS = ["id", "case", "action", "reader", "route", "reason", "at", "undoes"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +38,7 @@ class Timeline:
     @classmethod
     def read(cls, connection: Connection, project: Project, snapshot: Snapshot, last_event: int) -> "Timeline":
         """Read the log up to an event, with the rounds that had begun by then."""
-        everything = pd.DataFrame(log.timeline(connection, last_event), columns=EVENT_COLUMNS)
+        everything = pd.DataFrame(log.timeline(connection, last_event), columns=log.Step._fields)
         everything["row"] = pd.Index(snapshot.numbers).get_indexer(everything.case)
         events = everything[(everything.row >= 0) & ~everything.id.isin(everything.undoes)]
         answers = events[events.action.isin(ANSWERS)].drop_duplicates("row")

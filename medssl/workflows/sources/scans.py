@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-import sqlalchemy as sa
 from pydicom import Dataset
 
 from medssl.errors import MedsslError
@@ -20,6 +19,7 @@ from medssl.imaging.crop import MAX_UNMARKED_MM, Crop
 from medssl.imaging.files import Entry, Files
 from medssl.imaging.index import ImageIndex, read_volume
 from medssl.imaging.scan import Provenance, WholeImage
+from medssl.store.cases import Case
 from medssl.store.project import Project
 from medssl.workflows.sources.listing import printable, relative_name
 from medssl.workflows.sources.locating import Scan, entry_at, is_address, open_scans
@@ -114,7 +114,7 @@ def axial_slice(scan: Scan, number: int, *, roots: Sequence[Path] | None = None)
         return image.axial(number)
 
 
-def scan_of(project: Project, case: sa.Row) -> Scan | None:
+def scan_of(project: Project, case: Case) -> Scan | None:
     """Return the scan that a stored case was cut from, or None for a case that came as a crop."""
     return Scan.from_json(project.unseal(case.scan)) if case.scan else None
 

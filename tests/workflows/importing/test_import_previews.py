@@ -129,7 +129,7 @@ def test_an_import_that_someone_elses_withdrawal_overtakes_runs_again(unread, mo
     def overtaken(*arguments):
         monkeypatch.setattr(case_import, "add_cases", real)
         with unread.database.writing() as connection:
-            erasure.withdraw_cases(connection, cases.get(connection, 1).patient)
+            erasure.withdraw(connection, cases.get(connection, 1).patient)
         return real(*arguments)
 
     monkeypatch.setattr(case_import, "add_cases", overtaken)

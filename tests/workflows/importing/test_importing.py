@@ -16,7 +16,7 @@ from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.importing import case_import
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.importing.label_import import import_labels
-from medssl.workflows.reading import reading
+from medssl.workflows.reading import progress
 from sample_data.generate import generate
 from support import scans
 from support.commands import ARRAYS, SAMPLES, exported, medssl, table
@@ -82,7 +82,7 @@ def test_another_kind_of_image_or_another_image_under_a_known_id_is_left_out(unr
     )
     done = import_array(unread, np.full((1, 9, 9), -900), "case_id,pixel_spacing_mm,label\nphantom-00,1,benign\n")
     assert "another image under this case_id" in done.left_out[0].cause
-    assert reading.tally(unread).n_labelled == 0
+    assert progress.tally(unread).n_labelled == 0
 
 
 @pytest.mark.parametrize(
@@ -121,7 +121,7 @@ def test_an_import_that_fails_at_the_end_leaves_nothing_behind(empty, monkeypatc
 def test_one_bad_label_keeps_all_of_them_out(unread, tmp_path, line, message):
     with pytest.raises(MedsslError, match=f"Line 3 of the table: .*{message}"):
         import_labels(unread, table(tmp_path, f"case_id,label\nphantom-00,benign\n{line}\n"))
-    assert reading.tally(unread).n_labelled == 0
+    assert progress.tally(unread).n_labelled == 0
 
 
 def test_the_label_is_the_majority_of_each_readers_latest_answer(unread, tmp_path):

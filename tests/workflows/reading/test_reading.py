@@ -10,6 +10,8 @@ from medssl import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.report.numbers import probability
 from medssl.store import log, queue
+from medssl.store.cases import WithdrawnError
+from medssl.store.queue import Filter
 from medssl.worker.tasks.whole_slice import cut_slice
 from medssl.workflows.admin import demo, withdrawal
 from medssl.workflows.analysis import case_predictions
@@ -17,7 +19,7 @@ from medssl.workflows.analysis.agreement import rulings, team_agreement
 from medssl.workflows.cases import label_table
 from medssl.workflows.importing import case_import, label_import
 from medssl.workflows.importing.case_import import Incoming
-from medssl.workflows.reading import browsing, reading
+from medssl.workflows.reading import browsing, progress, reading
 from medssl.workflows.reading.answers import Answer, Undo
 from medssl.workflows.reading.reading import ReaderSession
 from support.commands import SAMPLES, exported, table
@@ -78,17 +80,17 @@ def test_an_answer_must_match_its_showing_its_reader_and_the_classes(unread):
         submit(unread, BOB, turn, "benign")
     with pytest.raises(MedsslError, match="neither one of the project's classes"):
         submit(unread, ANN, turn, "cancer")
-    assert reading.tally(unread).n_labelled == 0
+    assert progress.tally(unread).n_labelled == 0
     with pytest.raises(MedsslError, match="no such answer of yours"):
         undo(unread, BOB, submit(unread, ANN, turn, "benign"))
 
 
 def test_the_queue_is_shuffled_offers_each_unlabelled_case_once_and_brings_skips_back_on_request(labelled):
-    seen, tally = read_all(labelled, ANN, None), reading.tally(labelled)
+    seen, tally = read_all(labelled, ANN, None), progress.tally(labelled)
     assert len(set(seen)) == len(seen) == tally.n_skipped == 90 - tally.n_labelled
     assert seen != sorted(seen)
     assert reading.begin(labelled, BOB).showing.case.id == seen[0]
-    assert reading.begin(labelled, replace(ANN, skips_after=reading.log_position(labelled))).showing.case.id == seen[1]
+    assert reading.begin(labelled, replace(ANN, skips_after=progress.log_position(labelled))).showing.case.id == seen[1]
 
 
 def test_a_lease_holds_until_it_runs_out_or_its_tab_closes(unread, monkeypatch):
@@ -108,7 +110,7 @@ def test_the_set_share_is_read_twice_blind_and_by_two_readers(empty):
     assert (len(first), third) == (200, [])
     # The queue's draws are not seeded. This bound is six standard deviations.
     assert 13 < len(set(second)) == len(second) < 87
-    assert reading.tally(project).n_disputed == len(second)
+    assert progress.tally(project).n_disputed == len(second)
     assert {row["label"] for row in exported(project, "labels")} == {"benign"}
 
 
@@ -152,7 +154,7 @@ def test_browse_filters_by_kept_columns_and_takes_a_search_literally(empty):
     case_import.add_cases(empty, [Incoming(name, None, crop, kept=values) for name, values in kept.items()])
 
     def found(**wanted):
-        return {card.case_id for card in browsing.cards(empty, "ann", browsing.Filter(**wanted), start=0, limit=9)}
+        return {card.case_id for card in browsing.cards(empty, "ann", Filter(**wanted), start=0, limit=9)}
 
     values = {name: browsing.kept_values(empty, name) for name in browsing.kept_names(empty)}
     assert values == {"site": ["north", "south"], "size": [4, 9]}
@@ -185,7 +187,7 @@ def test_undo_takes_back_a_revision_first_and_leaves_a_second_readers_lease_alon
 def test_a_skipped_second_read_still_awaits_its_reader(unread):
     project = with_settings(unread, double_read=1)
     label_import.import_labels(project, SAMPLES / "arrays/truth.csv")
-    assert set(read_all(project, BOB, None)) == reading.awaiting(project, "bob").free == set(range(1, 91))
+    assert set(read_all(project, BOB, None)) == progress.awaiting(project, "bob").free == set(range(1, 91))
 
 
 def test_agreement_leaves_out_answers_given_after_an_adjudicator_saw_the_others(unread, tmp_path):
@@ -255,7 +257,7 @@ def test_a_withdrawn_case_takes_neither_an_answer_nor_an_undo(unread):
     assert third.receipt.sentence.startswith("Not saved: that case was withdrawn")
     assert not third.receipt.saved
     assert not third.showing.case.withdrawn_at
-    with pytest.raises(reading.WithdrawnError, match="Nothing was undone"):
+    with pytest.raises(WithdrawnError, match="Nothing was undone"):
         undo(unread, ANN, second)
 
 
@@ -299,7 +301,7 @@ def test_a_doubted_label_goes_to_nobody_who_sent_it_or_saw_it_listed(unread, tmp
     case_predictions.send_for_second_read(acting(project, "ann"), [1])
     for desk in (ANN, BOB):
         assert reading.begin(project, desk).showing.route == "queue"
-        awaiting = reading.awaiting(project, desk.reader, [1])
+        awaiting = progress.awaiting(project, desk.reader, [1])
         assert (awaiting.free, awaiting.to_be_read_blind) == (set(), {1})
     blind = reading.begin(project, ReaderSession("cy", "tab 3")).showing
     assert (blind.case.id, blind.route) == (1, "second-read")
