@@ -1,5 +1,7 @@
 """The Streamlit entry point. `medssl serve DIR` runs it, and so does `MEDSSL_PROJECT=DIR streamlit run app.py`."""
 
+from itertools import chain
+
 import streamlit as st
 from starlette.middleware import Middleware
 
@@ -8,6 +10,7 @@ from medssl.ui import tab
 from medssl.ui.auth.middleware import AuthMiddleware
 from medssl.ui.server import lifespan
 from medssl.ui.session import current_project
+from medssl.ui.streamlit_internals import PAGE_STYLE
 from medssl.ui.text import showing_errors
 from medssl.ui.warm_up import wait_until_warm
 
@@ -40,7 +43,7 @@ def main() -> None:
     """Run the page that the tab asks for, if its user's role has that page."""
     wait_until_warm()
     st.set_page_config(page_icon="🫁", layout="wide")
-    st.html("<style>.stMainBlockContainer { padding: 3.6rem 2rem 0.5rem; max-width: 1500px }</style>")
+    st.html(PAGE_STYLE)
     actor = current_project().actor
     menus = {
         menu: [
@@ -48,13 +51,13 @@ def main() -> None:
         ]
         for menu, pages in PAGES.items()
     }
-    tab.attend([page.url_path for pages in menus.values() for page in pages])
+    tab.sync([page.url_path for pages in menus.values() for page in pages])
     page = st.navigation({menu: pages for menu, pages in menus.items() if pages}, position="top")
     with showing_errors():
         tab.enter(page.url_path)
         page.run()
 
 
-# Streamlit finds this by reading the source: built any other way, the app starts without its gate. And given a
+# Streamlit finds this by reading the source: built any other way, the app starts with no sign-in. And given a
 # script instead of a function, it would serve the files in pages/ without going through `main`.
-app = st.App(main, middleware=[Middleware(AuthMiddleware)], lifespan=lifespan)
+app = st.App(main, middleware=[Middleware(AuthMiddleware, pages=list(chain(*PAGES.values())))], lifespan=lifespan)

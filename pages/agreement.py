@@ -7,11 +7,11 @@ from medssl.ui.charts.layout import show_chart
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.ui.viewer.reading_panels import (
-    is_seated,
-    leave_desk,
+    has_viewer_open,
+    leave_viewer,
     offer_skips_again,
     pick,
-    queue_desk,
+    show_queue,
     table_to_pick_from,
 )
 from medssl.workflows.analysis import agreement
@@ -72,10 +72,10 @@ def show_rulings() -> None:
     table_to_pick_from("adjudication", rows, [each.case for each in rulings])
 
 
-if is_seated("adjudication"):
-    queue_desk("adjudication", when_empty)
+if has_viewer_open("adjudication"):
+    show_queue("adjudication", when_empty)
     if st.button("← Back to agreement", type="tertiary"):
-        leave_desk()
+        leave_viewer()
     st.stop()
 
 st.title("Agreement")

@@ -6,7 +6,7 @@ from medssl.imaging.display import png_url
 from medssl.ui.panels.browse_filters import choose_filter, remember_filter
 from medssl.ui.session import current_project, current_reader
 from medssl.ui.text import plain
-from medssl.ui.viewer.reading_panels import pick, picked_desk
+from medssl.ui.viewer.reading_panels import pick, show_picked_case
 from medssl.workflows.reading import browsing
 
 COLUMNS, PER_PAGE = 8, 24
@@ -19,7 +19,7 @@ CARD_STYLE = """<style>
 
 project, reader = current_project(), current_reader()
 remember_filter()
-picked_desk("browse")
+show_picked_case("browse")
 
 st.title("Browse")
 wanted = choose_filter(project)

@@ -3,10 +3,10 @@
 import streamlit as st
 
 from medssl.ui.session import current_project, current_reader
-from medssl.ui.viewer.reading_panels import picked_desk, table_to_pick_from
+from medssl.ui.viewer.reading_panels import show_picked_case, table_to_pick_from
 from medssl.workflows.reading import browsing
 
-picked_desk("history")
+show_picked_case("history")
 
 st.title("Your answers")
 search = st.text_input("Case id contains", max_chars=200, width=320, key="history_search", persist_state="page").strip()

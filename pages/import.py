@@ -6,7 +6,7 @@ from medssl.store.import_jobs import ENDED
 from medssl.ui.panels.import_form import import_form
 from medssl.ui.panels.import_jobs import job_title, reveal, show_job
 from medssl.ui.session import current_project
-from medssl.ui.viewer.marker import show_problems
+from medssl.ui.viewer.scan_marker import show_problems
 from medssl.workflows.importing import steps
 from medssl.workflows.reading import marking
 

@@ -4,14 +4,15 @@ import streamlit as st
 
 from medssl.ui.panels.saved_scans import show_saved_scans
 from medssl.ui.session import current_project
-from medssl.ui.viewer.marker import show_marker, show_problems, start_marking
+from medssl.ui.viewer.scan_marker import draw_marker, show_problems, start_marking
 from medssl.workflows.reading import marking
 
 
 @st.fragment
-def desk() -> None:
+def marker() -> None:
+    """Show the open scan, or say why there is none. A message from it reruns nothing else."""
     project = current_project()
-    if not show_marker():
+    if not draw_marker():
         if n_waiting := marking.count_waiting(project):
             st.info(
                 f"Scans that you skipped, or that others have open: {n_waiting:,}. Reload to get any that are free."
@@ -28,4 +29,4 @@ def desk() -> None:
 start_marking()
 if st.button("Saved scans", help="Reopen a scan whose marks were saved, or remove one of its cases."):
     show_saved_scans()
-desk()
+marker()

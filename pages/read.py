@@ -3,7 +3,7 @@
 import streamlit as st
 
 from medssl.ui.session import current_project, current_reader
-from medssl.ui.viewer.reading_panels import offer_skips_again, queue_desk
+from medssl.ui.viewer.reading_panels import offer_skips_again, show_queue
 from medssl.workflows.reading import progress
 
 
@@ -26,4 +26,4 @@ def when_empty(tally: progress.Tally) -> None:
         st.page_link("pages/train.py", label="Train on these labels →")
 
 
-queue_desk("queue", when_empty)
+show_queue("queue", when_empty)

@@ -97,8 +97,7 @@ class Tab:
             case "delta" if message.delta.HasField("new_element"):
                 self.elements.append(element := message.delta.new_element)
                 if element.bidi_component.component_name == "medssl_viewer":
-                    data = element.bidi_component.bytes
-                    self.viewer = json.loads(data[4 : 4 + int.from_bytes(data[:4], "little")])
+                    self.viewer = json.loads(element.bidi_component.bytes.partition(b"\n")[0])
                     self._component = element.bidi_component.id
                     self._fragment = message.delta.fragment_id
         return message

@@ -16,11 +16,10 @@ from medssl.ui.charts import bias, model
 from medssl.ui.charts.layout import laid_out
 from medssl.ui.charts.palette import class_colours
 from medssl.ui.charts.sensitivity import sensitivity_chart
+from medssl.ui.components import STATIC
 from medssl.workflows.runs.reporting import Published
 
-_TEMPLATES = Environment(
-    loader=FileSystemLoader(Path(__file__).parent / "static"), autoescape=True, undefined=StrictUndefined
-)
+_TEMPLATES = Environment(loader=FileSystemLoader(STATIC), autoescape=True, undefined=StrictUndefined)
 # The one button saves a figure as SVG, for a paper.
 _CHART_OPTIONS = {"modeBarButtons": [["toImage"]], "toImageButtonOptions": {"format": "svg"}, "displaylogo": False}
 

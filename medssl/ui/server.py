@@ -22,7 +22,8 @@ from medssl.ui.warm_up import start_warming_up
 from medssl.workflows.accounts import team
 from medssl.workflows.reading import reading
 
-READERS_VARIABLE, BROWSER_VARIABLE = "MEDSSL_READERS", "MEDSSL_OPEN_BROWSER"
+READERS_VARIABLE = "MEDSSL_READERS"
+BROWSER_VARIABLE = "MEDSSL_OPEN_BROWSER"
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries app.py and pages/ inside the package. In a checkout they lie beside it.
 APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
@@ -31,7 +32,7 @@ APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.par
 def serve_project(
     project: Project, *, port: int | None, browser: bool, readers: Sequence[str] = (), listen: str = "127.0.0.1"
 ) -> None:
-    """Blocks until the server is stopped."""
+    """Serve the app until it is stopped."""
     os.environ[session.PROJECT_VARIABLE] = str(project.folder)
     os.environ[BROWSER_VARIABLE] = "1" if browser else ""
     os.environ[READERS_VARIABLE] = json.dumps(list(readers))
@@ -53,7 +54,7 @@ def serve_project(
 
 @asynccontextmanager
 async def lifespan(_app: object) -> AsyncIterator[None]:
-    """What runs for as long as the server does, however it was started."""
+    """Print the sign-in links and keep a worker for as long as the server runs, however it was started."""
     try:
         project = session.served_project()
         if st.get_option("server.address") not in LOOPBACK_NAMES and not project.settings.public_url:
@@ -70,8 +71,8 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
         where = f" at {address}" if project.settings.public_url else ""
         print(f"medssl is ready{where}. Sign in with your own link or account, and press Ctrl+C here to stop.\n")
         for link in links:
-            way_in = address + link.path if link.path else "no link, since the account is disabled or needs none"
-            print(f"  {link.person.name} ({link.person.role}): {way_in}")
+            sign_in = address + link.path if link.path else "no link, since the account is disabled or needs none"
+            print(f"  {link.person.name} ({link.person.role}): {sign_in}")
         print(flush=True)
         if os.environ.get(BROWSER_VARIABLE):
             first = address + (links[0].path if links else "")

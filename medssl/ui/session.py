@@ -7,11 +7,11 @@ from typing import Any, cast
 from urllib.parse import unquote
 
 import streamlit as st
-from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from medssl.errors import MedsslError
 from medssl.store.accounts.actors import Actor, Role
 from medssl.store.project import Project
+from medssl.ui.streamlit_internals import user_info
 from medssl.workflows.accounts import team
 
 PROJECT_VARIABLE = "MEDSSL_PROJECT"
@@ -20,7 +20,7 @@ _served: Project | None = None
 
 
 def served_project() -> Project:
-    """The project with all the rights of the server itself. Pages use `current_project`."""
+    """Return the project with all the rights of the server itself. Pages use `current_project`."""
     global _served
     if not _served:
         if PROJECT_VARIABLE not in os.environ:
@@ -32,23 +32,23 @@ def served_project() -> Project:
 
 
 def current_project() -> Project:
-    """The project, open for whoever is signed in on this socket. The gate closes the socket if that changes."""
-    # This is `st.user`, which would search the disk for a secrets file at every use.
-    context = get_script_run_ctx()
-    assert context is not None
-    actor = Actor(unquote(str(context.user_info["name"])), cast(Role, context.user_info["role"]))
+    """Return the project, open for whoever is signed in on this socket. The socket is closed if that changes."""
+    user = user_info()
+    actor = Actor(unquote(str(user["name"])), cast(Role, user["role"]))
     return replace(served_project(), actor=actor)
 
 
 def current_reader() -> str:
+    """Return the name under which this session's answers are logged."""
     return current_project().actor.name
 
 
 def change_settings(**wanted: Any) -> None:
-    """Save them, and apply them to every session at once."""
+    """Save settings, and apply them to every session at once."""
     global _served
     _served = replace(served_project(), settings=team.change_settings(current_project(), **wanted))
 
 
 def server_address() -> str:
+    """Return the address at which users open the app."""
     return served_project().settings.address(st.get_option("server.port"))

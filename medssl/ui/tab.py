@@ -6,10 +6,8 @@ and tells the new session what the old one knew.
 """
 
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
-from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -17,18 +15,17 @@ from pydantic import BaseModel, Field, ValidationError
 
 from medssl.errors import MedsslError
 from medssl.store.database.transactions import DatabaseUnavailableError
-from medssl.ui.auth.replies import TEMPLATES
+from medssl.ui.auth.responses import TEMPLATES
+from medssl.ui.components import component
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.ui.viewer.viewer import end_sitting
+from medssl.ui.viewer.case_viewer import close_viewer
 from medssl.workflows.reading import reading
 from medssl.workflows.reading.answers import Answer
 from medssl.workflows.reading.recording import Receipt
 
-_FILES = Path(__file__).parent / "static"
 
-
-class _Report(BaseModel):
+class _TabReport(BaseModel):
     """What a tab says of itself. Streamlit sends the latest report again with every rerun.
 
     Attributes:
@@ -47,7 +44,7 @@ class _Report(BaseModel):
     answer: Answer | None = None
 
 
-def attend(allowed_pages: Sequence[str]) -> None:
+def sync(allowed_pages: Sequence[str]) -> None:
     """Take the tab's report, and draw the banner that answers it. This comes before every page."""
     project = current_project()
     actor = project.actor
@@ -76,7 +73,7 @@ def attend(allowed_pages: Sequence[str]) -> None:
 def enter(page: str) -> None:
     """Note which page is about to run. Whatever the tab had on another is put away, and its case is freed."""
     if st.session_state.get("page") != page:
-        end_sitting()
+        close_viewer()
         st.session_state.page_state = {}
         st.session_state.page = page
     if receipt := st.session_state.pop("receipt", None):
@@ -114,10 +111,10 @@ def acknowledge(receipt: Receipt) -> None:
     st.session_state.confirmed = receipt.operation
 
 
-def _read_report() -> _Report | None:
-    sent = _component()(key="tab", on_report_change=lambda: None).get("report")
+def _read_report() -> _TabReport | None:
+    sent = component("tab", "outbox.js", "tab.js")(key="tab", on_report_change=lambda: None).get("report")
     try:
-        return _Report.model_validate(sent) if sent else None
+        return _TabReport.model_validate(sent) if sent else None
     except ValidationError:
         st.error("This tab sent something garbled. Close it, and open medssl in a new one.")
         st.stop()
@@ -131,9 +128,3 @@ def _hand_in(answer: Answer) -> None:
         st.toast(plain(f"Your last answer is not saved yet. {error}"))
     except MedsslError as error:
         acknowledge(Receipt(answer.operation, saved=False, sentence=f"Not saved. {error}"))
-
-
-@cache
-def _component() -> Callable[..., Any]:
-    script = "\n".join((_FILES / name).read_text("utf-8") for name in ("outbox.js", "tab.js"))
-    return st.components.v2.component("medssl_tab", js=script)

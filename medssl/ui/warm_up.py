@@ -8,12 +8,13 @@ _loading = threading.Lock()
 
 
 def start_warming_up() -> None:
+    """Begin to import the slow libraries in the background."""
     _loading.acquire()
     threading.Thread(target=_load, daemon=True).start()
 
 
 def wait_until_warm() -> None:
-    """A page that ran sooner could find pandas half imported."""
+    """Wait for those imports, since a page that ran sooner could find pandas half imported."""
     with _loading:
         pass
 

@@ -1,1 +1,1 @@
-"""The plain pages outside Streamlit: signing in and out, invitations and passwords."""
+"""Authentication: the middleware, and the plain pages for signing in and out, invitations and passwords."""

@@ -10,28 +10,40 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
 from medssl.errors import MedsslError
-from medssl.ui.auth.repeats import Repeats
-from medssl.ui.auth.replies import admitted, cookie_name, is_secure, page, sign_in_page, sign_in_token, visitor, who_is
+from medssl.ui.auth.double_submit import DoubleSubmitGuard
+from medssl.ui.auth.responses import (
+    admitted,
+    cookie_name,
+    is_secure,
+    page,
+    sign_in_page,
+    sign_in_token,
+    visitor,
+    who_is,
+)
 from medssl.workflows.accounts.team import INVITATION_PATH, SIGN_IN_PATH
 
 ACCOUNT_PATH = "/account"
 PASSWORD_CHANGED_PATH = "/password_changed"
 
 Fields = Mapping[str, str]
-_REPEATS = Repeats()
+_DOUBLE_SUBMITS = DoubleSubmitGuard()
 
 
 def open_sign_in(request: Request, fields: Fields) -> Response:
+    """Sign in with a printed link's token, or else show the form."""
     if fields["token"]:
         return admitted(request, visitor(request).use_printed_link(fields["token"]))
     return sign_in_page(status=401)
 
 
 def sign_in(request: Request, fields: Fields) -> Response:
+    """Sign in with a name and password."""
     return admitted(request, visitor(request).use_password(fields["name"], fields["password"]), fields["destination"])
 
 
 def sign_out(request: Request, _fields: Fields) -> Response:
+    """End this browser's sign-in."""
     visitor(request).sign_out(sign_in_token(request))
     response = RedirectResponse(SIGN_IN_PATH, 303)
     response.delete_cookie(cookie_name(), secure=is_secure())
@@ -39,22 +51,25 @@ def sign_out(request: Request, _fields: Fields) -> Response:
 
 
 def open_invitation(request: Request, fields: Fields, **outcome: Any) -> Response:
+    """Show the form that accepts an invitation."""
     return page("invitation", person=visitor(request).invited(fields["token"]), token=fields["token"], **outcome)
 
 
 def accept_invitation(request: Request, fields: Fields) -> Response:
+    """Set the invited person's password, and sign them in."""
     guest = visitor(request)
 
     def submit() -> str:
         return guest.accept_with_password(fields["token"], _new_password(fields))
 
     try:
-        return admitted(request, _REPEATS.once(guest.project, fields, submit))
+        return admitted(request, _DOUBLE_SUBMITS.once(guest.project, fields, submit))
     except MedsslError as error:
         return open_invitation(request, fields, status=400, problem=error)
 
 
 def open_account(request: Request, fields: Fields, **outcome: Any) -> Response:
+    """Show the signed-in person's account."""
     if not (person := who_is(request)):
         return sign_in_page(ACCOUNT_PATH, status=401)
     has_password = visitor(request).has_password(person)
@@ -63,6 +78,7 @@ def open_account(request: Request, fields: Fields, **outcome: Any) -> Response:
 
 
 def change_password(request: Request, fields: Fields) -> Response:
+    """Change the password, which signs every other browser out."""
     guest = visitor(request)
 
     def submit() -> str:
@@ -71,7 +87,7 @@ def change_password(request: Request, fields: Fields) -> Response:
         return guest.change_password(person, fields["current"], _new_password(fields))
 
     try:
-        return admitted(request, _REPEATS.once(guest.project, fields, submit), PASSWORD_CHANGED_PATH)
+        return admitted(request, _DOUBLE_SUBMITS.once(guest.project, fields, submit), PASSWORD_CHANGED_PATH)
     except MedsslError as error:
         return open_account(request, fields, status=400, problem=error)
 

@@ -1,5 +1,7 @@
-"""The gate: someone who is not signed in gets the ways to sign in, and no other page, file or socket."""
+"""Checks every request. Someone who is not signed in gets the ways to sign in, and no other page, file or socket."""
 
+import re
+from collections.abc import Sequence
 from functools import cached_property
 from urllib.parse import quote
 
@@ -14,9 +16,10 @@ from starlette.websockets import WebSocketClose
 from medssl.errors import MedsslError
 from medssl.store.accounts.actors import Role
 from medssl.store.settings import LOOPBACK_NAMES
+from medssl.ui import streamlit_internals as internals
 from medssl.ui.auth import forms, sso
-from medssl.ui.auth.replies import sign_in_page, sign_in_token, who_is
-from medssl.ui.auth.sockets import OpenSockets
+from medssl.ui.auth.responses import DATABASE_DOWN, sign_in_page, sign_in_token, who_is
+from medssl.ui.auth.sockets import POLICY_VIOLATION, OpenSockets
 from medssl.ui.session import served_project
 
 HEADERS = {
@@ -26,18 +29,29 @@ HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-# Streamlit serves these to anyone who has a session, whichever pages they may see.
-LEAST_ROLES: dict[str, Role] = {
-    "/media/": "researcher",
-    "/_stcore/upload_file/": "researcher",
-    "/_stcore/metrics": "admin",
+# What each role may reach besides the pages. No other path is served, so a route that Streamlit gains stays shut.
+# Streamlit itself would serve them all to anyone who has a session.
+ALLOWED_PATHS: dict[str, Role] = {
+    internals.FRONT_END_PATHS: "reader",
+    internals.MEDIA_PATHS: "researcher",
+    internals.UPLOAD_PATHS: "researcher",
+    internals.METRICS_PATHS: "admin",
 }
 MAX_FORM_BYTES = 8192
 
 
 class AuthMiddleware:
-    def __init__(self, app: ASGIApp) -> None:
-        self.app, self.sockets = app, OpenSockets()
+    """Lets a signed-in user reach the paths that are listed for their role, and adds the security headers.
+
+    Args:
+        pages: The names of the app's pages. Each one's path gives the same empty shell, so any role may fetch it.
+            What is drawn there comes over the socket, where app.py checks the role.
+    """
+
+    def __init__(self, app: ASGIApp, pages: Sequence[str]) -> None:
+        self.app = app
+        self.sockets = OpenSockets()
+        self.allowed: dict[str, Role] = {f"/|/({'|'.join(pages)})/?": "reader", **ALLOWED_PATHS}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:
@@ -48,43 +62,48 @@ class AuthMiddleware:
         try:
             handler = self.app if scope["type"] == "lifespan" else await self._choose(HTTPConnection(scope))
         except MedsslError:
-            handler = _refusal(scope, 503, "The project's database is not answering. Try again in a moment.")
+            handler = _refusal(scope, 503, DATABASE_DOWN)
         await handler(scope, receive, send_with_headers)
 
     @cached_property
-    def _entrance(self) -> dict[str, ASGIApp]:
-        """What a stranger may reach, by path."""
+    def _public_routes(self) -> dict[str, ASGIApp]:
+        """Return what a stranger may reach, by path."""
         routes = [*forms.ROUTES, *sso.routes(served_project().settings)]
         return dict.fromkeys((route.path for route in routes), Router(routes, max_body_size=MAX_FORM_BYTES))
 
-    async def _choose(self, visit: HTTPConnection) -> ASGIApp:
-        scope, is_socket = visit.scope, visit.scope["type"] == "websocket"
-        if fault := _misdirected(visit):
+    async def _choose(self, request: HTTPConnection) -> ASGIApp:
+        scope = request.scope
+        is_socket = scope["type"] == "websocket"
+        if fault := _misdirected(request):
             return _refusal(scope, 401, fault)
-        if not is_socket and scope["path"] in self._entrance:
-            return self._entrance[scope["path"]]
-        if not (actor := await run_in_threadpool(who_is, visit)):
-            return WebSocketClose(code=1008) if is_socket else sign_in_page(scope["path"], status=401)
-        if not all(actor.may_act_as(role) for path, role in LEAST_ROLES.items() if scope["path"].startswith(path)):
+        if not is_socket and scope["path"] in self._public_routes:
+            return self._public_routes[scope["path"]]
+        if not (actor := await run_in_threadpool(who_is, request)):
+            return WebSocketClose(POLICY_VIOLATION) if is_socket else sign_in_page(scope["path"], status=401)
+        role = next((role for paths, role in self.allowed.items() if re.fullmatch(paths, scope["path"])), None)
+        if not role:
+            return _refusal(scope, 404, "medssl has no such page.")
+        if not actor.may_act_as(role):
             return _refusal(scope, 403, "Your role does not allow this.")
         # These replace any that the visitor sent, and become `st.user`.
         MutableHeaders(scope=scope).update({"Medssl-Name": quote(actor.name), "Medssl-Role": actor.role})
-        return self.sockets.watched(self.app, sign_in_token(visit), actor) if is_socket else self.app
+        return self.sockets.watched(self.app, sign_in_token(request), actor) if is_socket else self.app
 
 
-def _misdirected(visit: HTTPConnection) -> str | None:
-    """Why a request is not one from our own pages to our own address, if it is not."""
-    public_url, host = served_project().settings.public_url, visit.headers.get("host", "")
+def _misdirected(request: HTTPConnection) -> str | None:
+    """Say why a request is not one from our own pages to our own address, if it is not."""
+    public_url = served_project().settings.public_url
+    host = request.headers.get("host", "")
     origin = f"{'https' if public_url else 'http'}://{host}"
     if not public_url and host.partition(":")[0] not in LOOPBACK_NAMES:
         return "medssl answers on its own machine only. To use it from others, set public_url in medssl.toml."
-    if public_url and (origin != public_url or visit.scope["scheme"] not in ("https", "wss")):
+    if public_url and (origin != public_url or request.scope["scheme"] not in ("https", "wss")):
         return f"Open {public_url}. If you did, its proxy must pass on Host and set X-Forwarded-Proto."
     # Browsers share cookies between ports and sister domains, so other pages must be told apart by their origin.
-    if visit.headers.get("origin", origin) != origin:
+    if request.headers.get("origin", origin) != origin:
         return "This request came from another site."
     return None
 
 
 def _refusal(scope: Scope, status: int, text: str) -> ASGIApp:
-    return PlainTextResponse(text, status) if scope["type"] == "http" else WebSocketClose(code=1008)
+    return PlainTextResponse(text, status) if scope["type"] == "http" else WebSocketClose(POLICY_VIOLATION)

@@ -37,6 +37,7 @@ class OpenSockets:
         self._sweeper: asyncio.Task[None] | None = None
 
     def watched(self, app: ASGIApp, token: str, actor: Actor) -> ASGIApp:
+        """Wrap the app for one socket, which stays open only while `token` signs this actor in."""
         socket = _Socket(token, actor)
 
         async def serve(scope: Scope, from_browser: Receive, to_browser: Send) -> None:
@@ -76,12 +77,14 @@ class OpenSockets:
             await asyncio.sleep(SWEEP_S)
 
     async def _check(self, sockets: set[_Socket]) -> None:
-        """Returns after a query that began after this call. Those who arrive during one query share the next."""
+        """Return after a query that began after this call. Those who arrive during one query share the next."""
         self._unchecked |= sockets
         async with self._checking:
             if self._unchecked.isdisjoint(sockets):
                 return
-            batch, self._unchecked, actors = self._unchecked, set(), {}
+            batch = self._unchecked
+            self._unchecked = set()
+            actors = {}
             try:
                 with suppress(MedsslError):
                     actors = await run_in_threadpool(signed_in, served_project(), [each.token for each in batch])

@@ -13,14 +13,17 @@ from starlette.routing import Route
 
 from medssl.errors import MedsslError
 from medssl.store.settings import ProjectSettings
-from medssl.ui.auth.replies import admitted, cookie_name, is_secure, sign_in_page, visitor
+from medssl.ui.auth.responses import admitted, cookie_name, is_secure, sign_in_page, visitor
 
 SECRET_VARIABLE = "MEDSSL_SSO_SECRET"
-START_PATH, CALLBACK_PATH = "/sso", "/sso/callback"
-PROVIDER_TIMEOUT_S, ROUND_TRIP_S = 15, 600
+START_PATH = "/sso"
+CALLBACK_PATH = "/sso/callback"
+PROVIDER_TIMEOUT_S = 15
+ROUND_TRIP_S = 600
 
 
 def routes(settings: ProjectSettings) -> list[Route]:
+    """Return the two routes of the round trip to the provider, if the project has one."""
     if not settings.sso_issuer:
         return []
     # Only projects with a provider pay for these imports.
@@ -47,7 +50,8 @@ def routes(settings: ProjectSettings) -> list[Route]:
             return _failed(error)
 
     async def callback(request: Request) -> Response:
-        invitation, destination = request.session.pop("token", ""), request.session.pop("destination", "")
+        invitation = request.session.pop("token", "")
+        destination = request.session.pop("destination", "")
         try:
             # Authlib checks the state, and the ID token's signature, issuer, audience, nonce and expiry.
             claims = (await provider.authorize_access_token(request))["userinfo"]

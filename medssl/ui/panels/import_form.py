@@ -3,13 +3,12 @@
 from pathlib import Path
 
 import streamlit as st
-from streamlit import runtime
-from streamlit.runtime.scriptrunner import get_script_run_ctx
-from streamlit.runtime.uploaded_file_manager import UploadedFile
+from streamlit.typing import UploadedFile
 
 from medssl.errors import MedsslError
 from medssl.store.import_jobs import Purpose
 from medssl.store.project import Project
+from medssl.ui.streamlit_internals import forget_uploads
 from medssl.ui.text import plain
 from medssl.workflows.importing import places, steps
 
@@ -58,7 +57,7 @@ def import_form(project: Project) -> None:
     except MedsslError as error:
         st.error(plain(error))
         return
-    _forget_uploads()
+    forget_uploads()
     st.session_state.import_serial += 1
     st.rerun()
 
@@ -96,10 +95,3 @@ def _browse(project: Project, roots: list[Path], key: str) -> Path:
 
 def _as_place(choice: Path | list[UploadedFile] | None) -> places.Place | None:
     return [places.Upload(file.name, file.size, file) for file in choice] if isinstance(choice, list) else choice
-
-
-def _forget_uploads() -> None:
-    """Streamlit would keep them in memory until the tab closes."""
-    context = get_script_run_ctx()
-    assert context is not None
-    runtime.get_instance().uploaded_file_mgr.remove_session_files(context.session_id)

@@ -3,9 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from html import escape
-from pathlib import Path
 from typing import Any
 
 import streamlit as st
@@ -14,6 +13,7 @@ from medssl.errors import MedsslError
 from medssl.store.import_jobs import BUSY
 from medssl.store.project import Project
 from medssl.tables import KEY
+from medssl.ui.components import component
 from medssl.ui.downloads import offer_download
 from medssl.ui.panels.layout_form import layout_form
 from medssl.ui.text import plain
@@ -38,7 +38,7 @@ def job_title(job: Job) -> str:
 
 def reveal(job: Job) -> None:
     """Scroll up to the newest import whenever it moves on, since the button that moved it may be far below."""
-    _reveal_component()(data=f"{job.id}-{job.status}-{job.request and job.request.n_replies}", height=0)
+    component("reveal", "reveal.js")(data=f"{job.id}-{job.status}-{job.request and job.request.n_replies}", height=0)
 
 
 def show_job(project: Project, job: Job) -> None:
@@ -221,9 +221,3 @@ def _button(label: str, job: Job, act: Callable[[], None], **options: Any) -> No
 def _key(name: str, job: Job) -> str:
     """A click or a choice that was made on one preview must not count for the next."""
     return f"{name}_{job.id}_{job.request and job.request.n_replies}"
-
-
-@cache
-def _reveal_component() -> Callable[..., object]:
-    script = (Path(__file__).parents[1] / "static" / "reveal.js").read_text("utf-8")
-    return st.components.v2.component("medssl_reveal", js=script)

@@ -6,7 +6,7 @@ from medssl.errors import MedsslError
 from medssl.store.project import Project
 from medssl.ui.session import current_project
 from medssl.ui.text import plain, showing_errors
-from medssl.ui.viewer import marker
+from medssl.ui.viewer import scan_marker
 from medssl.workflows.reading import saved_scans
 from medssl.workflows.reading.saved_scans import SavedScan, ScanCase
 
@@ -51,7 +51,7 @@ def _show_scan(project: Project, scan: SavedScan) -> None:
     if not scan.has_files:
         st.info(saved_scans.FILES_GONE)
     elif st.button("Reopen this scan", type="primary"):
-        marker.reopen(scan.id)
+        scan_marker.reopen(scan.id)
         st.rerun()
 
 

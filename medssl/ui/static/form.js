@@ -1,9 +1,5 @@
 // The answer that the reader is putting together. Users' text is written only with textContent.
 
-const make = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
-const press = (button, pressed) => button.setAttribute("aria-pressed", Boolean(pressed));
-const following = (list, item) => list[(list.indexOf(item) + 1) % list.length];
-
 // Reading time stops while the tab is hidden.
 class Stopwatch {
   constructor(signal) {
@@ -77,12 +73,12 @@ class AnswerForm {
     return { ...this.choice, confidence: this.confidence, note: this.note.value, seconds: this.stopwatch.lap() };
   }
 
-  // `standing` is the label that a skip would leave in force.
-  refresh(standing) {
+  // `kept` is the label that a skip would leave in force.
+  refresh(kept) {
     for (const [label, button] of this.buttons) press(button, this.choice?.label === label);
     press(this.skip, this.choice?.reason);
     press(this.sure, this.confidence);
-    const skip = standing ? `Skip, and keep “${standing}”` : "Skip";
+    const skip = kept ? `Skip, and keep “${kept}”` : "Skip";
     this.skip.lastChild.textContent = this.choice?.reason ? `${skip}: ${this.choice.reason.toLowerCase()}` : skip;
     this.sure.firstChild.textContent = this.confidence ? `Confidence: ${this.confidence}` : "Confidence";
   }

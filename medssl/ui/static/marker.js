@@ -2,33 +2,17 @@
 
 const CLICK_PX = 4;
 
-class Marker {
+class Marker extends ImageScreen {
   constructor(root) {
-    Object.assign(this, { root, life: new AbortController(), look: { window: null, slabMm: 0, marker: false } });
+    super(root, "Waiting");
     const { signal } = this.life;
     this.planes = new WholeScan(this.find(".planes"), this.look, signal);
-    this.outbox = new Outbox((advice) => this.say(`Waiting: ${advice}.`, true), signal);
-    const scroll = (steps) => this.show(this.planes.at[2] + steps);
-    this.looking = {
-      l: () => (this.look.window = WINDOWS.l),
-      t: () => (this.look.window = WINDOWS.t),
-      p: () => (this.look.slabMm = SLABS_MM[(SLABS_MM.indexOf(this.look.slabMm) + 1) % SLABS_MM.length]),
-      c: () => Object.assign(this.look, { window: null, slabMm: 0 }) && this.planes.reset(),
-      "+": () => this.planes.zoomBy(1.25),
-      "-": () => this.planes.zoomBy(0.8),
-      arrowup: () => scroll(1),
-      arrowdown: () => scroll(-1),
-    };
     const slider = this.find("input");
     attachKeys(root, slider, { takes: (key) => this.planes.at && key in this.looking, act: (key) => this.act(key) }, signal);
     slider.addEventListener("input", () => this.planes.at && this.show(+slider.value), { signal });
     slider.addEventListener("pointerup", () => slider.blur(), { signal });
-    attachPointer(this.planes, { scroll, onChange: () => this.refresh() }, signal);
+    attachPointer(this.planes, { scroll: (steps) => this.scroll(steps), onChange: () => this.refresh() }, signal);
     this.listenForClicks(this.find("canvas"), signal);
-  }
-
-  find(selector) {
-    return this.root.querySelector(selector);
   }
 
   listenForClicks(canvas, signal) {
@@ -83,6 +67,10 @@ class Marker {
     this.refresh();
   }
 
+  scroll(steps) {
+    this.show(this.planes.at[2] + steps);
+  }
+
   show(slice) {
     this.planes.moveTo(2, slice);
     this.refresh();
@@ -92,12 +80,7 @@ class Marker {
     if (!this.outbox.pending) this.outbox.send({ kind, operation: crypto.randomUUID(), scan: this.scan.id, ...details });
   }
 
-  say(text, isProblem = false) {
-    this.find(".status").textContent = text;
-    this.find(".status").classList.toggle("problem", isProblem);
-  }
-
-  receive({ reader, scan, waiting, confirmed, problem, limits, refused, slices }, pixels) {
+  receive({ reader, scan, waiting, confirmed, problem, limits, refused }, slices) {
     this.reader = reader;
     this.outbox.openFor(`${reader} marking`);
     const settled = this.outbox.settle(confirmed, problem);
@@ -115,8 +98,7 @@ class Marker {
     Object.assign(this, { scan, waiting, limits });
     this.outbox.hold(scan && { id: `${scan.id}${scan.is_saved ? " saved" : ""}` });
     if (settled?.kind === "slice" && settled.scan === scan?.id) {
-      let end = 0;
-      for (const slice of slices) this.planes.add(slice, pixels.subarray(end, (end += slice.size[0] * slice.size[1])));
+      for (const slice of slices) this.planes.add(slice);
       Object.assign(this.planes.slices, refused);
     }
     this.planes.showTaken(scan?.taken ?? []);
@@ -156,16 +138,14 @@ class Marker {
     });
     for (const button of this.find(".tools").children) {
       const { key } = button.dataset;
-      const pressed = key === "p" ? this.look.slabMm > 0 : (this.look.window ?? WINDOWS.l) === WINDOWS[key];
-      button.setAttribute("aria-pressed", pressed);
+      press(button, key === "p" ? this.look.slabMm : (this.look.window ?? WINDOWS.l) === WINDOWS[key]);
     }
     const rings = [...taken, ...marks.map(({ index }, count) => ({ name: `Mark ${count + 1}`, index }))];
     const listed = JSON.stringify(rings);
     if (listed === this.listed) return;
     this.listed = listed;
     const buttons = rings.map(({ name, index }) =>
-      Object.assign(document.createElement("button"), {
-        textContent: `${name}, on slice ${index[2] + 1}`,
+      Object.assign(make("button", `${name}, on slice ${index[2] + 1}`), {
         onclick: () => this.planes.at && this.show(index[2]),
       }),
     );
@@ -173,16 +153,4 @@ class Marker {
   }
 }
 
-export default function ({ data, parentElement, setTriggerValue }) {
-  const bytes = new Uint8Array(data);
-  const end = bytes.indexOf("\n".charCodeAt(0));
-  const header = JSON.parse(new TextDecoder().decode(bytes.subarray(0, end)));
-  const root = parentElement.querySelector(".marker");
-  root.marker ??= new Marker(root);
-  root.marker.outbox.transmit = (message) => setTriggerValue("message", message);
-  root.marker.receive(header, new Int16Array(bytes.slice(end + 1).buffer));
-  return () => {
-    root.marker?.life.abort();
-    root.marker = null;
-  };
-}
+export default (component) => Marker.render(component);

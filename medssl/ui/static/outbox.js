@@ -19,7 +19,7 @@ const heldKey = (reader) => `medssl case of ${reader}`;
 
 // The HTTP status of the server's health check, or 0 if it cannot be reached.
 function serverStatus() {
-  return fetch("/_stcore/health", { signal: AbortSignal.timeout(RELOAD_MS) }).then(
+  return fetch(STREAMLIT.healthPath, { signal: AbortSignal.timeout(RELOAD_MS) }).then(
     ({ status }) => status,
     () => 0,
   );

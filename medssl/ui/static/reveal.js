@@ -4,5 +4,5 @@ export default function ({ data, parentElement }) {
   // This function runs again whenever Streamlit redraws the element.
   if (window.medsslRevealed === data) return;
   window.medsslRevealed = data;
-  (parentElement.host ?? parentElement).closest("[data-testid=stMain]")?.scrollTo({ top: 0 });
+  (parentElement.host ?? parentElement).closest(STREAMLIT.scroller)?.scrollTo({ top: 0 });
 }

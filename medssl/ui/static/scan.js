@@ -12,15 +12,15 @@ class WholeScan extends Planes {
     context.clearRect(0, 0, canvas.width, canvas.height);
   }
 
-  add({ number, size, spacing, affine, thickness, placed }, voxels) {
+  add({ number, size, spacing, affine, thickness, placed, voxels }) {
     if (!this.image) {
-      const whole = [...size, this.slices.length];
+      const whole = [size[0], size[1], this.slices.length];
       const empty = new Int16Array(size[0] * size[1] * whole[2]).fill(AIR_HU);
       const centre = whole.map((n) => n >> 1);
       this.load({ size: whole, spacing, thickness, placed, centre, channels: 1, hounsfield: true, voxels: empty });
       this.reset();
     }
-    const fits = size.every((n, axis) => n === this.image.size[axis]);
+    const fits = size[0] === this.image.size[0] && size[1] === this.image.size[1];
     if (fits) this.image.voxels.set(voxels, number * voxels.length);
     this.slices[number] = fits ? affine : "This slice is not the size of the others.";
     this.views[0].key = null;

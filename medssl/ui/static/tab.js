@@ -4,9 +4,8 @@ const CHECK_MS = 1000;
 const REPEAT_MS = 10000;
 // Holds what to say once the page has been loaded afresh.
 const NOTICE_KEY = "medssl notice";
-const BUTTONS = ".stButton button, .stFormSubmitButton button";
 
-const findApp = () => document.querySelector("[data-testid=stApp]");
+const findApp = () => document.querySelector(STREAMLIT.app);
 const findFocused = () => document.activeElement?.shadowRoot?.activeElement ?? document.activeElement;
 
 class Tab {
@@ -19,7 +18,7 @@ class Tab {
     sessionStorage.removeItem(NOTICE_KEY);
     document.body.append(this.notice);
     // Timers are slowed in a hidden tab, and observers are not.
-    const attributeFilter = ["data-test-connection-state", "data-test-script-state"];
+    const attributeFilter = [STREAMLIT.connection.attribute, STREAMLIT.script.attribute];
     new MutationObserver(() => this.check()).observe(findApp(), { attributeFilter });
     new MutationObserver(() => this.dismissConnectionError()).observe(document.body, { childList: true });
     for (const type of ["keyup", "pointerup"]) addEventListener(type, () => (this.focused = findFocused()), true);
@@ -32,11 +31,11 @@ class Tab {
   }
 
   get isConnected() {
-    return findApp()?.dataset.testConnectionState === "CONNECTED";
+    return findApp()?.getAttribute(STREAMLIT.connection.attribute) === STREAMLIT.connection.connected;
   }
 
   get isIdle() {
-    return findApp()?.dataset.testScriptState === "notRunning";
+    return findApp()?.getAttribute(STREAMLIT.script.attribute) === STREAMLIT.script.idle;
   }
 
   get isReconnecting() {
@@ -94,7 +93,7 @@ class Tab {
   // Uploaded files went with the old session, though the page still lists them.
   onNewSession(session) {
     this.session = session;
-    if (!document.querySelector("[data-testid=stFileChip]")) return;
+    if (!document.querySelector(STREAMLIT.uploadedFile)) return;
     sessionStorage.setItem(NOTICE_KEY, "The connection was lost, and the uploaded files with it. Choose them again.");
     loadAfresh();
   }
@@ -127,23 +126,23 @@ class Tab {
 
   // Streamlit's dialog takes the focus, so the rest of a note that was being typed would be taken for keys.
   dismissConnectionError() {
-    const dialog = document.querySelector("[role=dialog]");
-    if (this.isConnected || !dialog?.textContent.includes("Connection error")) return;
-    dialog.querySelector("button[aria-label=Close]").click();
+    const dialog = document.querySelector(STREAMLIT.errorDialog.selector);
+    if (this.isConnected || !dialog?.textContent.includes(STREAMLIT.errorDialog.title)) return;
+    dialog.querySelector(STREAMLIT.errorDialog.close).click();
     requestAnimationFrame(() => this.focused?.focus());
   }
 
   // A new session ignores a button that it has not drawn yet. And the second half of a double click would fall on
   // whatever the first half has put in the button's place.
   onClick(event) {
-    if (!event.target.closest?.(BUTTONS)) return;
+    if (!event.target.closest?.(STREAMLIT.buttons)) return;
     if (this.isReconnecting || event.detail > 1) return event.stopPropagation();
     this.notice.textContent = "";
     this.hasUnheardClick = true;
   }
 
   onKey(event) {
-    if (this.isReconnecting && event.key === "Enter" && event.target.closest?.(".stForm")) event.stopPropagation();
+    if (this.isReconnecting && event.key === "Enter" && event.target.closest?.(STREAMLIT.form)) event.stopPropagation();
   }
 
   keepHeld() {

@@ -2,10 +2,12 @@
 
 const PACE_WINDOW = 20;
 
-class Viewer {
+class Viewer extends ImageScreen {
   constructor(root, header) {
-    Object.assign(this, { root, life: new AbortController(), look: { window: null, slabMm: 0, marker: true } });
-    Object.assign(this, { nAnswered: 0, recentSeconds: [] });
+    super(root, "Not saved yet");
+    this.look.marker = true;
+    this.nAnswered = 0;
+    this.recentSeconds = [];
     const { signal } = this.life;
     const onChange = () => this.refresh();
     this.crop = new Planes(this.find(".crop"), this.look, signal);
@@ -13,7 +15,6 @@ class Viewer {
     for (const planes of [this.crop, this.whole])
       attachPointer(planes, { scroll: (steps) => this.scroll(steps), onChange }, signal);
     this.form = new AnswerForm(root, header, signal);
-    this.outbox = new Outbox((advice) => this.say(`Not saved yet: ${advice}.`, true), signal);
     // A message in flight has its own note, so what is typed meanwhile starts the next case's.
     this.form.note.addEventListener("focus", () => this.isMovingOn && this.startEarlyNote(), { signal });
     // These change what will be logged, so they wait while a message is in flight.
@@ -28,26 +29,17 @@ class Viewer {
       a: () => (this.whole.element.hidden ? this.askForSlice() : this.showWhole(false)),
     };
     this.looking = {
+      ...this.looking,
       // This one never waits, or the letters of the note would be taken for keys.
       e: () => this.form.note.focus(),
-      ...Object.fromEntries(Object.entries(WINDOWS).map(([key, window]) => [key, () => (this.look.window = window)])),
-      p: () => (this.look.slabMm = following(SLABS_MM, this.look.slabMm)),
+      b: () => (this.look.window = WINDOWS.b),
       m: () => (this.look.marker = !this.look.marker),
       d: () => (this.crop.measuring = !this.crop.measuring),
-      c: () => Object.assign(this.look, { window: null, slabMm: 0 }) && this.planes.reset(),
-      "+": () => this.planes.zoomBy(1.25),
-      "-": () => this.planes.zoomBy(0.8),
       "?": () => (this.find(".help").hidden = !this.find(".help").hidden),
       arrowleft: () => this.crop.activate(this.crop.active - 1),
       arrowright: () => this.crop.activate(this.crop.active + 1),
-      arrowup: () => this.scroll(1),
-      arrowdown: () => this.scroll(-1),
     };
     attachKeys(root, this.form.note, { takes: (key) => this.takes(key), act: (key) => this.act(key) }, signal);
-  }
-
-  find(selector) {
-    return this.root.querySelector(selector);
   }
 
   get planes() {
@@ -108,11 +100,6 @@ class Viewer {
   send(message, status) {
     this.outbox.send(message);
     this.say(status);
-  }
-
-  say(text, isProblem = false) {
-    this.find(".status").textContent = text;
-    this.find(".status").classList.toggle("problem", isProblem);
   }
 
   receive({ reader, showing, confirmed, problem, tally, last, route }, [crop, whole]) {
@@ -208,8 +195,8 @@ class Viewer {
     if (!this.showing) return;
 
     this.form.refresh((this.showing.own ?? this.showing.ruling)?.label);
-    const [ct, onCrop] = [this.crop.image.hounsfield, this.planes === this.crop];
-    const applies = { ct, ruler: ct && onCrop, volume: this.planes.isVolume, scan: this.showing.hasScan };
+    const ct = this.crop.image.hounsfield;
+    const applies = { ct, ruler: ct && this.planes === this.crop, volume: this.planes.isVolume, scan: this.showing.hasScan };
     for (const button of this.root.querySelectorAll(".tools button[class]")) button.hidden = !applies[button.className];
     const { slabMm, marker } = this.look;
     const pressed = { p: slabMm, m: marker, d: this.crop.measuring, a: !this.whole.element.hidden };
@@ -226,26 +213,4 @@ class Viewer {
   }
 }
 
-function unpack(data) {
-  const bytes = new Uint8Array(data);
-  let end = 4 + new DataView(bytes.buffer).getUint32(0, true);
-  const header = JSON.parse(new TextDecoder().decode(bytes.subarray(4, end)));
-  const images = header.images.map((image) => {
-    const buffer = bytes.buffer.slice(end, (end += image.bytes));
-    return { ...image, voxels: image.hounsfield ? new Int16Array(buffer) : new Uint8Array(buffer) };
-  });
-  return { header, images };
-}
-
-export default function ({ data, parentElement, setTriggerValue }) {
-  const { header, images } = unpack(data);
-  // This function runs at every message, but the element, and so the viewer, lasts until the page is left.
-  const root = parentElement.querySelector(".viewer");
-  root.viewer ??= new Viewer(root, header);
-  root.viewer.outbox.transmit = (message) => setTriggerValue("message", message);
-  root.viewer.receive(header, images);
-  return () => {
-    root.viewer?.life.abort();
-    root.viewer = null;
-  };
-}
+export default (component) => Viewer.render(component);

@@ -10,41 +10,43 @@ from medssl.store.cases import WithdrawnError
 from medssl.store.log import Route
 from medssl.ui import tab
 from medssl.ui.session import current_project
-from medssl.ui.viewer.viewer import current_sitting, end_sitting, resume_sitting, show_viewer, start_sitting
+from medssl.ui.viewer.case_viewer import close_viewer, draw_viewer, open_viewer, resume_viewer, viewer_state
 from medssl.workflows.reading import progress, reading
 
 
-def is_seated(route: Route) -> bool:
-    """Return whether the tab is at this page's desk, in this session or in the one before."""
+def has_viewer_open(route: Route) -> bool:
+    """Return whether the tab has this page's viewer open, in this session or in the one before."""
     with tab.reopened() as showing_id:
-        sitting = current_sitting()
+        state = viewer_state()
         # A session that has heard from the viewer may be a step ahead of it, as after an undo whose reply was lost.
-        is_ahead = sitting is not None and sitting.confirmed is not None
+        is_ahead = state is not None and state.confirmed is not None
         if showing_id and not is_ahead:
             _resume(route, showing_id)
         # If the case has had its answer by now, a queue goes on with its next.
-        if showing_id and route in reading.QUEUES and not current_sitting():
-            start_sitting(route)
-    return current_sitting() is not None
+        if showing_id and route in reading.QUEUES and not viewer_state():
+            open_viewer(route)
+    return viewer_state() is not None
 
 
-def queue_desk(route: Route, when_empty: Callable[[progress.Tally], None]) -> None:
+def show_queue(route: Route, when_empty: Callable[[progress.Tally], None]) -> None:
     """Show the case that is open, or else the next in the route's queue."""
 
     @st.fragment
-    def desk() -> None:
-        turn = show_viewer().turn
-        if not turn.showing:
-            when_empty(turn.tally)
+    def viewer() -> None:
+        current = draw_viewer()
+        if not current.showing:
+            when_empty(current.tally)
 
-    if not (is_seated(route) and _keeps_its_case(route)):
-        start_sitting(route)
-    desk()
+    if not (has_viewer_open(route) and _keeps_its_case(route)):
+        open_viewer(route)
+    viewer()
 
 
 def offer_skips_again(route: Route, label: str) -> None:
+    """Draw a button that brings back the cases which this reader has skipped so far."""
+
     def bring_back() -> None:
-        start_sitting(route, skips_after=progress.log_position(current_project()))
+        open_viewer(route, skips_after=progress.log_position(current_project()))
 
     st.button(label, on_click=bring_back)
 
@@ -52,7 +54,7 @@ def offer_skips_again(route: Route, label: str) -> None:
 def pick(route: Route, case: int | None = None) -> None:
     """Open a case, or the next in the route's queue. This is for a button's callback."""
     try:
-        start_sitting(route, case=case)
+        open_viewer(route, case=case)
     except MedsslError as error:
         tab.warn(error)
 
@@ -68,40 +70,40 @@ def table_to_pick_from(route: Route, rows: Sequence[Mapping[str, str | None]], n
     st.dataframe(pd.DataFrame(rows), hide_index=True, column_config={"Case": buttons})
 
 
-def picked_desk(route: Route) -> None:
+def show_picked_case(route: Route) -> None:
     """If a case has been picked, show it in place of the rest of the page until it is answered or put back."""
 
     @st.fragment
-    def desk() -> None:
-        if not show_viewer().turn.showing or st.button("← Back without answering", type="tertiary"):
-            leave_desk()
+    def viewer() -> None:
+        if not draw_viewer().showing or st.button("← Back without answering", type="tertiary"):
+            leave_viewer()
 
-    if not is_seated(route):
+    if not has_viewer_open(route):
         return
     if not _keeps_its_case(route):
-        leave_desk()
-    desk()
+        leave_viewer()
+    viewer()
     st.stop()
 
 
-def leave_desk() -> None:
+def leave_viewer() -> None:
     """Go back to the rest of the page, which then says what became of the last answer."""
-    sitting = current_sitting()
-    if sitting and sitting.turn.receipt and not sitting.desk.is_queue:
-        tab.acknowledge(sitting.turn.receipt)
-    end_sitting()
+    state = viewer_state()
+    if state and state.current.receipt and not state.session.is_queue:
+        tab.acknowledge(state.current.receipt)
+    close_viewer()
     st.rerun()
 
 
 def _keeps_its_case(route: Route) -> bool:
-    """Renew the desk's showing, if it has one that still wants an answer."""
-    sitting = current_sitting()
-    return bool(sitting and sitting.turn.showing and _resume(route, sitting.turn.showing.id))
+    """Renew the viewer's showing, if it has one that still wants an answer."""
+    state = viewer_state()
+    return bool(state and state.current.showing and _resume(route, state.current.showing.id))
 
 
 def _resume(route: Route, showing_id: str) -> bool:
     try:
-        return resume_sitting(route, showing_id)
+        return resume_viewer(route, showing_id)
     except WithdrawnError as error:
         tab.warn(error)
         return False

@@ -20,7 +20,7 @@ class _Success:
     until: float
 
 
-class Repeats:
+class DoubleSubmitGuard:
     """Gives a form that sets a password the outcome of its twin, which has used up the invitation or old password."""
 
     def __init__(self) -> None:

@@ -1,0 +1,53 @@
+// What the viewer and the marker share. ui/viewer/protocol.py is the other half.
+
+const make = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
+const press = (button, pressed) => button.setAttribute("aria-pressed", Boolean(pressed));
+const following = (list, item) => list[(list.indexOf(item) + 1) % list.length];
+
+// A subclass has `planes`, `scroll(steps)` and `receive(header, images)`.
+class ImageScreen {
+  // `whenStalled` begins the status of a message that gets no reply.
+  constructor(root, whenStalled) {
+    this.root = root;
+    this.life = new AbortController();
+    this.look = { window: null, slabMm: 0, marker: false };
+    this.outbox = new Outbox((advice) => this.say(`${whenStalled}: ${advice}.`, true), this.life.signal);
+    this.looking = {
+      l: () => (this.look.window = WINDOWS.l),
+      t: () => (this.look.window = WINDOWS.t),
+      p: () => (this.look.slabMm = following(SLABS_MM, this.look.slabMm)),
+      c: () => Object.assign(this.look, { window: null, slabMm: 0 }) && this.planes.reset(),
+      "+": () => this.planes.zoomBy(1.25),
+      "-": () => this.planes.zoomBy(0.8),
+      arrowup: () => this.scroll(1),
+      arrowdown: () => this.scroll(-1),
+    };
+  }
+
+  // Streamlit calls this at every reply, but the element, and so the screen, lasts until the page is left.
+  static render({ data, parentElement, setTriggerValue }) {
+    const { header, body } = unpack(data);
+    let end = 0;
+    const images = header.images.map((image) => {
+      const { buffer } = body.slice(end, (end += image.bytes));
+      return { ...image, voxels: image.hounsfield ? new Int16Array(buffer) : new Uint8Array(buffer) };
+    });
+    const root = parentElement.querySelector(".viewer");
+    root.screen ??= new this(root, header);
+    root.screen.outbox.transmit = (message) => setTriggerValue("message", message);
+    root.screen.receive(header, images);
+    return () => {
+      root.screen?.life.abort();
+      root.screen = null;
+    };
+  }
+
+  find(selector) {
+    return this.root.querySelector(selector);
+  }
+
+  say(text, isProblem = false) {
+    this.find(".status").textContent = text;
+    this.find(".status").classList.toggle("problem", isProblem);
+  }
+}

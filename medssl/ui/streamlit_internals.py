@@ -1,0 +1,60 @@
+"""Everything that medssl takes from Streamlit and that Streamlit does not promise to keep.
+
+Each item has a test in tests/ui/test_streamlit_internals.py. Run those before allowing another minor version.
+"""
+
+from collections.abc import Mapping
+
+from streamlit import runtime
+from streamlit.runtime.scriptrunner import ScriptRunContext, get_script_run_ctx
+
+HEALTH_PATH = "/_stcore/health"
+# These are patterns. The first has all that a browser needs to load the app and connect to it.
+FRONT_END_PATHS = rf"/static/.+|/favicon\.png|/manifest\.json|{HEALTH_PATH}|/_stcore/host-config|/_stcore/stream"
+UPLOAD_PATHS = r"/_stcore/upload_file/.+"
+MEDIA_PATHS = r"/media/.+"
+METRICS_PATHS = r"/_stcore/metrics"
+
+# How Streamlit's page is built. Every component's script gets this as the constant STREAMLIT.
+PAGE = {
+    "app": "[data-testid=stApp]",
+    "scroller": "[data-testid=stMain]",
+    "buttons": ".stButton button, .stFormSubmitButton button",
+    "form": ".stForm",
+    "uploadedFile": "[data-testid=stFileChip]",
+    "connection": {"attribute": "data-test-connection-state", "connected": "CONNECTED"},
+    "script": {"attribute": "data-test-script-state", "idle": "notRunning"},
+    "errorDialog": {"selector": "[role=dialog]", "title": "Connection error", "close": "button[aria-label=Close]"},
+    "healthPath": HEALTH_PATH,
+}
+# While a tab reconnects, its widgets are dead. Components resend for themselves, and the banner is a plain form.
+PAGE_STYLE = """<style>
+.stMainBlockContainer { padding: 3.6rem 2rem 0.5rem; max-width: 1500px }
+.reconnecting .stElementContainer:not(:has(.stBidiComponent, .who)) { pointer-events: none; opacity: 0.5 }
+</style>"""
+
+
+def user_info() -> Mapping[str, object]:
+    """Return what `st.user` holds. That itself would search the disk for a secrets file at every use."""
+    return _context().user_info
+
+
+def session_id() -> str:
+    """Return the id of the running session. It is part of what lets a socket in, so it must not reach a page."""
+    return _context().session_id
+
+
+def is_connected(session: str) -> bool:
+    """Return whether a tab is connected to the session with this id."""
+    return runtime.get_instance().is_active_session(session)
+
+
+def forget_uploads() -> None:
+    """Drop this session's uploaded files, which Streamlit would keep in memory until the tab closes."""
+    runtime.get_instance().uploaded_file_mgr.remove_session_files(session_id())
+
+
+def _context() -> ScriptRunContext:
+    context = get_script_run_ctx()
+    assert context is not None
+    return context
