@@ -5,19 +5,16 @@ import streamlit as st
 from medssl.imaging.display import png_url
 from medssl.ui.panels.browse_filters import choose_filter, remember_filter
 from medssl.ui.session import current_project, current_reader
+from medssl.ui.streamlit_internals import CARD_STYLE
 from medssl.ui.text import plain
 from medssl.ui.viewer.reading_panels import pick, show_picked_case
 from medssl.workflows.reading import browsing
 
-COLUMNS, PER_PAGE = 8, 24
-# Each thumbnail is part of its button's label, where Streamlit would shrink it to the height of a letter.
-CARD_STYLE = """<style>
-[class*="st-key-card_"] button { padding: 0 0 0.3rem; overflow: hidden; }
-[class*="st-key-card_"] button :has(img) { width: 100%; }
-[class*="st-key-card_"] button img { display: block; width: 100%; max-height: none !important; object-fit: fill; }
-</style>"""
+COLUMNS = 8
+PER_PAGE = 24
 
-project, reader = current_project(), current_reader()
+project = current_project()
+reader = current_reader()
 remember_filter()
 show_picked_case("browse")
 

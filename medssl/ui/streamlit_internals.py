@@ -28,9 +28,17 @@ PAGE = {
     "healthPath": HEALTH_PATH,
 }
 # While a tab reconnects, its widgets are dead. Components resend for themselves, and the banner is a plain form.
+# The tab's component draws nothing, and so must leave no gap.
 PAGE_STYLE = """<style>
 .stMainBlockContainer { padding: 3.6rem 2rem 0.5rem; max-width: 1500px }
 .reconnecting .stElementContainer:not(:has(.stBidiComponent, .who)) { pointer-events: none; opacity: 0.5 }
+.st-key-tab { display: none }
+</style>"""
+# On Browse each thumbnail is part of its button's label, where Streamlit would shrink it to the height of a letter.
+CARD_STYLE = """<style>
+[class*="st-key-card_"] button { padding: 0 0 0.3rem; overflow: hidden; }
+[class*="st-key-card_"] button :has(img) { width: 100%; }
+[class*="st-key-card_"] button img { display: block; width: 100%; max-height: none !important; object-fit: fill; }
 </style>"""
 
 

@@ -56,6 +56,10 @@ def test_only_a_signed_in_browser_on_this_machine_gets_anything(labelled, serve,
     assert get("/sign-out", {}, Cookie=cookie, Origin="http://127.0.0.1:1").status == 401
     assert get("/_stcore/stream", Cookie=cookie, Origin=server.url, **UPGRADE).status == 101
     assert get("/_stcore/stream", Cookie=cookie, Origin="http://127.0.0.1:1", **UPGRADE).status == 403
+    # Streamlit would answer each of these. They are on no list, so not even an admin gets them.
+    for path in ("/index.html", "/no-such-page", "/read/more", "/auth/login", "/app/static/x", "/component/x/y"):
+        reply = get(path, Cookie=cookie)
+        assert (reply.status, reply.read()) == (404, b"medssl has no such page.")
     assert "Team" in Tab(server.port, cookie).open().pages
 
     sockets = psutil.Process(server.process.pid).net_connections() + server.worker().net_connections()
@@ -67,6 +71,7 @@ def test_only_a_signed_in_browser_on_this_machine_gets_anything(labelled, serve,
     assert "Train" not in Tab(server.port, cookie).open("train").pages
     for path in ("/media/x", "/_stcore/upload_file/x/y", "/_stcore/metrics"):
         assert get(path, Cookie=cookie).status == 403
+    assert get("/", Cookie=cookie).status == get("/_stcore/health", Cookie=cookie).status == 200
 
 
 def test_a_sign_in_outlasts_the_server_and_a_printed_link_does_not(empty, serve):
