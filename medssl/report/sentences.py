@@ -78,7 +78,7 @@ def phi_sentence(report: Report) -> str:
 
 def imports_sentence(report: Report) -> str:
     """Say so if some imports clearly have more labels than others."""
-    rates = [level.rate for level in report.pattern.labelling_rates.get(IMPORT, [])] if report.pattern else []
+    rates = [level.rate for level in report.pattern.labelling_rates.get(IMPORT, [])]
     if not rates or max(rate.low for rate in rates) <= min(rate.high for rate in rates):
         return ""
     return "Some imports have been read less than others, and the prevalence allows for that."
@@ -86,7 +86,7 @@ def imports_sentence(report: Report) -> str:
 
 def readers_sentence(report: Report) -> str:
     """Name each reader who clearly labelled more of one class, where there are several readers."""
-    readers = report.pattern.readers if report.pattern else []
+    readers = report.pattern.readers
     if len(readers) < 2 or not any(each.ratio and each.n_skipped + each.n_picked for each in readers):
         return ""
     named = [
@@ -135,8 +135,6 @@ def rounds_sentence(report: Report) -> str:
 
 def precision_sentence(report: Report) -> str:
     """Say how many random labels the weighted labels are worth."""
-    if report.effective_size is None:
-        return ""
     return (
         f"Once weighted to the pool, the {report.n_labelled:,} labels are worth {report.effective_size:,.0f} random "
         "ones (the effective sample size)."

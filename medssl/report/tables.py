@@ -9,14 +9,14 @@ from medssl.report.class_names import as_noun, capitalised, cases_of
 from medssl.report.numbers import decimals, p_value, percent, times
 from medssl.report.schema import Metrics, Pattern, ReaderBias, Report
 
+_AT_THRESHOLD = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "Positive predictive value"}
+THRESHOLD_METRIC_NAMES = _AT_THRESHOLD | {"npv": "Negative predictive value"}
 METRIC_NAMES = {
     "auc": "AUC",
     "log_loss": "Log-loss (lower is better)",
     "brier": "Brier score (lower is better)",
     "accuracy": "Accuracy",
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "ppv": "Positive predictive value",
+    **_AT_THRESHOLD,
 }
 ROUTE_NAMES = {"queue": "in the random queue", "browse": "after a pick in Browse", "import": "in an imported table"}
 
@@ -70,7 +70,6 @@ def dates(period: ReaderBias) -> str:
 def routes(report: Report) -> pd.DataFrame:
     """Count the cases by how they got their label, or why they have none."""
     pattern = report.pattern
-    assert pattern
     names = ROUTE_NAMES | {"round": f"in {prevalence.rounds_name(report)}"}
     counts = {f"Labelled {names.get(route, f'by {route}')}": n for route, n in pattern.routes.items()}
     return _counted("Cases", counts | {"Skipped": pattern.n_skipped, "Never shown": pattern.n_never_shown})

@@ -102,7 +102,7 @@ def _rows(figure: go.Figure, names: Sequence[str]) -> go.Figure:
 
 
 def _ratio_axis(figure: go.Figure, found: Sequence[Interval], title: str) -> go.Figure:
-    """Logarithmic, with a line at "no preference"."""
+    """Make the axis logarithmic, with a line where both classes were labelled alike."""
     ends = np.clip(
         [min(0.8, *(each.low for each in found)) / 1.2, max(2, *(each.high for each in found)) * 1.2], 0.01, 100
     )
@@ -113,7 +113,7 @@ def _ratio_axis(figure: go.Figure, found: Sequence[Interval], title: str) -> go.
 
 
 def _intervals(classes: Sequence[str], series: Mapping[str, ByClass], truth: Mapping[str, float] | None) -> go.Figure:
-    """A row for each class. The last series is in the class's colour, and any before it in grey."""
+    """Draw a row for each class. The last series is in the class's colour, and any before it in grey."""
     figure = go.Figure()
     colours = class_colours(classes)
     for back, (title, figures) in zip(range(len(series) - 1, -1, -1), series.items(), strict=True):

@@ -9,7 +9,7 @@ import streamlit as st
 from medssl.report import prevalence, sentences, tables
 from medssl.report.class_names import as_adjective, as_noun
 from medssl.report.numbers import percent
-from medssl.report.schema import SIZE, Pattern, Report
+from medssl.report.schema import SIZE, Report
 from medssl.ui.charts import bias
 from medssl.ui.charts.layout import show_chart
 from medssl.ui.charts.sensitivity import sensitivity_chart
@@ -38,11 +38,6 @@ def show_details(result: Published) -> None:
     show_tabs(TABS, result, key="bias_tab")
 
 
-def _pattern(result: Published) -> Pattern:
-    assert result.report.pattern
-    return result.report.pattern
-
-
 def _classes(result: Published) -> None:
     report = result.report
     show_table(tables.by_class(report))
@@ -61,7 +56,7 @@ def _estimators(result: Published) -> None:
 
 
 def _readers(result: Published) -> None:
-    show_table(tables.readers(_pattern(result).readers))
+    show_table(tables.readers(result.report.pattern.readers))
     st.caption(
         "Each reader is judged on the cases that they were shown or could have picked, leaving out random samples. "
         "The p-values allow for the number of readers."
@@ -69,7 +64,7 @@ def _readers(result: Published) -> None:
 
 
 def _over_time(result: Published) -> None:
-    periods = _pattern(result).periods
+    periods = result.report.pattern.periods
     if any(each.ratio for each in periods):
         show_chart(bias.periods_chart(periods, result.report.classes))
         st.caption("The earliest period is at the top. On the dotted line, both classes were labelled alike.")
@@ -85,14 +80,14 @@ def _skips(result: Published) -> None:
     with left:
         show_table(tables.routes(result.report))
     with right:
-        if _pattern(result).skip_reasons:
-            show_table(tables.skip_reasons(_pattern(result)))
+        if result.report.pattern.skip_reasons:
+            show_table(tables.skip_reasons(result.report.pattern))
         else:
             st.info("Nobody has skipped a case.")
 
 
 def _properties(result: Published) -> None:
-    if not (rates := _pattern(result).labelling_rates):
+    if not (rates := result.report.pattern.labelling_rates):
         st.info("This result has no property to compare by. Import metadata, such as the scanner, and train again.")
         return
     columns = st.columns(2, gap="large")
@@ -119,9 +114,8 @@ def _what_if(result: Published) -> None:
     found = report.estimates[report.best].prevalence[name]
     start = min(max(round(report.prevalence[name].estimate * 100, 1), low), high)
     key = f"what_if_{result.folder.name}_{name}"
-    rate = (
-        right.slider("Assumed prevalence", low, high, start, 0.1, format="%.1f%%", key=key, persist_state="page") / 100
-    )
+    chosen = right.slider("Assumed prevalence", low, high, start, 0.1, format="%.1f%%", key=key, persist_state="page")
+    rate = chosen / 100
     assumed = what_if.assume(result, name, rate)
     agrees = "fits" if found.low <= rate <= found.high else "conflicts with"
     st.write(

@@ -5,7 +5,6 @@ import pandas as pd
 import streamlit as st
 from numpy.typing import NDArray
 
-from medssl.errors import MedsslError
 from medssl.imaging.display import png_url
 from medssl.report.class_names import as_adjective, as_noun
 from medssl.report.numbers import probability
@@ -14,7 +13,7 @@ from medssl.ui.charts.layout import show_chart
 from medssl.ui.charts.model import folds_chart
 from medssl.ui.charts.palette import GREY, NEUTRAL, class_colours
 from medssl.ui.session import current_project
-from medssl.ui.text import plain
+from medssl.ui.text import plain, showing_errors
 from medssl.workflows.analysis import case_predictions
 from medssl.workflows.runs.reporting import Published
 
@@ -74,7 +73,7 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
         f"{len(numbers):,} cases. An unlabelled case's chance allows for its having no label, and none is shown below "
         "1% or above 99%. If you read one of these later, the log will say that you had seen its prediction."
     )
-    with right.container(border=True):
+    with right.container(border=True), showing_errors():
         if cells := chosen.selection.cells:
             entry = entries[cells[0][0]]
             _case_view(result, entry, name or classes[entry.uncorrected.argmax()])
@@ -92,12 +91,8 @@ def _case_view(result: Published, entry: case_predictions.PredictedCase, name: s
     if result.report.provisional:
         st.info("The folds and the saliency map will be here when the run has finished.")
         return
-    try:
-        with st.spinner("Asking the model"):
-            found = case_predictions.explain(current_project(), result, entry.case, name)
-    except MedsslError as error:
-        st.error(plain(error))
-        return
+    with st.spinner("Asking the model"):
+        found = case_predictions.explain(current_project(), result, entry.case, name)
     left, right = st.columns(2)
     left.image(png_url(found.picture), "The case", width="stretch")
     right.image(png_url(found.overlay), "Saliency: where a change would matter most", width="stretch")

@@ -29,12 +29,6 @@ SUBSETS: dict[case_predictions.Subset, str] = {
     "new": "Imported since the run",
     "extrapolated": "Extrapolated",
 }
-AT_THRESHOLD = {
-    "sensitivity": "Sensitivity",
-    "specificity": "Specificity",
-    "ppv": "Positive predictive value",
-    "npv": "Negative predictive value",
-}
 
 
 def _cases(result: Published, name: str) -> None:
@@ -77,9 +71,10 @@ def _doubted_labels(result: Published, name: str) -> None:
     )
     buttons = st.container(horizontal=True)
     listed = [each.case for each in case_list(result, numbers, None, "doubts")]
-    choices = {f"Send all {len(numbers):,} for a second read": numbers.tolist(), "Send only this page": listed}
-    for label, chosen in list(choices.items())[: 1 + (len(listed) < len(numbers))]:
-        buttons.button(label, on_click=case_predictions.send_for_second_read, args=(project, chosen))
+    send = case_predictions.send_for_second_read
+    buttons.button(f"Send all {len(numbers):,} for a second read", on_click=send, args=(project, numbers.tolist()))
+    if len(listed) < len(numbers):
+        buttons.button("Send only this page", on_click=send, args=(project, listed))
 
 
 def _threshold(result: Published, name: str) -> None:
@@ -89,7 +84,9 @@ def _threshold(result: Published, name: str) -> None:
     title = plain(f"Threshold for {as_noun(name)}")
     cut = left.slider(title, 1, 99, 50, format="%d%%", key=f"threshold_{k}", persist_state="page") / 100
     found = result.evaluation.at_threshold(k, result.own["corrected"][:, k] >= cut)
-    for column, (key, title) in zip(left.columns(2) + left.columns(2), AT_THRESHOLD.items(), strict=True):
+    for column, (key, title) in zip(
+        left.columns(2) + left.columns(2), tables.THRESHOLD_METRIC_NAMES.items(), strict=True
+    ):
         estimate, low, high = found[key]
         interval = None if math.isnan(estimate) else f"{low:.0%} to {high:.0%}"
         column.metric(

@@ -15,9 +15,7 @@ from medssl.ui.text import plain
 from medssl.workflows.reading import browsing
 from medssl.workflows.runs import training
 
-NO_RATES = "None: estimate them from the images"
-OWN_RATES = "Our own rates"
-BACKBONE = "pretrained backbone"
+RATE_SOURCES = {"none": "None: estimate them from the images", "own": "Our own rates"}
 
 
 def run_form(project: Project) -> Callable[[], RunSettings]:
@@ -38,11 +36,11 @@ def _rates_fields(project: Project) -> Callable[[], Rates | None]:
     meaning = project.settings.labels_are
     source = st.selectbox(
         "Population rates",
-        [NO_RATES, OWN_RATES, *presets_for(classes, meaning)],
-        format_func=lambda key: PRESETS[key].population if key in PRESETS else key,
+        [*RATE_SOURCES, *presets_for(classes, meaning)],
+        format_func=lambda key: PRESETS[key].population if key in PRESETS else RATE_SOURCES[key],
         help="The prevalence of each class among patients like yours. It is used only if these cases agree with it.",
     )
-    if source == NO_RATES:
+    if source == "none":
         return lambda: None
     if source in PRESETS:
         preset = read_rates(source, classes, meaning)
@@ -73,11 +71,14 @@ def _statement_fields(project: Project) -> dict[str, Any]:
 def _advanced_fields(project: Project) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     left, right = st.columns(2)
-    chosen["network"] = left.selectbox("Network", [*NETWORKS, BACKBONE])
-    files = {path.name: str(path) for path in training.weight_files(project)}
+    networks = {name: name for name in NETWORKS} | {TIMM: "pretrained backbone"}
+    chosen["network"] = left.selectbox("Network", networks, format_func=networks.__getitem__)
+    files = {str(path): path.name for path in training.weight_files(project)}
     where = "The .safetensors files in the project's weights folder."
-    chosen["weights"] = files.get(right.selectbox("Starting weights", ["None", *files], help=where))
-    if chosen["network"] == BACKBONE:
+    chosen["weights"] = right.selectbox(
+        "Starting weights", files, None, files.__getitem__, help=where, placeholder="None"
+    )
+    if chosen["network"] == TIMM:
         download = "Without starting weights, the worker downloads this model from huggingface.co."
         name = st.text_input("timm model", "resnet18.a1_in1k", max_chars=100, help=download)
         chosen["network"] = TIMM + name.strip()

@@ -84,17 +84,17 @@ def member_form(members: list[team.Member]) -> None:
             key = f"role of {name}"
             st.session_state[key] = member.role
             st.selectbox("Role", ROLES, key=key, width=130, on_change=_set_role, args=(name, key))
-        buttons: dict[str, tuple] = {"Enable": (team.set_enabled, f"{name} is enabled.", name, True)}
-        if member.enabled:
-            buttons = {
-                "New invitation": (team.invite, "", name),
-                "Sign out everywhere": (team.revoke, f"{name} is signed out, and their links are void.", name),
-                "Disable": (team.set_enabled, f"{name} is disabled. Their answers stay.", name, False),
-            }
         with st.container(horizontal=True):
-            for label, arguments in buttons.items():
-                # Keyed by name, so that a late click cannot fall on the next person chosen.
-                st.button(label, key=f"{label} {name}", on_click=_attempt, args=arguments)
+            # Keyed by name, so that a late click cannot fall on the next person chosen.
+            if member.enabled:
+                revoke = (team.revoke, f"{name} is signed out, and their links are void.", name)
+                disable = (team.set_enabled, f"{name} is disabled. Their answers stay.", name, False)
+                st.button("New invitation", f"invite {name}", on_click=_attempt, args=(team.invite, "", name))
+                st.button("Sign out everywhere", f"revoke {name}", on_click=_attempt, args=revoke)
+                st.button("Disable", f"disable {name}", on_click=_attempt, args=disable)
+            else:
+                enable = (team.set_enabled, f"{name} is enabled.", name, True)
+                st.button("Enable", f"enable {name}", on_click=_attempt, args=enable)
 
 
 def _set_role(name: str, key: str) -> None:
