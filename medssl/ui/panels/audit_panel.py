@@ -45,7 +45,7 @@ def _follow(seen: RoundProgress) -> None:
     st.caption("Its cases come first in every queue. A run starts when each is answered or skipped.")
 
 
-def _offer(plan: rounds.RoundPlan, prevalences: ByClass) -> None:
+def _offer(plan: rounds.AuditPlan, prevalences: ByClass) -> None:
     now = max(50 * (each.high - each.low) for each in prevalences.values())
     left, middle, right = st.columns([4, 2, 2], gap="large", vertical_alignment="center")
     start = min(max(round(now * 0.7 * 2) / 2, 0.5), 5.0)
