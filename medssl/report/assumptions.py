@@ -21,9 +21,9 @@ def rates_as_given(rates: Rates, classes: Sequence[str]) -> str:
 
 def statement_as_given(settings: Mapping[str, Any]) -> str:
     """Complete the words "the statement that" from a run's saved settings. It is empty where none was made."""
-    columns = settings.get("chosen_by")
+    columns = settings["chosen_by"]
     parts = [f"cases were chosen by {' and '.join(columns)} alone"] if columns else []
-    parts += [f"every {cases_of(name, 'case')} was labelled" for name in settings.get("all_labelled", ())]
+    parts += [f"every {cases_of(name, 'case')} was labelled" for name in settings["all_labelled"]]
     return ", and ".join(parts)
 
 

@@ -194,7 +194,7 @@ def cautions(report: Report) -> list[str]:
         )
     elif report.leader == "mm" and report.self_masked_p is not None and report.self_masked_p < SIGNIFICANCE:
         found.append("The chosen estimator assumes that only the class mattered, and a test shows that looks did too.")
-    found += filter(None, [report.settings.get("left_out")])
+    found += filter(None, [report.settings["left_out"]])
     if not report.converged:
         found.append("The calibration did not converge. Retrain with another seed before you rely on it.")
     return found
