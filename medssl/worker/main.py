@@ -14,9 +14,8 @@ import psutil
 
 from medssl.errors import MedsslError, safe_message
 from medssl.store import workers
-from medssl.store.database.transactions import NEWER, revision_of
+from medssl.store.database.transactions import NEWER, is_current
 from medssl.store.project import Project
-from medssl.store.schema import REVISION
 from medssl.store.workers import Worker
 from medssl.worker import periodic, recovery
 
@@ -87,7 +86,7 @@ class _WorkerProcess:
         """Record that this worker is alive, and deregister those that are not."""
         with self.project.database.writing() as connection:
             # Only a newer medssl changes the tables under a running one.
-            if revision_of(connection) != REVISION:
+            if not is_current(connection):
                 print(f"Error: {NEWER}", file=sys.stderr, flush=True)
                 os._exit(1)
             if self.stopping:

@@ -116,6 +116,11 @@ def revision_of(connection: sa.Connection) -> str | None:
     return connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
 
 
+def is_current(connection: sa.Connection) -> bool:
+    """Return whether the tables are of this version's format."""
+    return revision_of(connection) == REVISION
+
+
 def migrate(connection: sa.Connection) -> None:
     """Run the migrations that the database lacks, within the caller's transaction."""
     from alembic import command
