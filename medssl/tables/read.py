@@ -31,10 +31,8 @@ def is_table(path: Path) -> bool:
 
 def locates_images(content: bytes, layout: Layout) -> bool:
     """Return whether this is a table of cases that says where their images or points are."""
-    with suppress(MedsslError):
-        header = Header.of(open_sheet(content, layout).header, layout)
-        return header.is_usable and header.locates_images
-    return False
+    header = Header.of(open_sheet(content, layout).header, layout)
+    return header.is_usable and header.locates_images
 
 
 def table_bytes(file: Path | IO[bytes]) -> bytes:

@@ -31,6 +31,7 @@ IMAGES = {
 
 
 def import_form(project: Project) -> None:
+    """Ask what to import and from where, and begin the import."""
     purpose = st.radio(
         "What to import",
         list(PURPOSES),
@@ -39,7 +40,8 @@ def import_form(project: Project) -> None:
         horizontal=True,
     )
     # New keys empty the form.
-    serial, chosen = st.session_state.setdefault("import_serial", 0), {}
+    serial = st.session_state.setdefault("import_serial", 0)
+    chosen = {}
     parts = {part: hints[purpose] for part, hints in (("images", IMAGES), ("table", TABLES)) if purpose in hints}
     for column, (part, hint) in zip(st.columns(2, gap="large"), parts.items(), strict=False):
         with column.container(key=f"import_{part}"):
@@ -63,7 +65,8 @@ def import_form(project: Project) -> None:
 
 
 def _choose(project: Project, part: str, key: str) -> Path | list[UploadedFile] | None:
-    roots, ways = places.server_roots(project), ["Upload", "On the server"]
+    roots = places.server_roots(project)
+    ways = ["Upload", "On the server"]
     if roots and st.radio("From", ways, horizontal=True, label_visibility="collapsed", key=f"{key}_way") != "Upload":
         return _browse(project, roots, key)
     if part == "images":
@@ -73,8 +76,9 @@ def _choose(project: Project, part: str, key: str) -> Path | list[UploadedFile] 
 
 
 def _browse(project: Project, roots: list[Path], key: str) -> Path:
-    """One box for each level, until one is left empty or names a file."""
-    path, depth = st.selectbox("Folder", roots, key=f"{key}_root"), 0
+    """Show one box for each level, until one is left empty or names a file."""
+    path = st.selectbox("Folder", roots, key=f"{key}_root")
+    depth = 0
     while path.is_dir():
         options = places.list_folder(project, path)
         name = st.selectbox(
@@ -89,7 +93,8 @@ def _browse(project: Project, roots: list[Path], key: str) -> Path:
         )
         if not name:
             break
-        path, depth = path / name, depth + 1
+        path /= name
+        depth += 1
     return path
 
 

@@ -33,6 +33,7 @@ _STYLE = """<style>
 
 
 def job_title(job: Job) -> str:
+    """Return an import's heading, in Markdown."""
     return f"**Import {job.id}** · {job.purpose} · {STATUS_WORDS.get(job.status, job.status)}"
 
 
@@ -42,6 +43,7 @@ def reveal(job: Job) -> None:
 
 
 def show_job(project: Project, job: Job) -> None:
+    """Show an import's progress, its preview or how it ended."""
     if job.status in BUSY:
         _progress(project, job)
     elif job.status == "previewed":

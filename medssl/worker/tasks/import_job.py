@@ -1,6 +1,5 @@
 """The worker's half of an import made in the app: its preview, and then the import itself."""
 
-import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,7 +26,6 @@ from medssl.workflows.reading import marking
 MAX_ATTEMPTS = 2
 # How often an import is run when another import, or a withdrawal, keeps overtaking it.
 MAX_RUNS = 3
-PROGRESS_S = 0.5
 
 Progress = Callable[[int, int], None]
 T = TypeVar("T")
@@ -40,14 +38,10 @@ def run_import(project: Project, job_id: int, status: str) -> None:
             return
     job = records.get(project, job_id)
     owners = replace(project, actor=Actor(job.owner, "researcher"))
-    due = 0.0
 
     def on_progress(done: int, total: int) -> None:
-        nonlocal due
-        if time.monotonic() > due or done == total:
-            if not records.change(project, job_id, (status,), done=done, total=total):
-                raise MedsslError("The import was stopped.")
-            due = time.monotonic() + PROGRESS_S
+        if not records.change(project, job_id, [status], done=done, total=total):
+            raise MedsslError("The import was stopped.")
 
     outcome = _outcome(job, partial(_preview if status == "previewing" else _import, owners, job, on_progress))
     next_status = "previewed" if outcome.is_preview else "failed" if outcome.error else "finished"

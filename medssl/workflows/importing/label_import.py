@@ -33,11 +33,11 @@ def import_labels(
         overrule: Also apply the labels that the project once had, and that people have changed since.
     """
     project.require("researcher")
-    table = LabelTable(project, path, layout or Layout())
+    source = LabelTable(project, path, layout or Layout())
     with project.database.writing() as connection:
         before = log.standings(connection)
         known_readers = users.names_in_log(connection)
-        plan = plan_labels(connection, table.labels(connection), before, overrule=overrule)
+        plan = plan_labels(connection, source.labels(connection), before, overrule=overrule)
         log_plan(connection, plan)
         after = log.standings(connection)
         if plan.rulings:
@@ -58,12 +58,12 @@ def import_labels(
         n_relabelled=sum(before[case].label != after[case].label for case in had_label),
         n_disputed=len(disputed_after - disputed_before),
         n_settled=len(disputed_before - disputed_after),
-        n_withdrawn=table.n_withdrawn,
-        n_unlabelled_rows=table.n_unlabelled,
+        n_withdrawn=source.n_withdrawn,
+        n_unlabelled_rows=source.n_unlabelled,
         remarks=_without_effect(plan, after),
-        unused=table.unused,
-        notes=table.notes,
-        is_encoding_guessed=table.is_encoding_guessed,
+        unused=_unused_columns(source.table),
+        notes=source.table.notes,
+        is_encoding_guessed=source.table.is_encoding_guessed,
     )
 
 
@@ -79,12 +79,9 @@ class LabelTable:
         self._project = project
         self._encoding = layout.encoding
         self._faults = Faults()
-        self._table = parse_table(table_bytes(path), layout, self._faults, project.classes)
-        self._table.require("label")
-        _refuse_reading_log(self._table)
-        self.unused = _unused_columns(self._table)
-        self.notes = self._table.notes
-        self.is_encoding_guessed = self._table.is_encoding_guessed
+        self.table = parse_table(table_bytes(path), layout, self._faults, project.classes)
+        self.table.require("label")
+        _refuse_reading_log(self.table)
         self.n_withdrawn = 0
         self.n_unlabelled = 0
 
@@ -112,8 +109,8 @@ class LabelTable:
                 raise row.error(f"line {first.line} gives this case another label. {advice}")
 
         # A row may have both a wrong label and an unknown case.
-        self._faults.sift(self._table.rows, lambda row: row.label(self._project.answers))
-        self._faults.sift(self._table.rows, read)
+        self._faults.sift(self.table.rows, lambda row: row.label(self._project.answers))
+        self._faults.sift(self.table.rows, read)
         self._faults.refuse()
         return _unnamed_beside_named(list(found.values()))
 

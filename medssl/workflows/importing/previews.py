@@ -50,7 +50,8 @@ def preview_cases(project: Project, request: Request, roots: Sequence[Path]) -> 
             with suppress(_EnoughError):
                 for row, case in screening:
                     pictures = preview_planes(case.crop, marked=True)
-                    tiles.append(Tile(name=as_uploaded(row.cells[KEY]), caption=case.label or "", pictures=pictures))
+                    name = row.cells.get("point_name") or as_uploaded(row.cells[KEY])
+                    tiles.append(Tile(name=name, caption=case.label or "", pictures=pictures))
     except TableError as error:
         return _refused(project, request, roots, error)
     summary = list(source.notes)
@@ -90,13 +91,13 @@ def preview_labels(project: Project, request: Request, roots: Sequence[Path]) ->
     """Check a table as an import would, and store nothing. Only one that raises a question waits for its owner."""
     project.require("researcher")
     try:
-        table = LabelTable(project, request.source, request.layout)
+        source = LabelTable(project, request.source, request.layout)
         with project.database.reading() as connection:
-            labels = table.labels(connection)
+            labels = source.labels(connection)
             plan = plan_labels(connection, labels, log.standings(connection))
     except TableError as error:
         return _refused(project, request, roots, error)
-    summary = list(table.notes)
+    summary = list(source.table.notes)
     if readers := sorted({given.reader for given in labels if given.reader}):
         summary.append(f"Readers: {some_names(readers)}.")
     if n_rulings := len(plan.rulings):

@@ -52,7 +52,11 @@ class Scan:
 
     @classmethod
     def from_json(cls, text: str) -> "Scan":
-        """Read what `to_json` wrote."""
+        """Read what `to_json` wrote, in any format of project.
+
+        >>> Scan.from_json('{"path": "/scans", "series_uid": "1.2.3"}')
+        Scan(path='/scans', series_uid='1.2.3', members=())
+        """
         scan = cls(**json.loads(text))
         return replace(scan, members=tuple(scan.members))
 

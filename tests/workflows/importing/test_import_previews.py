@@ -136,3 +136,10 @@ def test_an_import_that_someone_elses_withdrawal_overtakes_runs_again(unread, mo
     steps.confirm(unread, job)
     done = records.get(unread, job)
     assert (done.status, done.outcome.n_present, len(done.outcome.left_out)) == ("finished", 88, 2)
+
+
+def test_a_slicer_point_is_previewed_under_its_own_name(empty, tmp_path):
+    scans.write_axial(tmp_path / "scan")
+    points = uploads(table(tmp_path, markups(), "points.mrk.json"))
+    job = steps.begin(empty, "cases", table=points, images=zip_of(tmp_path / "scan"))
+    assert [(tile.name, tile.caption) for tile in records.get(empty, job).outcome.tiles] == [("malignant", "")] * 2
