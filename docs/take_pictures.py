@@ -61,14 +61,14 @@ def take_pictures(page: Page) -> None:
         preview_import(page)
         print(run_commands(import_cases + import_labels + train))
         show(page, "Bias", ".js-plotly-plot")
-        save(page, "bias", height=800)
+        save(page, "bias", height=700)
         show(page, "Read", ".viewer[data-showing]")
         save(page, "viewer", height=720)
     print(run_commands(audit + report))
     with running("medssl", "serve", project, "--reader", "researcher", project=project) as (_, link):
         page.goto(link)
         show(page, "Bias", ".js-plotly-plot")
-        save(page, "audit", height=800)
+        save(page, "audit", height=700)
         show(page, "Predictions", "[data-testid=stDataFrame]")
         save(page, "predictions", height=720)
 
