@@ -58,6 +58,15 @@ def test_the_readme_lists_every_page_and_every_picture_is_shown():
     assert shown == set((ROOT / "docs").rglob("*.png"))
 
 
+def test_the_architecture_names_every_package_and_only_files_that_exist():
+    tree = code_blocks("architecture.md", "text")[0]
+    packages = {path.parent.name for path in (ROOT / "medssl").rglob("__init__.py")}
+    assert packages <= set(re.findall(r"(\w+)/", tree))
+    named = re.findall(r"`(medssl/[\w/.]+)`", prose(ROOT / "docs" / "architecture.md"))
+    assert named
+    assert [path for path in named if not (ROOT / path).exists()] == []
+
+
 @pytest.mark.heavy
 @pytest.mark.usefixtures("_in_a_copy")
 def test_the_worked_study_runs_and_its_audit_narrows_the_interval():
