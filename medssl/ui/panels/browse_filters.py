@@ -18,16 +18,19 @@ STATUSES: dict[Status, str] = {
 
 
 def remember_filter() -> None:
-    """Streamlit forgets a widget that is not drawn, as these are not while a case is open."""
+    """Keep the filters' values while a case is open, since Streamlit forgets a widget that is not drawn."""
     for key in [each for each in st.session_state if str(each).startswith("browse_")]:
         st.session_state[key] = st.session_state[key]
 
 
 def choose_filter(project: Project) -> Filter:
+    """Draw the filters, and return what they are set to."""
+
     def first_page() -> None:
         st.session_state.browse_page = 1
 
-    columns, kept = st.columns(4), {}
+    columns = st.columns(4)
+    kept = {}
     status = columns[0].selectbox(
         "Show", list(STATUSES), format_func=STATUSES.__getitem__, key="browse_status", on_change=first_page
     )

@@ -1,6 +1,7 @@
 import shutil
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from medssl.imaging.crop import Crop
 from medssl.report.numbers import probability
 from medssl.store import log, queue
 from medssl.store.cases import WithdrawnError
-from medssl.store.queue import Filter
+from medssl.store.queue import Filter, Status
 from medssl.worker.tasks.whole_slice import cut_slice
 from medssl.workflows.admin import demo, withdrawal
 from medssl.workflows.analysis import case_predictions
@@ -159,6 +160,26 @@ def test_browse_filters_by_kept_columns_and_takes_a_search_literally(empty):
     values = {name: browsing.kept_values(empty, name) for name in browsing.kept_names(empty)}
     assert values == {"site": ["north", "south"], "size": [4, 9]}
     assert (found(search="a%"), found(kept={"site": "south"}), found(kept={"size": (5, 9)})) == ({"a%"}, {"c"}, {"ab"})
+
+
+def test_each_browse_status_goes_by_the_right_readers_answers(unread):
+    for reader, case, label in (("ann", 1, "benign"), ("ann", 2, None), ("bob", 3, "benign")):
+        session = reading.ReaderSession(reader, "tab", "browse")
+        shown = reading.begin(unread, session, case=case).showing
+        reading.submit(unread, session, Answer(operation=shown.id, case=case, label=label, reason="No time", seconds=1))
+
+    found = {}
+    for status in get_args(Status):
+        cards = browsing.cards(unread, "ann", Filter(status), start=0, limit=1000)
+        assert browsing.count(unread, "ann", Filter(status)) == len(cards)
+        found[status] = {card.case for card in cards} & {1, 2, 3, 4}
+    assert found == {
+        "unlabelled": {2, 4},
+        "unanswered": {2, 3, 4},
+        "skipped": {2},
+        "answered": {1},
+        "any": {1, 2, 3, 4},
+    }
 
 
 def test_a_nifti_scans_whole_slice_is_refused_once_its_file_has_changed(empty, tmp_path):
