@@ -7,6 +7,7 @@ from typing import Literal
 
 import sqlalchemy as sa
 
+from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
 from medssl.store.schema.cases import cases
 from medssl.store.schema.intake import import_jobs, scans_to_mark
@@ -136,4 +137,4 @@ def _close(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
 def _find(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[StoredJob]:
     plain = _job["id", "owner", "purpose", "status", "upload", "after_case", "done", "total", "attempts"]
     query = sa.select(*plain, _job.request.label("sealed_request"), _job.outcome.label("sealed_outcome"))
-    return [StoredJob(**row._mapping) for row in connection.execute(query.where(*conditions).order_by(_job.id.desc()))]
+    return as_records(StoredJob, connection.execute(query.where(*conditions).order_by(_job.id.desc())))

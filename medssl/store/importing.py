@@ -1,6 +1,6 @@
 """What an import reads and changes of the cases that a project has already."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -18,7 +18,9 @@ def histories(connection: sa.Connection, numbers: Collection[int]) -> dict[int, 
     """Return every event of these cases but their showings, in order."""
     found: dict[int, list[LoggedEvent]] = {number: [] for number in numbers}
     query = EVENTS.where(events.c.action != "shown").order_by(events.c.id)
-    for part in _parts(numbers):
+    ordered = sorted(numbers)
+    for start in range(0, len(ordered), NUMBERS_AT_A_TIME):
+        part = ordered[start : start + NUMBERS_AT_A_TIME]
         for event in as_records(LoggedEvent, connection.execute(query.where(events.c.case.in_(part)))):
             found[event.case].append(event)
     return found
@@ -37,9 +39,3 @@ def count_identical(connection: sa.Connection, after: int) -> int:
     shared = sa.select(cases.c.crop_digest).where(in_use).group_by(cases.c.crop_digest).having(sa.func.count() > 1)
     query = sa.select(sa.func.count()).where(cases.c.id > after, cases.c.crop_digest.in_(shared))
     return connection.scalar(query) or 0
-
-
-def _parts(numbers: Collection[int]) -> Iterator[list[int]]:
-    ordered = sorted(numbers)
-    for start in range(0, len(ordered), NUMBERS_AT_A_TIME):
-        yield ordered[start : start + NUMBERS_AT_A_TIME]

@@ -102,15 +102,6 @@ class CtScale:
         return replace(crop, thickness_mm=self.thickness_mm) if self.thickness_mm else crop
 
 
-@dataclass(frozen=True)
-class _Wanted:
-    """A row says by these which scan it means."""
-
-    path: str
-    series_uid: str | None
-    reconstruction: str | None
-
-
 class StackLocator:
     """This locator takes image i of an array for row i."""
 
@@ -179,7 +170,7 @@ class FileLocator:
         wanted = {uid for path, uid in zip(self._paths, self._uids, strict=True) if uid and (table.listed or not path)}
         self._scans = scans(wanted) if wanted else None
         # The rows of one scan usually follow one another. A failure is remembered too.
-        self._last: tuple[_Wanted, tuple[WholeImage, Scan] | MedsslError] | None = None
+        self._last: tuple[object, tuple[WholeImage, Scan] | MedsslError] | None = None
 
     def load(self, number: int, kind: str | None) -> CaseImage:
         """Return the image of a row, counted from 0. Call it for each row in turn, since pictures are read ahead."""
@@ -193,7 +184,7 @@ class FileLocator:
             return CaseImage(self._picture(values, self._calibrations[number], kind), file=path)
         uid = self._uids[number]
         reconstruction = self._table.rows[number].optional(RECONSTRUCTION)
-        image, scan = self._opened(_Wanted("" if uid and self._table.listed else path, uid, reconstruction))
+        image, scan = self._opened("" if uid and self._table.listed else path, uid, reconstruction)
         if not point:
             return CaseImage(image.uncut(), image.provenance(), None, image.metadata_at(image.middle_mm))
         if not (point.in_voxels or image.placed):
@@ -209,11 +200,12 @@ class FileLocator:
         except MedsslError:
             return False
 
-    def _opened(self, wanted: _Wanted) -> tuple[WholeImage, Scan]:
+    def _opened(self, path: str, uid: str | None, reconstruction: str | None) -> tuple[WholeImage, Scan]:
+        wanted = (path, uid, reconstruction)
         if not self._last or self._last[0] != wanted:
             self._last = None
             try:
-                self._last = wanted, self._at_path(wanted) if wanted.path else self._with_uid(str(wanted.series_uid))
+                self._last = wanted, self._at_path(path, uid, reconstruction) if path else self._with_uid(str(uid))
             except MedsslError as error:
                 self._last = wanted, error
         if isinstance(self._last[1], MedsslError):
@@ -221,12 +213,12 @@ class FileLocator:
             raise self._last[1].with_traceback(None)
         return self._last[1]
 
-    def _at_path(self, wanted: _Wanted) -> tuple[WholeImage, Scan]:
-        entry = self._base / wanted.path
+    def _at_path(self, path: str, uid: str | None, reconstruction: str | None) -> tuple[WholeImage, Scan]:
+        entry = self._base / path
         if is_volume(entry):
             return read_volume(self._files, entry), Scan.at(entry)
-        with closing(ImageIndex(self._files, entry, {wanted.series_uid} if wanted.series_uid else None)) as found:
-            uid = wanted.series_uid or found.only_series(wanted.reconstruction)
+        with closing(ImageIndex(self._files, entry, {uid} if uid else None)) as found:
+            uid = uid or found.only_series(reconstruction)
             return found.series(uid), Scan.at(found.locations[uid], uid)
 
     def _with_uid(self, uid: str) -> tuple[WholeImage, Scan]:
