@@ -108,7 +108,7 @@ def answer_in_app(project, reader, label, action="labelled"):
 def consensus_by_case(project):
     """Return each case's consensus."""
     with project.database.reading() as connection:
-        return log.standings(connection)
+        return log.consensus_of_cases(connection)
 
 
 def points_of(project):

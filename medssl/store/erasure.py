@@ -23,7 +23,7 @@ from medssl.store.schema.reading import events, queue
 def scans_of(connection: sa.Connection, patient: str) -> list[marks.ScanToMark]:
     """Return a patient's scans to mark. They have the header's id, where the cases may have a table's."""
     keys = known_only_as(connection, cases.c.patient == patient) | {patient}
-    return [scan for scan in marks.in_states(connection) if keys & {scan.patient, *scan.keys}]
+    return [scan for scan in marks.find(connection) if keys & {scan.patient, *scan.keys}]
 
 
 def marks_of(connection: sa.Connection, patient: str) -> set[str]:

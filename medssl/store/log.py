@@ -129,13 +129,13 @@ def last_number(connection: sa.Connection) -> int:
     return connection.scalar(_LAST) or 0
 
 
-def standings(connection: sa.Connection, last_event: int | None = None) -> dict[int, Consensus]:
+def consensus_of_cases(connection: sa.Connection, last_event: int | None = None) -> dict[int, Consensus]:
     """Return the consensus on every case that anyone has answered or skipped, now or as of an event."""
     query = _DECIDING if last_event is None else _DECIDING.where(events.c.id <= last_event)
     return _consensus_by_case(connection.execute(query))
 
 
-def blind_standings(connection: sa.Connection) -> dict[int, Consensus]:
+def blind_consensus(connection: sa.Connection) -> dict[int, Consensus]:
     """Return the consensus on the cases with two answers, as it was before anyone saw those to adjudicate.
 
     Cases that were sent for a second read because their label was in doubt are no fair sample, and are left out.
@@ -162,7 +162,7 @@ def answer_since(connection: sa.Connection, shown: LoggedEvent) -> LoggedEvent |
     return next((answer for answer in later if answer.reader == shown.reader), None)
 
 
-def standing_rulings(connection: sa.Connection, *, search: str = "", limit: int | None = None) -> list[LoggedEvent]:
+def current_rulings(connection: sa.Connection, *, search: str = "", limit: int | None = None) -> list[LoggedEvent]:
     """Return the ruling that decides each adjudicated case, newest first.
 
     Args:
@@ -175,7 +175,7 @@ def standing_rulings(connection: sa.Connection, *, search: str = "", limit: int 
 
 def current_labels(connection: sa.Connection, last_event: int | None = None) -> dict[int, str]:
     """Return the label of each case that has one, now or as of an event."""
-    return {case: each.label for case, each in standings(connection, last_event).items() if each.label}
+    return {case: each.label for case, each in consensus_of_cases(connection, last_event).items() if each.label}
 
 
 def count_changes_after(connection: sa.Connection, last_event: int) -> int:
@@ -194,7 +194,7 @@ def last_undoable(connection: sa.Connection, reader: str, *, adjudicating: bool)
     return first_record(LoggedEvent, connection.execute(_UNDOABLE, {"reader": reader, "adjudicating": adjudicating}))
 
 
-def standing_answers(
+def current_answers(
     connection: sa.Connection,
     *,
     reader: str | None = None,

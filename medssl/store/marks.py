@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal, get_args
+from typing import Literal
 
 import sqlalchemy as sa
 
@@ -24,21 +24,6 @@ _WAITING = _scan.state == "waiting"
 class NewScan:
     """A scan to add. `source` is sealed, and `fingerprint`, `patient`, `study` and `aliases` are keyed hashes."""
 
-    fingerprint: str
-    patient: str
-    study: str | None
-    aliases: list[str]
-    source: str
-    description: str
-    n_slices: int
-
-
-@dataclass(frozen=True)
-class ScanToMark:
-    """A stored scan. `reader` has it open while it waits, and after that is who saved its marks."""
-
-    id: int
-    job: int
     fingerprint: str | None
     patient: str
     study: str | None
@@ -46,6 +31,14 @@ class ScanToMark:
     source: str | None
     description: str
     n_slices: int
+
+
+@dataclass(frozen=True)
+class ScanToMark(NewScan):
+    """A stored scan. `reader` has it open while it waits, and after that is who saved its marks."""
+
+    id: int
+    job: int
     state: State
     reader: str | None
     opened_at: datetime | None
@@ -95,9 +88,10 @@ def get(connection: sa.Connection, scan_id: int) -> ScanToMark | None:
     return first_record(ScanToMark, connection.execute(scans_to_mark.select().filter_by(id=scan_id)))
 
 
-def in_states(connection: sa.Connection, states: Collection[str] = get_args(State)) -> list[ScanToMark]:
-    """Return the scans that are in one of these states, which by default is all of them."""
-    return as_records(ScanToMark, connection.execute(scans_to_mark.select().where(_scan.state.in_(states))))
+def find(connection: sa.Connection, states: Collection[str] | None = None) -> list[ScanToMark]:
+    """Return the scans that are in one of these states, or else every scan."""
+    query = scans_to_mark.select().where(_scan.state.in_(states) if states else sa.true())
+    return as_records(ScanToMark, connection.execute(query))
 
 
 def waiting(connection: sa.Connection, importer: str | None = None) -> Sequence[int]:
@@ -148,7 +142,9 @@ def remove(connection: sa.Connection, scan_ids: Collection[int], *, withdrawn: b
     """
     emptied: dict[str, object] = {"source": None, "points_mm": [], "problem": None}
     emptied |= {"state": "withdrawn"} if withdrawn else {"state": "removed", "fingerprint": None}
-    connection.execute(scans_to_mark.update().where(_scan.id.in_(scan_ids)).values(emptied))
+    if scan_ids:
+        change = scans_to_mark.update().where(_scan.id == sa.bindparam("number")).values(emptied)
+        connection.execute(change, [{"number": number} for number in scan_ids])
 
 
 def record_cut(connection: sa.Connection, scan: ScanToMark, *, problem: str | None, is_done: bool) -> None:

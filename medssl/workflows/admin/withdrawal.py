@@ -118,7 +118,11 @@ def withdraw(
     with project.database.writing() as connection:
         found = _survey(project, connection, patient)
         if not found.withdrawn:
-            _take_out_of_use(project, connection, found)
+            erasure.withdraw(connection, patient)
+            records.forget_unsearchable(project, connection)
+            for run in found.runs:
+                runs.update_if_active(connection, run, status="cancelled")
+            audit_log.record(connection, project.actor, "withdrew a patient", f"{len(found.case_ids):,} cases")
         n_other_scans = _give_up_uploads(project, connection, holding)
     for upload in holding:
         places.erase_upload(project, upload)
@@ -160,18 +164,10 @@ def _uploads(project: Project) -> list[str]:
     return [folder.name for folder in (project.folder / places.UPLOADS).glob("*")]
 
 
-def _take_out_of_use(project: Project, connection: Connection, found: Withdrawal) -> None:
-    erasure.withdraw(connection, found.patient)
-    records.forget_unsearchable(project, connection)
-    for run in found.runs:
-        runs.update_if_active(connection, run, status="cancelled")
-    audit_log.record(connection, project.actor, "withdrew a patient", f"{len(found.case_ids):,} cases")
-
-
 def _give_up_uploads(project: Project, connection: Connection, uploads: Collection[str]) -> int:
     """Close these uploads' imports, and return how many scans to mark go with them."""
     jobs = {job.id: job for job in import_jobs.with_uploads(connection) if job.upload in uploads}
-    scan_ids = [scan.id for scan in marks.in_states(connection, import_jobs.UNCUT) if scan.job in jobs]
+    scan_ids = [scan.id for scan in marks.find(connection, import_jobs.UNCUT) if scan.job in jobs]
     marks.remove(connection, scan_ids)
     records.give_up(project, connection, jobs.values())
     return len(scan_ids)

@@ -61,7 +61,7 @@ def team_agreement(project: Project) -> TeamAgreement | None:
     """Measure the readers' agreement, or return None if no case has two answers."""
     project.require("researcher")
     with project.database.reading() as connection:
-        given = {case: each.answers for case, each in log.blind_standings(connection).items() if len(each.answers) > 1}
+        given = {case: each.answers for case, each in log.blind_consensus(connection).items() if len(each.answers) > 1}
         patient_of = queue.patients_read_twice(connection)
     patients = [patient_of[case] for case in given]
     readers = sorted({reader for answers in given.values() for reader in answers})
@@ -81,7 +81,7 @@ def rulings(project: Project, search: str = "") -> Sequence[log.LoggedEvent]:
     """Return the newest MAX_RULINGS rulings that stand, on cases with `search` in their id."""
     project.require("researcher")
     with project.database.reading() as connection:
-        return log.standing_rulings(connection, search=search, limit=MAX_RULINGS)
+        return log.current_rulings(connection, search=search, limit=MAX_RULINGS)
 
 
 def _are_a_scale(classes: tuple[str, ...]) -> bool:

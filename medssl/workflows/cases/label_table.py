@@ -16,8 +16,8 @@ def label_rows(project: Project) -> list[tuple[str | int, ...]]:
     project.require("researcher")
     with project.database.reading() as connection:
         identities = cases.identities(connection)
-        by_case = log.standings(connection)
-        adjudicators = {ruling.case: ruling.reader for ruling in log.standing_rulings(connection)}
+        by_case = log.consensus_of_cases(connection)
+        adjudicators = {ruling.case: ruling.reader for ruling in log.current_rulings(connection)}
     rows: list[tuple[str | int, ...]] = []
     for case in sorted(identities.values(), key=lambda case: case.id):
         consensus = by_case.get(case.id)

@@ -71,7 +71,7 @@ def write_reports(project: Project, folder: Path) -> Reports:
 def _findings(project: Project, cases: Sequence[Case]) -> dict[int, Finding]:
     with project.database.reading() as connection:
         labels = queue.labels(connection)
-        answers = log.standing_answers(connection)
+        answers = log.current_answers(connection)
     # The newest measurement by a reader who gave the case its label.
     measured = {
         each.case: each.callipers

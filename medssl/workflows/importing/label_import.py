@@ -35,11 +35,11 @@ def import_labels(
     project.require("researcher")
     source = LabelTable(project, path, layout or Layout())
     with project.database.writing() as connection:
-        before = log.standings(connection)
+        before = log.consensus_of_cases(connection)
         known_readers = users.names_in_log(connection)
         plan = plan_labels(connection, source.labels(connection), before, overrule=overrule)
         log_plan(connection, plan)
-        after = log.standings(connection)
+        after = log.consensus_of_cases(connection)
         if plan.rulings:
             audit_log.record(connection, project.actor, "corrected labels", f"{len(plan.rulings):,} cases")
     touched = {given.case for given in (*plan.answers, *plan.rulings)} | {event.case for event in plan.retracted}

@@ -94,7 +94,7 @@ def preview_labels(project: Project, request: Request, roots: Sequence[Path]) ->
         source = LabelTable(project, request.source, request.layout)
         with project.database.reading() as connection:
             labels = source.labels(connection)
-            plan = plan_labels(connection, labels, log.standings(connection))
+            plan = plan_labels(connection, labels, log.consensus_of_cases(connection))
     except TableError as error:
         return _refused(project, request, roots, error)
     summary = list(source.table.notes)

@@ -33,7 +33,7 @@ def cards(project: Project, reader: str, wanted: queue.Filter, *, start: int, li
     with project.database.reading() as connection:
         numbers = queue.browse(connection, reader, wanted, start=start, limit=limit)
         found = [cases.get(connection, number) for number in numbers]
-        own = [log.standing_answers(connection, reader=reader, case=number) for number in numbers]
+        own = [log.current_answers(connection, reader=reader, case=number) for number in numbers]
     return [
         Card(case.id, case.case_id, thumbnail(crop), answer[0].label if answer else None)
         for case, crop, answer in zip(found, load_crops(project, found), own, strict=True)
@@ -56,4 +56,4 @@ def kept_values(project: Project, name: str) -> list:
 def history(project: Project, reader: str, search: str = "") -> list[log.LoggedEvent]:
     """Return the reader's present answers, newest first, out of their last MAX_HISTORY."""
     with project.database.reading() as connection:
-        return log.standing_answers(connection, reader=reader, search=search, limit=MAX_HISTORY)
+        return log.current_answers(connection, reader=reader, search=search, limit=MAX_HISTORY)

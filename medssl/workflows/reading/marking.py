@@ -140,7 +140,7 @@ def queue_cut(project: Project, scan: ScanToMark) -> None:
 def queue_uncut(project: Project) -> None:
     """Queue the cuts that failed, or that a server died before queueing."""
     with project.database.reading() as connection:
-        uncut = marks.in_states(connection, ["marked"])
+        uncut = marks.find(connection, ["marked"])
     for scan in uncut:
         queue_cut(project, scan)
 

@@ -207,7 +207,7 @@ def _show(
     prompts = project.settings.show_predictions and route not in ("round", "second-read")
     prediction = reporting.prediction_of(project, number) if prompts else None
     log.note_predictions_seen(connection, session.reader, [number] if prediction else [])
-    answers = log.standing_answers(connection, case=number)
+    answers = log.current_answers(connection, case=number)
     is_adjudicating = session.route == "adjudication"
     own = None if is_adjudicating else next((each for each in answers if each.reader == session.reader), None)
     ruling = log.ruling_on(connection, number) if own or is_adjudicating else None

@@ -147,3 +147,14 @@ def test_of_two_reconstructions_only_one_is_marked(project, tmp_path):
         scans.edit(tmp_path / "in" / name, StudyInstanceUID="1.2", SliceThickness=step)
     assert send_to_mark(project, tmp_path / "in").left_out == [(None, "thick", NOT_CHOSEN)]
     assert (marking.count_waiting(project), marking.take_next(project).n_slices) == (1, 17)
+
+
+def test_only_whoever_imported_a_waiting_scan_removes_it_and_saved_ones_stay(project, bob, tmp_path):
+    scans.write_noisy(tmp_path / "in/other", 1, "MRN2")
+    send_to_mark(project, tmp_path / "in/other")
+    colleague = acting(project, "cy", "researcher")
+    marking.remove_own_waiting(colleague)
+    assert (marking.own_waiting(colleague), marking.own_waiting(project), marking.count_waiting(bob)) == (0, 1, 1)
+    marking.remove_own_waiting(project)
+    assert marking.take_next(bob) is None
+    assert [scan.id for scan in saved_scans.latest(bob)] == [1]
