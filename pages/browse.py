@@ -3,7 +3,7 @@
 import streamlit as st
 
 from medssl.imaging.display import png_url
-from medssl.ui.panels.browse_filters import choose_filter, remember_filter
+from medssl.ui.panels.browse_filters import choose_filter
 from medssl.ui.session import current_project, current_reader
 from medssl.ui.streamlit_internals import CARD_STYLE
 from medssl.ui.text import plain
@@ -15,7 +15,6 @@ PER_PAGE = 24
 
 project = current_project()
 reader = current_reader()
-remember_filter()
 show_picked_case("browse")
 
 st.title("Browse")
@@ -35,5 +34,5 @@ for start in range(0, len(cards), COLUMNS):
         column.button(
             label, key=f"card_{card.case}", on_click=pick, args=("browse", card.case), width="stretch", wrap=True
         )
-st.pagination(n_pages, key="browse_page")
+st.pagination(n_pages, key="browse_page", persist_state="page")
 st.caption(f"{n_found:,} cases. Picking by eye biases the labels, so the log marks answers given from here.")

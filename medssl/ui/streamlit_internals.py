@@ -30,7 +30,7 @@ PAGE = {
 # While a tab reconnects, its widgets are dead. Components resend for themselves, and the banner is a plain form.
 # The tab's component draws nothing, and so must leave no gap.
 PAGE_STYLE = """<style>
-.stMainBlockContainer { padding: 3.6rem 2rem 0.5rem; max-width: 1500px }
+.stMainBlockContainer { padding: 3.8rem 2rem 0.5rem; max-width: 1500px }
 .reconnecting .stElementContainer:not(:has(.stBidiComponent, .who)) { pointer-events: none; opacity: 0.5 }
 .st-key-tab { display: none }
 </style>"""

@@ -11,7 +11,7 @@ from medssl.report.class_names import as_noun, cases_of
 from medssl.report.prevalence import estimator_name
 from medssl.report.schema import ByClass, Interval, Level, ReaderBias, Report
 from medssl.report.tables import dates
-from medssl.ui.charts.layout import error_bars
+from medssl.ui.charts.layout import error_bars, named_rows
 from medssl.ui.charts.palette import GREY, NEUTRAL, OTHERS, class_colours
 
 MAX_NAME = 40
@@ -95,10 +95,7 @@ def _dot(found: Interval, y: float, colour: str, style: str = ".1%", symbol: str
 
 
 def _rows(figure: go.Figure, names: Sequence[str]) -> go.Figure:
-    ticks = {"tickvals": list(range(len(names))), "ticktext": [escape(name, quote=False) for name in names]}
-    figure.update_yaxes(**ticks, range=[len(names) - 0.5, -0.6], showgrid=False, zeroline=False, automargin=True)
-    figure.update_layout(height=110 + len(names) * (55 if len(names) < 5 else 40))
-    return figure.update_xaxes(showgrid=True, automargin=True)
+    return named_rows(figure, names).update_layout(height=110 + len(names) * (55 if len(names) < 5 else 40))
 
 
 def _ratio_axis(figure: go.Figure, found: Sequence[Interval], title: str) -> go.Figure:

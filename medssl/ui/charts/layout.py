@@ -1,6 +1,7 @@
 """What all charts share."""
 
 from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 import plotly.graph_objects as go
@@ -16,6 +17,13 @@ def laid_out(figure: go.Figure) -> go.Figure:
 def show_chart(figure: go.Figure, *, key: str | None = None) -> None:
     """Draw a chart on the page. Two that could be equal need keys."""
     st.plotly_chart(laid_out(figure), config={"displayModeBar": False}, key=key)
+
+
+def named_rows(figure: go.Figure, names: Sequence[str]) -> go.Figure:
+    """Name the rows y = 0, 1, … from the top down, with room for the longest name."""
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [escape(name, quote=False) for name in names]}
+    figure.update_yaxes(**ticks, range=[len(names) - 0.5, -0.6], showgrid=False, zeroline=False, automargin=True)
+    return figure.update_xaxes(showgrid=True, automargin=True)
 
 
 def error_bars(ranges: Sequence[tuple[float, float, float]], colour: str) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from medssl.report.class_names import as_noun
 from medssl.report.schema import Report
-from medssl.ui.charts.layout import error_bars
+from medssl.ui.charts.layout import error_bars, named_rows
 from medssl.ui.charts.palette import BLUE, GREY, OTHERS, class_colours
 
 STAGE_NAMES = {"supervised": "First, on the labels alone", "mle": "Fitting φ with the network"}
@@ -77,15 +77,13 @@ def roc_chart(points: NDArray, colour: str, chosen: tuple[float, float] | None =
 def folds_chart(by_fold: NDArray, held_out: int | None, classes: Sequence[str]) -> go.Figure:
     """Draw each fold's probability of each class. The fold that never saw the patient is the large point."""
     own = np.arange(len(by_fold)) == held_out
-    figure = go.Figure(layout={"height": 70 + 32 * len(classes)})
+    figure = go.Figure(layout={"height": 70 + 32 * len(classes), "showlegend": False})
     for k, colour in enumerate(class_colours(classes).values()):
         marker = {"color": colour, "size": np.where(own, 15, 9), "symbol": np.where(own, "circle", "circle-open")}
         figure.add_scatter(
             x=by_fold[:, k], y=[k] * len(own), mode="markers", marker=marker, hovertemplate="%{x:.0%}<extra></extra>"
         )
-    figure.update_xaxes(range=[-0.04, 1.04], tickformat=".0%", showgrid=True).update_layout(showlegend=False)
-    names = [escape(name) for name in classes]
-    return figure.update_yaxes(tickvals=list(range(len(names))), ticktext=names, autorange="reversed", zeroline=False)
+    return named_rows(figure, classes).update_xaxes(range=[-0.04, 1.04], tickformat=".0%")
 
 
 def _unit_square(diagonal: str) -> go.Figure:

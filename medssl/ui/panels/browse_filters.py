@@ -1,5 +1,7 @@
 """The Browse page's filters."""
 
+from typing import Any
+
 import streamlit as st
 
 from medssl.store.project import Project
@@ -17,33 +19,21 @@ STATUSES: dict[Status, str] = {
 }
 
 
-def remember_filter() -> None:
-    """Keep the filters' values while a case is open, since Streamlit forgets a widget that is not drawn."""
-    for key in [each for each in st.session_state if str(each).startswith("browse_")]:
-        st.session_state[key] = st.session_state[key]
-
-
 def choose_filter(project: Project) -> Filter:
-    """Draw the filters, and return what they are set to."""
-
-    def first_page() -> None:
-        st.session_state.browse_page = 1
-
+    """Draw the filters, and return what they ask for. Changing one goes back to the first page."""
+    # They are not drawn while a case is open, and Streamlit would then forget them.
+    options: dict[str, Any] = {"persist_state": "page", "on_change": lambda: st.session_state.update(browse_page=1)}
     columns = st.columns(4)
-    kept = {}
-    status = columns[0].selectbox(
-        "Show", list(STATUSES), format_func=STATUSES.__getitem__, key="browse_status", on_change=first_page
-    )
-    search = columns[1].text_input("Case id contains", max_chars=200, key="browse_search", on_change=first_page)
+    status = columns[0].selectbox("Show", STATUSES, format_func=STATUSES.__getitem__, key="browse_status", **options)
+    search = columns[1].text_input("Case id contains", max_chars=200, key="browse_search", **options)
     names = browsing.kept_names(project)
-    name = columns[2].selectbox("Filter by", names, None, key="browse_by", on_change=first_page) if names else None
+    name = columns[2].selectbox("Filter by", names, None, key="browse_by", **options) if names else None
+    metadata = {}
     if name and len(found := browsing.kept_values(project, name)) < 2:
         columns[3].caption("Every case that has this column has the same value.")
+    elif name and isinstance(found[0], str):
+        metadata[name] = columns[3].selectbox(plain(name), found[:MAX_CHOICES], key=f"browse_value_{name}", **options)
     elif name:
-        options = {"key": f"browse_value_{name}", "on_change": first_page}
-        if isinstance(found[0], str):
-            kept[name] = columns[3].selectbox(plain(name), found[:MAX_CHOICES], **options)  # type: ignore[call-overload]
-        else:
-            ends = (found[0], found[-1])
-            kept[name] = columns[3].slider(plain(name), *ends, ends, **options)  # type: ignore[call-overload]
-    return Filter(status, search.strip(), kept)
+        ends = (found[0], found[-1])
+        metadata[name] = columns[3].slider(plain(name), *ends, ends, key=f"browse_value_{name}", **options)
+    return Filter(status, search.strip(), metadata)

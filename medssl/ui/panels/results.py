@@ -104,7 +104,7 @@ def settings_in_words(settings: RunSettings, classes: tuple[str, ...]) -> str:
         parts.append(f"the statement that {stated}")
     for name in OPTIONS:
         if (value := getattr(settings, name)) != getattr(RunSettings, name):
-            parts.append(f"{name.replace('_', ' ')} {value}")
+            parts.append(f"{value:,} steps" if name == "steps" else f"{name.replace('_', ' ')} {value}")
     parts += ["saved weights"] * bool(settings.weights)
     return "; ".join(parts) or "the default settings"
 
