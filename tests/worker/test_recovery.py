@@ -3,7 +3,7 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from datetime import timedelta
 
@@ -16,9 +16,12 @@ from medssl.learning.settings import RunSettings
 from medssl.store import runs, workers
 from medssl.store.workers import Worker
 from medssl.worker import periodic, recovery
+from medssl.worker.tasks import TASKS, import_job
 from medssl.workflows.admin import moving
+from medssl.workflows.importing import records, steps
 from medssl.workflows.runs import reporting, runner, training
-from support.commands import ROOT
+from support.commands import ARRAYS, ROOT
+from support.importing import uploads
 from support.processes import wait_until
 
 QUICK = RunSettings(steps=5)
@@ -152,6 +155,19 @@ def test_a_run_that_keeps_killing_its_worker_ends_and_says_so(labelled):
         worker = restart(labelled, worker)
     assert row_of(labelled, run).status == "failed"
     assert "worker died 3 times" in row_of(labelled, run).error
+
+
+def test_an_import_that_keeps_killing_its_worker_says_so_before_dbos_gives_up_in_silence(unread, monkeypatch):
+    monkeypatch.setattr(client, "submit", lambda *_: None)
+    monkeypatch.setattr(import_job, "_import", lambda *_: sys.exit())
+    job_id = steps.begin(unread, "labels", table=uploads(ARRAYS / "labels.csv"))
+    # As often as DBOS starts a submitted task.
+    for _ in range(1 + recovery.MAX_WORKERS_LOST):
+        with suppress(SystemExit):
+            TASKS["import_job"](unread, job_id, "importing")
+    job = records.get(unread, job_id)
+    assert job.status == "failed"
+    assert "worker died twice" in job.outcome.error
 
 
 @pytest.mark.sqlite
