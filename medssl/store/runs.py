@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import Clock
 from medssl.store.schema.rounds import run_choices
 from medssl.store.schema.runs import runs
@@ -69,17 +70,18 @@ def get(connection: sa.Connection, run_id: int) -> Run:
 def newest(connection: sa.Connection, *statuses: Status) -> Run | None:
     """Return the last run to be started, among those with one of `statuses` if any are given."""
     query = _RUNS.where(runs.c.status.in_(statuses)) if statuses else _RUNS
-    return next(iter(_all(connection, query.order_by(runs.c.id.desc()).limit(1))), None)
+    return first_record(Run, connection.execute(query.order_by(runs.c.id.desc()).limit(1)))
 
 
 def recent(connection: sa.Connection, limit: int | None = None) -> list[Run]:
     """Return the latest runs, newest first."""
-    return _all(connection, _RUNS.order_by(runs.c.id.desc()).limit(limit))
+    return as_records(Run, connection.execute(_RUNS.order_by(runs.c.id.desc()).limit(limit)))
 
 
 def under_way(connection: sa.Connection) -> list[Run]:
     """Return the runs that are waiting or running, oldest first."""
-    return [run for run in _all(connection, _RUNS.where(runs.c.status.in_(ACTIVE)).order_by(runs.c.id)) if run.active]
+    rows = connection.execute(_RUNS.where(runs.c.status.in_(ACTIVE)).order_by(runs.c.id))
+    return [run for run in as_records(Run, rows) if run.active]
 
 
 def update_if_active(connection: sa.Connection, run_id: int, **values: Any) -> bool:
@@ -110,13 +112,13 @@ def requeue(connection: sa.Connection, run: Run, *, lost: bool) -> None:
 
 def finished(connection: sa.Connection, run_id: int) -> Run | None:
     """Return a run, if there is one with this number and it has finished."""
-    return next(iter(_all(connection, _RUNS.where(runs.c.id == run_id, runs.c.status == "finished"))), None)
+    return first_record(Run, connection.execute(_RUNS.where(runs.c.id == run_id, runs.c.status == "finished")))
 
 
 def freshest(connection: sa.Connection) -> Run | None:
     """Return the finished run with the newest labels, then the newest cases, then the highest number."""
     order = (column.desc() for column in runs.c["last_event", "last_case", "id"])
-    return next(iter(_all(connection, _RUNS.where(runs.c.status == "finished").order_by(*order).limit(1))), None)
+    return first_record(Run, connection.execute(_RUNS.where(runs.c.status == "finished").order_by(*order).limit(1)))
 
 
 def get_choice(connection: sa.Connection, name: Choice) -> int:
@@ -133,7 +135,3 @@ def set_choice(connection: sa.Connection, name: Choice, value: int) -> None:
 def _update(connection: sa.Connection, run_id: int, condition: sa.ColumnElement[bool], values: dict[str, Any]) -> bool:
     change = runs.update().where(runs.c.id == run_id, condition)
     return bool(connection.execute(change.values(**values, alive_at=Clock())).rowcount)
-
-
-def _all(connection: sa.Connection, query: sa.Select) -> list[Run]:
-    return [Run(**row._asdict()) for row in connection.execute(query)]
