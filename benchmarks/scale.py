@@ -24,7 +24,7 @@ import medssl
 from medssl.imaging.phantom.nodule import CLASSES, SPACING_MM, make_phantom
 from medssl.store import log
 from medssl.store.project import Project
-from medssl.store.schema.reading import queue
+from medssl.store.schema import queue
 from support.processes import running, worker_of
 from support.screens import go
 from support.simulation.worlds import World, simulate

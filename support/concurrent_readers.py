@@ -11,8 +11,7 @@ import sqlalchemy as sa
 
 from medssl.imaging.phantom.nodule import CLASSES
 from medssl.store.project import Project
-from medssl.store.schema.cases import cases
-from medssl.store.schema.reading import events
+from medssl.store.schema import cases, events
 from support.tab import Tab
 
 

@@ -15,8 +15,8 @@ from medssl.stats.selection.statements import Statement
 from medssl.store import log, runs
 from medssl.store.folder.results import ResultFolder
 from medssl.store.project import Project
-from medssl.store.schema.reading import queue
-from medssl.store.schema.runs import runs as run_table
+from medssl.store.schema import queue
+from medssl.store.schema import runs as run_table
 from medssl.workflows.importing import case_import
 from medssl.workflows.reading import reading
 from medssl.workflows.reading.answers import Answer

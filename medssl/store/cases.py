@@ -12,9 +12,7 @@ from medssl.errors import MedsslError
 from medssl.store import patients
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
-from medssl.store.schema.cases import cases, imports
-from medssl.store.schema.intake import scans_to_mark
-from medssl.store.schema.reading import queue
+from medssl.store.schema import cases, imports, queue, scans_to_mark
 
 ROWS_AT_A_TIME = 5000
 SAMPLED_FOR_NAMES = 2000

@@ -16,8 +16,7 @@ from medssl.store import marks
 from medssl.store.cases import IN_USE, Case, find, known_only_as
 from medssl.store.database.transactions import now
 from medssl.store.project import Project
-from medssl.store.schema.cases import cases
-from medssl.store.schema.reading import events, queue
+from medssl.store.schema import cases, events, queue
 
 
 def scans_of(connection: sa.Connection, patient: str) -> list[marks.ScanToMark]:

@@ -9,8 +9,7 @@ import sqlalchemy as sa
 
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
-from medssl.store.schema.cases import cases
-from medssl.store.schema.intake import import_jobs, scans_to_mark
+from medssl.store.schema import cases, import_jobs, scans_to_mark
 
 Purpose = Literal["cases", "scans", "labels"]
 # A job is "closed" once its owner has put it away, or it has expired.

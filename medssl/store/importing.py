@@ -7,8 +7,7 @@ import sqlalchemy as sa
 
 from medssl.store.database.records import as_records
 from medssl.store.log import EVENTS, LoggedEvent
-from medssl.store.schema.cases import cases
-from medssl.store.schema.reading import events
+from medssl.store.schema import cases, events
 
 # Well below the number of values that one statement may have.
 NUMBERS_AT_A_TIME = 5000

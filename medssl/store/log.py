@@ -12,9 +12,7 @@ from medssl.store.cases import id_contains
 from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import insert_if_new, now
-from medssl.store.schema.cases import cases
-from medssl.store.schema.reading import events, predictions_seen, queue
-from medssl.store.schema.rounds import second_reads
+from medssl.store.schema import cases, events, predictions_seen, queue, second_reads
 
 Action = Literal["shown", "labelled", "excluded", "skipped", "retracted", "adjudicated"]
 Route = Literal["queue", "round", "second-read", "browse", "history", "adjudication", "import"]

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import insert_if_new, now
-from medssl.store.schema.intake import import_jobs, scans_to_mark
+from medssl.store.schema import import_jobs, scans_to_mark
 
 # A scan is "marked" until its cases are cut, and then "done".
 State = Literal["waiting", "marked", "done", "removed", "withdrawn"]

@@ -5,8 +5,7 @@ from collections.abc import Collection
 import sqlalchemy as sa
 
 from medssl.store.database.transactions import insert_if_new
-from medssl.store.schema.cases import cases, shared_patient_ids
-from medssl.store.schema.intake import scans_to_mark
+from medssl.store.schema import cases, scans_to_mark, shared_patient_ids
 
 # A withdrawn row keeps its patient, which is what bars them.
 _MOVABLE_CASE = cases.c.study.is_not(None) & (cases.c.withdrawn_at.is_(None) | cases.c.removed)

@@ -12,9 +12,7 @@ from medssl.store.cases import id_contains
 from medssl.store.consensus import ANSWERS
 from medssl.store.database.transactions import insert_if_new, now
 from medssl.store.log import NOT_RETRACTED, Route
-from medssl.store.schema.cases import cases
-from medssl.store.schema.reading import events, predictions_seen, queue
-from medssl.store.schema.rounds import round_draws, rounds, second_reads
+from medssl.store.schema import cases, events, predictions_seen, queue, round_draws, rounds, second_reads
 
 Status = Literal["unlabelled", "unanswered", "skipped", "answered", "any"]
 

@@ -12,9 +12,7 @@ from medssl.stats.design.rounds import Kind
 from medssl.store.database.transactions import Clock, now
 from medssl.store.folder.arrays import read_arrays, write_arrays
 from medssl.store.project import Project
-from medssl.store.schema.cases import cases
-from medssl.store.schema.reading import events, queue
-from medssl.store.schema.rounds import round_draws, rounds
+from medssl.store.schema import cases, events, queue, round_draws, rounds
 
 
 @dataclass(frozen=True)

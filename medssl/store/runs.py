@@ -8,8 +8,7 @@ import sqlalchemy as sa
 
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import Clock
-from medssl.store.schema.rounds import run_choices
-from medssl.store.schema.runs import runs
+from medssl.store.schema import run_choices, runs
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled"]
 # A researcher's standing choices. Zero means the default: the newest run, and never.

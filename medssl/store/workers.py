@@ -8,7 +8,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from medssl.store.database.transactions import Clock
-from medssl.store.schema.site import workers
+from medssl.store.schema import workers
 
 SILENCE_LIMIT = timedelta(seconds=10)
 TRACE = "workers/heartbeat"

@@ -16,7 +16,7 @@ from medssl import MedsslError
 from medssl.jobs import queue
 from medssl.store import schema
 from medssl.store.project import Project
-from medssl.store.schema.reading import events
+from medssl.store.schema import events
 from medssl.workflows.admin import backups, checking, moving
 from medssl.workflows.runs import reporting
 from support.commands import exported, medssl, report_of, rows_of

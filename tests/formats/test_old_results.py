@@ -16,7 +16,7 @@ from medssl.report import sentences
 from medssl.store.folder.arrays import read_arrays, write_arrays
 from medssl.store.migrations import fourth_results
 from medssl.store.project import Project
-from medssl.store.schema.runs import outdated_results
+from medssl.store.schema import outdated_results
 from medssl.workflows.admin import backups, checking, moving
 from medssl.workflows.analysis import what_if
 from medssl.workflows.runs import reporting, retraining

@@ -10,8 +10,7 @@ from medssl import MedsslError
 from medssl.store import runs, schema
 from medssl.store.database.transactions import revision_of
 from medssl.store.project import Project
-from medssl.store.schema.cases import cases
-from medssl.store.schema.reading import events
+from medssl.store.schema import cases, events
 from medssl.workflows.runs import training
 from support.commands import medssl
 

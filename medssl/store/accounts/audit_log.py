@@ -10,7 +10,7 @@ from medssl.store.accounts.actors import Actor
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import DiskError, now
 from medssl.store.project import Project
-from medssl.store.schema.accounts import activity
+from medssl.store.schema import activity
 
 
 @dataclass(frozen=True)

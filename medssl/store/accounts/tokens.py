@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from medssl.store.accounts.actors import Actor
 from medssl.store.database.transactions import now
-from medssl.store.schema.accounts import tokens, users
+from medssl.store.schema import tokens, users
 
 Kind = Literal["invitation", "printed link", "sign-in"]
 KINDS: tuple[Kind, ...] = get_args(Kind)

@@ -9,8 +9,7 @@ import sqlalchemy as sa
 
 from medssl.store.accounts.actors import Actor, Role
 from medssl.store.database.records import as_records, first_record
-from medssl.store.schema.accounts import users
-from medssl.store.schema.reading import events
+from medssl.store.schema import events, users
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,7 @@ from medssl.store.database.engines import postgres_url, sqlite_url
 from medssl.store.database.transactions import DAMAGED, Database
 from medssl.store.database.transfer import copy_rows
 from medssl.store.folder import keys
-from medssl.store.schema import metadata
-from medssl.store.schema.cases import cases
-from medssl.store.schema.site import ownership
+from medssl.store.schema import cases, metadata, ownership
 
 SETTINGS_FILE = "medssl.toml"
 DATABASE_FILE = "medssl.db"

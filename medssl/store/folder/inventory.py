@@ -9,10 +9,7 @@ import sqlalchemy as sa
 from medssl.store import erasure
 from medssl.store.cases import last_number, withdrawn_numbers
 from medssl.store.folder import keys
-from medssl.store.schema.cases import cases
-from medssl.store.schema.reading import events
-from medssl.store.schema.rounds import rounds
-from medssl.store.schema.runs import runs
+from medssl.store.schema import cases, events, rounds, runs
 
 
 @dataclass(frozen=True)

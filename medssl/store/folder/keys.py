@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from cryptography.fernet import Fernet
 
 from medssl.atomic_write import damaged_file
-from medssl.store.schema.site import ownership
+from medssl.store.schema import ownership
 
 KEY_FILE = "pseudonym.key"
 KEY_BYTES = 32

@@ -9,7 +9,7 @@ from medssl.jobs import client, queue
 from medssl.store import workers
 from medssl.store.database import transfer
 from medssl.store.project import Project
-from medssl.store.schema.reading import events
+from medssl.store.schema import events
 from medssl.workflows.admin import moving
 from medssl.workflows.importing import label_import
 from support.commands import ARRAYS, CLASSES, medssl

@@ -12,7 +12,7 @@ from medssl.cli import app
 from medssl.imaging.crop import Crop
 from medssl.store import cases, erasure, runs
 from medssl.store.project import Project
-from medssl.store.schema.reading import events, queue
+from medssl.store.schema import events, queue
 from medssl.worker import periodic
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.importing import case_import, records, steps

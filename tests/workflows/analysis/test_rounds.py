@@ -6,7 +6,7 @@ from medssl.learning.settings import RunSettings
 from medssl.report import prevalence, sentences
 from medssl.stats.rates.population import Rates
 from medssl.store import runs
-from medssl.store.schema.runs import runs as run_table
+from medssl.store.schema import runs as run_table
 from medssl.worker import periodic
 from medssl.workflows.analysis import rounds
 from medssl.workflows.analysis.next_steps import next_step

@@ -14,7 +14,7 @@ from medssl.imaging.crop import Crop
 from medssl.store.accounts.actors import Actor
 from medssl.store.cases import in_use
 from medssl.store.project import Project
-from medssl.store.schema.accounts import activity
+from medssl.store.schema import activity
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.export import exporting
 from medssl.workflows.export.dicom_sr import write_reports

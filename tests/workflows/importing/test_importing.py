@@ -10,7 +10,7 @@ from medssl import MedsslError
 from medssl.store import runs
 from medssl.store.accounts.actors import Actor
 from medssl.store.database.transactions import now
-from medssl.store.schema.cases import cases as cases_table
+from medssl.store.schema import cases as cases_table
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.importing import case_import

@@ -5,7 +5,7 @@ import pytest
 
 from medssl import MedsslError
 from medssl.store import runs
-from medssl.store.schema.cases import cases
+from medssl.store.schema import cases
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.cases import shared_ids
 from medssl.workflows.cases.pseudonyms import patient_pseudonym, scan_alias

@@ -1,0 +1,245 @@
+"""The database's tables. A change to one needs a migration, and `REVISION` set to it."""
+
+import sqlalchemy as sa
+
+REVISION = "4"
+
+metadata = sa.MetaData()
+
+imports = sa.Table(
+    "imports",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("at", sa.DateTime, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    # The value of 16-bit pictures that is stored as 255. It is the same throughout a project.
+    sa.Column("picture_white", sa.Integer),
+)
+
+cases = sa.Table(
+    "cases",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("case_id", sa.Text, nullable=False, unique=True),
+    sa.Column("patient", sa.Text, nullable=False),
+    sa.Column("import_id", sa.ForeignKey("imports.id"), nullable=False),
+    sa.Column("crop_file", sa.Text, nullable=False),
+    sa.Column("crop_digest", sa.Text, nullable=False),
+    sa.Column("geometry", sa.JSON, nullable=False),
+    sa.Column("kept", sa.JSON, nullable=False),
+    # Where the whole scan was, sealed with the project's key.
+    sa.Column("scan", sa.Text),
+    # Known only for a synthetic case. No model reads it.
+    sa.Column("synthetic_truth", sa.Text),
+    # Keyed hashes of the case's scan, header's patient and file's name. By these a withdrawn case is known
+    # when it comes again under another id, so withdrawal leaves them, `patient` and `crop_digest` as they are.
+    sa.Column("aliases", sa.JSON),
+    # A withdrawn case keeps its number, so that the log stays whole. It has no image and no row in the queue.
+    sa.Column("withdrawn_at", sa.DateTime),
+    # It was withdrawn alone, while its patient stays. Its hashes keep nothing out of later imports.
+    sa.Column("removed", sa.Boolean, nullable=False, server_default=sa.false()),
+    # The keyed hash of the DICOM study, where the patient came from a header. It becomes the patient if that
+    # header's id proves to be shared.
+    sa.Column("study", sa.Text),
+)
+
+# DICOM Patient IDs that name nobody, since many people's studies have them.
+shared_patient_ids = sa.Table("shared_patient_ids", metadata, sa.Column("pseudonym", sa.Text, primary_key=True))
+
+events = sa.Table(
+    "events",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("operation", sa.Text, nullable=False, unique=True),
+    sa.Column("case", sa.ForeignKey("cases.id"), nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("label", sa.Text),
+    sa.Column("reason", sa.Text),
+    sa.Column("reader", sa.Text, nullable=False),
+    sa.Column("at", sa.DateTime, nullable=False),
+    sa.Column("seconds", sa.Double),
+    sa.Column("route", sa.Text, nullable=False),
+    sa.Column("prediction_visible", sa.Boolean),
+    sa.Column("confidence", sa.Text),
+    sa.Column("note", sa.Text),
+    sa.Column("callipers", sa.JSON),
+    sa.Column("undoes", sa.ForeignKey("events.id"), index=True),
+    sa.Index("ix_events_case_action", "case", "action"),
+    sa.Index("ix_events_reader", "reader"),
+)
+
+# Each case's place in the queue, its lease, and what the log amounts to, so that no page need replay the log.
+queue = sa.Table(
+    "queue",
+    metadata,
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("place", sa.Double, nullable=False),
+    # A case is read twice if this is below the project's `double_read`, so raising that only adds cases.
+    sa.Column("second_read_draw", sa.Double, nullable=False),
+    sa.Column("n_answers", sa.Integer, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("label", sa.Text),
+    sa.Column("lease_reader", sa.Text, index=True),
+    sa.Column("lease_tab", sa.Text),
+    sa.Column("lease_until", sa.DateTime),
+    sa.Index("ix_queue_order", "place", "n_answers", "second_read_draw"),
+)
+
+predictions_seen = sa.Table(
+    "predictions_seen",
+    metadata,
+    sa.Column("reader", sa.Text, primary_key=True),
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("at", sa.DateTime, nullable=False),
+)
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("settings", sa.JSON, nullable=False),
+    # Cases and events are only ever added, so their last numbers are a snapshot.
+    sa.Column("last_case", sa.Integer, nullable=False),
+    sa.Column("last_event", sa.Integer, nullable=False),
+    sa.Column("created_at", sa.DateTime, nullable=False),
+    sa.Column("alive_at", sa.DateTime, nullable=False),
+    sa.Column("progress", sa.JSON, nullable=False),
+    sa.Column("result", sa.Text),
+    sa.Column("error", sa.Text),
+    # Only this worker may change the run. It is empty while the run waits, and under `medssl train`.
+    sa.Column("worker", sa.Text),
+    sa.Column("n_workers_lost", sa.Integer, nullable=False, server_default="0"),
+)
+
+# The results whose files are still of an earlier format. Opening the project upgrades them.
+outdated_results = sa.Table("outdated_results", metadata, sa.Column("result", sa.Text, primary_key=True))
+
+rounds = sa.Table(
+    "rounds",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("started_by", sa.Text, nullable=False),
+    sa.Column("started_at", sa.DateTime, nullable=False),
+    sa.Column("closed_at", sa.DateTime),
+    sa.Column("last_case", sa.Integer, nullable=False),
+    sa.Column("last_event", sa.Integer, nullable=False),
+    # Holds which cases were frozen, with their chances and predictions.
+    sa.Column("file", sa.Text, nullable=False),
+)
+
+round_draws = sa.Table(
+    "round_draws",
+    metadata,
+    sa.Column("round", sa.ForeignKey("rounds.id"), primary_key=True),
+    sa.Column("position", sa.Integer, primary_key=True),
+    sa.Column("case", sa.ForeignKey("cases.id"), nullable=False),
+)
+
+second_reads = sa.Table(
+    "second_reads",
+    metadata,
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("asked_by", sa.Text, nullable=False),
+    sa.Column("at", sa.DateTime, nullable=False),
+)
+
+run_choices = sa.Table(
+    "run_choices",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("value", sa.Integer, nullable=False),
+)
+
+activity = sa.Table(
+    "activity",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("at", sa.DateTime, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("detail", sa.Text, nullable=False),
+)
+
+# The reading log knows people by name, so an account is never renamed or deleted, only disabled.
+users = sa.Table(
+    "users",
+    metadata,
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("enabled", sa.Boolean, nullable=False),
+    sa.Column("password_hash", sa.Text),
+    # The single sign-on provider's issuer and subject, which unlike an email address never pass to someone else.
+    sa.Column("sso_identity", sa.Text, unique=True),
+    sa.Column("last_sign_in", sa.DateTime),
+)
+
+# Every secret that lets its holder in: invitations, the links that `serve` prints, and browsers' sign-ins.
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("holder", sa.ForeignKey("users.name"), nullable=False),
+    sa.Column("expires", sa.DateTime, nullable=False),
+)
+
+import_jobs = sa.Table(
+    "import_jobs",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("purpose", sa.Text, nullable=False),
+    sa.Column("status", sa.Text, nullable=False),
+    # Both hold paths, so they are sealed with the project's key, and emptied when the job is closed.
+    sa.Column("request", sa.Text),
+    sa.Column("outcome", sa.Text),
+    # The random name of its folder under uploads/, while it has one.
+    sa.Column("upload", sa.Text),
+    # The project's last case when the job was made.
+    sa.Column("after_case", sa.Integer, nullable=False),
+    sa.Column("done", sa.Integer, nullable=False),
+    sa.Column("total", sa.Integer, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("changed_at", sa.DateTime, nullable=False),
+)
+
+scans_to_mark = sa.Table(
+    "scans_to_mark",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("job", sa.ForeignKey("import_jobs.id"), nullable=False),
+    # Keyed like a pseudonym. It keeps one scan from being marked twice.
+    sa.Column("fingerprint", sa.Text, unique=True),
+    sa.Column("patient", sa.Text, nullable=False),
+    # Sealed, and emptied once its cases are cut.
+    sa.Column("source", sa.Text),
+    sa.Column("description", sa.Text, nullable=False),
+    sa.Column("n_slices", sa.Integer, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, index=True),
+    sa.Column("reader", sa.Text),
+    sa.Column("opened_at", sa.DateTime),
+    sa.Column("points_mm", sa.JSON, nullable=False),
+    sa.Column("problem", sa.Text),
+    # Both are as a case has them.
+    sa.Column("study", sa.Text),
+    sa.Column("aliases", sa.JSON),
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    # New at each start. It is the worker's executor id in the queue too.
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("host", sa.Text, nullable=False),
+    # The lock that it holds. Whoever holds that lock next knows that this worker has ended.
+    sa.Column("device_lock", sa.Text, nullable=False),
+    sa.Column("device", sa.Text, nullable=False),
+    sa.Column("device_name", sa.Text, nullable=False),
+    sa.Column("alive_at", sa.DateTime, nullable=False),
+)
+
+# One row, with the fingerprint of the project's key. It shows up a damaged key and, on PostgreSQL, a mistyped address
+# that would join one project's labels to another's images.
+ownership = sa.Table("ownership", metadata, sa.Column("project", sa.Text, primary_key=True))
