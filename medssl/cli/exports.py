@@ -30,7 +30,7 @@ def export(
         raise MedsslError("Give at least one of --labels, --log, --predictions, --crops, --sr and --bundle.")
     export_folders.check_outputs(project, list(tables.values()), folders, needs_run=bool(predictions or bundle))
     if (predictions or sr) and (run := retraining.run_behind_on_scoring(project)):
-        from medssl.workflows.runs.score_later import score_new_cases
+        from medssl.workflows.runs.predicting import score_new_cases
 
         score_new_cases(project, run.id)
     for name, path in tables.items():

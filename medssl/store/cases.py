@@ -14,6 +14,7 @@ from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
 from medssl.store.schema import cases, imports, queue, scans_to_mark
 
+# Well below the number of values that one statement may have.
 ROWS_AT_A_TIME = 5000
 SAMPLED_FOR_NAMES = 2000
 
@@ -134,6 +135,13 @@ def set_patients(connection: sa.Connection, pseudonyms: Mapping[int, str]) -> No
 def set_studies(connection: sa.Connection, studies: Mapping[int, str | None]) -> None:
     """Set the keyed hash of each case's DICOM study."""
     _update(connection, "study", studies)
+
+
+def set_kept(connection: sa.Connection, kept: Mapping[str, dict[str, Any]]) -> None:
+    """Replace the kept columns of the cases with these ids."""
+    update = cases.update().where(cases.c.case_id == sa.bindparam("name"), IN_USE)
+    if kept:
+        connection.execute(update, [{"name": case_id, "kept": values} for case_id, values in kept.items()])
 
 
 def add_aliases(connection: sa.Connection, aliases: Mapping[int, Collection[str]]) -> None:
@@ -258,3 +266,10 @@ def numbers_matching(connection: sa.Connection, search: str) -> Sequence[int]:
 def import_times(connection: sa.Connection) -> dict[int, datetime]:
     """Return when each import was made, by its number."""
     return {row.id: row.at for row in connection.execute(imports.select())}
+
+
+def count_identical(connection: sa.Connection, after: int) -> int:
+    """Return how many of the cases numbered above `after` have the very same image as another case in use."""
+    shared = sa.select(cases.c.crop_digest).where(IN_USE).group_by(cases.c.crop_digest).having(sa.func.count() > 1)
+    query = sa.select(sa.func.count()).where(cases.c.id > after, cases.c.crop_digest.in_(shared))
+    return connection.scalar(query) or 0

@@ -1,6 +1,6 @@
 """The append-only reading log."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
-from medssl.store.cases import id_contains
+from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, id_contains
 from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import insert_if_new, now
@@ -22,7 +22,7 @@ NOT_RETRACTED = ~sa.exists().where(_retractions.c.undoes == events.c.id)
 
 # Its columns are the fields of a `LoggedEvent`.
 EVENTS = sa.select(events, cases.c.case_id).join(cases)
-_IN_FORCE = EVENTS.where(NOT_RETRACTED, cases.c.withdrawn_at.is_(None)).order_by(events.c.id.desc())
+_IN_FORCE = EVENTS.where(NOT_RETRACTED, IN_USE).order_by(events.c.id.desc())
 
 # Built once: these run for every answer, and building a statement takes longer than running it.
 _INSERT = insert_if_new(events, "operation")
@@ -236,6 +236,18 @@ def timeline(connection: sa.Connection, last_event: int) -> list[Step]:
 def everything(connection: sa.Connection) -> list[LoggedEvent]:
     """Return every event, in order."""
     return as_records(LoggedEvent, connection.execute(EVENTS.order_by(events.c.id)))
+
+
+def histories(connection: sa.Connection, numbers: Collection[int]) -> dict[int, list[LoggedEvent]]:
+    """Return every event of these cases but their showings, in order."""
+    found: dict[int, list[LoggedEvent]] = {number: [] for number in numbers}
+    query = EVENTS.where(events.c.action != "shown").order_by(events.c.id)
+    ordered = sorted(numbers)
+    for start in range(0, len(ordered), ROWS_AT_A_TIME):
+        part = ordered[start : start + ROWS_AT_A_TIME]
+        for event in as_records(LoggedEvent, connection.execute(query.where(events.c.case.in_(part)))):
+            found[event.case].append(event)
+    return found
 
 
 def _consensus_by_case(rows: sa.Result) -> dict[int, Consensus]:

@@ -15,20 +15,12 @@ from medssl.errors import MedsslError
 from medssl.store.accounts.actors import Actor, Role, owner
 from medssl.store.consensus import EXCLUSIONS
 from medssl.store.database.in_memory import ReadOnlyDatabase
-from medssl.store.database.location import (
-    DATABASE_FILE,
-    SETTINGS_FILE,
-    database_of,
-    format_settings,
-    join_postgres,
-    open_sqlite,
-    read_settings,
-)
+from medssl.store.database.location import DATABASE_FILE, database_of, join_postgres, open_sqlite
 from medssl.store.database.transactions import Database, DiskError
 from medssl.store.database.transfer import build_tables
 from medssl.store.folder import keys
 from medssl.store.migrations.fourth_results import upgrade_results
-from medssl.store.settings import ProjectSettings
+from medssl.store.settings import SETTINGS_FILE, ProjectSettings, format_settings, read_settings
 
 
 @dataclass(frozen=True)
@@ -90,7 +82,7 @@ class Project:
         try:
             # Before the settings are checked, since a newer project's may be unknown here.
             database.revision()
-            settings = ProjectSettings.checked(values, f"In {SETTINGS_FILE}, ")
+            settings = ProjectSettings.checked(values)
             if database.is_postgres:
                 join_postgres(folder, database)
             database.upgrade()

@@ -1,14 +1,18 @@
-"""The contents of `medssl.toml`."""
+"""A project's settings, and `medssl.toml`, which holds them."""
 
+import tomllib
+from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, ValidationError, ValidationInfo, field_validator
 
+from medssl.atomic_write import write_whole
 from medssl.errors import MedsslError
 from medssl.stats.rates.presets import LabelMeaning
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 
+SETTINGS_FILE = "medssl.toml"
 MAX_CLASSES = 20
 MAX_CLASS_NAME = 40
 MAX_SIGN_IN_HOURS = 720
@@ -83,7 +87,7 @@ class ProjectSettings(BaseModel):
         return self.public_url or f"http://127.0.0.1:{port}"
 
     @classmethod
-    def checked(cls, values: dict[str, Any], place: str) -> "ProjectSettings":
+    def checked(cls, values: dict[str, Any], place: str = f"In {SETTINGS_FILE}, ") -> "ProjectSettings":
         """Return the settings, or refuse the first wrong one in a sentence that begins with `place`."""
         try:
             return cls(**values)
@@ -91,3 +95,38 @@ class ProjectSettings(BaseModel):
             first = error.errors()[0]
             cause = first["msg"].removeprefix("Value error, ")
             raise MedsslError(f"{place}{first['loc'][0]}: {cause}.") from error
+
+
+def read_settings(folder: Path) -> dict[str, Any]:
+    """Return a project's settings as they stand in its file, unchecked."""
+    if not (folder / SETTINGS_FILE).is_file():
+        raise MedsslError(f"'{folder}' is not a project: it has no {SETTINGS_FILE}. Make one with `medssl init`.")
+    return parse_settings((folder / SETTINGS_FILE).read_bytes())
+
+
+def parse_settings(content: bytes) -> dict[str, Any]:
+    """Return the values in the bytes of a settings file."""
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except ValueError as error:
+        raise MedsslError(f"Cannot read {SETTINGS_FILE}: {error}.") from None
+
+
+def format_settings(values: dict[str, Any]) -> str:
+    """Return settings as TOML."""
+    # It is slow to import, and most commands write no settings.
+    import tomlkit
+
+    return tomlkit.dumps(values)
+
+
+def write_settings(folder: Path, changed: dict[str, Any]) -> None:
+    """Change these lines of the file, and keep its comments."""
+    import tomlkit
+
+    document = tomlkit.parse((folder / SETTINGS_FILE).read_text("utf-8-sig"))
+    document.update(changed)
+    try:
+        write_whole(folder / SETTINGS_FILE, format_settings(document).encode())
+    except OSError as error:
+        raise MedsslError(f"Cannot write {SETTINGS_FILE}: {error.strerror}.") from None

@@ -10,7 +10,7 @@ import pytest
 from pydicom.uid import generate_uid
 
 from medssl import MedsslError
-from medssl.worker.tasks.whole_slice import cut_slice
+from medssl.worker.tasks.slices import cut_slice
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.sources.scans import list_scans
 from sample_data.generate import write_series

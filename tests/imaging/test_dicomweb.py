@@ -19,7 +19,7 @@ from pydicom import uid
 
 from medssl import MedsslError
 from medssl.imaging.dicom import web
-from medssl.worker.tasks.whole_slice import cut_slice
+from medssl.worker.tasks.slices import cut_slice
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.sources.scans import scan_of, source_headers

@@ -1,13 +1,10 @@
-"""Where a project's settings and rows are kept, and moving the rows from its SQLite file to PostgreSQL."""
+"""Where a project's rows are kept, and moving them from its SQLite file to PostgreSQL."""
 
-import tomllib
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 
-from medssl.atomic_write import write_whole
 from medssl.errors import MedsslError
 from medssl.store import workers
 from medssl.store.database.engines import postgres_url, sqlite_url
@@ -15,44 +12,9 @@ from medssl.store.database.transactions import DAMAGED, Database
 from medssl.store.database.transfer import copy_rows
 from medssl.store.folder import keys
 from medssl.store.schema import cases, metadata, ownership
+from medssl.store.settings import SETTINGS_FILE, write_settings
 
-SETTINGS_FILE = "medssl.toml"
 DATABASE_FILE = "medssl.db"
-
-
-def read_settings(folder: Path) -> dict[str, Any]:
-    """Return a project's settings as they stand in its file, unchecked."""
-    if not (folder / SETTINGS_FILE).is_file():
-        raise MedsslError(f"'{folder}' is not a project: it has no {SETTINGS_FILE}. Make one with `medssl init`.")
-    return parse_settings((folder / SETTINGS_FILE).read_bytes())
-
-
-def parse_settings(content: bytes) -> dict[str, Any]:
-    """Return the values in the bytes of a settings file."""
-    try:
-        return tomllib.loads(content.decode("utf-8-sig"))
-    except ValueError as error:
-        raise MedsslError(f"Cannot read {SETTINGS_FILE}: {error}.") from None
-
-
-def format_settings(values: dict[str, Any]) -> str:
-    """Return settings as TOML."""
-    # It is slow to import, and most commands write no settings.
-    import tomlkit
-
-    return tomlkit.dumps(values)
-
-
-def write_settings(folder: Path, changed: dict[str, Any]) -> None:
-    """Change these lines of the file, and keep its comments."""
-    import tomlkit
-
-    document = tomlkit.parse((folder / SETTINGS_FILE).read_text("utf-8-sig"))
-    document.update(changed)
-    try:
-        write_whole(folder / SETTINGS_FILE, format_settings(document).encode())
-    except OSError as error:
-        raise MedsslError(f"Cannot write {SETTINGS_FILE}: {error.strerror}.") from None
 
 
 def database_of(folder: Path, address: str) -> Database:

@@ -5,10 +5,10 @@ from typing import Any
 
 from medssl.jobs.client import Reply, TaskName
 from medssl.store.project import Project
-from medssl.worker.tasks import explain, import_job, scan_slices, whole_slice
+from medssl.worker.tasks import explain, import_job, slices
 from medssl.workflows.admin import upload_search
 from medssl.workflows.reading import cut_marks
-from medssl.workflows.runs import score_later
+from medssl.workflows.runs import predicting
 
 
 def _search_upload(project: Project, upload: str, patient: str) -> Reply:
@@ -18,11 +18,11 @@ def _search_upload(project: Project, upload: str, patient: str) -> Reply:
 TASKS: dict[TaskName, Callable[..., Any]] = {
     # For `client.call`. Each returns a Reply.
     "explain": explain.explain_case,
-    "scan_slices": scan_slices.scan_slices,
+    "scan_slices": slices.scan_slices,
     "search_upload": _search_upload,
-    "whole_slice": whole_slice.whole_slice,
+    "whole_slice": slices.whole_slice,
     # For `client.submit`. Each records its own outcome.
     "cut_marks": cut_marks.cut_marks,
     "import_job": import_job.run_import,
-    "score_later": score_later.score_new_cases,
+    "score_later": predicting.score_new_cases,
 }

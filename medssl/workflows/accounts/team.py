@@ -8,10 +8,9 @@ from typing import Any
 from medssl.errors import MedsslError
 from medssl.store.accounts import audit_log, tokens, users
 from medssl.store.accounts.actors import ROLES, Actor, Role
-from medssl.store.database.location import SETTINGS_FILE, read_settings, write_settings
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
-from medssl.store.settings import ProjectSettings
+from medssl.store.settings import SETTINGS_FILE, ProjectSettings, read_settings, write_settings
 
 MAX_NAME = 60
 MAX_ACCOUNTS = 2000
@@ -137,7 +136,7 @@ def change_settings(project: Project, **wanted: Any) -> ProjectSettings:
     # Inside the transaction, two admins take turns, and a change that was not written is not logged.
     with project.database.writing() as connection:
         in_file = read_settings(project.folder)
-        before = ProjectSettings.checked(in_file, f"In {SETTINGS_FILE}, ")
+        before = ProjectSettings.checked(in_file)
         after = ProjectSettings.checked(in_file | wanted, "")
         changed = {name: getattr(after, name) for name in wanted if getattr(after, name) != getattr(before, name)}
         for name, value in changed.items():

@@ -22,12 +22,13 @@ from medssl.jobs import client, queue
 from medssl.store import erasure
 from medssl.store.accounts import audit_log
 from medssl.store.database.in_memory import MemoryDatabase
-from medssl.store.database.location import DATABASE_FILE, SETTINGS_FILE, format_settings, parse_settings, read_settings
+from medssl.store.database.location import DATABASE_FILE
 from medssl.store.database.transactions import DatabaseError, now
 from medssl.store.database.transfer import copy_rows
 from medssl.store.folder import keys
 from medssl.store.folder.inventory import Inventory
 from medssl.store.project import Project, check_vacant
+from medssl.store.settings import SETTINGS_FILE, format_settings, parse_settings, read_settings
 from medssl.workflows.admin import checking
 from medssl.workflows.admin.checking import Damage
 from medssl.workflows.importing.places import UPLOADS

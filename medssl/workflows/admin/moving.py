@@ -7,16 +7,9 @@ from medssl.errors import MedsslError
 from medssl.jobs import queue
 from medssl.store.accounts import audit_log
 from medssl.store.database.engines import EXAMPLE
-from medssl.store.database.location import (
-    DATABASE_FILE,
-    SETTINGS_FILE,
-    database_of,
-    move_rows,
-    open_sqlite,
-    read_settings,
-)
+from medssl.store.database.location import DATABASE_FILE, database_of, move_rows, open_sqlite
 from medssl.store.project import Project
-from medssl.store.settings import ProjectSettings
+from medssl.store.settings import SETTINGS_FILE, ProjectSettings, read_settings
 
 
 def move(folder: Path, address: str = "") -> Project:
@@ -25,7 +18,7 @@ def move(folder: Path, address: str = "") -> Project:
     if not (folder / DATABASE_FILE).is_file():
         raise MedsslError("This project has no SQLite file to move. To change servers, back it up and restore it.")
     with closing(open_sqlite(folder)) as in_file:
-        settings = ProjectSettings.checked(values, f"In {SETTINGS_FILE}, ")
+        settings = ProjectSettings.checked(values)
     if not (address or settings.database):
         raise MedsslError(f"Give the database's address, as {EXAMPLE}, or set `database` in {SETTINGS_FILE}.")
     tasks = queue.unfinished_tasks(Project(folder.resolve(), settings, in_file))

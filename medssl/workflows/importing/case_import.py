@@ -10,7 +10,6 @@ from medssl.errors import MedsslError
 from medssl.store import cases, log
 from medssl.store.database.transactions import Connection
 from medssl.store.folder.crops import CropWriter
-from medssl.store.importing import count_identical
 from medssl.store.project import Project
 from medssl.tables import Faults, Layout, Row, Table
 from medssl.workflows.cases.pseudonyms import patient_pseudonym
@@ -152,7 +151,7 @@ def add_cases(
                 cases.add(connection, kind, new)
             finish(connection)
             earlier_labels = _log_labels(connection, labels)
-            n_identical = count_identical(connection, n_before) if new else 0
+            n_identical = cases.count_identical(connection, n_before) if new else 0
     return ImportedCases(
         n_added=len(new),
         n_present=n_present,

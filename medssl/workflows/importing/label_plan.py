@@ -8,7 +8,7 @@ from itertools import groupby
 from medssl.store import log
 from medssl.store.consensus import ANSWERS, Consensus, consensus_label
 from medssl.store.database.transactions import Connection
-from medssl.store.importing import histories
+from medssl.store.log import histories
 
 # In the log, the reader of every label that came with no name.
 UNNAMED_READER = "imported"

@@ -9,7 +9,6 @@ from typing import Any
 from medssl.errors import MedsslError
 from medssl.store import cases
 from medssl.store.database.transactions import Connection
-from medssl.store.importing import set_kept
 from medssl.tables import KEY, Row, Table, column_name, read_each, to_number
 
 NEVER_KEPT = ("patient_id", "path", "series_uid")
@@ -54,6 +53,6 @@ class Metadata:
         stored = cases.by_case_id(connection, "kept") if self._by_case else {}
         merged = {name: stored[name] | values for name, values in self._by_case.items()}
         changed = {name: values for name, values in merged.items() if values != stored[name]}
-        set_kept(connection, changed)
+        cases.set_kept(connection, changed)
         self.n_changed = len(changed)
         self.n_replaced = sum(values | stored[name] != values for name, values in changed.items())

@@ -1,15 +1,21 @@
-"""Scoring new cases with the published model."""
+"""Scoring new cases with a run's model: those in a user's files, and those imported since the run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+import numpy as np
+
+from medssl.stats.calibration import fit_shared_phi
+from medssl.stats.pool import UNLABELLED
+from medssl.store import cases
 from medssl.store.consensus import EXCLUDED
 from medssl.store.project import Project
 from medssl.tables import Layout, check_writable, write_table
+from medssl.workflows.cases.crops import load_crops
+from medssl.workflows.runs import reporting
 from medssl.workflows.runs.models import CASES_AT_A_TIME, Model
-from medssl.workflows.runs.reporting import extrapolated_cells, require_published
 from medssl.workflows.sources.source import RowNote, Source
 
 
@@ -28,7 +34,7 @@ def predict(
     """Write `case_id`, a calibrated `p_<class>` and `extrapolated` for each usable case at `path`."""
     project.require("researcher")
     check_writable(out, Path(path))
-    result = require_published(project)
+    result = reporting.require_published(project)
     model = Model.load(result.folder)
     classes = result.report.classes
     rows: list[list[object]] = []
@@ -39,10 +45,46 @@ def predict(
             probabilities = model.calibration.probabilities(scores.logits)
             # The classes' chances are given that the case is a nodule. Any further column is the chance that it isn't.
             probabilities[:, : len(classes)] = result.pool.among_real(probabilities)
-            marks = extrapolated_cells(result.report, scores.extrapolated)
+            marks = reporting.extrapolated_cells(result.report, scores.extrapolated)
             for (row, _), p, mark in zip(batch, probabilities.tolist(), marks, strict=True):
                 rows.append([row.text("case_id"), *p, mark])
     if rows:
         names = [*classes, EXCLUDED][: model.ensemble.spec.n_classes]
         write_table(out, ["case_id", *(f"p_{name}" for name in names), "extrapolated"], rows)
     return Predicted(len(rows), sum(row[-1] == 1 for row in rows), source.left_out)
+
+
+def score_new_cases(project: Project, run_id: int) -> None:
+    """Add to a finished run's result the probabilities of the cases that it has yet to score."""
+    result = reporting.result_of(project, reporting.finished_run(project, run_id))
+    folder = result.folder
+    own = result.own
+    done = reporting.scored_up_to(project, result.run)
+    with project.database.reading() as connection:
+        last_case = cases.last_number(connection)
+        new = cases.in_use(connection, after=done)
+    if done == last_case:
+        return
+    model = Model.load(folder)
+    batches = (new[start : start + CASES_AT_A_TIME] for start in range(0, len(new), CASES_AT_A_TIME))
+    parts = [model.score(list(load_crops(project, batch))) for batch in batches]
+    logits = np.concatenate([own["logits"][:0], *(part.logits for part in parts)])
+    pool = result.pool
+    corrected = model.calibration.probabilities(logits)
+    scored = {
+        "numbers": np.array([case.id for case in new], own["numbers"].dtype),
+        "labels": np.full(len(new), UNLABELLED),
+        "corrected": pool.among_real(corrected),
+        "uncorrected": pool.among_real(fit_shared_phi(own["logits"], pool).calibration.probabilities(logits)),
+        # Nobody has passed these over yet, so having no label says nothing about them.
+        "if_unlabelled": corrected,
+        "excluded": corrected[:, len(result.report.classes) :],
+        "extrapolated": np.concatenate([np.zeros(0, bool), *(part.extrapolated for part in parts)]),
+    }
+    if folder.has_arrays(reporting.LATER):
+        earlier = folder.read_arrays(reporting.LATER, reporting.PER_CASE)[0]
+        # Another worker may have got further meanwhile.
+        rows = earlier["numbers"] <= done
+        scored = {name: np.concatenate([earlier[name][rows], values]) for name, values in scored.items()}
+    if reporting.scored_up_to(project, result.run) < last_case:
+        folder.write_arrays(reporting.LATER, scored, {"last_case": str(last_case)})

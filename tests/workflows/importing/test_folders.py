@@ -11,7 +11,7 @@ from PIL import Image
 from medssl import MedsslError
 from medssl.imaging import pictures
 from medssl.store.project import Project
-from medssl.worker.tasks.whole_slice import cut_slice
+from medssl.worker.tasks.slices import cut_slice
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.importing.label_import import import_labels

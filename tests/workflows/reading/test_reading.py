@@ -13,7 +13,7 @@ from medssl.report.numbers import probability
 from medssl.store import log, queue
 from medssl.store.cases import WithdrawnError
 from medssl.store.queue import Filter, Status
-from medssl.worker.tasks.whole_slice import cut_slice
+from medssl.worker.tasks.slices import cut_slice
 from medssl.workflows.admin import demo, withdrawal
 from medssl.workflows.analysis import case_predictions
 from medssl.workflows.analysis.agreement import rulings, team_agreement

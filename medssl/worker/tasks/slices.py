@@ -1,4 +1,4 @@
-"""The worker's half of fetching a whole slice."""
+"""The worker's half of showing whole slices: of a case's scan, or of a scan that is to be marked."""
 
 import json
 
@@ -7,10 +7,13 @@ import numpy as np
 from medssl.errors import MedsslError
 from medssl.imaging.crop import AXIAL_SLICE, Crop
 from medssl.jobs.client import Reply
-from medssl.store import cases
+from medssl.store import cases, marks
 from medssl.store.project import Project
 from medssl.workflows.cases.crops import geometry_of, load_crops
+from medssl.workflows.reading import marking
+from medssl.workflows.sources.locating import Scan
 from medssl.workflows.sources.scans import open_scan, scan_of
+from medssl.workflows.sources.source import about
 
 
 def whole_slice(project: Project, case: int, index: int) -> Reply:
@@ -40,3 +43,20 @@ def cut_slice(project: Project, number: int, index: int) -> Crop:
     ):
         raise MedsslError("its file has changed since the import")
     return whole
+
+
+def scan_slices(project: Project, scan_id: int, first: int) -> Reply:
+    """Return a batch of axial slices by their numbers. Each one's note is its geometry, or why it is missing."""
+    if not (opened := marking.open_scan(project, scan_id, ["waiting", *marks.SAVED])):
+        raise MedsslError(marking.GONE)
+    reply = Reply()
+    with about("The scan"), open_scan(Scan.from_json(opened.source.scan), opened.roots) as image:
+        for number in range(first, min(first + marking.SLICES_AT_A_TIME, opened.scan.n_slices)):
+            try:
+                whole = image.axial(number)
+            except MedsslError as error:
+                reply.notes[str(number)] = f"This slice cannot be shown: {error}."
+            else:
+                reply.arrays[str(number)] = whole.voxels
+                reply.notes[str(number)] = json.dumps(geometry_of(whole))
+    return reply
