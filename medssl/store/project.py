@@ -86,8 +86,7 @@ class Project:
             if database.is_postgres:
                 join_postgres(folder, database)
             database.upgrade()
-            with database.reading() as connection:
-                fingerprint = keys.marked_owner(connection)
+            fingerprint = database.read(keys.marked_owner)
             unwritten = upgrade_results(database, folder)
             return cls(folder.resolve(), settings, database, key_fingerprint=fingerprint, unwritten=unwritten)
         except MedsslError:

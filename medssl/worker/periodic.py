@@ -23,8 +23,7 @@ KEEP_FINISHED = timedelta(hours=1)
 def keep_results_current(project: Project) -> None:
     """Have new cases scored, close a round that is complete, and retrain if that is due."""
     if run := retraining.run_behind_on_scoring(project):
-        with project.database.reading() as connection:
-            last_case = cases.last_number(connection)
+        last_case = project.database.read(cases.last_number)
         client.submit(project, "score_later", f"{run.id}-{last_case}", run.id)
     if (going := rounds.current(project)) and going.is_complete:
         rounds.close(project, going.round.id)

@@ -1,10 +1,10 @@
 """Transactions that behave alike on SQLite and PostgreSQL, and the migrations."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
 from sqlalchemy.dialects import postgresql
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
 # For annotations outside the store, which pass a connection on and write no SQL.
 Connection = sa.Connection
+P = ParamSpec("P")
+T = TypeVar("T")
 
 NEWER = "A newer medssl wrote this project. Upgrade medssl to open it."
 DAMAGED = "The project's database is damaged. Nothing was changed: restore the last backup into a new folder."
@@ -73,6 +75,11 @@ class Database:
     def reading(self) -> AbstractContextManager[sa.Connection]:
         """Begin a transaction with one consistent view, which never blocks a writer."""
         return self._transaction(_BEGIN_READING)
+
+    def read(self, query: Callable[Concatenate[Connection, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Return the result of one query, made in a transaction of its own."""
+        with self.reading() as connection:
+            return query(connection, *args, **kwargs)
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:

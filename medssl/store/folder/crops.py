@@ -77,8 +77,7 @@ def sweep(project: Project) -> None:
     """Erase the images that an import wrote but did not live to name."""
     for marker in (project.folder / "crops").glob("*.pending"):
         with suppress(Timeout), FileLock(marker.with_suffix(".lock"), timeout=0):
-            with project.database.reading() as connection:
-                named = cases.crop_files(connection)
+            named = project.database.read(cases.crop_files)
             for path in marker.parent.glob(f"{marker.stem}-*"):
                 if path.name not in named:
                     path.unlink(missing_ok=True)

@@ -27,8 +27,7 @@ def whole_slice(project: Project, case: int, index: int) -> Reply:
 
 def cut_slice(project: Project, number: int, index: int) -> Crop:
     """Return the scan's whole axial slice at the height of slice `index` of a case's crop."""
-    with project.database.reading() as connection:
-        case = cases.get(connection, number)
+    case = project.database.read(cases.get, number)
     crop = next(load_crops(project, [case]))
     if not (scan := scan_of(project, case)) or index >= len(crop.voxels):
         raise MedsslError("this case was imported as a crop")

@@ -17,8 +17,7 @@ STRANGER = Actor("(no account)", "reader")
 
 def signed_in(project: Project, sign_ins: Iterable[str]) -> dict[str, Actor]:
     """Return whom each of these sign-ins stands for at this moment. Those that have ended are left out."""
-    with project.database.reading() as connection:
-        return tokens.holders(connection, "sign-in", sign_ins)
+    return project.database.read(tokens.holders, "sign-in", sign_ins)
 
 
 @dataclass(frozen=True)
@@ -54,8 +53,7 @@ class Visitor:
 
     def invited(self, token: str) -> Actor:
         """Return whom an invitation is for. Looking does not use it up, since mail scanners open every link."""
-        with self.project.database.reading() as connection:
-            return _invited(connection, token)
+        return self.project.database.read(_invited, token)
 
     def accept_with_password(self, token: str, password: str) -> str:
         """Use up an invitation, set the account's password and sign in."""
@@ -96,8 +94,7 @@ class Visitor:
 
     def _proven(self, name: str, password: str, refusal: str) -> users.User:
         self._require_passwords()
-        with self.project.database.reading() as connection:
-            user = users.find(connection, name)
+        user = self.project.database.read(users.find, name)
         attempt = self.throttle.admit(name, self.address)
         right = False
         try:

@@ -121,8 +121,7 @@ def revoke(project: Project, name: str) -> None:
 def recent_activity(project: Project, limit: int) -> list[audit_log.Activity]:
     """Return the last entries of the audit log, newest first."""
     project.require("admin")
-    with project.database.reading() as connection:
-        return audit_log.newest(connection, limit)
+    return project.database.read(audit_log.newest, limit)
 
 
 def change_settings(project: Project, **wanted: Any) -> ProjectSettings:

@@ -31,8 +31,7 @@ MIN_TELLING_LENGTH = 4
 
 def holds_patient(project: Project, upload: str, patient: str) -> bool:
     """Return whether the upload holds the patient, or cannot be searched at all."""
-    with project.database.reading() as connection:
-        theirs = erasure.marks_of(connection, patient)
+    theirs = project.database.read(erasure.marks_of, patient)
     try:
         return not theirs.isdisjoint(_marks_in(project, project.folder / UPLOADS / upload))
     except MedsslError:

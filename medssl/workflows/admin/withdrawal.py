@@ -154,8 +154,7 @@ def count_unerased(project: Project) -> int:
 
 def is_interrupted(project: Project) -> bool:
     """Return whether a case has been out of use for longer than its erasing should have taken."""
-    with project.database.reading() as connection:
-        unerased = erasure.unerased(connection)
+    unerased = project.database.read(erasure.unerased)
     return any(case.withdrawn_at and now() - case.withdrawn_at > TIME_TO_ERASE for case in unerased)
 
 

@@ -80,8 +80,7 @@ def team_agreement(project: Project) -> TeamAgreement | None:
 def rulings(project: Project, search: str = "") -> Sequence[log.LoggedEvent]:
     """Return the newest MAX_RULINGS rulings that stand, on cases with `search` in their id."""
     project.require("researcher")
-    with project.database.reading() as connection:
-        return log.current_rulings(connection, search=search, limit=MAX_RULINGS)
+    return project.database.read(log.current_rulings, search=search, limit=MAX_RULINGS)
 
 
 def _are_a_scale(classes: tuple[str, ...]) -> bool:

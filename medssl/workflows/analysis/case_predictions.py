@@ -108,8 +108,7 @@ def doubted(project: Project, result: Published) -> NDArray:
     p = scores["uncorrected"][rows]
     odds = p.max(axis=1) / (p[np.arange(len(rows)), labels] + 1e-12)
     order = np.argsort(-odds)[: (odds >= DOUBT_ODDS).sum()]
-    with project.database.reading() as connection:
-        read_once = queue.read_once(connection)
+    read_once = project.database.read(queue.read_once)
     found = zip(scores["numbers"][rows[order]].tolist(), labels[order].tolist(), strict=True)
     return np.array([number for number, label in found if read_once.get(number) == classes[label]], int)
 

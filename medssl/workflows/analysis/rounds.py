@@ -80,8 +80,7 @@ def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | Non
 
 def current(project: Project) -> rounds.RoundProgress | None:
     """Return the open round, if there is one."""
-    with project.database.reading() as connection:
-        return rounds.open_round(connection)
+    return project.database.read(rounds.open_round)
 
 
 def describe(going: rounds.RoundProgress) -> str:

@@ -43,6 +43,5 @@ def load_crops(project: Project, stored: Sequence[Case]) -> Iterator[Crop]:
 
 def load_crop(project: Project, number: int) -> Crop:
     """Return the crop of the case with this number, which must be in use."""
-    with project.database.reading() as connection:
-        case = get_in_use(connection, number)
+    case = project.database.read(get_in_use, number)
     return next(load_crops(project, [case]))

@@ -26,8 +26,7 @@ class UnfinishedErasureError(MedsslError):
 def finish(project: Project) -> None:
     """Erase every case that is out of use. The caller has checked the actor's role."""
     try:
-        with project.database.reading() as connection:
-            gone = erasure.unerased(connection)
+        gone = project.database.read(erasure.unerased)
         crops.sweep(project)
         erasure.erase_crops(project, gone)
         _erase_replies(project)

@@ -48,8 +48,7 @@ def look_up(project: Project, case_id: str) -> Removal:
 def state_of(project: Project, number: int) -> Literal["in use", "unerased", "erased"]:
     """Return how far a case's removal has come."""
     project.require("admin")
-    with project.database.reading() as connection:
-        case = cases.get(connection, number)
+    case = project.database.read(cases.get, number)
     if not case.withdrawn_at:
         return "in use"
     return "unerased" if case.crop_file else "erased"

@@ -39,8 +39,7 @@ class SharedIds:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._met: set[str] = set()
-        with project.database.reading() as connection:
-            self._known = patients.shared_ids(connection)
+        self._known = project.database.read(patients.shared_ids)
 
     def notice(self, header_id: str) -> bool:
         """Tell whether an id is known to be shared, and remember it for `split` if so."""

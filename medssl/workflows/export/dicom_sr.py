@@ -37,8 +37,7 @@ def write_reports(project: Project, folder: Path) -> Reports:
     """Write `<case_id>.dcm` for each case, and list in `LEFT_OUT_FILE` any whose scan has gone."""
     # pydicom's warnings quote the values of tags, which may identify a patient.
     with filling(project, folder), warnings.catch_warnings(action="ignore"):
-        with project.database.reading() as connection:
-            cases = in_use(connection)
+        cases = project.database.read(in_use)
         scans = {}
         by_scan = defaultdict(list)
         for case in cases:

@@ -152,8 +152,7 @@ def tidy(project: Project) -> None:
     """Close the jobs that have expired, and delete every upload that nothing needs any more."""
     limits = (now() - UNCONFIRMED_LIFE, now() - OUTCOME_LIFE)
     # Seldom is there one, so look before taking the write lock.
-    with project.database.reading() as connection:
-        expired = import_jobs.expired(connection, *limits)
+    expired = project.database.read(import_jobs.expired, *limits)
     if expired:
         with project.database.writing() as connection:
             import_jobs.close(connection, import_jobs.expired(connection, *limits))

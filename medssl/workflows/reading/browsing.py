@@ -24,8 +24,7 @@ class Card:
 
 def count(project: Project, reader: str, wanted: queue.Filter) -> int:
     """Count the cases that pass a filter."""
-    with project.database.reading() as connection:
-        return queue.count_browsed(connection, reader, wanted)
+    return project.database.read(queue.count_browsed, reader, wanted)
 
 
 def cards(project: Project, reader: str, wanted: queue.Filter, *, start: int, limit: int) -> list[Card]:
@@ -42,18 +41,15 @@ def cards(project: Project, reader: str, wanted: queue.Filter, *, start: int, li
 
 def kept_names(project: Project) -> list[str]:
     """Return the names of the metadata columns."""
-    with project.database.reading() as connection:
-        return cases.kept_names(connection)
+    return project.database.read(cases.kept_names)
 
 
 def kept_values(project: Project, name: str) -> list:
     """Return a metadata column's values, sorted. If any is text, only those that are text are listed."""
-    with project.database.reading() as connection:
-        values = cases.kept_values(connection, name)
+    values = project.database.read(cases.kept_values, name)
     return sorted([each for each in values if isinstance(each, str)] or values)
 
 
 def history(project: Project, reader: str, search: str = "") -> list[log.LoggedEvent]:
     """Return the reader's present answers, newest first, out of their last MAX_HISTORY."""
-    with project.database.reading() as connection:
-        return log.current_answers(connection, reader=reader, search=search, limit=MAX_HISTORY)
+    return project.database.read(log.current_answers, reader=reader, search=search, limit=MAX_HISTORY)

@@ -80,8 +80,7 @@ def resume(project: Project, scan_id: int) -> Waiting | None:
 
 def has_saved(project: Project, scan_id: int) -> bool:
     """Return whether this reader is the one who saved a scan's marks."""
-    with project.database.reading() as connection:
-        scan = marks.get(connection, scan_id)
+    scan = project.database.read(marks.get, scan_id)
     return bool(scan and scan.state in marks.SAVED and scan.reader == project.actor.name)
 
 
@@ -139,8 +138,7 @@ def queue_cut(project: Project, scan: ScanToMark) -> None:
 
 def queue_uncut(project: Project) -> None:
     """Queue the cuts that failed, or that a server died before queueing."""
-    with project.database.reading() as connection:
-        uncut = marks.find(connection, ["marked"])
+    uncut = project.database.read(marks.find, ["marked"])
     for scan in uncut:
         queue_cut(project, scan)
 

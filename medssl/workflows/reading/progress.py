@@ -66,5 +66,4 @@ def awaiting(project: Project, reader: str, among: Sequence[int] | None = None) 
 
 def log_position(project: Project) -> int:
     """Return the `skips_after` that brings back every case skipped so far."""
-    with project.database.reading() as connection:
-        return log.last_number(connection)
+    return project.database.read(log.last_number)

@@ -44,8 +44,7 @@ class ScanCase:
 def latest(project: Project) -> list[SavedScan]:
     """Return the scans that were saved last, of those that this person may come back to."""
     reader = None if project.actor.may_act_as("researcher") else project.actor.name
-    with project.database.reading() as connection:
-        saved = marks.saved(connection, reader, N_LISTED)
+    saved = project.database.read(marks.saved, reader, N_LISTED)
     return [
         SavedScan(each.id, each.description, bool(each.source), each.state == "marked", each.problem) for each in saved
     ]

@@ -45,8 +45,7 @@ class Published:
         """Return `PER_CASE` for the run's cases and those scored since, without any that have been withdrawn."""
         parts = [self.own, *([self.folder.read_arrays(LATER, PER_CASE)[0]] if self.folder.has_arrays(LATER) else [])]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in PER_CASE}
-        with self.folder.project.database.reading() as connection:
-            gone = cases.withdrawn_numbers(connection)
+        gone = self.folder.project.database.read(cases.withdrawn_numbers)
         present = ~np.isin(joined["numbers"], gone)
         return {name: values[present] for name, values in joined.items()}
 

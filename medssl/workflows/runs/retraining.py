@@ -20,16 +20,14 @@ MAX_RETRAIN_EVERY = 1_000_000
 def reused_settings(project: Project) -> RunSettings:
     """Return the settings that a retraining starts from: the published run's."""
     project.require("researcher")
-    with project.database.reading() as connection:
-        run = reporting.published_run(connection)
+    run = project.database.read(reporting.published_run)
     return RunSettings.from_json(run.settings) if run else RunSettings()
 
 
 def retrain(project: Project) -> runs.Run:
     """Queue a run with the published one's settings, less any rates that the labels since have ruled out."""
     settings = replace(reused_settings(project), left_out=None)
-    with project.database.reading() as connection:
-        pool = present_pool(connection, project.classes)
+    pool = project.database.read(present_pool, project.classes)
     try:
         feasible_rates(pool, project.classes, settings)
     except MedsslError as error:
@@ -57,8 +55,7 @@ def retrain_if_due(project: Project) -> None:
 def retrain_every(project: Project) -> int:
     """Return after how many new labels the project retrains. Zero is never."""
     project.require("researcher")
-    with project.database.reading() as connection:
-        return runs.get_choice(connection, "retrain_every")
+    return project.database.read(runs.get_choice, "retrain_every")
 
 
 def set_retrain_every(project: Project, n_labels: int) -> None:

@@ -41,8 +41,7 @@ def execute(
     Args:
         worker: The one that has claimed the run, unless it is this command's own.
     """
-    with project.database.reading() as connection:
-        run = runs.get(connection, run_id)
+    run = project.database.read(runs.get, run_id)
     recorder = _Recorder(project, _as_run_by(project, run, worker) if worker else run, on_provisional)
     recorder.write_or_stop()
     heartbeat = threading.Thread(target=recorder.beat, daemon=True)
@@ -119,8 +118,7 @@ class _Recorder(Observer):
 
     def clear_leftovers(self) -> None:
         """Delete what a fault or a killed worker left half written, if the run has ended."""
-        with self.project.database.reading() as connection:
-            run = runs.get(connection, self.run.id)
+        run = self.project.database.read(runs.get, self.run.id)
         for path in self.folder.glob("*") if run.status not in runs.ACTIVE else ():
             # A page may be reading this attempt's provisional result at this moment.
             if f"{run.id}/{path.name}" not in (run.result, *self.published):

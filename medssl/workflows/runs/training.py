@@ -79,8 +79,7 @@ def cancel(project: Project, run_id: int) -> None:
 def latest_run(project: Project) -> Run | None:
     """Return the last run to have been started."""
     project.require("researcher")
-    with project.database.reading() as connection:
-        return runs.newest(connection)
+    return project.database.read(runs.newest)
 
 
 def last_ended(project: Project) -> Run | None:
