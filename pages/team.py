@@ -1,6 +1,5 @@
 """Accounts, the project's settings, and the record of who did what."""
 
-import pandas as pd
 import streamlit as st
 
 from medssl.ui.panels import team_forms
@@ -31,7 +30,7 @@ with people:
             }
             for each in members
         ]
-        st.dataframe(pd.DataFrame(rows), hide_index=True)
+        st.dataframe(rows, hide_index=True)
         st.caption(
             "Readers label cases. Researchers also adjudicate, train, see results, import and export. "
             "Admins also get this page."
@@ -49,7 +48,7 @@ with activity:
         }
         for entry in team.recent_activity(project, ACTIVITY_ROWS)
     ]
-    st.dataframe(pd.DataFrame(entries), hide_index=True)
+    st.dataframe(entries, hide_index=True)
     st.caption(f"The newest {ACTIVITY_ROWS:,} entries at most. `medssl user activity` prints any number.")
 with settings:
     settings_form(project.settings)

@@ -2,13 +2,13 @@
 
 import json
 import os
+import runpy
 import sys
 import threading
 import tomllib
 import webbrowser
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 import streamlit as st
@@ -44,12 +44,9 @@ def serve_project(
     if port:
         flags["server.port"] = port
     sys.argv = [str(APP_FOLDER / "app.py")]
-    spec = spec_from_file_location("medssl_app", sys.argv[0])
-    assert spec is not None
-    assert spec.loader is not None
-    spec.loader.exec_module(entry := module_from_spec(spec))
+    app = runpy.run_path(sys.argv[0], run_name="medssl_app")["app"]
     with suppress(KeyboardInterrupt):
-        entry.app.run(config=flags)
+        app.run(config=flags)
 
 
 @asynccontextmanager

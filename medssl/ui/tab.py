@@ -90,8 +90,7 @@ def warn(problem: object) -> None:
 
 def page_state() -> dict[str, Any]:
     """Return a dict that lasts until the tab goes to another page."""
-    state: dict[str, Any] = st.session_state.page_state
-    return state
+    return st.session_state.page_state
 
 
 @contextmanager

@@ -1,7 +1,7 @@
 """Text on a page, which stays text whatever a user has put into it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import streamlit as st
@@ -16,6 +16,12 @@ def plain(text: object) -> str:
     \!\[x\]\(y\) \$1
     """
     return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", str(text))
+
+
+def show_list(items: Sequence[str]) -> None:
+    """Draw the items, if there are any, as a bulleted list."""
+    if items:
+        st.markdown("\n".join(f"- {plain(item)}" for item in items))
 
 
 @contextmanager

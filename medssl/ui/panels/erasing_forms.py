@@ -3,7 +3,7 @@
 import streamlit as st
 
 from medssl.store.project import Project
-from medssl.ui.text import plain, showing_errors
+from medssl.ui.text import show_list, showing_errors
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.cases import removal
 
@@ -37,7 +37,7 @@ def _offer_withdrawal(project: Project, patient: str) -> None:
     found = erased or withdrawal.look_up(project, patient, "pseudonym")
     if found.erased:
         st.success("The patient is withdrawn.")
-    _show_facts(found.facts())
+    show_list(found.facts())
     if not found.withdrawn:
         st.button("Erase this patient for good", type="primary", key=key)
 
@@ -68,7 +68,7 @@ def _offer_removal(project: Project, found: removal.Removal) -> None:
     state = removal.state_of(project, found.number)
     if state == "erased":
         st.success("The case is removed.")
-    _show_facts(found.facts())
+    show_list(found.facts())
     if state == "in use":
         st.button("Remove this case for good", type="primary", key=key)
 
@@ -87,7 +87,3 @@ def unfinished_notice(project: Project) -> None:
                 with st.spinner("Erasing…"):
                     withdrawal.finish(project)
                 st.rerun()
-
-
-def _show_facts(facts: list[str]) -> None:
-    st.markdown("\n".join(f"- {plain(fact)}" for fact in facts))

@@ -5,11 +5,10 @@ from pathlib import Path
 import streamlit as st
 from streamlit.typing import UploadedFile
 
-from medssl.errors import MedsslError
 from medssl.store.import_jobs import Purpose
 from medssl.store.project import Project
 from medssl.ui.streamlit_internals import forget_uploads
-from medssl.ui.text import plain
+from medssl.ui.text import showing_errors
 from medssl.workflows.importing import places, steps
 
 PURPOSES: dict[Purpose, tuple[str, str]] = {
@@ -54,14 +53,11 @@ def import_form(project: Project) -> None:
     )
     if not st.button("Import labels" if purpose == "labels" else "Preview", type="primary"):
         return
-    try:
+    with showing_errors():
         steps.begin(project, purpose, **{part: _as_place(choice) for part, choice in chosen.items()})
-    except MedsslError as error:
-        st.error(plain(error))
-        return
-    forget_uploads()
-    st.session_state.import_serial += 1
-    st.rerun()
+        forget_uploads()
+        st.session_state.import_serial += 1
+        st.rerun()
 
 
 def _choose(project: Project, part: str, key: str) -> Path | list[UploadedFile] | None:

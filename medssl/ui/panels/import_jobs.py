@@ -9,14 +9,13 @@ from typing import Any
 
 import streamlit as st
 
-from medssl.errors import MedsslError
 from medssl.store.import_jobs import BUSY
 from medssl.store.project import Project
 from medssl.tables import KEY
 from medssl.ui.components import component
 from medssl.ui.downloads import offer_download
 from medssl.ui.panels.layout_form import layout_form
-from medssl.ui.text import plain
+from medssl.ui.text import plain, show_list, showing_errors
 from medssl.workflows.importing import records, steps
 from medssl.workflows.importing.records import Job, ListedRow, Tile
 
@@ -104,7 +103,7 @@ def _findings(project: Project, job: Job) -> None:
             "the Mark page. Nothing is imported yet."
         )
         _tiles(found.scan_tiles)
-    _sentences(found.summary)
+    show_list(found.summary)
     _rows(project, job, "Left out so far")
 
 
@@ -156,17 +155,12 @@ def _ending(project: Project, job: Job) -> None:
     else:
         headline, *details = done.summary or ["Finished."]
         (st.success if done.n_added or done.n_labels else st.info)(plain(headline))
-        _sentences(details)
+        show_list(details)
     if done.made_ids:
         st.caption("Some cases have another id here than their name in the source. Take the list now if you need it.")
         offer_download("Each case's id", "ids.csv", partial(steps.made_ids_csv, project, job.id), key=f"ids_{job.id}")
     _rows(project, job, "Faults" if done.error else "Left out")
     _button("Put away", job, partial(steps.put_away, project, job.id))
-
-
-def _sentences(sentences: Sequence[str]) -> None:
-    if sentences:
-        st.markdown("\n".join(f"- {plain(sentence)}" for sentence in sentences))
 
 
 def _rows(project: Project, job: Job, heading: str) -> None:
@@ -212,11 +206,8 @@ def _figure(tile: Tile) -> str:
 
 def _button(label: str, job: Job, act: Callable[[], None], **options: Any) -> None:
     if st.button(label, key=_key(label, job), **options):
-        try:
+        with showing_errors():
             act()
-        except MedsslError as error:
-            st.error(plain(error))
-        else:
             st.rerun()
 
 

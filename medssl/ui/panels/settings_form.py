@@ -1,11 +1,10 @@
 """The Team page's settings. Another admin, or an edit of the file, may change them while the form is open."""
 
-from typing import Any, get_args
+from typing import Any
 
 import streamlit as st
 
 from medssl.errors import MedsslError
-from medssl.stats.rates.presets import LabelMeaning
 from medssl.store.settings import MAX_SIGN_IN_HOURS, ProjectSettings
 from medssl.ui.session import change_settings, current_project
 from medssl.ui.text import plain
@@ -51,7 +50,7 @@ def _fields(shown: dict[str, Any]) -> dict[str, Any]:
         # With limits of its own, the field would silently put the old value in place of one outside them.
         return st.number_input(label, value=float(shown[name]), step=step, format="%g", key=name)
 
-    meanings = get_args(LabelMeaning)
+    meanings = list(MEANINGS)
     return {
         "double_read": number("double_read", 0.05, "0 to 1"),
         "show_predictions": st.toggle(

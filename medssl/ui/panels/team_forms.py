@@ -111,5 +111,4 @@ def _attempt(workflow: Callable[..., object], done: str, *arguments: object) -> 
 
 
 def _last_action() -> _LastAction:
-    last: _LastAction = tab.page_state().setdefault("last action", _LastAction())
-    return last
+    return tab.page_state().setdefault("last action", _LastAction())

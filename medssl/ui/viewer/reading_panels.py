@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
-import pandas as pd
 import streamlit as st
 
 from medssl.errors import MedsslError
@@ -67,7 +66,7 @@ def table_to_pick_from(route: Route, rows: Sequence[Mapping[str, str | None]], n
         pick(route, numbers[st.session_state.clicked_case.row])
 
     buttons = st.column_config.ButtonColumn(alignment="left", key="clicked_case", on_click=open_clicked)
-    st.dataframe(pd.DataFrame(rows), hide_index=True, column_config={"Case": buttons})
+    st.dataframe(rows, hide_index=True, column_config={"Case": buttons})
 
 
 def show_picked_case(route: Route) -> None:

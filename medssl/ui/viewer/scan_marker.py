@@ -80,8 +80,7 @@ def show_problems() -> None:
 
 
 def _state() -> MarkerState:
-    state: MarkerState = tab.page_state()["marking"]
-    return state
+    return tab.page_state()["marking"]
 
 
 def _keep(state: MarkerState) -> None:
