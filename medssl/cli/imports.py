@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from medssl.cli.shared import (
     Cases,
@@ -15,7 +15,6 @@ from medssl.cli.shared import (
     LabelMap,
     Reconstruction,
     Scans,
-    TablePath,
     list_left_out,
     list_rows,
     open_project,
@@ -98,7 +97,7 @@ def import_cases(
 
 def import_labels(
     folder: Folder,
-    table: TablePath,
+    table: Annotated[Path, Argument(metavar="TABLE", help="A CSV or xlsx table.")],
     columns: ColumnMap = None,
     labels: LabelMap = None,
     encoding: Encoding = None,

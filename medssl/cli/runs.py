@@ -8,14 +8,10 @@ from typer import Argument, Option
 from medssl.cli.shared import (
     Cases,
     ColumnMap,
-    Device,
     Encoding,
     Folder,
-    Images,
     Reconstruction,
     Scans,
-    Seed,
-    Steps,
     list_left_out,
     open_project,
     say,
@@ -25,6 +21,10 @@ from medssl.cli.shared import (
 if TYPE_CHECKING:
     from medssl.learning.settings import RunSettings
     from medssl.store.project import Project
+
+Seed = Annotated[int, Option(help="Of the folds, the batches and the resampling.")]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Steps = Annotated[int | None, Option(help="Per fold and stage. By default it follows from the data and device.")]
 
 
 def train(
@@ -147,7 +147,9 @@ def predict(
 
 def benchmark(
     source: Annotated[Path, Argument(help="A fully labelled table, a folder with cases.csv, or a MedMNIST .npz.")],
-    images: Images = None,
+    images: Annotated[
+        Path | None, Option(help="An .npz or .npy, DICOM scans (folder or zip), or where paths start.")
+    ] = None,
     truth: Annotated[Path | None, Option(help="A table of case_id and label, if SOURCE has no labels.")] = None,
     draws: Annotated[list[Path] | None, Option(help="A table of L, U and T, in place of simulated labelling.")] = None,
     scenario: Annotated[list[str] | None, Option(help="A name, or chances: benign=0.1,malignant=0.5.")] = None,

@@ -17,7 +17,6 @@ if TYPE_CHECKING:
     from medssl.workflows.sources.source import RowNote
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The project's folder.")]
-TablePath = Annotated[Path, Argument(metavar="TABLE", help="A CSV or xlsx table.")]
 # These two are text, because a Path would lose the second slash of https://.
 Cases = Annotated[
     str,
@@ -31,7 +30,6 @@ Scans = Annotated[
         help="A table's .npz or .npy, folder or zip; or a DICOMweb URL, with any token in MEDSSL_DICOMWEB_TOKEN.",
     ),
 ]
-Images = Annotated[Path | None, Option(help="An .npz or .npy, DICOM scans (folder or zip), or where paths start.")]
 ColumnMap = Annotated[
     list[str] | None,
     Option("--map", metavar="NAME=HEADING", help="Which column is which, as in case_id=Finding. Repeat it."),
@@ -47,9 +45,6 @@ Reconstruction = Annotated[
 ]
 Port = Annotated[int | None, Option(min=1, max=65535, help="By default 8501, or the next that is free.")]
 Browser = Annotated[bool, Option(help="Open the sign-in link in a browser.")]
-Seed = Annotated[int, Option(help="Of the folds, the batches and the resampling.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
-Steps = Annotated[int | None, Option(help="Per fold and stage. By default it follows from the data and device.")]
 
 _REMEDIES = {
     "columns": "If the table has other headings, say which column is which, as in --map case_id=Finding.",
