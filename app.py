@@ -8,11 +8,10 @@ from starlette.middleware import Middleware
 from medssl.store.accounts.actors import Role
 from medssl.ui import tab
 from medssl.ui.auth.middleware import AuthMiddleware
-from medssl.ui.server import lifespan
+from medssl.ui.server import lifespan, wait_until_warm
 from medssl.ui.session import current_project
 from medssl.ui.streamlit_internals import PAGE_STYLE
 from medssl.ui.text import showing_errors
-from medssl.ui.warm_up import wait_until_warm
 
 # The menus of the top bar. Each line names a script in pages/, and the least role that gets it.
 PAGES: dict[str, dict[str, Role]] = {

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from medssl.ui.charts.bias import agreement_chart
-from medssl.ui.charts.layout import show_chart
+from medssl.ui.charts.style import show_chart
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.ui.viewer.reading_panels import (

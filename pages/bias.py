@@ -5,7 +5,7 @@ import streamlit as st
 from medssl.report import prevalence, sentences
 from medssl.ui import html_report
 from medssl.ui.charts import bias
-from medssl.ui.charts.layout import show_chart
+from medssl.ui.charts.style import show_chart
 from medssl.ui.downloads import offer_download
 from medssl.ui.panels import bias_tabs
 from medssl.ui.panels.audit_panel import show_audit_panel

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from medssl.report import sentences
-from medssl.report.class_names import as_adjective
+from medssl.report.phrases import as_adjective
 from medssl.ui.panels.prediction_tabs import TABS
 from medssl.ui.panels.results import result_or_stop, show_cautions, show_regions, show_tabs
 from medssl.ui.session import current_project

@@ -7,8 +7,7 @@ import streamlit as st
 
 from medssl.learning.settings import RunSettings
 from medssl.report import prevalence, sentences, tables
-from medssl.report.class_names import as_noun
-from medssl.report.numbers import percent
+from medssl.report.phrases import as_noun, percent
 from medssl.ui import html_report
 from medssl.ui.downloads import offer_download
 from medssl.ui.panels.results import follow_training, settings_in_words, show_next_step, show_table

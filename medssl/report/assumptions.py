@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from medssl.report.class_names import as_adjective, cases_of
-from medssl.report.numbers import percent
+from medssl.report.phrases import as_adjective, cases_of, percent
 from medssl.report.schema import Report
 from medssl.stats.rates.population import Rates
 

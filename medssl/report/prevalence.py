@@ -1,7 +1,6 @@
 """The prevalence in a clinician's words: what is known of it, what that rests on, and what would narrow it."""
 
-from medssl.report.class_names import as_adjective, as_noun
-from medssl.report.numbers import EXACT, percent, percent_style
+from medssl.report.phrases import EXACT, as_adjective, as_noun, percent, percent_style
 from medssl.report.schema import Report
 from medssl.stats.narrowing import AUDIT_READS, Remedy
 

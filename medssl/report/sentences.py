@@ -4,8 +4,7 @@ import numpy as np
 
 from medssl.report import prevalence
 from medssl.report.assumptions import rates_sentence, statement_sentence
-from medssl.report.class_names import as_adjective, capitalised, cases_of
-from medssl.report.numbers import factor, p_value, percent, times
+from medssl.report.phrases import as_adjective, capitalised, cases_of, factor, p_value, percent, times
 from medssl.report.prevalence import INFORMED, estimator_name, rounds_name
 from medssl.report.schema import IMPORT, Interval, ReaderBias, Report
 from medssl.report.text_tables import text_table

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from medssl.report import assumptions, prevalence, sentences
-from medssl.report.class_names import as_noun, capitalised, cases_of
-from medssl.report.numbers import decimals, p_value, percent, times
+from medssl.report.phrases import as_noun, capitalised, cases_of, decimals, p_value, percent, times
 from medssl.report.schema import Metrics, Pattern, ReaderBias, Report
 
 _AT_THRESHOLD = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "Positive predictive value"}

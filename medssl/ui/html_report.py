@@ -8,14 +8,13 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from medssl.atomic_write import write_whole
-from medssl.report import class_names, prevalence, sentences, tables
+from medssl.report import phrases, prevalence, sentences, tables
 from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.tables import check_writable
 from medssl.ui.charts import bias, model
-from medssl.ui.charts.layout import laid_out
-from medssl.ui.charts.palette import class_colours
 from medssl.ui.charts.sensitivity import sensitivity_chart
+from medssl.ui.charts.style import class_colours, laid_out
 from medssl.ui.components import STATIC
 from medssl.workflows.runs.reporting import Published
 
@@ -35,7 +34,7 @@ def render(project: Project, result: Published) -> bytes:
         prevalence=prevalence,
         tables=tables,
         bias=bias,
-        focus=class_names.as_noun(report.focus),
+        focus=phrases.as_noun(report.focus),
         sensitivity_chart=sensitivity_chart,
         chart=_chart,
         calibration=model.calibration_chart(report, report.focus),

@@ -9,6 +9,7 @@ import tomllib
 import webbrowser
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
+from importlib import import_module
 from pathlib import Path
 
 import streamlit as st
@@ -18,7 +19,6 @@ from medssl.jobs.supervisor import running_worker
 from medssl.store.project import Project
 from medssl.store.settings import LOOPBACK_NAMES
 from medssl.ui import session
-from medssl.ui.warm_up import start_warming_up
 from medssl.workflows.accounts import team
 from medssl.workflows.reading import reading
 
@@ -27,6 +27,21 @@ BROWSER_VARIABLE = "MEDSSL_OPEN_BROWSER"
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries app.py and pages/ inside the package. In a checkout they lie beside it.
 APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
+
+
+def _import_slow_libraries() -> None:
+    for name in ("medssl.ui.panels.results", "medssl.ui.html_report", "scipy.sparse"):
+        import_module(name)
+
+
+# Loads the pages' libraries while the first visitor's browser is still loading Streamlit.
+_WARM_UP = threading.Thread(target=_import_slow_libraries, daemon=True)
+
+
+def wait_until_warm() -> None:
+    """Wait for the slow libraries, since a page that ran sooner could find pandas half imported."""
+    if _WARM_UP.is_alive():
+        _WARM_UP.join()
 
 
 def serve_project(
@@ -63,7 +78,7 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
         print(f"Error: {error}", file=sys.stderr, flush=True)
         os._exit(1)
     address = session.server_address()
-    start_warming_up()
+    _WARM_UP.start()
     with running_worker(project):
         where = f" at {address}" if project.settings.public_url else ""
         print(f"medssl is ready{where}. Sign in with your own link or account, and press Ctrl+C here to stop.\n")

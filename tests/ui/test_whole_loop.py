@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from medssl.learning.settings import RunSettings
-from medssl.report.numbers import percent
+from medssl.report.phrases import percent
 from medssl.report.schema import Interval
 from medssl.workflows.runs import training
 from support.commands import ARRAYS, CLASSES, ROOT, exported, report_of, rows_of

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from medssl.report.class_names import as_noun, cases_of
+from medssl.report.phrases import as_noun, cases_of
 from medssl.report.prevalence import estimator_name
 from medssl.report.schema import ByClass, Interval, Level, ReaderBias, Report
 from medssl.report.tables import dates
-from medssl.ui.charts.layout import error_bars, named_rows
-from medssl.ui.charts.palette import GREY, NEUTRAL, OTHERS, class_colours
+from medssl.ui.charts.style import GREY, NEUTRAL, OTHERS, class_colours, error_bars, named_rows
 
 MAX_NAME = 40
 

@@ -8,10 +8,9 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-from medssl.report.class_names import as_noun
+from medssl.report.phrases import as_noun
 from medssl.report.schema import Report
-from medssl.ui.charts.layout import error_bars, named_rows
-from medssl.ui.charts.palette import BLUE, GREY, OTHERS, class_colours
+from medssl.ui.charts.style import BLUE, GREY, OTHERS, class_colours, error_bars, named_rows
 
 STAGE_NAMES = {"supervised": "First, on the labels alone", "mle": "Fitting φ with the network"}
 

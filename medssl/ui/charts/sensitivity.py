@@ -5,12 +5,10 @@ from html import escape
 import numpy as np
 import plotly.graph_objects as go
 
-from medssl.report.class_names import as_adjective, as_noun
-from medssl.report.numbers import percent
+from medssl.report.phrases import as_adjective, as_noun, percent
 from medssl.report.prevalence import estimator_name
 from medssl.report.schema import Report, Sensitivity
-from medssl.ui.charts.layout import error_bars
-from medssl.ui.charts.palette import GREY, OTHERS, class_colours
+from medssl.ui.charts.style import GREY, OTHERS, class_colours, error_bars
 
 SYMBOLS = {
     "images": "circle-open",

@@ -7,12 +7,11 @@ import pandas as pd
 import streamlit as st
 
 from medssl.report import prevalence, sentences, tables
-from medssl.report.class_names import as_adjective, as_noun
-from medssl.report.numbers import percent
+from medssl.report.phrases import as_adjective, as_noun, percent
 from medssl.report.schema import SIZE, Report
 from medssl.ui.charts import bias
-from medssl.ui.charts.layout import show_chart
 from medssl.ui.charts.sensitivity import sensitivity_chart
+from medssl.ui.charts.style import show_chart
 from medssl.ui.panels.results import show_table, show_tabs
 from medssl.ui.text import plain
 from medssl.workflows.analysis import what_if

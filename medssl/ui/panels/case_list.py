@@ -6,12 +6,10 @@ import streamlit as st
 from numpy.typing import NDArray
 
 from medssl.imaging.display import png_url
-from medssl.report.class_names import as_adjective, as_noun
-from medssl.report.numbers import probability
+from medssl.report.phrases import as_adjective, as_noun, probability
 from medssl.stats.calibration import tilted
-from medssl.ui.charts.layout import show_chart
 from medssl.ui.charts.model import folds_chart
-from medssl.ui.charts.palette import GREY, NEUTRAL, class_colours
+from medssl.ui.charts.style import GREY, NEUTRAL, class_colours, show_chart
 from medssl.ui.session import current_project
 from medssl.ui.text import plain, showing_errors
 from medssl.workflows.analysis import case_predictions

@@ -5,10 +5,9 @@ import math
 import streamlit as st
 
 from medssl.report import tables
-from medssl.report.class_names import as_noun
-from medssl.ui.charts.layout import show_chart
+from medssl.report.phrases import as_noun
 from medssl.ui.charts.model import calibration_chart, roc_chart
-from medssl.ui.charts.palette import class_colours
+from medssl.ui.charts.style import class_colours, show_chart
 from medssl.ui.panels.case_list import case_list
 from medssl.ui.panels.results import show_table
 from medssl.ui.session import current_project

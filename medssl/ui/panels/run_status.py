@@ -6,8 +6,8 @@ import streamlit as st
 
 from medssl.store.project import Project
 from medssl.store.runs import Run
-from medssl.ui.charts.layout import show_chart
 from medssl.ui.charts.model import loss_chart
+from medssl.ui.charts.style import show_chart
 from medssl.ui.text import plain
 from medssl.workflows.runs import reporting, training
 from medssl.workflows.runs.training import Workload

@@ -9,7 +9,7 @@ from pydantic import Field, TypeAdapter
 from medssl.store.cases import WithdrawnError
 from medssl.store.consensus import EXCLUSIONS
 from medssl.store.log import LoggedEvent, Route
-from medssl.ui.charts.palette import class_colours
+from medssl.ui.charts.style import class_colours
 from medssl.ui.components import component
 from medssl.ui.session import current_project, current_reader
 from medssl.ui.streamlit_internals import is_connected, session_id

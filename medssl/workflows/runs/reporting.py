@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.report.numbers import probability
+from medssl.report.phrases import probability
 from medssl.report.schema import Report
 from medssl.stats.completion import Completion
 from medssl.stats.metrics import Evaluation

@@ -9,7 +9,7 @@ import SimpleITK as sitk
 
 from medssl import MedsslError
 from medssl.imaging.crop import Crop
-from medssl.report.numbers import probability
+from medssl.report.phrases import probability
 from medssl.store import log, queue
 from medssl.store.cases import WithdrawnError
 from medssl.store.queue import Filter, Status

@@ -7,7 +7,7 @@ from bs4 import BeautifulSoup
 from medssl.errors import MedsslError
 from medssl.learning.settings import RunSettings
 from medssl.report import prevalence, sentences
-from medssl.report.numbers import probability
+from medssl.report.phrases import probability
 from medssl.stats.rates.population import Rates
 from medssl.store import runs
 from medssl.worker.tasks import TASKS
