@@ -3,12 +3,13 @@
 import streamlit as st
 
 from medssl.errors import MedsslError
+from medssl.store.marks import ScanToMark
 from medssl.store.project import Project
 from medssl.ui.session import current_project
 from medssl.ui.text import plain, showing_errors
 from medssl.ui.viewer import scan_marker
 from medssl.workflows.reading import saved_scans
-from medssl.workflows.reading.saved_scans import SavedScan, ScanCase
+from medssl.workflows.reading.saved_scans import ScanCase
 
 
 @st.dialog("Saved scans", width="medium", on_dismiss="rerun")
@@ -29,7 +30,7 @@ def show_saved_scans() -> None:
         _show_scan(project, scans[scan_id])
 
 
-def _show_scan(project: Project, scan: SavedScan) -> None:
+def _show_scan(project: Project, scan: ScanToMark) -> None:
     if outcome := st.session_state.pop("removal_outcome", None):
         st.info(plain(outcome))
     found = saved_scans.cases_of(project, scan.id)
@@ -42,20 +43,20 @@ def _show_scan(project: Project, scan: SavedScan) -> None:
         st.warning(plain(f"{other} is {distance_mm:.1f} mm from {one}. If they are one nodule, remove one of them."))
     if scan.problem:
         st.warning(plain(f"Not every mark became a case. {scan.problem}"))
-    elif scan.is_being_cut:
+    elif scan.state == "marked":
         st.caption("Its latest marks are still being cut into cases.")
     elif not found:
         st.write("This scan has no cases.")
     if not all(case.is_removable for case in found):
         st.caption("Only an admin can remove a case that has been answered, or that came in a table.")
-    if not scan.has_files:
+    if not scan.source:
         st.info(saved_scans.FILES_GONE)
     elif st.button("Reopen this scan", type="primary"):
         scan_marker.reopen(scan.id)
         st.rerun()
 
 
-def _show_case(scan: SavedScan, case: ScanCase) -> None:
+def _show_case(scan: ScanToMark, case: ScanCase) -> None:
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**{plain(case.case_id)}** · Answers: {case.n_answers:,}", width="stretch")
         with st.popover("Remove", disabled=not case.is_removable, key=f"remove_case_{case.number}"):

@@ -20,17 +20,6 @@ FILES_GONE = "Its files are no longer here. It can be reopened once a researcher
 
 
 @dataclass(frozen=True)
-class SavedScan:
-    """A scan in the list of saved ones. `problem` says why some of its marks gave no case."""
-
-    id: int
-    description: str
-    has_files: bool
-    is_being_cut: bool
-    problem: str | None
-
-
-@dataclass(frozen=True)
 class ScanCase:
     """One case of a scan, however it came. `near` is another within `NEAR_MM`, which may be the same nodule."""
 
@@ -41,13 +30,10 @@ class ScanCase:
     is_removable: bool
 
 
-def latest(project: Project) -> list[SavedScan]:
+def latest(project: Project) -> list[marks.ScanToMark]:
     """Return the scans that were saved last, of those that this person may come back to."""
     reader = None if project.actor.may_act_as("researcher") else project.actor.name
-    saved = project.database.read(marks.saved, reader, N_LISTED)
-    return [
-        SavedScan(each.id, each.description, bool(each.source), each.state == "marked", each.problem) for each in saved
-    ]
+    return project.database.read(marks.saved, reader, N_LISTED)
 
 
 def reopen(project: Project, scan_id: int) -> marking.Waiting:
