@@ -32,9 +32,8 @@ FOR_READERS = full_names(
         "reading.browsing": "cards count history kept_names kept_values",
         "reading.marking": "count_waiting has_saved problems resume save slices take_next",
         "reading.progress": "awaiting log_position tally",
-        "reading.reading": "begin hand_in leave resume submit undo",
+        "reading.reading": "begin hand_in leave resume submit undo whole_slice",
         "reading.saved_scans": "add_marks cases_of latest remove_case reopen",
-        "reading.slices": "whole_slice",
     }
 )
 # The server's or a command's own work, and parts of workflows that have checked already.

@@ -14,7 +14,7 @@ from medssl.ui.components import component
 from medssl.ui.session import current_project, current_reader
 from medssl.ui.streamlit_internals import is_connected, session_id
 from medssl.ui.viewer.protocol import SHARED_FILES, ScreenState, after_message, reply
-from medssl.workflows.reading import reading, slices
+from medssl.workflows.reading import reading
 from medssl.workflows.reading.answers import CONFIDENCES, MAX_NOTE, SKIP_REASONS, Answer, SliceRequest, Undo
 
 _FILES = (*SHARED_FILES, "viewer.html", "form.js", "viewer.js")
@@ -118,7 +118,7 @@ def _take_message() -> None:
 def _act_on(state: ViewerState, message: Answer | Undo | SliceRequest) -> ViewerState:
     project = current_project()
     if isinstance(message, SliceRequest):
-        return replace(state, slices={message.index: slices.whole_slice(project, message.case, message.index)})
+        return replace(state, slices={message.index: reading.whole_slice(project, message.case, message.index)})
     if isinstance(message, Answer):
         current = reading.submit(project, state.session, message)
         refusal = current.receipt.sentence if current.receipt and not current.receipt.saved else None

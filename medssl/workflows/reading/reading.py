@@ -1,16 +1,18 @@
 """Reading: a case is shown and leased, and the reader's answer names that showing."""
 
+import json
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
+from medssl.jobs import client
 from medssl.store import cases, log, queue
 from medssl.store.database.transactions import Connection
 from medssl.store.log import LoggedEvent
 from medssl.store.project import Project
-from medssl.workflows.cases.crops import load_crops
+from medssl.workflows.cases.crops import crop_from, load_crops
 from medssl.workflows.reading.answers import Answer, Undo
 from medssl.workflows.reading.progress import Tally
 from medssl.workflows.reading.recording import Receipt, log_answer, require_role, wants_answer
@@ -146,6 +148,12 @@ def undo(project: Project, session: ReaderSession, request: Undo) -> NextCase:
         )
         log.append(connection, [retraction])
         return _advance(connection, project, session, request.operation, event.case, undone=event)
+
+
+def whole_slice(project: Project, case: int, index: int) -> Crop:
+    """Return the axial slice of the source scan that passes through slice `index` of the case's crop."""
+    reply = client.call(project, "whole_slice", case, index)
+    return crop_from(reply.arrays["voxels"], json.loads(reply.notes["geometry"]))
 
 
 def await_tabs(project: Project) -> None:
