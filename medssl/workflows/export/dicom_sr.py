@@ -38,20 +38,18 @@ def write_reports(project: Project, folder: Path) -> Reports:
     # pydicom's warnings quote the values of tags, which may identify a patient.
     with filling(project, folder), warnings.catch_warnings(action="ignore"):
         cases = project.database.read(in_use)
-        scans = {}
         by_scan = defaultdict(list)
         for case in cases:
             if (scan := scan_of(project, case)) and scan.series_uid:
-                scans[scan.to_json()] = scan
-                by_scan[scan.to_json()].append(case)
-        if not scans:
+                by_scan[scan].append(case)
+        if not by_scan:
             raise MedsslError("A report refers to its source images, and no case here is linked to a DICOM scan.")
         findings = _findings(project, cases)
         stems = file_stems(cases)
         left_out = []
-        for key, own in by_scan.items():
+        for scan, own in by_scan.items():
             try:
-                reporter = Reporter(source_headers(scans[key]), _uid(project, "project"))
+                reporter = Reporter(source_headers(scan), _uid(project, "project"))
                 reports = {case.id: reporter.report(findings[case.id], count) for count, case in enumerate(own, 1)}
             except MedsslError as error:
                 left_out += [(case.case_id, str(error)) for case in own]
