@@ -104,7 +104,8 @@ def mechanism_of(
     """
     rng = np.random.default_rng(seed)
     logits = logits.astype(float)
-    offers = Offers.of(pool, design or Design.unknown(pool))
+    design = design or Design.unknown(pool)
+    offers = Offers(np.arange(pool.n_cases), design.strata, pool.labelled & ~design.from_round)
     fit = PoolFit.of(logits, pool, covariates, rng)
     shared = fit_shared_phi(logits, pool)
     free = fit_free_phi(logits, pool, shared) if pool.n_unlabelled else shared

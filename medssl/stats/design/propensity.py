@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from medssl.stats.design.samples import Design
 from medssl.stats.moments import N_DRAWS, Moments
 from medssl.stats.pool import Pool, design_effect, sum_by
 
@@ -25,11 +24,6 @@ class Offers:
     cases: NDArray
     strata: NDArray
     taken: NDArray
-
-    @classmethod
-    def of(cls, pool: Pool, design: Design) -> "Offers":
-        """Return one opportunity for each case of the pool."""
-        return cls(np.arange(pool.n_cases), design.strata, pool.labelled & ~design.from_round)
 
     @cached_property
     def rates(self) -> NDArray:

@@ -6,8 +6,6 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from medssl.stats.design.samples import MIN_ANSWERS
-
 Kind = Literal["audit", "learning"]
 # In a learning round, every case keeps at least this fraction of the chance that an audit would give it.
 UNIFORM_FLOOR = 0.3
@@ -64,12 +62,3 @@ def expected_widths(predictions: NDArray, n_real_cases: float, n_real_classes: i
     reads = np.arange(n + 1)
     precision = reads / (WIDTH_IN_ERRORS**2 * spread * n * (n - reads) / n_real_cases**2 + 1e-12)
     return np.minimum((precision + (earlier**-2 if earlier else 1e-9)) ** -0.5, 1)
-
-
-def reads_needed(widths: NDArray, wanted: float) -> int:
-    """Return how many reads bring the width down to `wanted`, given `expected_widths`.
-
-    >>> reads_needed(np.linspace(1, 0, 101), 0.205)
-    80
-    """
-    return min(max(int((widths > wanted).sum()), MIN_ANSWERS), len(widths) - 1)

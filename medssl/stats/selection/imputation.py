@@ -101,7 +101,8 @@ def best_guess(predictors: Predictors, pool: Pool, weights: NDArray, rng: np.ran
     """Return the joint model's prediction for every case of the pool. The point estimates come from this."""
     fewest = pool.counts.min()
     priors = Priors(by_class=CLASS_SD, by_covariates=COVARIATE_SD * fewest / (fewest + HALF_TRUST_LABELS))
-    return fit_selection(predictors, pool, weights, priors, rng).predict(np.arange(pool.n_cases))
+    fit = fit_selection(predictors, pool, weights, priors, rng)
+    return fit.cases(np.arange(pool.n_cases)).predict(fit.parameters)
 
 
 @dataclass(frozen=True)

@@ -190,10 +190,6 @@ class SelectionFit:
         """Return those rows of the pool, as the fitted model sees them."""
         return Cases.of(self.predictors, self.priors, rows)
 
-    def predict(self, rows: NDArray) -> Prediction:
-        """Return the predictions for those rows of the pool, at the mode."""
-        return self.cases(rows).predict(self.parameters)
-
 
 def fit_selection(
     predictors: Predictors, pool: Pool, weights: NDArray, priors: Priors, rng: np.random.Generator

@@ -31,8 +31,12 @@ class AuditPlan:
         return len(self.widths) - 1
 
     def reads_for(self, width: float) -> int:
-        """Return the fewest reads that should narrow the interval to this width."""
-        return drawing.reads_needed(self.widths, width)
+        """Return the fewest reads that should narrow the interval to this width.
+
+        >>> AuditPlan(np.linspace(1, 0, 101)).reads_for(0.205)
+        80
+        """
+        return min(max(int((self.widths > width).sum()), MIN_ANSWERS), self.n_unlabelled)
 
     def refusal(self, n_reads: int) -> str:
         """Say why a round cannot have this many reads, or nothing if it can."""
