@@ -123,8 +123,7 @@ def send_for_second_read(project: Project, numbers: Sequence[int]) -> None:
 def n_second_reads(project: Project) -> int:
     """Count the second reads that were asked for and are still to come."""
     project.require("researcher")
-    with project.database.reading() as connection:
-        return len(queue.in_doubt(connection))
+    return len(project.database.read(queue.in_doubt))
 
 
 def predicted_cases(project: Project, result: Published, numbers: Sequence[int]) -> list[PredictedCase]:

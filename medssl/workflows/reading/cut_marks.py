@@ -21,9 +21,8 @@ def cut_marks(project: Project, scan_id: int) -> None:
     if not (opened := marking.open_scan(project, scan_id, ["marked"])):
         return
     scan = opened.scan
-    with project.database.reading() as connection:
-        # A mark whose case has been removed is cut no more.
-        cut_already = cases.existing(connection, scan.marks)
+    # A mark whose case has been removed is cut no more.
+    cut_already = project.database.read(cases.existing, scan.marks)
     uncut = {case_id: point for case_id, point in scan.marks.items() if case_id not in cut_already}
     causes = _cut(project, opened, uncut) if uncut else []
     # If every mark failed, the cause may pass, as with a share that is briefly away. The marks are kept for a retry.

@@ -145,21 +145,18 @@ def queue_uncut(project: Project) -> None:
 
 def count_waiting(project: Project) -> int:
     """Count the scans that wait to be marked."""
-    with project.database.reading() as connection:
-        return len(marks.waiting(connection))
+    return len(project.database.read(marks.waiting))
 
 
 def problems(project: Project) -> list[tuple[int, str]]:
     """Return the latest scans that this person marked or imported in which a mark gave no case, with the causes."""
-    with project.database.reading() as connection:
-        return marks.problems(connection, project.actor.name, now() - records.OUTCOME_LIFE, limit=5)
+    return project.database.read(marks.problems, project.actor.name, now() - records.OUTCOME_LIFE, limit=5)
 
 
 def own_waiting(project: Project) -> int:
     """Count the waiting scans that this person imported."""
     project.require("researcher")
-    with project.database.reading() as connection:
-        return len(marks.waiting(connection, project.actor.name))
+    return len(project.database.read(marks.waiting, project.actor.name))
 
 
 def remove_own_waiting(project: Project) -> None:

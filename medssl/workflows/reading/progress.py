@@ -51,8 +51,7 @@ class Awaiting:
 
 def tally(project: Project) -> Tally:
     """Count the cases in use, by how far each has been read."""
-    with project.database.reading() as connection:
-        return Tally.read(connection)
+    return project.database.read(Tally.read)
 
 
 def awaiting(project: Project, reader: str, among: Sequence[int] | None = None) -> Awaiting:
