@@ -16,6 +16,7 @@ from medssl.ui.components import component
 from medssl.ui.downloads import offer_download
 from medssl.ui.panels.layout_form import layout_form
 from medssl.ui.text import plain, show_list, showing_errors
+from medssl.wording import first_few
 from medssl.workflows.importing import records, steps
 from medssl.workflows.importing.records import Job, ListedRow, Tile
 
@@ -190,8 +191,7 @@ def _where(lines: Sequence[int | None]) -> str:
     """Return the first of a table's lines or, where there is no table, the number of files."""
     if None in lines:
         return f"{len(lines):,}"
-    more = f" and {len(lines) - N_LINES:,} more" if len(lines) > N_LINES else ""
-    return f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:N_LINES]))}{more}"
+    return f"line{'s' * (len(lines) > 1)} {first_few(lines, N_LINES)}"
 
 
 def _tiles(tiles: Sequence[Tile]) -> None:

@@ -17,6 +17,7 @@ from medssl.store.accounts import audit_log
 from medssl.store.database.transactions import Connection, now
 from medssl.store.folder.results import ResultFolder
 from medssl.store.project import Project
+from medssl.wording import first_few
 from medssl.workflows.cases import erasing, recognising
 from medssl.workflows.cases.pseudonyms import patient_pseudonym
 from medssl.workflows.importing import places, records
@@ -60,13 +61,14 @@ class Withdrawal:
         """Return what the admin is told, before confirming and after."""
         used = ", ".join(f"{run} ({status})" for run, status in self.runs.items())
         facts = [
-            f"Cases: {_some(self.case_ids) or 'none'}.",
+            f"Cases: {first_few(self.case_ids, N_NAMED) or 'none'}.",
             f"Runs that used them: {used}. Their models and figures stay as they are, so retrain, and recall any "
             "export made from them."
             if used
             else "No run used them.",
             self.alike
-            and f"Other patients' cases with the same image, scan, file name or DICOM patient id: {_some(self.alike)}. "
+            and "Other patients' cases with the same image, scan, file name or DICOM patient id: "
+            f"{first_few(self.alike, N_NAMED)}. "
             "They stay. If they are this person's, withdraw them by case.",
             self.n_scans and f"Their scans waiting to be marked: {self.n_scans:,}.",
             self.n_uploads and f"Uploads to be searched for them: {self.n_uploads:,}. Any that holds them goes whole.",
@@ -210,8 +212,3 @@ def _runs_that_used(project: Project, connection: Connection, own: Sequence[case
         if numbers and (run.result or run.status == "running"):
             used[run.id] = run.status
     return used
-
-
-def _some(case_ids: Sequence[str]) -> str:
-    more = f" and {len(case_ids) - N_NAMED:,} more" if len(case_ids) > N_NAMED else ""
-    return ", ".join(case_ids[:N_NAMED]) + more

@@ -11,13 +11,14 @@ from medssl.imaging.files import Files
 from medssl.store import log
 from medssl.store.project import Project
 from medssl.tables import KEY, Survey, TableError
+from medssl.wording import counted, first_few
 from medssl.workflows.importing.label_import import LabelTable
 from medssl.workflows.importing.label_plan import plan_labels
 from medssl.workflows.importing.metadata import NEVER_KEPT
 from medssl.workflows.importing.places import as_uploaded
 from medssl.workflows.importing.records import ListedRow, Outcome, Reconstruction, Request, Tile
 from medssl.workflows.importing.screening import Screening
-from medssl.workflows.importing.summary import counted, some_names, unused_columns
+from medssl.workflows.importing.summary import unused_columns
 from medssl.workflows.sources import scans
 from medssl.workflows.sources.source import RowNote, Source
 from medssl.workflows.sources.source_tables import survey_source
@@ -99,7 +100,7 @@ def preview_labels(project: Project, request: Request, roots: Sequence[Path]) ->
         return _refused(project, request, roots, error)
     summary = list(source.table.notes)
     if readers := sorted({given.reader for given in labels if given.reader}):
-        summary.append(f"Readers: {some_names(readers)}.")
+        summary.append(f"Readers: {first_few(readers)}.")
     if n_rulings := len(plan.rulings):
         summary.append(
             f"This will overrule the readers of {counted(n_rulings, 'case')}, since a label that names no reader "

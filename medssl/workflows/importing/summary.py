@@ -4,9 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from medssl.wording import counted, first_few
 from medssl.workflows.sources.source import RowNote
-
-MAX_NAMES = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,7 +150,7 @@ class ImportedLabels(Imported):
             + _if(n_corrections, f": {self.n_labels - n_corrections:,} new and {n_corrections:,} corrected")
             + "."
             + _if(self.n_present, f" {_already_there(self.n_present, 'label')}, and changed nothing."),
-            _if(self.new_readers, f"New readers: {some_names(self.new_readers)}."),
+            _if(self.new_readers, f"New readers: {first_few(self.new_readers)}."),
             _if(self.n_relabelled, f"Changed the label of {counted(self.n_relabelled, 'case')}."),
             _if(
                 self.n_rulings,
@@ -200,21 +199,6 @@ class ImportedScans(Imported):
             _if(self.n_present, f"Passed over {counted(self.n_present, 'scan')} that the project has already."),
             _if(self.n_cut_again, f"The saved marks of {counted(self.n_cut_again, 'scan')} are being cut again."),
         ]
-
-
-def counted(count: int, noun: str) -> str:
-    """Return a count with its noun.
-
-    >>> counted(1, "case"), counted(1200, "label")
-    ('1 case', '1,200 labels')
-    """
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def some_names(names: Sequence[str]) -> str:
-    """Return the first few names, and how many more there are."""
-    more = len(names) - MAX_NAMES
-    return ", ".join(names[:MAX_NAMES]) + _if(more > 0, f" and {more:,} more")
 
 
 def unused_columns(columns: Sequence[str]) -> str:
