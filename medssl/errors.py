@@ -1,6 +1,8 @@
-"""The one error that medssl raises on purpose, and what may be said of any other."""
+"""The one error that medssl raises on purpose, how others become it, and what may be said of those that do not."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from traceback import format_tb
 
 
@@ -28,3 +30,23 @@ def safe_message(error: Exception, subject: str = "worker") -> str:
     message = f"The {subject} failed unexpectedly ({type(error).__name__})."
     logging.getLogger(__name__).error("%s\n%s", message, "".join(format_tb(error.__traceback__)))
     return message
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Make a sentence about `subject` of a cause, raised within the block, that concerns more than one case."""
+    try:
+        yield
+    except MedsslError as error:
+        raise MedsslError(f"{subject} cannot be used: {str(error).rstrip('.')}.") from error
+
+
+@contextmanager
+def parsing(cause: str) -> Iterator[None]:
+    """Give `cause` for whatever a parser or decoder raises within the block, since at damaged data that is anything."""
+    try:
+        yield
+    except (MedsslError, MemoryError):
+        raise
+    except Exception as error:
+        raise MedsslError(cause) from error

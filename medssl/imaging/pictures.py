@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps
 
-from medssl.errors import MedsslError
+from medssl.errors import MedsslError, parsing
 from medssl.imaging.crop import MAX_CROP_VOXELS, Crop
 from medssl.imaging.decoder_process import isolated
 from medssl.imaging.files import Entry, Files
@@ -111,16 +111,12 @@ def _finished(picture: Picture) -> NDArray | MedsslError:
 
 
 def _decode(content: bytes) -> NDArray:
-    try:
-        with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "TIFF")) as image:
-            values = np.asarray(_flattened(image))
-    except (MedsslError, MemoryError):
-        raise
-    except Image.DecompressionBombError as error:
-        raise MedsslError(TOO_LARGE) from error
-    # Decoders raise whatever they like at damaged data.
-    except Exception as error:
-        raise MedsslError("the file is damaged, or is not a PNG, JPEG or TIFF picture") from error
+    with parsing("the file is damaged, or is not a PNG, JPEG or TIFF picture"):
+        try:
+            with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "TIFF")) as image:
+                values = np.asarray(_flattened(image))
+        except Image.DecompressionBombError as error:
+            raise MedsslError(TOO_LARGE) from error
     return values.reshape(1, *values.shape[:2], -1)
 
 

@@ -12,41 +12,35 @@ from typing import Any
 import openpyxl
 from openpyxl.utils import range_boundaries
 
-from medssl.errors import MedsslError
+from medssl.errors import MedsslError, parsing
 
 MAX_UNPACKED_BYTES = 500 * 2**20
 MAX_COLUMNS = 1000
 MAX_SHEET_ROWS = 2**20
 # Excel keeps 15 digits of a number, and zeroes the rest.
 EXACT_BELOW = 10**15
+DAMAGED = "The workbook is damaged, or is not Excel's .xlsx. Save it as .xlsx or CSV."
 
 
 def read_sheet(content: bytes, is_header: Callable[[list[str]], bool], max_title_lines: int) -> list[list[str]]:
     """Return the rows of the one visible sheet that has a header, or none. Row i of the sheet is item i - 1."""
-    try:
-        with io.BytesIO(content) as file, zipfile.ZipFile(file) as archive, warnings.catch_warnings(action="ignore"):
-            if sum(each.file_size for each in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise MedsslError(f"The workbook unpacks to over {MAX_UNPACKED_BYTES >> 20} MB. Save it as CSV.")
-            sheets = [
-                sheet
-                for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
-                if sheet.sheet_state == "visible" and any(map(is_header, islice(_rows(sheet), max_title_lines)))
-            ]
-            if len(sheets) > 1:
-                raise MedsslError(
-                    f"The workbook has {len(sheets)} sheets of cases. Hide all but one, or save it as CSV."
-                )
-            if not sheets:
-                return []
-            rows = list(islice(_rows(sheets[0]), MAX_SHEET_ROWS))
-            # openpyxl lists merged cells only where it loads every cell, which takes several times the memory.
-            _fill_merged(rows, archive.read(sheets[0]._worksheet_path))
-            return rows
-    except (MedsslError, MemoryError):
-        raise
-    # The parser raises whatever it likes at damaged data.
-    except Exception as error:
-        raise MedsslError("The workbook is damaged, or is not Excel's .xlsx. Save it as .xlsx or CSV.") from error
+    file = io.BytesIO(content)
+    with parsing(DAMAGED), zipfile.ZipFile(file) as archive, warnings.catch_warnings(action="ignore"):
+        if sum(each.file_size for each in archive.infolist()) > MAX_UNPACKED_BYTES:
+            raise MedsslError(f"The workbook unpacks to over {MAX_UNPACKED_BYTES >> 20} MB. Save it as CSV.")
+        sheets = [
+            sheet
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False).worksheets
+            if sheet.sheet_state == "visible" and any(map(is_header, islice(_rows(sheet), max_title_lines)))
+        ]
+        if len(sheets) > 1:
+            raise MedsslError(f"The workbook has {len(sheets)} sheets of cases. Hide all but one, or save it as CSV.")
+        if not sheets:
+            return []
+        rows = list(islice(_rows(sheets[0]), MAX_SHEET_ROWS))
+        # openpyxl lists merged cells only where it loads every cell, which takes several times the memory.
+        _fill_merged(rows, archive.read(sheets[0]._worksheet_path))
+        return rows
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:

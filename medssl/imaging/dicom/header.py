@@ -13,12 +13,13 @@ from pydicom import Dataset
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
 
-from medssl.errors import MedsslError
+from medssl.errors import MedsslError, parsing
 from medssl.imaging.crop import MAX_SCAN_VOXELS
 from medssl.imaging.files import Entry
 
 MAX_SLICE_PIXELS = 4096**2
 MAX_INFLATED_BYTES = 256 * 2**20
+DAMAGED = "the DICOM header is damaged"
 BURNT_IN = "it is flagged as having burnt-in text, which may identify the patient, so it is held back"
 # These say how a scan was made and nothing about whom.
 METADATA = {"manufacturer": "Manufacturer", "scanner_model": "ManufacturerModelName", "kernel": "ConvolutionKernel"}
@@ -107,16 +108,11 @@ def read_header(file: IO[bytes], *, every_tag: bool = False) -> Dataset | None:
     # Old archives leave out the preamble, and begin with the first tag.
     if start[128:132] != b"DICM" and not (start[:2] in (b"\x02\x00", b"\x08\x00", b"\x00\x08") and len(start) > 8):
         return None
-    try:
+    with parsing(DAMAGED):
         if pydicom.uid.DeflatedExplicitVRLittleEndian.encode() in start:
             _check_inflated_size(file, start)
         file.seek(0)
         return pydicom.dcmread(file, stop_before_pixels=True, force=True, specific_tags=None if every_tag else _TAGS)
-    except (MedsslError, MemoryError):
-        raise
-    # The parser raises whatever it likes at damaged data.
-    except Exception as error:
-        raise MedsslError("the DICOM header is damaged") from error
 
 
 def header_from_json(elements: dict[str, Any]) -> Dataset:
@@ -131,7 +127,7 @@ def header_from_json(elements: dict[str, Any]) -> Dataset:
         # The parser raises whatever it likes, and its text quotes the tag's value.
         except Exception:
             if tag.upper() in _NEEDED_IN_JSON:
-                raise MedsslError("the DICOM header is damaged") from None
+                raise MedsslError(DAMAGED) from None
     return header
 
 
@@ -147,7 +143,7 @@ class HeaderParser:
             frames = _frames(header)
             found = [self._slice(each, entry, number, pixels_at) for number, each in enumerate(frames)]
         except Exception:
-            return Unusable("", "the DICOM header is damaged")
+            return Unusable("", DAMAGED)
         usable = [each for each in found if isinstance(each, Slice)]
         if not usable:
             return next(each for each in found if isinstance(each, Unusable))

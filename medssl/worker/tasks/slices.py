@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 
-from medssl.errors import MedsslError
+from medssl.errors import MedsslError, about
 from medssl.imaging.crop import AXIAL_SLICE, Crop
 from medssl.jobs.client import Reply
 from medssl.store import cases, marks
@@ -13,7 +13,6 @@ from medssl.workflows.cases.crops import geometry_of, load_crops
 from medssl.workflows.reading import marking
 from medssl.workflows.sources.locating import Scan
 from medssl.workflows.sources.scans import open_scan, scan_of
-from medssl.workflows.sources.source import about
 
 
 def whole_slice(project: Project, case: int, index: int) -> Reply:

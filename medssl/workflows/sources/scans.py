@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from pydicom import Dataset
 
-from medssl.errors import MedsslError
+from medssl.errors import MedsslError, about
 from medssl.imaging.crop import MAX_UNMARKED_MM, Crop
 from medssl.imaging.files import Entry, Files
 from medssl.imaging.index import ImageIndex, read_volume
@@ -23,7 +23,7 @@ from medssl.store.cases import Case
 from medssl.store.project import Project
 from medssl.workflows.sources.listing import printable, relative_name
 from medssl.workflows.sources.locating import Scan, entry_at, is_address, open_scans
-from medssl.workflows.sources.source import RowNote, about
+from medssl.workflows.sources.source import RowNote
 
 if TYPE_CHECKING:
     from medssl.imaging.dicom.web import Pacs

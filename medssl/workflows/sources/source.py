@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from numpy.typing import NDArray
 
-from medssl.errors import MedsslError
+from medssl.errors import MedsslError, about
 from medssl.imaging import arrays
 from medssl.imaging.crop import WholeScanError
 from medssl.imaging.files import Entry, Files
@@ -264,12 +264,3 @@ class Source:
         place = str(self.images) if is_address(self.images) else entry_at(self.images or self.table_folder)
         with about(subject):
             return open_scans(place, self.files, self._resources, wanted, lambda: self.on_step(self))
-
-
-@contextmanager
-def about(subject: str) -> Iterator[None]:
-    """Make a sentence about `subject` of a cause, raised within the block, that concerns more than one case."""
-    try:
-        yield
-    except MedsslError as error:
-        raise MedsslError(f"{subject} cannot be used: {str(error).rstrip('.')}.") from error

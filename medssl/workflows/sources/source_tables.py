@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from medssl.errors import MedsslError
+from medssl.errors import MedsslError, about
 from medssl.imaging.files import Entry, Files
 from medssl.tables import Layout, Survey, is_table, locates_images, survey_table, table_bytes
 from medssl.workflows.sources.listing import printable
@@ -91,11 +91,8 @@ def _hidden(name: str) -> bool:
 
 
 def _read(files: Files, entry: Entry) -> bytes:
-    try:
-        with files.open(entry) as file:
-            return table_bytes(file)
-    except MedsslError as error:
-        raise MedsslError(f"The table among the images cannot be used: {str(error).rstrip('.')}.") from error
+    with about("The table among the images"), files.open(entry) as file:
+        return table_bytes(file)
 
 
 def _lists_cases(files: Files, entry: Entry, layout: Layout) -> bool:
