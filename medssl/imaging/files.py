@@ -76,6 +76,11 @@ class Entry(NamedTuple):
         return entry / rest[0] if any(rest) else entry
 
 
+def entry_at(place: Path | str) -> Entry:
+    """Return the entry for a path that may be relative."""
+    return Entry(str(Path(place).absolute()))
+
+
 OnRefusal = Callable[[Entry, str], None]
 
 
@@ -117,6 +122,12 @@ class Files:
             real = Path(os.path.realpath(entry.path))
             if not any(map(real.is_relative_to, self._roots)):
                 raise MedsslError("the path leads outside the folders that may be imported from")
+
+    def check_exists(self, entry: Entry, cause: str) -> None:
+        """Refuse a path outside the roots and then, with this cause, one at which there is nothing."""
+        self.check(entry)
+        if not Path(entry.path).exists():
+            raise MedsslError(cause)
 
     def is_folder(self, entry: Entry) -> bool:
         """Tell whether the entry is a folder. A zip counts as one."""

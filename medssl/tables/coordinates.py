@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from medssl.tables.rows import KEY, MAX_TEXT, NO_VALUE, Faults, Row, Table, TableError, read_each, to_number
+from medssl.tables.rows import KEY, MAX_TEXT, NO_VALUE, Faults, Row, Table, TableError, to_number
 
 LPS = "LPS"
 RAS = "RAS"
@@ -97,12 +97,6 @@ class PointColumns:
         why = f", and {self.doubt}" if self.doubt else ""
         advice = HOW if self.axes[0] != "x_mm" else "Give each row LPS, RAS or voxel in a column 'coordinates'"
         raise row.error(f"it does not say what {', '.join(self.axes)} are measured in{why}. {advice}", "columns")
-
-
-def read_points(table: Table) -> tuple[list[Point | None], Columns]:
-    """Return each row's point, and the columns that they were read from."""
-    columns = PointColumns.of(table)
-    return read_each(table.rows, columns.read), (*columns.axes, *columns.said_in)
 
 
 def find_axes(table: Table) -> tuple[Columns, str | None]:

@@ -2,7 +2,7 @@ import openpyxl
 import pytest
 
 from medssl import MedsslError
-from medssl.tables import read_points, read_table, write_table
+from medssl.tables import PointColumns, read_each, read_table, write_table
 from support.commands import CLASSES, rows_of, table
 
 SAVED_AS = {
@@ -16,6 +16,11 @@ SAVED_AS = {
     "a heading on two lines": 'case_id,label,"x\n(mm)"\n007,benign,-1.5\nZoë,,2\n'.encode(),
     "quoted with a row index": '"","case_id","label","x_mm"\n"1","007","benign","-1,5"\n"2","Zoë",NA,2'.encode(),
 }
+
+
+def points_in(path):
+    parsed = read_table(path)
+    return read_each(parsed.rows, PointColumns.of(parsed).read)
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
@@ -98,7 +103,7 @@ def test_a_workbook_reads_as_excel_shows_it(tmp_path):
     ],
 )
 def test_points_are_in_the_coordinates_that_the_table_names(tmp_path, header, more, values, in_voxels):
-    (point,), _ = read_points(read_table(table(tmp_path, f"case_id,{header}\na,1,2,3{more}\n")))
+    (point,) = points_in(table(tmp_path, f"case_id,{header}\na,1,2,3{more}\n"))
     assert (point.values.tolist(), point.in_voxels) == (values, in_voxels)
 
 
@@ -123,7 +128,7 @@ def test_points_are_in_the_coordinates_that_the_table_names(tmp_path, header, mo
 )
 def test_points_in_doubtful_coordinates_are_refused(tmp_path, text, message):
     with pytest.raises(MedsslError, match=message):
-        read_points(read_table(table(tmp_path, text)))
+        points_in(table(tmp_path, text))
 
 
 def test_an_id_is_the_same_with_invisible_padding_and_is_refused_with_control_codes(tmp_path):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,13 +19,15 @@ from medssl.imaging.files import Entry, Files
 from medssl.imaging.index import ImageIndex, is_picture, is_volume, read_volume, stem
 from medssl.imaging.pictures import read_pictures, scaled_picture, white_for
 from medssl.imaging.scan import Provenance, WholeImage
-from medssl.tables import CALIBRATION, Row, Table, read_each, read_points
+from medssl.tables import CALIBRATION, PointColumns, Row, Table, read_each
 
 if TYPE_CHECKING:
     from medssl.imaging.dicom.web import Pacs
 
 RECONSTRUCTION = "reconstruction"
 N_IMAGES_CHECKED = 64
+
+ScanHolder: TypeAlias = "ImageIndex | Pacs"
 
 
 @dataclass(frozen=True)
@@ -149,14 +151,15 @@ class FileLocator:
         table: Table,
         files: Files,
         base: Entry,
-        scans: "Callable[[set[str]], ImageIndex | Pacs]",
+        scans: Callable[[set[str]], ScanHolder],
         white: int | None,
     ) -> None:
         self._table = table
         self._files = files
         self._base = base
         self.white = white
-        self._points, of_points = read_points(table)
+        points = PointColumns.of(table)
+        self._points = read_each(table.rows, points.read)
         self._paths = [row.cells.get("path", "") for row in table.rows]
         self._uids = [row.optional("series_uid") for row in table.rows]
         self._is_picture = [is_picture(Entry(path)) for path in self._paths]
@@ -166,7 +169,7 @@ class FileLocator:
             for row, picture in zip(table.rows, self._is_picture, strict=True)
         ]
         of_scale = CALIBRATION if any(self._calibrations) else ()
-        self.columns = ("path", "series_uid", RECONSTRUCTION, *of_points, *of_scale)
+        self.columns = ("path", "series_uid", RECONSTRUCTION, *points.axes, *points.said_in, *of_scale)
         wanted = {uid for path, uid in zip(self._paths, self._uids, strict=True) if uid and (table.listed or not path)}
         self._scans = scans(wanted) if wanted else None
         # The rows of one scan usually follow one another. A failure is remembered too.
@@ -266,14 +269,9 @@ def is_address(place: Path | str | None) -> bool:
     return isinstance(place, str) and place.lower().startswith(("http://", "https://"))
 
 
-def entry_at(place: Path | str) -> Entry:
-    """Return the entry for a path that may be relative."""
-    return Entry(str(Path(place).absolute()))
-
-
 def open_scans(
     place: Entry | str, files: Files, resources: ExitStack, wanted: set[str] | None, on_file: Callable[[], None]
-) -> "ImageIndex | Pacs":
+) -> ScanHolder:
     """Index a folder or connect to a PACS, which stays open until `resources` closes."""
     if isinstance(place, Entry):
         return resources.enter_context(closing(ImageIndex(files, place, wanted, on_file)))

@@ -5,8 +5,11 @@ from functools import partial
 from medssl.tables import CALIBRATION, HOW, KEY, Faults, PointColumns, Row, Table
 
 
-def check_ids(table: Table, faults: Faults) -> None:
-    """Check that each case id is given once, and that no id has been spoilt by a spreadsheet."""
+def check_rows(table: Table, faults: Faults, *, has_arrays: bool) -> None:
+    """Refuse the table with all its bad rows, before any image is looked for.
+
+    Each case id must be given once, and no id may have been spoilt by a spreadsheet.
+    """
     first_lines: dict[str, int] = {}
 
     def check_case_id(row: Row) -> None:
@@ -17,9 +20,14 @@ def check_ids(table: Table, faults: Faults) -> None:
         faults.sift(table.rows, check_case_id)
     if "patient_id" in table.columns:
         faults.sift(table.rows, lambda row: row.optional("patient_id"))
+    if has_arrays:
+        _check_calibration(table, faults)
+    else:
+        _check_places(table, faults)
+    faults.refuse()
 
 
-def check_places(table: Table, faults: Faults) -> None:
+def _check_places(table: Table, faults: Faults) -> None:
     """Check that each row says which file or series its image is, and where the finding lies in a series."""
     points = PointColumns.of(table)
     names_images = "path" in table.columns or "series_uid" in table.columns
@@ -36,7 +44,7 @@ def check_places(table: Table, faults: Faults) -> None:
     faults.sift(table.rows, check_place)
 
 
-def check_calibration(table: Table, faults: Faults) -> None:
+def _check_calibration(table: Table, faults: Faults) -> None:
     """Check that the spacings and the intercept are numbers, in each row that says its image is CT."""
 
     def check_number(row: Row, column: str) -> None:

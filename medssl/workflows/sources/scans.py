@@ -9,24 +9,20 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from pydicom import Dataset
 
 from medssl.errors import MedsslError, about
 from medssl.imaging.crop import MAX_UNMARKED_MM, Crop
-from medssl.imaging.files import Entry, Files
+from medssl.imaging.files import Entry, Files, entry_at
 from medssl.imaging.index import ImageIndex, read_volume
 from medssl.imaging.scan import Provenance, WholeImage
 from medssl.store.cases import Case
 from medssl.store.project import Project
 from medssl.workflows.sources.listing import printable, relative_name
-from medssl.workflows.sources.locating import Scan, entry_at, is_address, open_scans
+from medssl.workflows.sources.locating import Scan, ScanHolder, is_address, open_scans
 from medssl.workflows.sources.source import RowNote
-
-if TYPE_CHECKING:
-    from medssl.imaging.dicom.web import Pacs
 
 # Two series of a study are reconstructions of one scan if they share this much of the length that they cover.
 SAME_COVERAGE = 0.8
@@ -139,7 +135,7 @@ def open_scan(scan: Scan, roots: Sequence[Path] | None = None) -> Iterator[Whole
             with _holder(scan, files) as found:
                 yield found.series(scan.series_uid)
         else:
-            _check_is_there(scan, files)
+            files.check_exists(scan.entry, MOVED)
             status = Path(scan.path).stat()
             yield _volume(scan.entry, None if roots is None else tuple(roots), (status.st_mtime_ns, status.st_size))
 
@@ -152,21 +148,15 @@ def _volume(entry: Entry, roots: tuple[Path, ...] | None, _version: tuple[int, i
 
 
 @contextmanager
-def _holder(scan: Scan, files: Files) -> Iterator["ImageIndex | Pacs"]:
+def _holder(scan: Scan, files: Files) -> Iterator[ScanHolder]:
     if not is_address(scan.path):
-        _check_is_there(scan, files)
+        files.check_exists(scan.entry, MOVED)
     with ExitStack() as resources:
         place = scan.path if is_address(scan.path) else scan.entry
         found = open_scans(place, files, resources, {str(scan.series_uid)}, lambda: None)
         if isinstance(found, ImageIndex) and not (found.locations or found.unusable):
             raise MedsslError(MOVED)
         yield found
-
-
-def _check_is_there(scan: Scan, files: Files) -> None:
-    files.check(scan.entry)
-    if not Path(scan.path).exists():
-        raise MedsslError(MOVED)
 
 
 def _scans_in(found: ImageIndex) -> list[Scan]:

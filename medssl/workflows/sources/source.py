@@ -4,32 +4,21 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError, about
 from medssl.imaging import arrays
 from medssl.imaging.crop import WholeScanError
-from medssl.imaging.files import Entry, Files
+from medssl.imaging.files import Entry, Files, entry_at
 from medssl.imaging.index import ImageIndex, SeveralSeriesError
 from medssl.store import cases
 from medssl.store.project import Project
 from medssl.tables import KEY, Faults, Layout, Row, Table, TableError, parse_table, with_made_names
 from medssl.workflows.sources import listing
-from medssl.workflows.sources.locating import (
-    CaseImage,
-    FileLocator,
-    StackLocator,
-    entry_at,
-    is_address,
-    open_scans,
-)
-from medssl.workflows.sources.row_checks import check_calibration, check_ids, check_places
+from medssl.workflows.sources.locating import CaseImage, FileLocator, ScanHolder, StackLocator, is_address, open_scans
+from medssl.workflows.sources.row_checks import check_rows
 from medssl.workflows.sources.source_tables import locate_table
-
-if TYPE_CHECKING:
-    from medssl.imaging.dicom.web import Pacs
 
 _IMAGES = "The place given for the images"
 
@@ -86,18 +75,16 @@ class Source:
     n_done: int = 0
     unread: tuple[str, ...] = ()
     _resources: ExitStack = field(default_factory=ExitStack)
-    _scans: "ImageIndex | Pacs | None" = None
+    _scans: "ScanHolder | None" = None
     _stack: NDArray | None = None
 
     def __post_init__(self) -> None:
-        self._check_rows()
+        check_rows(self.table, self.faults, has_arrays=self._has_arrays)
         self.notes += self.table.notes
         self._resources.enter_context(self.files)
         if self.images and not is_address(self.images):
             with about(_IMAGES):
-                self.files.check(entry_at(self.images))
-                if not Path(self.images).exists():
-                    raise MedsslError("it does not exist")
+                self.files.check_exists(entry_at(self.images), "it does not exist")
 
     @classmethod
     @contextmanager
@@ -120,9 +107,7 @@ class Source:
         with Files(roots) as files:
             if not is_address(source):
                 with about("The source"):
-                    files.check(entry_at(source))
-                    if not Path(source).exists():
-                        raise MedsslError("there is no file or folder at the path given")
+                    files.check_exists(entry_at(source), "there is no file or folder at the path given")
                     files.check_zip(entry_at(source))
             located = locate_table(files, source, layout)
             if images and not located.is_source:
@@ -178,15 +163,6 @@ class Source:
         if self.table.listed:
             return RowNote(None, cause, row.cells[KEY])
         return RowNote(row.line, cause, listing.printable(row.cells.get("path", "")) or None)
-
-    def _check_rows(self) -> None:
-        """Refuse the table with all its bad rows, before any image is looked for."""
-        check_ids(self.table, self.faults)
-        if self._has_arrays:
-            check_calibration(self.table, self.faults)
-        else:
-            check_places(self.table, self.faults)
-        self.faults.refuse()
 
     def _name_the_scan(self) -> None:
         """Give a list of points the scan among its images. Of several series, the locator has the user choose."""
@@ -260,7 +236,7 @@ class Source:
         entry = entry_at(self.images)
         return entry if self.files.is_folder(entry) else entry.parent
 
-    def _search(self, wanted: set[str] | None, subject: str = _IMAGES) -> "ImageIndex | Pacs":
+    def _search(self, wanted: set[str] | None, subject: str = _IMAGES) -> ScanHolder:
         place = str(self.images) if is_address(self.images) else entry_at(self.images or self.table_folder)
         with about(subject):
             return open_scans(place, self.files, self._resources, wanted, lambda: self.on_step(self))

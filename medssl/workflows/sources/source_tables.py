@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from medssl.errors import MedsslError, about
-from medssl.imaging.files import Entry, Files
+from medssl.imaging.files import Entry, Files, entry_at
 from medssl.tables import Layout, Survey, is_table, locates_images, survey_table, table_bytes
 from medssl.workflows.sources.listing import printable
-from medssl.workflows.sources.locating import entry_at, is_address
+from medssl.workflows.sources.locating import is_address
 
 ENCLOSED_SUFFIXES = (".csv", ".tsv", ".xlsx", ".fcsv", ".mrk.json")
 MAX_ENCLOSED = 20
