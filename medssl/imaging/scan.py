@@ -1,4 +1,4 @@
-"""Whole CT scans: what every format has in common, and the volume that a NIfTI, NRRD or MetaImage file holds."""
+"""Whole CT scans: what every format has in common, what one is known by, and the volume that a single file holds."""
 
 import hashlib
 from abc import ABC, abstractmethod
@@ -25,7 +25,9 @@ from medssl.imaging.crop import (
     spacing_of,
     to_hounsfield,
 )
-from medssl.imaging.voxel_digests import histogram_digest
+
+# CT with fewer different values than this may be blank or drawn, and so tells nothing of whose it is.
+MIN_DIFFERENT_VALUES = 64
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,9 @@ class WholeImage(ABC):
         """Return an upright crop that reaches `extent_mm` along the patient's L, P and S where the image does."""
 
     @property
-    @abstractmethod
     def fingerprint(self) -> str:
         """Return a text that is the same for this scan wherever its files are moved."""
+        return self.series_uid
 
     def provenance(self, point_mm: NDArray | None = None) -> Provenance:
         """Return what the image is known by.
@@ -177,7 +179,7 @@ class Volume(WholeImage):
 
     @cached_property
     def fingerprint(self) -> str:
-        """Return a digest of every fourth row of voxels."""
+        """Return a digest of every fourth row of voxels, since a volume has no series UID."""
         return hashlib.sha256(self._stored[:, ::4].tobytes()).hexdigest()
 
     def crop(self, point_mm: NDArray, extent_mm: Sequence[float] = CUBE) -> Crop:
@@ -190,3 +192,31 @@ class Volume(WholeImage):
             values = values * self._slope + self._intercept
         affine[:, 3] = affine @ [*start, 1]
         return Crop(to_hounsfield(values)[..., None], affine, centre - start, self.placed).upright()
+
+
+def voxel_digest(voxels: NDArray) -> str:
+    """Return a digest of a crop that ignores its geometry and, for CT, how its axes are turned.
+
+    By it an image is known again under other ids, another spacing or in another format.
+    """
+    if voxels.dtype == np.int16 and (digest := histogram_digest(voxels)):
+        return digest
+    return hashlib.sha256(f"{voxels.shape}".encode() + voxels.tobytes()).hexdigest()
+
+
+def histogram_digest(hounsfield: NDArray) -> str | None:
+    """Return a digest of how often each value occurs, or None if too few do.
+
+    A scanner's noise makes it as telling as the image, and it survives a converter that flips or swaps the axes.
+
+    >>> image = np.arange(100, dtype=np.int16).reshape(10, 10)
+    >>> histogram_digest(image) == histogram_digest(image.T[::-1]) != histogram_digest(image + 1)
+    True
+    >>> histogram_digest(image * 0) is None
+    True
+    """
+    lowest = int(hounsfield.min())
+    counts = np.bincount(hounsfield.ravel().astype(np.intp) - lowest)
+    if np.count_nonzero(counts) < MIN_DIFFERENT_VALUES:
+        return None
+    return hashlib.sha256(f"{lowest}".encode() + counts.astype("<u4").tobytes()).hexdigest()

@@ -58,11 +58,6 @@ class Series(WholeImage):
             self.study_uid = layout.study_uid
         self.affine = self._grid(0, self._step(len(self.slices) // 2), 0)
 
-    @property
-    def fingerprint(self) -> str:
-        """Return the series UID."""
-        return self.series_uid
-
     def point_at(self, voxel: NDArray) -> NDArray:
         """Return where a voxel lies, by its own slice's position."""
         self.check_voxel(voxel)

@@ -17,8 +17,7 @@ from medssl.tables.layout import Layout
 from medssl.tables.read import TABLE_SUFFIXES, table_bytes
 from medssl.tables.rows import KEY, column_name, one_spelling
 from medssl.tables.sheets import open_sheet
-from medssl.workflows.cases.pseudonyms import patient_pseudonym, scan_alias
-from medssl.workflows.cases.recognising import ScanKeys, crop_alias
+from medssl.workflows.cases.recognising import ScanKeys, crop_alias, patient_pseudonym, scan_alias
 from medssl.workflows.cases.shared_ids import SharedIds
 from medssl.workflows.importing.candidates import name_alias
 from medssl.workflows.importing.places import UPLOADS
@@ -46,7 +45,7 @@ def _marks_in(project: Project, folder: Path) -> Iterator[str]:
                 yield from _in_table_or_header(project, files, entry)
     shared_ids = SharedIds(project)
     for provenance in scans.provenances(folder):
-        yield from ScanKeys.of(project, provenance, shared_ids).telling
+        yield from ScanKeys.of(project, provenance, shared_ids.notice).telling
     yield from (crop_alias(project, voxels) for voxels in _crops_in(project, folder))
 
 

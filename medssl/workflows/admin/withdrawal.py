@@ -19,7 +19,6 @@ from medssl.store.folder.results import ResultFolder
 from medssl.store.project import Project
 from medssl.wording import first_few
 from medssl.workflows.cases import erasing, recognising
-from medssl.workflows.cases.pseudonyms import patient_pseudonym
 from medssl.workflows.importing import places, records
 
 WAYS = {"patient": "Patient id", "case": "Case id", "pseudonym": "Pseudonym"}
@@ -87,7 +86,7 @@ def look_up(project: Project, identifier: str, by: str = "patient") -> Withdrawa
         if by == "case":
             patient = found.patient if (found := cases.identities(connection).get(identifier)) else ""
         else:
-            patient = patient_pseudonym(project, identifier) if by == "patient" else identifier
+            patient = recognising.patient_pseudonym(project, identifier) if by == "patient" else identifier
             # A table may have given its own id to the patient that a DICOM header names.
             known = {case.patient for case in cases.known_as(connection, {patient})}
             if len(known) > 1 and patient not in known:

@@ -1,20 +1,17 @@
 """The keyed hashes by which a scan, a crop or their patient is known when it comes again."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.imaging.scan import Provenance
-from medssl.imaging.voxel_digests import voxel_digest
+from medssl.imaging.scan import Provenance, voxel_digest
 from medssl.store import cases
 from medssl.store.database.transactions import Connection
 from medssl.store.folder.crops import stored_voxels
 from medssl.store.project import Project
-from medssl.workflows.cases.pseudonyms import patient_pseudonym, scan_alias, voxel_alias
-from medssl.workflows.cases.shared_ids import SharedIds
 
 
 @dataclass(frozen=True)
@@ -36,15 +33,15 @@ class ScanKeys:
     is_shared: bool
 
     @classmethod
-    def of(cls, project: Project, provenance: Provenance, shared_ids: SharedIds) -> "ScanKeys":
-        """Return the keys of an image with this provenance."""
+    def of(cls, project: Project, provenance: Provenance, is_shared: Callable[[str], bool]) -> "ScanKeys":
+        """Return the keys of an image with this provenance. `is_shared` tells whether a Patient ID names nobody."""
         header_id = provenance.patient_id
         return cls(
             scan=scan_alias(project, provenance.fingerprint),
-            slices=frozenset(voxel_alias(project, digest) for digest in provenance.slice_digests),
+            slices=frozenset(_voxel_alias(project, digest) for digest in provenance.slice_digests),
             header_patient=patient_pseudonym(project, header_id) if header_id else None,
             study=patient_pseudonym(project, provenance.study_id) if header_id else None,
-            is_shared=bool(header_id and shared_ids.notice(header_id)),
+            is_shared=bool(header_id and is_shared(header_id)),
         )
 
     @property
@@ -58,9 +55,24 @@ class ScanKeys:
         return {self.scan, *self.slices, *filter(None, [self.patient])}
 
 
+def patient_pseudonym(project: Project, patient_id: str | None, case_id: str = "") -> str:
+    """Return a patient's keyed hash. A case with no patient is its own, and the prefixes keep it from joining one."""
+    return project.pseudonym(f"patient {patient_id}" if patient_id else f"case {case_id}")
+
+
+def scan_alias(project: Project, fingerprint: str) -> str:
+    """Return the keyed hash of a scan's fingerprint."""
+    return project.pseudonym(f"image {fingerprint}")
+
+
+def _voxel_alias(project: Project, digest: str) -> str:
+    """Return the keyed hash of the digest of a crop's or a slice's voxels."""
+    return project.pseudonym(f"voxels {digest}")
+
+
 def crop_alias(project: Project, voxels: NDArray) -> str:
     """Return the keyed hash of a crop's voxels."""
-    return voxel_alias(project, voxel_digest(voxels))
+    return _voxel_alias(project, voxel_digest(voxels))
 
 
 def remember_voxels(project: Project, connection: Connection, theirs: Sequence[cases.Case]) -> None:

@@ -10,7 +10,7 @@ from medssl.store import patients, runs
 from medssl.store.accounts import audit_log
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
-from medssl.workflows.cases.pseudonyms import patient_pseudonym
+from medssl.workflows.cases.recognising import patient_pseudonym
 
 # More than a decade of yearly screening gives one person.
 MAX_STUDIES = 10

@@ -85,7 +85,7 @@ class Candidates:
 
     def of(self, row: Row, found: CaseImage, metadata: dict[str, Any]) -> Candidate:
         """Return a row's case. The table's patient and `metadata` come before the header's."""
-        keys = ScanKeys.of(self.project, found.provenance, self.shared_ids) if found.provenance else None
+        keys = ScanKeys.of(self.project, found.provenance, self.shared_ids.notice) if found.provenance else None
         content = digest(found.crop.voxels, {}) if keys or found.file or self.table.listed else ""
         duplicate_key = _duplicate_key(self.project, found, content)
         of_crop = crop_alias(self.project, found.crop.voxels)

@@ -12,7 +12,7 @@ from medssl.store.database.transactions import Connection
 from medssl.store.folder.crops import CropWriter
 from medssl.store.project import Project
 from medssl.tables import Faults, Layout, Row, Table
-from medssl.workflows.cases.pseudonyms import patient_pseudonym
+from medssl.workflows.cases.recognising import patient_pseudonym
 from medssl.workflows.importing.candidates import Incoming
 from medssl.workflows.importing.label_plan import GivenLabel, LabelPlan, log_plan
 from medssl.workflows.importing.screening import OvertakenError, Screening, check_no_withdrawal

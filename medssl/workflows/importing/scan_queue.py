@@ -6,8 +6,7 @@ from pathlib import Path
 from medssl.errors import MedsslError
 from medssl.store import cases, import_jobs, marks
 from medssl.store.project import Project
-from medssl.workflows.cases.pseudonyms import patient_pseudonym
-from medssl.workflows.cases.recognising import ScanKeys, remember_scan
+from medssl.workflows.cases.recognising import ScanKeys, patient_pseudonym, remember_scan
 from medssl.workflows.cases.shared_ids import SHARED_ID_NOTE, SharedIds
 from medssl.workflows.importing.records import MAX_SLICES, ScanLocation, sealed
 from medssl.workflows.importing.screening import check_no_withdrawal
@@ -85,7 +84,7 @@ def _new_scan(
     cells = dict(found.cells)
     with scans.open_scan(scan, roots) as image:
         provenance = image.provenance()
-    keys = ScanKeys.of(project, provenance, shared_ids)
+    keys = ScanKeys.of(project, provenance, shared_ids.notice)
     if not keys.patient:
         # The file names no patient, but its nodules must still count as one patient's.
         cells["patient_id"] = f"scan {provenance.fingerprint}"

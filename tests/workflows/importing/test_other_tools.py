@@ -10,7 +10,7 @@ import SimpleITK as sitk
 
 from medssl import MedsslError
 from medssl.store.project import Project
-from medssl.workflows.cases.pseudonyms import patient_pseudonym
+from medssl.workflows.cases.recognising import patient_pseudonym
 from medssl.workflows.importing.case_import import import_cases
 from support import scans
 from support.commands import CLASSES, SAMPLES, exported, medssl, table

@@ -8,7 +8,7 @@ from medssl.store import runs
 from medssl.store.schema import cases
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.cases import shared_ids
-from medssl.workflows.cases.pseudonyms import patient_pseudonym, scan_alias
+from medssl.workflows.cases.recognising import patient_pseudonym, scan_alias
 from medssl.workflows.cases.shared_ids import MAX_STUDIES, SHARED_ID_NOTE
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.importing.screening import WITHDRAWN
