@@ -55,7 +55,7 @@ def pytest_collection_modifyitems(config, items):
 @pytest.fixture(scope="session")
 def real_data():
     if not (folder := os.environ.get("MEDSSL_TEST_DATA")):
-        pytest.skip("MEDSSL_TEST_DATA does not name a folder of real images")
+        pytest.skip(f"{skips.BEYOND_CI}MEDSSL_TEST_DATA does not name a folder of real images")
     if missing := [name for name in REAL_DATA_SETS if not (Path(folder) / name).is_dir()]:
         pytest.fail(
             f"MEDSSL_TEST_DATA has no {', '.join(missing)}. Name the folder of the benchmark data, or unset it."

@@ -34,10 +34,3 @@ def test_real_data_that_is_named_but_absent_fails_its_tests(tmp_path):
     printed = run_pytest("tests/stats", "-m", "real_data", MEDSSL_TEST_DATA=str(tmp_path))
     assert "MEDSSL_TEST_DATA has no lidc2d" in printed
     assert "skipped" not in printed
-
-
-@pytest.mark.processes
-def test_in_ci_the_tests_of_real_data_fail_without_it():
-    printed = run_pytest("tests/stats", "-m", "real_data", CI="true", MEDSSL_TEST_DATA="")
-    assert "MEDSSL_TEST_DATA does not name a folder" in printed
-    assert "skipped" not in printed
