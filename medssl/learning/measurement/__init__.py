@@ -1,0 +1,1 @@
+"""Outlining the nodule at a point, and measuring it."""

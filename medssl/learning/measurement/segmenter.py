@@ -1,0 +1,86 @@
+"""The network that outlines the nodule at a point: MONAI's residual U-Net, trained on phantoms alone."""
+
+from functools import cache
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+from torch import Tensor, nn
+
+from medssl.learning.measurement import fovea
+from medssl.learning.seeding import GLOBAL_GENERATOR
+
+CHANNELS = (16, 32, 64, 64)
+N_INPUTS = 4
+N_EDGE_FEATURES = 8
+# What the network says of the finding as a whole. The first is whether there is a nodule at the point at all.
+SIGNS = ("nodule", "lobulated", "spiculated", "calcified", "subsolid")
+# Bone and calcium tell an outline no more above this, and many data sets are clipped here.
+HIGHEST_HU = 300
+WEIGHTS_FOLDER = Path(__file__).parent
+
+
+class Segmenter(nn.Module):
+    """From HU at the fovea's points, shape (batch, *space), to the logits of the outline and of `SIGNS`.
+
+    The outline assumes that there is a nodule, so a faint one is still drawn whole.
+    """
+
+    log_distance: Tensor
+
+    def __init__(self, dims: int) -> None:
+        # MONAI takes seconds to import, which a run on cases that are already measured would spend for nothing.
+        from monai.networks.nets import UNet
+
+        super().__init__()
+        self.dims = dims
+        self.unet = UNet(
+            dims, N_INPUTS, N_EDGE_FEATURES, CHANNELS, strides=(2, 2, 2), num_res_units=2, act="relu", norm="batch"
+        )
+        self.outline = nn.Linear(N_EDGE_FEATURES, 1)
+        nn.init.constant_(self.outline.bias, -4)  # Nearly every point is outside the nodule.
+        self.signs = nn.Sequential(nn.Linear(4 * CHANNELS[0], 64), nn.ReLU(), nn.Linear(64, len(SIGNS)))
+        self.register_buffer("log_distance", fovea.points_mm(dims).norm(dim=-1).log() - 2, persistent=False)
+        self.layout = torch.channels_last if dims == 2 else torch.channels_last_3d
+        self.to(memory_format=self.layout)  # type: ignore[call-overload]
+
+    def forward(self, hu: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the outline's logits, shaped as `hu`, and the signs' logits, shape (batch, len(SIGNS))."""
+        down, below, up = self.unet.model
+        features = below(down(self._inputs(hu)))
+        outline = self.outline(up(features).movedim(1, -1))[..., 0]
+        # The signs are read from the features at the point and from those inside the outline.
+        every_other = (slice(None), *[slice(None, None, 2)] * self.dims)
+        within = outline.detach()[every_other].sigmoid().flatten(1)[:, None] + 1e-4
+        inside = (features.flatten(2) * within).sum(dim=2) / within.sum(dim=2)
+        at_point = self._middle(features, 1).mean(dim=-1)
+        return outline, self.signs(torch.cat([inside, at_point], dim=1))
+
+    def _inputs(self, hu: Tensor) -> Tensor:
+        """Return a lung window, a soft-tissue window, the contrast relative to the point's, and the distance."""
+        hu = hu.clamp(-1024, HIGHEST_HU)
+        per_image = (-1, *[1] * self.dims)
+        around = self._middle(hu, hu.shape[-1] // 3)[:, ::7]
+        lung = around.sort(dim=1).values[:, around.shape[1] // 6].clamp(max=-600).view(per_image)
+        peak = self._middle(hu, 2).amax(dim=1).clamp(max=50).view(per_image)
+        contrast = ((hu - lung) / (peak - lung).clamp(min=120)).clamp(-0.5, 1.5)
+        channels = [(hu + 600) / 400, (hu / 150).clamp(min=-2) + 1, 3 * contrast - 1, self.log_distance.expand_as(hu)]
+        return torch.stack(channels, dim=1).contiguous(memory_format=self.layout)
+
+    def _middle(self, values: Tensor, half_width: int) -> Tensor:
+        middle = values.shape[-1] // 2
+        return values[(..., *[slice(middle - half_width, middle + half_width)] * self.dims)].flatten(-self.dims)
+
+
+def weights_name(dims: int) -> str:
+    """Return the name of the file that holds the segmenter for slices (2) or for volumes (3)."""
+    return f"segmenter_{dims}d.safetensors"
+
+
+@cache
+def pretrained(dims: int) -> Segmenter:
+    """Return the shipped segmenter for slices (2) or for volumes (3), on the CPU. Callers share it."""
+    with GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
+        segmenter = Segmenter(dims)
+    segmenter.load_state_dict(load_file(WEIGHTS_FOLDER / weights_name(dims)))
+    return segmenter.eval().requires_grad_(False)
