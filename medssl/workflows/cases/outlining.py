@@ -1,0 +1,38 @@
+"""From CT crops to their measurements, and to the features that a run needs of them."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+import numpy as np
+from numpy.typing import NDArray
+
+from medssl.imaging.crop import Crop
+from medssl.imaging.grid import network_grids
+from medssl.imaging.measurement import Measurement, measure
+from medssl.learning.measurement.features import features_of
+from medssl.learning.measurement.outlining import Finding, outline
+
+CROPS_AT_A_TIME = 16
+
+
+def measure_crops(crops: Iterable[Crop]) -> Iterator[Measurement]:
+    """Outline and measure the nodule at the centre of each crop. They must all be CT slices, or all CT volumes."""
+    remaining = iter(crops)
+    while batch := list(islice(remaining, CROPS_AT_A_TIME)):
+        for crop, found in zip(batch, outline([_finding(crop) for crop in batch]), strict=True):
+            probability = found.probability if crop.is_volume else found.probability[None]
+            start = found.start if crop.is_volume else np.r_[0, found.start]
+            yield measure(
+                crop, probability, start, nodule_probability=found.nodule_probability, agreement=found.agreement
+            )
+
+
+def features_of_crops(crops: list[Crop]) -> NDArray:
+    """Return the features of the grids that a run cuts from these crops, with a row for each."""
+    return features_of(network_grids(crops, len(crops)))
+
+
+def _finding(crop: Crop) -> Finding:
+    dims = 2 + crop.is_volume
+    hu = crop.voxels[..., 0] if crop.is_volume else crop.voxels[0, ..., 0]
+    return Finding(hu, crop.spacing_mm[:dims][::-1], crop.centre[:dims][::-1])
