@@ -28,7 +28,11 @@ def errors(folder: Path, pairs: Sequence[tuple[str, str]]) -> list[float]:
 
 def main() -> None:
     """Print the largest difference for each kind of image and network."""
-    pairs = [(kind, network) for kind in ("CT slice", "CT volume") for network in ("rays", "cnn", "resnet", "densenet")]
+    pairs = [
+        (kind, network)
+        for kind in ("CT slice", "CT volume")
+        for network in ("measured", "rays", "cnn", "resnet", "densenet")
+    ]
     pairs += [("colour picture", network) for network in ("cnn", "resnet", "densenet")]
     pairs += [("grey picture", "cnn"), ("grey volume", "cnn")]
     pairs += [("colour picture", "timm:resnet18")] if find_spec("timm") else []

@@ -15,7 +15,7 @@ from medssl.learning.settings import RunSettings
 from medssl.stats import metrics
 from medssl.stats.design.rounds import Kind
 from medssl.stats.findings import ROUNDS, Findings
-from medssl.stats.selection.appearance import appearance
+from medssl.stats.selection.appearance import SIZE, appearance
 from medssl.stats.selection.covariates import Covariates
 from medssl.workflows.benchmark.datasets import Dataset, load_dataset
 from medssl.workflows.benchmark.draws import HIDDEN, LABELLED, TEST, Draw, read_draws
@@ -39,7 +39,10 @@ class Study:
         test = roles == TEST
         self.images = self.data.images[pool]
         self.test = (self.data.images[test], truth[test])
-        covariates = Covariates(len(self.images)).with_measured(appearance(self.images, hounsfield=True))
+        self.measured = self.data.measured_at(pool)
+        assert self.measured
+        looks = {SIZE: self.measured.diameters_mm} | appearance(self.images, hounsfield=True)
+        covariates = Covariates(len(self.images)).with_measured(looks)
         rng = np.random.default_rng(self.draw.number)
         self.reading = Reading(np.zeros((pool.sum(), 2)), truth[pool], self.data.patients[pool], covariates, rng)
         self.reading.import_labels(roles[pool] == LABELLED)
@@ -48,7 +51,13 @@ class Study:
     def train(self, reading: Reading) -> Fit:
         """Train on the labels so far, and give the reading that run's logits."""
         fit = cross_fit(
-            self.images, reading.pool, RunSettings(), classes=CLASSES, hounsfield=True, design=reading.design
+            self.images,
+            reading.pool,
+            RunSettings(),
+            classes=CLASSES,
+            hounsfield=True,
+            measured=self.measured,
+            design=reading.design,
         )
         reading.logits = fit.published.logits
         return fit

@@ -15,8 +15,10 @@ from scipy.spatial.transform import Rotation
 
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
-from medssl.learning.augmentation import fixed_rotations, sample
+from medssl.learning.augmentation import fixed_rotations
 from medssl.learning.ensemble import Ensemble
+from medssl.learning.measurement.features import features_of
+from medssl.learning.networks.measured import MeasuredNetwork
 from medssl.learning.networks.spec import NetworkSpec
 from medssl.report.schema import Report
 from medssl.stats.calibration import Calibration
@@ -70,10 +72,19 @@ def prepare(folder: Path, kind: str, network: str) -> NDArray:
     torch.manual_seed(0)
     grids = torch.from_numpy(network_grids(crops, N_CASES))
     spec = NetworkSpec.of(grids.numpy(), network, n_classes=3, hounsfield=crops[0].hounsfield)
+    features = torch.from_numpy(features_of(grids)) if spec.uses_features else None
+    if features is not None:
+        spec = spec.standardised_on(features.numpy())
     ensemble = Ensemble(spec, [spec.build() for _ in range(1 if network == "densenet" else 2)])
+    views = spec.inputs(grids.float(), features, spec.points(), fixed_rotations(spec.dims, 1)[0])
     for each in ensemble.networks:
-        views = spec.scaled(sample(grids.float(), spec.points(), fixed_rotations(spec.dims, 1)[0]))
-        torch.optim.swa_utils.update_bn([views], each)
+        for module in each.modules():
+            if isinstance(module, torch.nn.modules.batchnorm._BatchNorm):
+                module.momentum = 1.0
+        with torch.no_grad():
+            each(*views)
+        if isinstance(each, MeasuredNetwork):
+            torch.nn.init.normal_(each.linear.weight, std=0.1)
     logits = ensemble.logits(grids)
     # Spread out, so that a crop turned or moved the wrong way would show.
     slope = float(1 / logits.std(axis=0).mean())

@@ -12,8 +12,8 @@ from torch.nn.functional import grid_sample, normalize
 class Strength:
     """Limits of the random changes, besides any rotation and mirroring.
 
-    `shift` is a fraction of half the field. The last three are in the network's units of intensity, in
-    which air to water, or black to white, is 1.
+    `shift` is a fraction of half the field. The next three are in the network's units of intensity, in
+    which air to water, or black to white, is 1. `traits` is in standard deviations.
     """
 
     scale: float = 0.0
@@ -21,19 +21,22 @@ class Strength:
     noise: float = 0.0
     brightness: float = 0.0
     contrast: float = 0.0
+    traits: float = 0.0
 
 
-WEAK = Strength(scale=0.08, shift=0.045, noise=0.02, brightness=0.03, contrast=0.04)
-STRONG = Strength(scale=0.15, shift=0.08, noise=0.07, brightness=0.07, contrast=0.12)
+WEAK = Strength(scale=0.08, shift=0.045, noise=0.02, brightness=0.03, contrast=0.04, traits=0.3)
+STRONG = Strength(scale=0.15, shift=0.08, noise=0.07, brightness=0.07, contrast=0.12, traits=0.8)
 
 
-def random_sample(images: Tensor, points: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
-    """Sample each image, shape (batch, channels, *space), at its own random movement of `points`."""
+def random_sample(
+    images: Tensor, points: Tensor, strength: Strength, generator: torch.Generator, centres: Tensor | float = 0.0
+) -> Tensor:
+    """Sample each image, shape (batch, channels, *space), at its own random movement of `points` about its centre."""
     n = len(images)
     dims = points.shape[-1]
     rotations = orthogonal(torch.randn(n, dims, dims, generator=generator, device=images.device))
     zoom = 1 + _uniform(strength.scale, (n, 1, 1), generator)
-    return sample(images, points, rotations * zoom, _uniform(strength.shift, (n, 1, dims), generator))
+    return sample(images, points, rotations * zoom, centres + _uniform(strength.shift, (n, 1, dims), generator))
 
 
 def random_intensity(view: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
@@ -46,6 +49,11 @@ def random_intensity(view: Tensor, strength: Strength, generator: torch.Generato
     shared, own = (_uniform(strength.brightness / 2, (n, each, 1), generator) for each in (1, channels))
     offset = shared + own - gain * flat.mean(dim=2, keepdim=True)
     return (flat * (1 + gain) + (offset + noise * _uniform(strength.noise, (n, 1, 1), generator))).view_as(view)
+
+
+def random_traits(traits: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
+    """Add to standardised traits about as much error as another outline of the same nodule would."""
+    return traits + _uniform(strength.traits, tuple(traits.shape), generator)
 
 
 def _uniform(limit: float, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:

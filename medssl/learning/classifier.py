@@ -125,8 +125,7 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
     def is_extrapolated(self, images: ArrayLike) -> NDArray:
         """Mark the new cases that look like none of the labelled ones. Their probabilities are guesses."""
         grids = self._new_grids(images)
-        assert self._fit.support
-        return self._fit.support.lacks(grids)
+        return self._fit.is_extrapolated(grids)
 
     def predict(self, images: ArrayLike) -> NDArray:
         """Return each case's most probable class."""

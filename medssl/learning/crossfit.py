@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from medssl.learning.folds import check_trainable, feasible_rates
+from medssl.learning.measurement.features import Measured, diameters_of, features_of
 from medssl.learning.objectives import JointLikelihood, Risk, make_objective
 from medssl.learning.settings import RunSettings
 from medssl.learning.stages import Stage, StageTrainer
@@ -16,7 +17,7 @@ from medssl.stats.design.samples import Design
 from medssl.stats.findings import MOMENTS, RATES, Findings, weigh_evidence
 from medssl.stats.moments import feasible
 from medssl.stats.pool import Pool
-from medssl.stats.selection.appearance import appearance
+from medssl.stats.selection.appearance import SIZE, appearance
 from medssl.stats.selection.covariates import Covariates
 from medssl.stats.selection.regions import Support
 from medssl.stats.selection.statements import Statement
@@ -50,6 +51,11 @@ class Fit:
         logits = self.published.ensemble.logits(torch.from_numpy(images))
         return self.findings.primary.calibration.probabilities(logits)
 
+    def is_extrapolated(self, images: NDArray) -> NDArray:
+        """Mark the new cases that look like none of the labelled ones."""
+        assert self.support
+        return self.support.lacks(images, diameters_of(features_of(images)) if self.support.hounsfield else None)
+
 
 class Observer:
     """A listener that is told how a run is going. Either call may raise, which ends the run."""
@@ -68,6 +74,7 @@ def cross_fit(
     *,
     classes: Sequence[object],
     hounsfield: bool,
+    measured: Measured | None = None,
     metadata: Covariates | None = None,
     design: Design | None = None,
     observer: Observer | None = None,
@@ -76,6 +83,7 @@ def cross_fit(
 
     Args:
         images: Shape (n_cases, channels, *space).
+        measured: What the segmenter found in each CT case. Without it, the images are measured here.
         metadata: What was recorded about each case. Readers may have chosen by it, as by the images.
         design: What the reading log knows. Without it, every label is taken for a reader's choice.
     """
@@ -89,10 +97,20 @@ def cross_fit(
     # A φ that is learnt in training sees every label, and so already includes the rounds.
     is_learnt = settings.phi not in ("auto", MOMENTS, RATES, *assumed)
     round_chances = 0.0 if is_learnt else design.round_chances
+    if hounsfield and measured is None:
+        measured = Measured.of(images)
     trainer = StageTrainer(
-        images, pool, settings, hounsfield=hounsfield, on_progress=observer.progress, round_chances=round_chances
+        images,
+        pool,
+        settings,
+        hounsfield=hounsfield,
+        on_progress=observer.progress,
+        round_chances=round_chances,
+        features=measured.features if measured else None,
     )
-    covariates = (metadata or Covariates(pool.n_cases)).with_measured(appearance(images, hounsfield=hounsfield))
+    looks = appearance(images, hounsfield=hounsfield)
+    size = {SIZE: measured.diameters_mm} if measured else {}
+    covariates = (metadata or Covariates(pool.n_cases)).with_measured(size | looks)
     network = trainer.spec.network
 
     def conclude(published: Stage, trained: Stage, prevalence: NDArray | None) -> Fit:
@@ -127,8 +145,9 @@ def cross_fit(
         # A φ that was learnt in training need not make the unlabelled cases add up.
         prevalence = (pool.counts + feasible(pool.counts * (1 / second.phi - 1), pool.n_unlabelled)) / pool.n_cases
     final = conclude(_best(first, second, pool), second, prevalence)
-    support = Support.of(images, covariates.measured().matrix, final.findings.fit.extrapolated, hounsfield=hounsfield)
-    return replace(final, support=support)
+    # A new case will be judged by its grid alone, so the support holds the sizes that the grids gave.
+    sizes_mm = diameters_of(measured.features) if measured else None
+    return replace(final, support=Support.of(images, looks, sizes_mm, final.findings.fit.extrapolated))
 
 
 def _best(first: Stage, second: Stage, pool: Pool) -> Stage:

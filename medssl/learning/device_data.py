@@ -21,6 +21,7 @@ class DeviceData:
     Attributes:
         cases: Their rows in the pool.
         sampling_weights: How many of the pool's cases each represents. It is 1 where the whole pool fits.
+        centres, traits: The spec's `guidance`, where its network uses the segmenter's features.
     """
 
     spec: NetworkSpec
@@ -29,6 +30,8 @@ class DeviceData:
     labels: NDArray
     round_chances: Tensor
     sampling_weights: NDArray
+    centres: Tensor | None = None
+    traits: Tensor | None = None
 
     @classmethod
     def load(
@@ -39,6 +42,7 @@ class DeviceData:
         device: torch.device,
         rng: np.random.Generator,
         round_chances: NDArray | float = 0.0,
+        features: NDArray | None = None,
     ) -> "DeviceData":
         """Load the whole pool or, if it is too large, a random part whose weighted risk is unbiased."""
         cases, sampling_weights = _thinned(labels, capacity(images, device), rng)
@@ -52,7 +56,8 @@ class DeviceData:
             for part, rows in zip(held.split(step), torch.from_numpy(cases).split(step), strict=True):
                 part.copy_(whole[rows])
         chances = torch.tensor(np.broadcast_to(round_chances, len(images))[cases], dtype=torch.float32, device=device)
-        return cls(spec, cases, held, labels[cases], chances, sampling_weights)
+        guidance = () if features is None else spec.guidance(torch.tensor(features[cases], device=device))
+        return cls(spec, cases, held, labels[cases], chances, sampling_weights, *guidance)
 
 
 def capacity(images: NDArray, device: torch.device) -> int:

@@ -1,7 +1,6 @@
 """Trained networks that predict together."""
 
 import json
-import threading
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
@@ -10,14 +9,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from medssl.learning.augmentation import fixed_rotations, sample
+from medssl.learning.augmentation import fixed_rotations
+from medssl.learning.measurement.features import features_of
 from medssl.learning.networks.spec import NetworkSpec
+from medssl.learning.seeding import GLOBAL_GENERATOR
 from medssl.learning.step import mixed_precision
 
 N_ROTATIONS = 6
 VOXELS_PER_BATCH = {"cpu": 2**20, "cuda": 2**25}
-# New networks draw on torch's one generator, so loading a model in another thread would change a run's start.
-GLOBAL_GENERATOR = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -28,8 +27,12 @@ class Ensemble:
     networks: Sequence[nn.Module]
 
     @torch.no_grad()
-    def logits(self, images: Tensor, cases: NDArray | None = None) -> NDArray:
-        """Return the mean logits over the networks and fixed rotations, for `cases` or for every image."""
+    def logits(self, images: Tensor, cases: NDArray | None = None, features: NDArray | None = None) -> NDArray:
+        """Return the mean logits over the networks and fixed rotations, for `cases` or for every image.
+
+        Args:
+            features: Those of every image, if they are at hand. Otherwise a network that needs them finds them.
+        """
         device = next(self.networks[0].parameters()).device
         points = self.spec.points().to(device)
         rotations = fixed_rotations(self.spec.dims, N_ROTATIONS).to(device)
@@ -38,9 +41,12 @@ class Ensemble:
         batches = []
         for chosen in rows.split(max(1, VOXELS_PER_BATCH[device.type] // size)):
             batch = images[chosen].to(device).float()
-            views = [self.spec.scaled(sample(batch, points, rotation)) for rotation in rotations]
+            own = None
+            if self.spec.uses_features:
+                own = batch.new_tensor(features_of(batch) if features is None else features[chosen.cpu().numpy()])
+            views = [self.spec.inputs(batch, own, points, rotation) for rotation in rotations]
             with mixed_precision(device):
-                logits = [network.eval()(view) for network in self.networks for view in views]
+                logits = [network.eval()(*view) for network in self.networks for view in views]
             batches.append(torch.stack(logits).float().mean(dim=0))
         return torch.cat(batches).cpu().numpy()
 

@@ -6,11 +6,12 @@ from monai.visualize import VanillaGrad
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from medssl.learning.augmentation import fixed_rotations, sample
+from medssl.learning.augmentation import fixed_rotations
 from medssl.learning.ensemble import Ensemble
+from medssl.learning.measurement.features import FeatureExtractor
 
 # The ray network touches few pixels in any one rotation, so a map needs more of them than a prediction does.
-N_ROTATIONS = {"rays": 24}
+N_RAY_ROTATIONS = 24
 N_OTHER_ROTATIONS = 4
 BLUR_PIXELS = 1.0
 
@@ -22,14 +23,20 @@ class _Contrast(nn.Module):
         super().__init__()
         self.spec = ensemble.spec
         self.networks = nn.ModuleList(ensemble.networks).eval()
-        self.rotations = fixed_rotations(self.spec.dims, N_ROTATIONS.get(self.spec.network, N_OTHER_ROTATIONS))
+        self.rotations = fixed_rotations(self.spec.dims, N_RAY_ROTATIONS if self.spec.reads_rays else N_OTHER_ROTATIONS)
+        self.extractor = FeatureExtractor(self.spec.dims) if self.spec.uses_features else None
 
-    def sampled(self, image: Tensor) -> Tensor:
-        return sample(image.expand(len(self.rotations), *image.shape[1:]), self.spec.points(), self.rotations)
+    def views(self, image: Tensor, features: Tensor | None) -> tuple[Tensor, ...]:
+        n = len(self.rotations)
+        own = None if features is None else features.expand(n, -1)
+        return self.spec.inputs(image.expand(n, *image.shape[1:]), own, self.spec.points(), self.rotations)
+
+    def features(self, image: Tensor) -> Tensor | None:
+        return self.extractor(image) if self.extractor else None
 
     def forward(self, image: Tensor) -> Tensor:
-        views = self.spec.scaled(self.sampled(image))
-        logits = torch.cat([network(views) for network in self.networks]).mean(dim=0, keepdim=True)
+        views = self.views(image, self.features(image))
+        logits = torch.cat([network(*views) for network in self.networks]).mean(dim=0, keepdim=True)
         return logits - logits.mean()
 
 
@@ -44,7 +51,8 @@ def saliency(ensemble: Ensemble, image: Tensor, k: int) -> NDArray:
     batch = image[None].float()
     gradient = VanillaGrad(model)(batch.clone(), index=k)
     # Every ray starts at the centre, which would otherwise outshine the rest just by being sampled most often.
-    (density,) = torch.autograd.grad(model.sampled(batch.requires_grad_()).sum(), batch)
+    features = model.features(batch)
+    (density,) = torch.autograd.grad(model.views(batch.requires_grad_(), features)[0].sum(), batch)
     size, density = (GaussianSmooth(BLUR_PIXELS)(each.abs().sum(dim=1))[0] for each in (gradient, density))
     size = size / density.clamp(min=density.mean())
     return (size / size.max().clamp(min=1e-30)).numpy()

@@ -38,7 +38,7 @@ def plan(spec: NetworkSpec, settings: RunSettings, *, n_labels: int, on_gpu: boo
     first, second = (factor * size for factor in ((4, 4) if spec.hounsfield else for_pictures))
     if settings.phi == "mle" or settings.phi.startswith("mm-online"):
         second = max(second, STEPS_FOR_PHI_TO_SETTLE)
-    small = spec.network in ("rays", "cnn")
+    small = spec.reads_rays or spec.network == "cnn"
     rate = 4e-3 if small and not settings.weights else 1e-3
 
     def steps(wanted: float) -> int:

@@ -10,7 +10,7 @@ from medssl.stats.rates.population import Rates
 METHODS = ("debiased", "ipw", "supervised", "ssl", "safe-ssl", "cadr")
 UNSUPERVISED = ("fixmatch", "pseudo-label", "entropy")
 ESTIMATORS = ("auto", "mm", "rates", "balanced", "mcar", "mm-online", "mm-online-gradient", "mle")
-NETWORKS = ("auto", "rays", "cnn", "resnet", "densenet")
+NETWORKS = ("auto", "measured", "rays", "cnn", "resnet", "densenet")
 TIMM = "timm:"
 MAX_STEPS = 100_000
 

@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from torch import nn
 
 from medssl.learning.device_data import DeviceData
-from medssl.learning.ensemble import GLOBAL_GENERATOR, Ensemble
+from medssl.learning.ensemble import Ensemble
 from medssl.learning.folds import N_FOLDS, assign_folds
 from medssl.learning.loop import choose_device, train_folds
+from medssl.learning.measurement.features import features_of
 from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.objectives import Objective
 from medssl.learning.schedule import plan
+from medssl.learning.seeding import GLOBAL_GENERATOR
 from medssl.learning.settings import RunSettings
 from medssl.learning.step import FoldTrainer
 from medssl.stats.pool import Pool
@@ -43,15 +45,20 @@ class StageTrainer:
         hounsfield: bool,
         on_progress: Callable[[str, NDArray, float], None],
         round_chances: NDArray | float = 0.0,
+        features: NDArray | None = None,
     ) -> None:
         device = choose_device(settings.device)
         self.device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
         self.settings = settings
         self.on_progress = on_progress
         self.spec = NetworkSpec.of(images, settings.network, n_classes=pool.n_classes, hounsfield=hounsfield)
+        self.features = None
+        if self.spec.uses_features:
+            self.features = features_of(images) if features is None else features
+            self.spec = self.spec.standardised_on(self.features)
         self.rng = np.random.default_rng(settings.seed)
         self.folds = assign_folds(pool, self.rng)
-        self.data = DeviceData.load(images, pool.labels, self.spec, device, self.rng, round_chances)
+        self.data = DeviceData.load(images, pool.labels, self.spec, device, self.rng, round_chances, self.features)
         self.images = self.data.images if len(self.data.cases) == pool.n_cases else torch.from_numpy(images)
         self.plan = plan(self.spec, settings, n_labels=pool.counts.sum(), on_gpu=device.type == "cuda")
         self.steps_done = 0
@@ -84,7 +91,7 @@ class StageTrainer:
             # Gradients made inside a CUDA graph would keep its memory alive.
             trainer.optimiser.zero_grad()
             held_out = np.flatnonzero(self.folds == fold)
-            logits[held_out] = Ensemble(self.spec, [trainer.network]).logits(self.images, held_out)
+            logits[held_out] = Ensemble(self.spec, [trainer.network]).logits(self.images, held_out, self.features)
         phi = torch.stack([trainer.objective.phi() for trainer in trainers]).mean(dim=0)
         ensemble = Ensemble(self.spec, [trainer.network for trainer in trainers])
         return Stage(name, ensemble, logits, phi.detach().cpu().double().numpy())

@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from medssl.learning.augmentation import STRONG, WEAK, Strength, random_intensity, random_sample
+from medssl.learning.augmentation import STRONG, WEAK, Strength, random_intensity, random_sample, random_traits
 from medssl.learning.device_data import DeviceData
 from medssl.learning.objectives import BatchLogits, Objective
 from medssl.learning.schedule import Schedule
@@ -105,14 +105,22 @@ class FoldTrainer:
         cases, labels, weights = self.sampler.draw(self.generator)
         images = self.data.images.index_select(0, cases).float()
         strengths = (WEAK, STRONG) if self.objective.uses_strong_view else (WEAK,)
-        views = torch.cat([self._view(images, strength) for strength in strengths])
+        views = [self._inputs(images, cases, strength) for strength in strengths]
         with mixed_precision(self.device):
-            logits = self.network(views)
+            logits = self.network(*map(torch.cat, zip(*views, strict=True)))
         weak, *others = logits.float().chunk(len(strengths))
         strong = others[0] if others else None
         round_chances = self.data.round_chances.index_select(0, cases)
         return self.objective(BatchLogits(weak, strong, labels, weights, self.sampler.n_labelled, round_chances))
 
-    def _view(self, images: Tensor, strength: Strength) -> Tensor:
-        values = random_sample(images, self.points, strength, self.generator)
+    def _inputs(self, images: Tensor, cases: Tensor, strength: Strength) -> tuple[Tensor, ...]:
+        if self.data.centres is None or self.data.traits is None:
+            return (self._view(images, strength, 0.0),)
+        view = self._view(images, strength, self.data.centres.index_select(0, cases))
+        traits = random_traits(self.data.traits.index_select(0, cases), strength, self.generator)
+        weight_of_rays = torch.rand(len(cases), 1, generator=self.generator, device=self.device).round()
+        return view, traits, weight_of_rays
+
+    def _view(self, images: Tensor, strength: Strength, centres: Tensor | float) -> Tensor:
+        values = random_sample(images, self.points, strength, self.generator, centres)
         return random_intensity(self.data.spec.scaled(values), strength, self.generator)

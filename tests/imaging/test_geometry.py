@@ -18,7 +18,7 @@ from medssl import ct_grids
 from medssl.imaging import grid
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
-from medssl.stats.selection import appearance
+from medssl.learning.measurement import features
 from sample_data.generate import write_series
 from support import scans
 from support.commands import rows_of
@@ -139,4 +139,4 @@ def test_a_real_enhanced_file_has_the_geometry_and_values_that_highdicom_reads(r
 
 def test_the_statistics_measure_noise_on_the_field_that_the_networks_see():
     # Neither can import the other: the bundle copies `grid` by itself, and the statistics lie below it.
-    assert appearance.FIELD_MM == grid.FIELD_MM
+    assert features.FIELD_MM == grid.FIELD_MM

@@ -1,6 +1,7 @@
 """The networks on offer, and where in the field each one looks."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,9 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from medssl.errors import MedsslError
+from medssl.learning.augmentation import sample
+from medssl.learning.measurement.features import CENTRE
+from medssl.learning.networks.measured import MeasuredNetwork
 from medssl.learning.networks.rays import CALCIUM_HU, HU_PER_UNIT, LUNG_HU, RayNetwork, Windows, ray_points
 from medssl.learning.settings import TIMM
 
@@ -20,6 +24,10 @@ BACKBONE_SIDE = 64
 # On CT they see the middle 34 mm of the 48 mm field.
 CT_FIELD = 0.7
 MIN_MATCHING_WEIGHTS = 0.8
+RAY_NETWORKS = {"measured": MeasuredNetwork, "rays": RayNetwork}
+# A trait counts for no more than this many standard deviations, and one that hardly varies is not blown up.
+MAX_TRAIT = 4.0
+MIN_TRAIT_SD = 0.1
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,7 @@ class NetworkSpec:
     Attributes:
         image_shape: Of one case: (channels, *space).
         origin, unit: The network sees (value − origin) / unit.
+        trait_means, trait_sds: Over all of the run's cases, labelled or not, where the network is told the traits.
     """
 
     network: str
@@ -37,19 +46,37 @@ class NetworkSpec:
     hounsfield: bool
     origin: float
     unit: float
+    trait_means: Sequence[float] = ()
+    trait_sds: Sequence[float] = ()
 
     @classmethod
     def of(cls, images: NDArray, network: str, *, n_classes: int, hounsfield: bool) -> "NetworkSpec":
         """Return the spec of the named network for these images, or refuse one that cannot read them."""
         if network == "auto":
-            network = "rays" if hounsfield else "cnn"
-        if network == "rays" and not hounsfield:
-            raise MedsslError("The network 'rays' reads CT in Hounsfield units. For pictures, choose 'cnn'.")
+            network = "measured" if hounsfield else "cnn"
+        if network in RAY_NETWORKS and not hounsfield:
+            raise MedsslError(f"The network '{network}' reads CT in Hounsfield units. For pictures, choose 'cnn'.")
         if network.startswith(TIMM) and images.ndim == 5:
             raise MedsslError("Pretrained backbones by name are 2D. For volumes, choose 'resnet' with weights.")
         origin, top = (0, HU_PER_UNIT) if hounsfield else (images.min(), images.max())
         unit = float(top) - float(origin) or 1.0
         return cls(network, n_classes, images.shape[1:], hounsfield, float(origin), unit)
+
+    def standardised_on(self, features: NDArray) -> "NetworkSpec":
+        """Return the spec with the traits' means and standard deviations over these cases."""
+        traits = features[:, CENTRE.stop :].astype(float)
+        sds = traits.std(axis=0).clip(min=MIN_TRAIT_SD)
+        return replace(self, trait_means=traits.mean(axis=0).tolist(), trait_sds=sds.tolist())
+
+    @property
+    def reads_rays(self) -> bool:
+        """Tell whether the network samples the field along rays, and not on a grid."""
+        return self.network in RAY_NETWORKS
+
+    @property
+    def uses_features(self) -> bool:
+        """Tell whether the network is centred on the segmenter's outline, and is told the nodule's traits."""
+        return self.network == "measured"
 
     @property
     def dims(self) -> int:
@@ -60,9 +87,23 @@ class NetworkSpec:
         """Return the values in the network's units."""
         return (values - self.origin) / self.unit
 
+    def guidance(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Return where to centre each case's views, shape (batch, 1, dims), and its standardised traits."""
+        traits = (features[:, CENTRE.stop :] - features.new_tensor(self.trait_means)) / features.new_tensor(
+            self.trait_sds
+        )
+        return features[:, None, : self.dims], traits.clamp(-MAX_TRAIT, MAX_TRAIT)
+
+    def inputs(self, images: Tensor, features: Tensor | None, points: Tensor, rotations: Tensor) -> tuple[Tensor, ...]:
+        """Return the network's arguments for unaugmented images. It takes their features only if it uses them."""
+        if features is None:
+            return (self.scaled(sample(images, points, rotations)),)
+        centres, traits = self.guidance(features)
+        return self.scaled(sample(images, points, rotations, centres)), traits
+
     def points(self) -> Tensor:
         """Return where the network samples the field, as (x, y, z) from -1 to 1."""
-        if self.network == "rays":
+        if self.reads_rays:
             return ray_points(self.dims)
         side = SIDES[self.network][self.dims] if self.network in SIDES else BACKBONE_SIDE
         axis = ((torch.arange(side) + 0.5) * 2 / side - 1) * (CT_FIELD if self.hounsfield else 1)
@@ -74,8 +115,8 @@ class NetworkSpec:
         It starts from the file `weights`, or else if `pretrained` from a backbone's own.
         """
         channels = 3 if self.hounsfield else self.image_shape[0]
-        if self.network == "rays":
-            body: nn.Module = RayNetwork(self.n_classes)
+        if self.reads_rays:
+            body: nn.Module = RAY_NETWORKS[self.network](self.n_classes)
         elif self.network in SIDES:
             # MONAI takes seconds to import, which a run on rays would spend for nothing.
             from medssl.learning.networks import cnn
@@ -85,7 +126,7 @@ class NetworkSpec:
             body = _backbone(self.network.removeprefix(TIMM), channels, self.n_classes, pretrained and not weights)
         if weights:
             _load(body, Path(weights))
-        if self.network == "rays":
+        if self.reads_rays:
             return body
         first = Windows(LUNG_HU, SOFT_TISSUE_HU, CALCIUM_HU) if self.hounsfield else nn.Identity()
         layout = torch.channels_last if self.dims == 2 else torch.channels_last_3d

@@ -1,5 +1,6 @@
 """Regions of a pool that hold almost no labels. No weight can speak for them, so their predictions are extrapolated."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -79,25 +80,32 @@ class Support:
     Attributes:
         measures: Their `appearance` and, last, their `noise`, shape (n_cases, n_measures).
         extrapolated: Marks those that lay in a region.
+        sizes_mm: Their nodules' diameters, where the run measured them.
     """
 
     measures: NDArray
     extrapolated: NDArray
     hounsfield: bool
+    sizes_mm: NDArray | None = None
 
     @classmethod
-    def of(cls, images: NDArray, looks: NDArray, extrapolated: NDArray, *, hounsfield: bool) -> "Support":
-        """Record how the images look, given their `appearance`.
+    def of(
+        cls, images: NDArray, looks: Mapping[str, NDArray], sizes_mm: NDArray | None, extrapolated: NDArray
+    ) -> "Support":
+        """Record how the images look, given their `appearance` and, if they are CT, their nodules' sizes.
 
         The rows are sorted, so that none can be traced to its case.
         """
-        measures = np.column_stack([looks, noise(images)])
+        measures = np.column_stack([*looks.values(), noise(images)])
         order = np.lexsort(measures.T)
-        return cls(measures[order], extrapolated[order], hounsfield)
+        if sizes_mm is None:
+            return cls(measures[order], extrapolated[order], hounsfield=False)
+        return cls(measures[order], extrapolated[order], hounsfield=True, sizes_mm=sizes_mm[order])
 
-    def lacks(self, images: NDArray) -> NDArray:
+    def lacks(self, images: NDArray, sizes_mm: NDArray | None) -> NDArray:
         """Mark the images that look like the run's extrapolated cases, or like none of its cases."""
-        new = np.column_stack([*appearance(images, hounsfield=self.hounsfield).values(), noise(images)])
+        looks = np.column_stack([*appearance(images, hounsfield=self.hounsfield).values(), noise(images)])
+        new = self._with_sizes(looks, sizes_mm)
         low, high = self._range
         outside = ((new < low) | (new > high)).any(axis=1)
         if not self.extrapolated.any():
@@ -105,21 +113,28 @@ class Support:
         neighbours = self._tree.query(new / self._scale, N_NEIGHBOURS)[1]
         return outside | (self.extrapolated[neighbours].mean(axis=1) > 0.5)
 
+    def _with_sizes(self, measures: NDArray, sizes_mm: NDArray | None) -> NDArray:
+        return measures if self.sizes_mm is None else np.column_stack([np.asarray(sizes_mm), measures])
+
+    @cached_property
+    def _known(self) -> NDArray:
+        return self._with_sizes(self.measures, self.sizes_mm)
+
     @cached_property
     def _range(self) -> tuple[NDArray, NDArray]:
-        low = self.measures.min(axis=0)
-        high = self.measures.max(axis=0)
+        low = self._known.min(axis=0)
+        high = self._known.max(axis=0)
         high[-1] = np.quantile(self.measures[:, -1], NOISE_QUANTILE)
         margin = RANGE_MARGIN * (high - low) + 1e-6
         return low - margin, high + margin
 
     @cached_property
     def _scale(self) -> NDArray:
-        return self.measures.std(axis=0) + 1e-9
+        return self._known.std(axis=0) + 1e-9
 
     @cached_property
     def _tree(self) -> "scipy.spatial.KDTree":
-        return scipy.spatial.KDTree(self.measures / self._scale)
+        return scipy.spatial.KDTree(self._known / self._scale)
 
 
 def _emptiest_tail(values: NDArray, labelled: NDArray, lowest_chance: float) -> tuple[float, float]:

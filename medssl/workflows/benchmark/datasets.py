@@ -1,7 +1,8 @@
 """Fully labelled sets: a table of cases, a folder that holds one, or a MedMNIST file."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -11,24 +12,42 @@ from medssl.errors import MedsslError
 from medssl.imaging import arrays
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
+from medssl.learning.measurement.features import Measured, features_of
 from medssl.tables import read_table
+from medssl.workflows.cases.outlining import measure_crops
 from medssl.workflows.sources.source import Source
 
 
 @dataclass(frozen=True)
 class Dataset:
-    """A fully labelled set, with a row for every case in each array. `test` marks a split that came with it."""
+    """A fully labelled set, with a row for every case in each array.
+
+    Attributes:
+        images: The networks' grids.
+        test: Marks a split that came with the set.
+        crops: What the grids were cut from, where the set has a table.
+    """
 
     images: NDArray
     case_ids: NDArray
     labels: NDArray
     patients: NDArray
     test: NDArray | None = None
+    crops: Sequence[Crop] = ()
 
     @property
     def hounsfield(self) -> bool:
         """Say whether the images are CT."""
         return bool(self.images.dtype == np.int16)
+
+    def measured_at(self, rows: NDArray) -> Measured | None:
+        """Return what a project would have measured of these cases, if they are CT."""
+        return self._measured[rows] if self.hounsfield else None
+
+    @cached_property
+    def _measured(self) -> Measured:
+        diameters_mm = [each.mean_diameter_mm for each in measure_crops(self.crops)]
+        return Measured(features_of(self.images), np.array(diameters_mm))
 
 
 def load_dataset(source: Path, *, images: Path | None = None, truth: Path | None = None) -> Dataset:
@@ -48,18 +67,15 @@ def load_dataset(source: Path, *, images: Path | None = None, truth: Path | None
             raise row.error("this case has no label, and a benchmark needs them all")
     cases = Source(table, source.parent, images, None)
     patients = []
-
-    def crops() -> Iterator[Crop]:
-        for row, found in cases:
-            patients.append(row.optional("patient_id") or found.patient_id or f"line {row.line}")
-            yield found.crop
-
-    grids = network_grids(crops(), len(table.rows))
+    crops = []
+    for row, found in cases:
+        patients.append(row.optional("patient_id") or found.patient_id or f"line {row.line}")
+        crops.append(found.crop)
     if cases.left_out:
         raise MedsslError(f"Line {cases.left_out[0].line} of the table: {cases.left_out[0].cause}.")
     case_ids = [row.text("case_id") for row in table.rows]
     classes = np.char.lower([str(labels[each]) for each in case_ids])
-    return Dataset(grids, np.array(case_ids), classes, np.array(patients))
+    return Dataset(network_grids(crops, len(crops)), np.array(case_ids), classes, np.array(patients), crops=crops)
 
 
 def _file_in(folder: Path, name: str) -> Path | None:

@@ -187,7 +187,14 @@ class Trial:
         settings = replace(base, rates=rates, **chosen)
         images = self.data.images[self.in_pool]
         started = time.perf_counter()
-        fit = cross_fit(images, self.pool, settings, classes=self.classes, hounsfield=self.data.hounsfield)
+        fit = cross_fit(
+            images,
+            self.pool,
+            settings,
+            classes=self.classes,
+            hounsfield=self.data.hounsfield,
+            measured=self.data.measured_at(self.in_pool),
+        )
         return fit, time.perf_counter() - started
 
     def quality_of(self, probabilities: NDArray, rows: NDArray) -> dict[str, float]:
@@ -204,10 +211,12 @@ class Trial:
         findings = fit.findings
         primary = findings.primary
         test = torch.from_numpy(self.data.images[self.in_test])
-        logits = fit.published.ensemble.logits(test)
+        measured = self.data.measured_at(self.in_test)
+        features = measured.features if measured else None
+        logits = fit.published.ensemble.logits(test, features=features)
         final = self.quality_of(primary.calibration.probabilities(logits), self.in_test)
         uncorrected = self.quality_of(findings.uncorrected.probabilities(logits), self.in_test)
-        raw = self.quality_of(softmax(fit.trained.ensemble.logits(test), axis=1), self.in_test)
+        raw = self.quality_of(softmax(fit.trained.ensemble.logits(test, features=features), axis=1), self.in_test)
         out_of_fold = primary.calibration.probabilities(fit.published.logits)
         shown_auc = metrics.Evaluation(findings.completion, primary.prevalence_interval).quality(out_of_fold)["auc"]
         low, high = primary.prevalence_interval.T

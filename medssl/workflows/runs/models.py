@@ -11,6 +11,7 @@ from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
 from medssl.learning.ensemble import Ensemble
 from medssl.learning.loop import choose_device
+from medssl.learning.measurement.features import diameters_of, features_of
 from medssl.stats.calibration import Calibration
 from medssl.stats.selection.regions import Support
 from medssl.store.folder.results import ResultFolder
@@ -31,7 +32,7 @@ class Model:
         """Load a finished run's model onto a device."""
         weights, notes = folder.read_arrays("model")
         calibration = Calibration(weights.pop("slope").item(), weights.pop("offsets"))
-        looks = {name: weights.pop(name) for name in ("measures", "extrapolated") if name in weights}
+        looks = {name: weights.pop(name) for name in ("measures", "extrapolated", "sizes_mm") if name in weights}
         ensemble = Ensemble.from_arrays(weights, notes, choose_device(device))
         return cls(ensemble, calibration, Support(**looks, hounsfield=ensemble.spec.hounsfield) if looks else None)
 
@@ -42,8 +43,10 @@ class Model:
     def score(self, crops: Sequence[Crop]) -> "Scores":
         """Return the logits of new cases, and which of them are extrapolated."""
         grids = self.grids(crops)
-        extrapolated = self.support.lacks(grids.numpy()) if self.support else np.zeros(len(crops), bool)
-        return Scores(self.ensemble.logits(grids), extrapolated)
+        features = features_of(grids) if self.support and self.support.sizes_mm is not None else None
+        sizes_mm = None if features is None else diameters_of(features)
+        extrapolated = self.support.lacks(grids.numpy(), sizes_mm) if self.support else np.zeros(len(crops), bool)
+        return Scores(self.ensemble.logits(grids, features=features), extrapolated)
 
 
 @dataclass(frozen=True)

@@ -124,6 +124,8 @@ def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds:
         model, notes = fit.published.ensemble.to_arrays()
         calibration = {"slope": np.array([primary.calibration.slope]), "offsets": primary.calibration.offsets}
         support = {"measures": fit.support.measures, "extrapolated": fit.support.extrapolated}
+        if fit.support.sizes_mm is not None:
+            support["sizes_mm"] = fit.support.sizes_mm
         folder.write_arrays("model", model | calibration | support, notes)
     return report
 

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from medssl.errors import MedsslError
-from medssl.learning.augmentation import fixed_rotations, sample
+from medssl.learning.augmentation import fixed_rotations
 from medssl.learning.ensemble import N_ROTATIONS, Ensemble
+from medssl.learning.measurement.features import FeatureExtractor
 from medssl.stats.calibration import Calibration
 from medssl.workflows.runs.models import Model
 
@@ -22,14 +23,17 @@ class _Logits(nn.Module):
         super().__init__()
         self.spec = ensemble.spec
         self.networks = nn.ModuleList(ensemble.networks)
+        self.extractor = FeatureExtractor(self.spec.dims) if self.spec.uses_features else None
         self.register_buffer("points", self.spec.points())
         self.register_buffer("rotations", fixed_rotations(self.spec.dims, N_ROTATIONS))
 
     def forward(self, image: Tensor) -> Tensor:
         """Return one image's logits, averaged over the views and the networks."""
         points = self.get_buffer("points")
-        views = self.spec.scaled(torch.cat([sample(image, points, each) for each in self.get_buffer("rotations")]))
-        return torch.cat([network(views) for network in self.networks]).mean(dim=0)
+        features = self.extractor(image) if self.extractor else None
+        views = [self.spec.inputs(image, features, points, each) for each in self.get_buffer("rotations")]
+        inputs = list(map(torch.cat, zip(*views, strict=True)))
+        return torch.cat([network(*inputs) for network in self.networks]).mean(dim=0)
 
 
 class Calibrated(nn.Module):
