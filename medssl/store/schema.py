@@ -43,6 +43,19 @@ cases = sa.Table(
     sa.Column("study", sa.Text),
 )
 
+# What the segmenter found in a CT case. A case has no row until it is measured, and none once it is out of use.
+measurements = sa.Table(
+    "measurements",
+    metadata,
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    # The box that holds the outline, at a bit a voxel, deflated.
+    sa.Column("mask", sa.LargeBinary, nullable=False),
+    # The mask's shape, and the other fields of a `Measurement`.
+    sa.Column("figures", sa.JSON, nullable=False),
+    # What a network is told of the nodule.
+    sa.Column("features", sa.JSON, nullable=False),
+)
+
 # DICOM Patient IDs that name nobody, since many people's studies have them.
 shared_patient_ids = sa.Table("shared_patient_ids", metadata, sa.Column("pseudonym", sa.Text, primary_key=True))
 

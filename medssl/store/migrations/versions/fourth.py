@@ -1,4 +1,4 @@
-"""Every setting of every run, and the list of the results whose files `fourth_results` has yet to upgrade."""
+"""Measurements, every setting of every run, and the list of results that `fourth_results` has yet to upgrade."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -12,6 +12,13 @@ down_revision = "3"
 def upgrade() -> None:
     """Upgrade the tables of format 3. No file is touched, since a rollback could not put it back."""
     op.alter_column("workers", "seat", new_column_name="device_lock")
+    op.create_table(
+        "measurements",
+        sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("mask", sa.LargeBinary, nullable=False),
+        sa.Column("figures", sa.JSON, nullable=False),
+        sa.Column("features", sa.JSON, nullable=False),
+    )
     op.create_table("outdated_results", sa.Column("result", sa.Text, primary_key=True))
     op.execute(
         "INSERT INTO outdated_results SELECT result FROM runs "
