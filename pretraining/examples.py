@@ -60,10 +60,7 @@ def examples(rng: Generator) -> Iterator[Example]:
 
 def _clicked(rng: Generator, image: Scan, outlined: NDArray, signs: dict[str, bool], dims: int) -> Example:
     spacing_mm = np.array(image.spacing_mm)
-    if len(outlined):
-        click = _click_within(rng, outlined, spacing_mm)
-    else:
-        click = rng.uniform(0.15, 0.85, 3) * image.hu.shape
+    click = _click_within(rng, outlined, spacing_mm) if len(outlined) else rng.uniform(0.15, 0.85, 3) * image.hu.shape
     both = np.stack([image.hu, image.outline])
     if dims == 2:
         slices = outlined[:, 0] if len(outlined) else click[:1].astype(int)

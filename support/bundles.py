@@ -73,8 +73,6 @@ def prepare(folder: Path, kind: str, network: str) -> NDArray:
     grids = torch.from_numpy(network_grids(crops, N_CASES))
     spec = NetworkSpec.of(grids.numpy(), network, n_classes=3, hounsfield=crops[0].hounsfield)
     features = torch.from_numpy(features_of(grids)) if spec.uses_features else None
-    if features is not None:
-        spec = spec.standardised_on(features.numpy())
     ensemble = Ensemble(spec, [spec.build() for _ in range(1 if network == "densenet" else 2)])
     views = spec.inputs(grids.float(), features, spec.points(), fixed_rotations(spec.dims, 1)[0])
     for each in ensemble.networks:
@@ -84,6 +82,7 @@ def prepare(folder: Path, kind: str, network: str) -> NDArray:
         with torch.no_grad():
             each(*views)
         if isinstance(each, MeasuredNetwork):
+            each.standardise_on(views[1])
             torch.nn.init.normal_(each.linear.weight, std=0.1)
     logits = ensemble.logits(grids)
     # Spread out, so that a crop turned or moved the wrong way would show.

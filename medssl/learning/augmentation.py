@@ -51,9 +51,9 @@ def random_intensity(view: Tensor, strength: Strength, generator: torch.Generato
     return (flat * (1 + gain) + (offset + noise * _uniform(strength.noise, (n, 1, 1), generator))).view_as(view)
 
 
-def random_traits(traits: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
-    """Add to standardised traits about as much error as another outline of the same nodule would."""
-    return traits + _uniform(strength.traits, tuple(traits.shape), generator)
+def random_errors(shape: tuple[int, int], strength: Strength, generator: torch.Generator) -> Tensor:
+    """Return errors for standardised traits, about as large as another outline of the same nodule would make."""
+    return _uniform(strength.traits, shape, generator)
 
 
 def _uniform(limit: float, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:

@@ -21,7 +21,7 @@ class DeviceData:
     Attributes:
         cases: Their rows in the pool.
         sampling_weights: How many of the pool's cases each represents. It is 1 where the whole pool fits.
-        centres, traits: The spec's `guidance`, where its network uses the segmenter's features.
+        features: The segmenter's, where the network uses them.
     """
 
     spec: NetworkSpec
@@ -30,8 +30,7 @@ class DeviceData:
     labels: NDArray
     round_chances: Tensor
     sampling_weights: NDArray
-    centres: Tensor | None = None
-    traits: Tensor | None = None
+    features: Tensor | None = None
 
     @classmethod
     def load(
@@ -56,8 +55,8 @@ class DeviceData:
             for part, rows in zip(held.split(step), torch.from_numpy(cases).split(step), strict=True):
                 part.copy_(whole[rows])
         chances = torch.tensor(np.broadcast_to(round_chances, len(images))[cases], dtype=torch.float32, device=device)
-        guidance = () if features is None else spec.guidance(torch.tensor(features[cases], device=device))
-        return cls(spec, cases, held, labels[cases], chances, sampling_weights, *guidance)
+        held_features = None if features is None else torch.tensor(features[cases], device=device)
+        return cls(spec, cases, held, labels[cases], chances, sampling_weights, held_features)
 
 
 def capacity(images: NDArray, device: torch.device) -> int:

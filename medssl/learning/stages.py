@@ -14,6 +14,7 @@ from medssl.learning.ensemble import Ensemble
 from medssl.learning.folds import N_FOLDS, assign_folds
 from medssl.learning.loop import choose_device, train_folds
 from medssl.learning.measurement.features import features_of
+from medssl.learning.networks.measured import MeasuredNetwork
 from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.objectives import Objective
 from medssl.learning.schedule import plan
@@ -55,7 +56,6 @@ class StageTrainer:
         self.features = None
         if self.spec.uses_features:
             self.features = features_of(images) if features is None else features
-            self.spec = self.spec.standardised_on(self.features)
         self.rng = np.random.default_rng(settings.seed)
         self.folds = assign_folds(pool, self.rng)
         self.data = DeviceData.load(images, pool.labels, self.spec, device, self.rng, round_chances, self.features)
@@ -74,6 +74,8 @@ class StageTrainer:
         for fold, seed in enumerate(self.rng.integers(2**62, size=N_FOLDS).tolist()):
             network = deepcopy(start.ensemble.networks[fold]) if start else self._new_network(seed)
             cases = np.flatnonzero(self.folds[self.data.cases] != fold)
+            if isinstance(network, MeasuredNetwork) and self.data.features is not None:
+                network.standardise_on(self.data.features[cases])
             trainers.append(FoldTrainer(network, deepcopy(objective), self.data, cases, schedule, seed))
         return trainers
 

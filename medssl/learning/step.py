@@ -8,8 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from medssl.learning.augmentation import STRONG, WEAK, Strength, random_intensity, random_sample, random_traits
+from medssl.learning.augmentation import STRONG, WEAK, Strength, random_errors, random_intensity, random_sample
 from medssl.learning.device_data import DeviceData
+from medssl.learning.measurement.features import TRAITS, centres_of
 from medssl.learning.objectives import BatchLogits, Objective
 from medssl.learning.schedule import Schedule
 from medssl.stats.pool import UNLABELLED
@@ -114,12 +115,13 @@ class FoldTrainer:
         return self.objective(BatchLogits(weak, strong, labels, weights, self.sampler.n_labelled, round_chances))
 
     def _inputs(self, images: Tensor, cases: Tensor, strength: Strength) -> tuple[Tensor, ...]:
-        if self.data.centres is None or self.data.traits is None:
+        if self.data.features is None:
             return (self._view(images, strength, 0.0),)
-        view = self._view(images, strength, self.data.centres.index_select(0, cases))
-        traits = random_traits(self.data.traits.index_select(0, cases), strength, self.generator)
+        features = self.data.features.index_select(0, cases)
+        view = self._view(images, strength, centres_of(features, self.data.spec.dims))
+        errors = random_errors((len(cases), len(TRAITS)), strength, self.generator)
         weight_of_rays = torch.rand(len(cases), 1, generator=self.generator, device=self.device).round()
-        return view, traits, weight_of_rays
+        return view, features, errors, weight_of_rays
 
     def _view(self, images: Tensor, strength: Strength, centres: Tensor | float) -> Tensor:
         values = random_sample(images, self.points, strength, self.generator, centres)

@@ -176,7 +176,7 @@ def test_a_missing_gpu_is_named():
         fit(device="cuda:99")
 
 
-@pytest.mark.parametrize("network", ["rays", "cnn"])
+@pytest.mark.parametrize("network", ["measured", "rays", "cnn"])
 @pytest.mark.parametrize("estimator", ["mm", "mm-online-gradient", "mle"])
 def test_the_step_never_waits_for_a_value_or_copies_from_the_host(network, estimator):
     """Either would break the capture of a CUDA graph, and this shows it without a GPU."""
@@ -215,7 +215,7 @@ def test_a_pool_larger_than_the_devices_memory_trains_on_a_weighted_part_and_is_
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("network", ["rays", "cnn"])
+@pytest.mark.parametrize("network", ["measured", "rays", "cnn"])
 def test_graphs_learn_as_well_as_eager_steps(network):
     losses = []
     for graphs in (True, False):

@@ -7,6 +7,7 @@ from medssl import MedsslError
 from medssl.learning.augmentation import fixed_rotations, orthogonal, sample
 from medssl.learning.device_data import DeviceData
 from medssl.learning.ensemble import Ensemble
+from medssl.learning.measurement.features import features_of
 from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.objectives import Risk
 from medssl.learning.schedule import Schedule, plan
@@ -23,14 +24,18 @@ def spec_for(network, dims=2, n_classes=2):
 @pytest.mark.heavy
 @pytest.mark.parametrize(
     ("network", "dims"),
-    [*((name, dims) for name in ("rays", "cnn", "resnet", "densenet") for dims in (2, 3)), ("timm:resnet18", 2)],
+    [
+        *((name, dims) for name in ("measured", "rays", "cnn", "resnet", "densenet") for dims in (2, 3)),
+        ("timm:resnet18", 2),
+    ],
 )
 def test_each_network_takes_a_step_and_survives_saving(network, dims):
     if network.startswith("timm"):
         pytest.importorskip("timm")
     images, pool, _ = discs(12, dims=dims)
     spec = spec_for(network, dims)
-    data = DeviceData.load(images, pool.labels, spec, torch.device("cpu"), np.random.default_rng(0))
+    features = features_of(images) if spec.uses_features else None
+    data = DeviceData.load(images, pool.labels, spec, torch.device("cpu"), np.random.default_rng(0), features=features)
     objective = Risk(RunSettings(), np.ones(2))
     trainer = FoldTrainer(spec.build(), objective, data, np.arange(12), Schedule(2, 2, 1, 1e-3), seed=0)
     stem = next(trainer.network.parameters())

@@ -76,6 +76,11 @@ def features_of(grids: NDArray | Tensor) -> NDArray:
     return torch.cat([extractor(batch.cpu().float()) for batch in batches]).numpy()
 
 
+def centres_of(features: Tensor, dims: int) -> Tensor:
+    """Return the shifts that centre each case's sampling points on its nodule, shape (n_cases, 1, dims)."""
+    return features[:, None, :dims]
+
+
 def diameters_of(features: NDArray) -> NDArray:
     """Return each nodule's diameter in the axial plane, in mm."""
     return np.exp(features[:, CENTRE.stop + TRAITS.index("log diameter")], dtype=float)

@@ -1,7 +1,6 @@
 """The networks on offer, and where in the field each one looks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from torch import Tensor, nn
 
 from medssl.errors import MedsslError
 from medssl.learning.augmentation import sample
-from medssl.learning.measurement.features import CENTRE
+from medssl.learning.measurement.features import centres_of
 from medssl.learning.networks.measured import MeasuredNetwork
 from medssl.learning.networks.rays import CALCIUM_HU, HU_PER_UNIT, LUNG_HU, RayNetwork, Windows, ray_points
 from medssl.learning.settings import TIMM
@@ -25,9 +24,6 @@ BACKBONE_SIDE = 64
 CT_FIELD = 0.7
 MIN_MATCHING_WEIGHTS = 0.8
 RAY_NETWORKS = {"measured": MeasuredNetwork, "rays": RayNetwork}
-# A trait counts for no more than this many standard deviations, and one that hardly varies is not blown up.
-MAX_TRAIT = 4.0
-MIN_TRAIT_SD = 0.1
 
 
 @dataclass(frozen=True)
@@ -37,7 +33,6 @@ class NetworkSpec:
     Attributes:
         image_shape: Of one case: (channels, *space).
         origin, unit: The network sees (value − origin) / unit.
-        trait_means, trait_sds: Over all of the run's cases, labelled or not, where the network is told the traits.
     """
 
     network: str
@@ -46,8 +41,6 @@ class NetworkSpec:
     hounsfield: bool
     origin: float
     unit: float
-    trait_means: Sequence[float] = ()
-    trait_sds: Sequence[float] = ()
 
     @classmethod
     def of(cls, images: NDArray, network: str, *, n_classes: int, hounsfield: bool) -> "NetworkSpec":
@@ -61,12 +54,6 @@ class NetworkSpec:
         origin, top = (0, HU_PER_UNIT) if hounsfield else (images.min(), images.max())
         unit = float(top) - float(origin) or 1.0
         return cls(network, n_classes, images.shape[1:], hounsfield, float(origin), unit)
-
-    def standardised_on(self, features: NDArray) -> "NetworkSpec":
-        """Return the spec with the traits' means and standard deviations over these cases."""
-        traits = features[:, CENTRE.stop :].astype(float)
-        sds = traits.std(axis=0).clip(min=MIN_TRAIT_SD)
-        return replace(self, trait_means=traits.mean(axis=0).tolist(), trait_sds=sds.tolist())
 
     @property
     def reads_rays(self) -> bool:
@@ -87,19 +74,11 @@ class NetworkSpec:
         """Return the values in the network's units."""
         return (values - self.origin) / self.unit
 
-    def guidance(self, features: Tensor) -> tuple[Tensor, Tensor]:
-        """Return where to centre each case's views, shape (batch, 1, dims), and its standardised traits."""
-        traits = (features[:, CENTRE.stop :] - features.new_tensor(self.trait_means)) / features.new_tensor(
-            self.trait_sds
-        )
-        return features[:, None, : self.dims], traits.clamp(-MAX_TRAIT, MAX_TRAIT)
-
     def inputs(self, images: Tensor, features: Tensor | None, points: Tensor, rotations: Tensor) -> tuple[Tensor, ...]:
         """Return the network's arguments for unaugmented images. It takes their features only if it uses them."""
         if features is None:
             return (self.scaled(sample(images, points, rotations)),)
-        centres, traits = self.guidance(features)
-        return self.scaled(sample(images, points, rotations, centres)), traits
+        return self.scaled(sample(images, points, rotations, centres_of(features, self.dims))), features
 
     def points(self) -> Tensor:
         """Return where the network samples the field, as (x, y, z) from -1 to 1."""
