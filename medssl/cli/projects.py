@@ -35,12 +35,19 @@ def init(
     labels_are: Annotated[str, Option(help="suspicion (a reader's) or confirmed (a diagnosis).")] = "suspicion",
     double_read: Annotated[float, Option(help="The share of cases that a second reader gets, blind.")] = 0.1,
     show_predictions: Annotated[bool, Option(help="Show readers the model's prediction, and log it.")] = False,
+    show_outlines: Annotated[bool, Option(help="Let readers ask for the automatic outline, and log it.")] = True,
 ) -> None:
     """Start an empty project."""
     from medssl.store.project import Project
 
-    options = {"labels_are": labels_are, "double_read": double_read, "show_predictions": show_predictions}
-    project = Project.create(folder, classes.split(","), **options)
+    project = Project.create(
+        folder,
+        classes.split(","),
+        labels_are=labels_are,
+        double_read=double_read,
+        show_predictions=show_predictions,
+        show_outlines=show_outlines,
+    )
     print(f"Created '{folder}' with the classes {', '.join(project.classes)}. Next: medssl import")
 
 

@@ -12,7 +12,7 @@ from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, id_contains
 from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import insert_if_new, now
-from medssl.store.schema import cases, events, predictions_seen, queue, second_reads
+from medssl.store.schema import cases, events, outlines_seen, predictions_seen, queue, second_reads
 
 Action = Literal["shown", "labelled", "excluded", "skipped", "retracted", "adjudicated"]
 Route = Literal["queue", "round", "second-read", "browse", "history", "adjudication", "import"]
@@ -50,6 +50,7 @@ _SINCE = EVENTS.where(
 _RULINGS_SINCE = _SINCE.where(events.c.action == "adjudicated")
 _ANSWERS_SINCE = _SINCE.where(events.c.action.in_(ANSWERS))
 _SEEN = predictions_seen.select().filter_by(reader=sa.bindparam("reader"), case=sa.bindparam("case"))
+_OUTLINE_SEEN = outlines_seen.select().filter_by(reader=sa.bindparam("reader"), case=sa.bindparam("case"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +61,7 @@ class Event:
         operation: Unique. An event that is sent twice is written once.
         route: How the reader came to the case.
         prediction_visible: Whether the reader had seen the case's prediction. None where that is unknown.
+        outline_visible: Whether the reader had seen the case's automatic outline. None where that was not recorded.
         undoes: The number of the event that this one retracts.
     """
 
@@ -72,6 +74,7 @@ class Event:
     reason: str | None = None
     seconds: float | None = None
     prediction_visible: bool | None = None
+    outline_visible: bool | None = None
     confidence: str | None = None
     note: str | None = None
     callipers: list[dict[str, Any]] | None = None
@@ -225,6 +228,21 @@ def note_predictions_seen(connection: sa.Connection, reader: str, numbers: Seque
 def has_seen_prediction(connection: sa.Connection, reader: str, case: int) -> bool:
     """Return whether a reader has ever seen a case's prediction."""
     return connection.execute(_SEEN, {"reader": reader, "case": case}).first() is not None
+
+
+def note_outline_seen(connection: sa.Connection, reader: str, case: int) -> None:
+    """Record that a reader has seen a case's automatic outline, so that their later answers are marked."""
+    connection.execute(insert_if_new(outlines_seen).values(reader=reader, case=case, at=now()))
+
+
+def has_seen_outline(connection: sa.Connection, reader: str, case: int) -> bool:
+    """Return whether a reader has ever seen a case's automatic outline."""
+    return connection.execute(_OUTLINE_SEEN, {"reader": reader, "case": case}).first() is not None
+
+
+def outlines_first_seen(connection: sa.Connection) -> dict[tuple[str, int], datetime]:
+    """Return when each outline was first seen, by the reader and the case's number."""
+    return {(reader, case): at for reader, case, at in connection.execute(outlines_seen.select())}
 
 
 def timeline(connection: sa.Connection, last_event: int) -> list[Step]:

@@ -77,6 +77,7 @@ events = sa.Table(
     sa.Column("note", sa.Text),
     sa.Column("callipers", sa.JSON),
     sa.Column("undoes", sa.ForeignKey("events.id"), index=True),
+    sa.Column("outline_visible", sa.Boolean),
     sa.Index("ix_events_case_action", "case", "action"),
     sa.Index("ix_events_reader", "reader"),
 )
@@ -100,6 +101,15 @@ queue = sa.Table(
 
 predictions_seen = sa.Table(
     "predictions_seen",
+    metadata,
+    sa.Column("reader", sa.Text, primary_key=True),
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("at", sa.DateTime, nullable=False),
+)
+
+# When each reader was first shown a case's automatic outline. It is no event, so whatever replays the log ignores it.
+outlines_seen = sa.Table(
+    "outlines_seen",
     metadata,
     sa.Column("reader", sa.Text, primary_key=True),
     sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),

@@ -28,6 +28,8 @@ class ProjectSettings(BaseModel):
     labels_are: LabelMeaning = "suspicion"
     double_read: float = Field(0.1, ge=0, le=1)
     show_predictions: bool = False
+    # Whether a reader may ask for a nodule's automatic outline.
+    show_outlines: bool = True
     synthetic: bool = False
     # Folders on the server that the Import page may read.
     import_roots: tuple[str, ...] = ()

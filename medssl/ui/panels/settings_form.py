@@ -14,6 +14,7 @@ MEANINGS = {"suspicion": "A reader's suspicion", "confirmed": "A confirmed diagn
 LABELS = {
     "double_read": "Fraction of cases that a second reader gets, blind",
     "show_predictions": "Show readers the model's prediction",
+    "show_outlines": "Let readers ask for a nodule's automatic outline",
     "labels_are": "A label is",
     "sign_in_hours": "Hours that a new sign-in lasts",
 }
@@ -58,6 +59,12 @@ def _fields(shown: dict[str, Any]) -> dict[str, Any]:
             shown["show_predictions"],
             key="show_predictions",
             help="It sways their answers, so the log marks each one given this way.",
+        ),
+        "show_outlines": st.toggle(
+            LABELS["show_outlines"],
+            shown["show_outlines"],
+            key="show_outlines",
+            help="It is for CT only. It stays hidden until a reader presses O, and the log records who saw it.",
         ),
         "labels_are": st.radio(
             LABELS["labels_are"],

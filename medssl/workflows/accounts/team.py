@@ -18,7 +18,7 @@ INVITATION_LIFE = timedelta(days=7)
 INVITATION_PATH = "/invitation"
 SIGN_IN_PATH = "/sign-in"
 # The others open the server's files or decide who gets in, so they stay with whoever runs the server.
-ADMIN_SETTINGS = ("labels_are", "double_read", "show_predictions", "sign_in_hours")
+ADMIN_SETTINGS = ("labels_are", "double_read", "show_predictions", "show_outlines", "sign_in_hours")
 
 
 @dataclass(frozen=True)

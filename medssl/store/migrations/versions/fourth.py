@@ -1,4 +1,4 @@
-"""Measurements, every setting of every run, and the list of results that `fourth_results` has yet to upgrade."""
+"""Measurements and who saw them, every setting of every run, and the results that `fourth_results` must upgrade."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -23,6 +23,13 @@ def upgrade() -> None:
     op.execute(
         "INSERT INTO outdated_results SELECT result FROM runs "
         "WHERE result IS NOT NULL AND status IN ('running', 'finished')"
+    )
+    op.add_column("events", sa.Column("outline_visible", sa.Boolean))
+    op.create_table(
+        "outlines_seen",
+        sa.Column("reader", sa.Text, primary_key=True),
+        sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("at", sa.DateTime, nullable=False),
     )
     runs = sa.table("runs", sa.column("id"), sa.column("settings", sa.JSON))
     connection = op.get_bind()
