@@ -13,7 +13,8 @@ class Strength:
     """Limits of the random changes, besides any rotation and mirroring.
 
     `shift` is a fraction of half the field. The next three are in the network's units of intensity, in
-    which air to water, or black to white, is 1. `traits` is in standard deviations.
+    which air to water, or black to white, is 1. `traits` is in standard deviations. `saturation` is a
+    fraction of a colour's distance from grey.
     """
 
     scale: float = 0.0
@@ -22,10 +23,11 @@ class Strength:
     brightness: float = 0.0
     contrast: float = 0.0
     traits: float = 0.0
+    saturation: float = 0.0
 
 
-WEAK = Strength(scale=0.08, shift=0.045, noise=0.02, brightness=0.03, contrast=0.04, traits=0.3)
-STRONG = Strength(scale=0.15, shift=0.08, noise=0.07, brightness=0.07, contrast=0.12, traits=0.8)
+WEAK = Strength(scale=0.08, shift=0.045, noise=0.02, brightness=0.03, contrast=0.04, traits=0.3, saturation=0.15)
+STRONG = Strength(scale=0.15, shift=0.08, noise=0.07, brightness=0.07, contrast=0.12, traits=0.8, saturation=0.3)
 
 
 def random_sample(
@@ -40,15 +42,29 @@ def random_sample(
 
 
 def random_intensity(view: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
-    """Change the contrast and brightness of each view, shape (batch, channels, *points), and add noise."""
+    """Change the saturation, contrast and brightness of each view, shape (batch, channels, *points), and add noise."""
     flat = view.flatten(2)
     n, channels, n_points = flat.shape
+    if channels == 3:
+        flat = _random_saturation(flat, strength.saturation, generator)
     noise = torch.randn(n, 1, n_points, generator=generator, device=view.device)
     gain = _uniform(strength.contrast, (n, 1, 1), generator)
     # Half the change in brightness is each channel's own, which tints a colour picture.
     shared, own = (_uniform(strength.brightness / 2, (n, each, 1), generator) for each in (1, channels))
     offset = shared + own - gain * flat.mean(dim=2, keepdim=True)
     return (flat * (1 + gain) + (offset + noise * _uniform(strength.noise, (n, 1, 1), generator))).view_as(view)
+
+
+def _random_saturation(colours: Tensor, limit: float, generator: torch.Generator) -> Tensor:
+    """Move each picture's colours, shape (batch, 3, n_points), towards or away from their grey.
+
+    torchvision's `adjust_saturation` takes one Python number for the whole batch, which a CUDA graph would freeze.
+    """
+    # torchvision takes seconds to import, which a run on CT would spend for nothing.
+    from torchvision.transforms.v2.functional import rgb_to_grayscale
+
+    grey = rgb_to_grayscale(colours[..., None])[..., 0]
+    return colours + _uniform(limit, (len(colours), 1, 1), generator) * (colours - grey)
 
 
 def random_errors(shape: tuple[int, int], strength: Strength, generator: torch.Generator) -> Tensor:

@@ -176,7 +176,7 @@ def test_a_missing_gpu_is_named():
         fit(device="cuda:99")
 
 
-@pytest.mark.parametrize("network", ["measured", "rays", "cnn"])
+@pytest.mark.parametrize("network", ["measured", "rays", "cnn", "colour"])
 @pytest.mark.parametrize("estimator", ["mm", "mm-online-gradient", "mle"])
 def test_the_step_never_waits_for_a_value_or_copies_from_the_host(network, estimator):
     """Either would break the capture of a CUDA graph, and this shows it without a GPU."""
@@ -191,7 +191,12 @@ def test_the_step_never_waits_for_a_value_or_copies_from_the_host(network, estim
     objective = make_objective(RunSettings(phi=estimator), phi, POOL.counts / 160)
     if estimator == "mle":
         objective = JointLikelihood(phi, (2, 2), 160)
-    trainer = stage_trainer(network=network, device="cpu").fold_trainers(objective)[0]
+    if network == "colour":
+        pictures = IMAGES.repeat(3, axis=1)
+        stage = StageTrainer(pictures, POOL, RunSettings(device="cpu"), hounsfield=False, on_progress=lambda *_: None)
+    else:
+        stage = stage_trainer(network=network, device="cpu")
+    trainer = stage.fold_trainers(objective)[0]
     trainer.step()
     with Watch():
         trainer.step()
