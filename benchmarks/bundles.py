@@ -35,10 +35,11 @@ def main() -> None:
     ]
     pairs += [("colour picture", network) for network in ("cnn", "resnet", "densenet")]
     pairs += [("grey picture", "cnn"), ("grey volume", "cnn")]
+    pairs += [(kind, "torchvision:resnet18") for kind in ("CT slice", "colour picture", "grey picture")]
     pairs += [("colour picture", "timm:resnet18")] if find_spec("timm") else []
     with TemporaryDirectory() as folder:
         for (kind, network), error in zip(pairs, errors(Path(folder), pairs), strict=True):
-            print(f"{kind:16}{network:16}{error:.1e}")
+            print(f"{kind:16}{network:24}{error:.1e}")
 
 
 if __name__ == "__main__":

@@ -39,7 +39,7 @@ SHAPES = {
 N_CASES = 4
 ALONE = """
 import json, sys
-for name in ("medssl", "pydicom", "SimpleITK", "sklearn", "timm"):
+for name in ("medssl", "pydicom", "SimpleITK", "sklearn", "timm", "torchvision"):
     sys.modules[name] = None
 from monai.bundle import create_workflow
 for bundle, images, out in json.loads(sys.argv[1]):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 Seed = Annotated[int, Option(help="Of the folds, the batches and the resampling.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
+Network = Annotated[str, Option(help="auto, measured, rays, cnn, resnet, densenet, torchvision:NAME or timm:NAME.")]
 Steps = Annotated[int | None, Option(help="Per fold and stage. By default it follows from the data and device.")]
 
 
@@ -35,7 +36,7 @@ def train(
     chosen_by: Annotated[str, Option(help="Metadata columns that alone decided what was labelled: age,size.")] = "",
     all_labelled: Annotated[list[str] | None, Option(help="A class of which every case was labelled.")] = None,
     unsupervised: Annotated[str, Option(help="fixmatch, pseudo-label or entropy.")] = "fixmatch",
-    network: Annotated[str, Option(help="auto, rays, cnn, resnet, densenet or timm:NAME.")] = "auto",
+    network: Network = "auto",
     weights: Annotated[Path | None, Option(help="A .safetensors file for the network to start from.")] = None,
     threshold_power: Annotated[float, Option(help="β in the threshold 0.95 (φ_k / max φ)^β.")] = 0.0,
     phi_prior: Annotated[tuple[float, float], Option(help="A Beta prior on φ, for mle.")] = (1.0, 1.0),

@@ -11,7 +11,9 @@ METHODS = ("debiased", "ipw", "supervised", "ssl", "safe-ssl", "cadr")
 UNSUPERVISED = ("fixmatch", "pseudo-label", "entropy")
 ESTIMATORS = ("auto", "mm", "rates", "balanced", "mcar", "mm-online", "mm-online-gradient", "mle")
 NETWORKS = ("auto", "measured", "rays", "cnn", "resnet", "densenet")
+TORCHVISION = "torchvision:"
 TIMM = "timm:"
+BACKBONES = (TORCHVISION, TIMM)
 MAX_STEPS = 100_000
 
 
@@ -29,7 +31,7 @@ class RunSettings:
         left_out: Why this run lacks some setting of the run that it repeats.
         threshold_power: β in the pseudo-label threshold 0.95 (φ_k / max φ)^β.
         phi_prior: The two parameters of a Beta prior on each φ, for `mle`.
-        network: One of `NETWORKS`, or `timm:` and the name of a pretrained backbone.
+        network: One of `NETWORKS`, or one of `BACKBONES` and then the name of a pretrained backbone.
         weights: A file of weights for the network to start from.
         steps: Steps per fold in each stage; by default it follows from the data and the device.
     """
@@ -55,9 +57,9 @@ class RunSettings:
                 raise MedsslError(f"There is no {name} '{getattr(self, name)}'. Choose from {', '.join(choices)}.")
         rules = (
             (
-                self.network in NETWORKS or re.fullmatch(rf"{TIMM}[\w.-]+", self.network),
+                self.network in NETWORKS or re.fullmatch(rf"({TORCHVISION}|{TIMM})[\w.-]+", self.network),
                 f"There is no network '{self.network}'. Choose from {', '.join(NETWORKS)}, or name a pretrained "
-                f"backbone, as in {TIMM}resnet18.a1_in1k.",
+                f"backbone, as in {TORCHVISION}resnet18 or {TIMM}resnet18.a1_in1k.",
             ),
             (
                 re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device),

@@ -4,7 +4,7 @@ import torch
 from safetensors.torch import save_file
 
 from medssl import MedsslError
-from medssl.learning.augmentation import fixed_rotations, orthogonal, sample
+from medssl.learning.augmentation import Strength, fixed_rotations, orthogonal, random_intensity, sample
 from medssl.learning.device_data import DeviceData
 from medssl.learning.ensemble import Ensemble
 from medssl.learning.measurement.features import features_of
@@ -27,6 +27,7 @@ def spec_for(network, dims=2, n_classes=2):
     [
         *((name, dims) for name in ("measured", "rays", "cnn", "resnet", "densenet") for dims in (2, 3)),
         ("timm:resnet18", 2),
+        ("torchvision:resnet18", 2),
     ],
 )
 def test_each_network_takes_a_step_and_survives_saving(network, dims):
@@ -91,6 +92,16 @@ def test_an_unmoved_view_is_the_image_itself(shape):
     images = torch.rand(shape, generator=torch.Generator().manual_seed(0))
     points = NetworkSpec.of(images.numpy(), "cnn", n_classes=2, hounsfield=False).points()
     assert torch.allclose(sample(images, points, torch.eye(len(shape) - 2)), images, atol=1e-5)
+
+
+def test_each_colour_picture_gets_its_own_saturation_and_keeps_its_grey():
+    pictures = torch.rand(1, 3, 5, 7, generator=torch.Generator().manual_seed(0)).repeat(50, 1, 1, 1)
+    views = random_intensity(pictures, Strength(saturation=0.3), torch.Generator().manual_seed(0))
+    luma = torch.tensor([0.299, 0.587, 0.114])
+    assert torch.allclose(views.movedim(1, -1) @ luma, pictures.movedim(1, -1) @ luma, atol=1e-3)
+    factors = views.std(dim=1).mean(dim=(1, 2)) / pictures.std(dim=1).mean()
+    assert 0.7 <= factors.min() < 0.8
+    assert 1.2 < factors.max() <= 1.3
 
 
 def test_training_lengthens_with_labels_classes_and_for_pictures_a_gpu():

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
@@ -12,17 +10,17 @@ from torch import Tensor, nn
 from medssl.errors import MedsslError
 from medssl.learning.augmentation import sample
 from medssl.learning.measurement.features import centres_of
+from medssl.learning.networks import backbones
 from medssl.learning.networks.measured import MeasuredNetwork
 from medssl.learning.networks.rays import CALCIUM_HU, HU_PER_UNIT, LUNG_HU, RayNetwork, Windows, ray_points
-from medssl.learning.settings import TIMM
+from medssl.learning.networks.weights import load_weights
+from medssl.learning.settings import BACKBONES
 
 SOFT_TISSUE_HU = (-160, 240)
 # Pixels a side that each convolutional network is given, in 2D and in 3D.
 SIDES = {"cnn": {2: 28, 3: 20}, "resnet": {2: 32, 3: 24}, "densenet": {2: 32, 3: 32}}
-BACKBONE_SIDE = 64
 # On CT they see the middle 34 mm of the 48 mm field.
 CT_FIELD = 0.7
-MIN_MATCHING_WEIGHTS = 0.8
 RAY_NETWORKS = {"measured": MeasuredNetwork, "rays": RayNetwork}
 
 
@@ -49,7 +47,7 @@ class NetworkSpec:
             network = "measured" if hounsfield else "cnn"
         if network in RAY_NETWORKS and not hounsfield:
             raise MedsslError(f"The network '{network}' reads CT in Hounsfield units. For pictures, choose 'cnn'.")
-        if network.startswith(TIMM) and images.ndim == 5:
+        if network.startswith(BACKBONES) and images.ndim == 5:
             raise MedsslError("Pretrained backbones by name are 2D. For volumes, choose 'resnet' with weights.")
         origin, top = (0, HU_PER_UNIT) if hounsfield else (images.min(), images.max())
         unit = float(top) - float(origin) or 1.0
@@ -84,7 +82,7 @@ class NetworkSpec:
         """Return where the network samples the field, as (x, y, z) from -1 to 1."""
         if self.reads_rays:
             return ray_points(self.dims)
-        side = SIDES[self.network][self.dims] if self.network in SIDES else BACKBONE_SIDE
+        side = SIDES[self.network][self.dims] if self.network in SIDES else backbones.side_of(self.network)
         axis = ((torch.arange(side) + 0.5) * 2 / side - 1) * (CT_FIELD if self.hounsfield else 1)
         return torch.stack(torch.meshgrid([axis] * self.dims, indexing="ij")[::-1], dim=-1)
 
@@ -102,12 +100,15 @@ class NetworkSpec:
 
             body = cnn.build(self.network, self.dims, channels, self.n_classes)
         else:
-            body = _backbone(self.network.removeprefix(TIMM), channels, self.n_classes, pretrained and not weights)
+            body = backbones.build(self.network, channels, self.n_classes, pretrained=pretrained and not weights)
         if weights:
-            _load(body, Path(weights))
+            load_weights(body, Path(weights))
         if self.reads_rays:
             return body
-        first = Windows(LUNG_HU, SOFT_TISSUE_HU, CALCIUM_HU) if self.hounsfield else nn.Identity()
+        if self.hounsfield:
+            first: nn.Module = Windows(LUNG_HU, SOFT_TISSUE_HU, CALCIUM_HU)
+        else:
+            first = backbones.channel_adapter(self.network, channels)
         layout = torch.channels_last if self.dims == 2 else torch.channels_last_3d
         return nn.Sequential(first, _Centred(layout), body).to(memory_format=layout)  # type: ignore[call-overload]
 
@@ -121,41 +122,3 @@ class _Centred(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         return ((images - 0.45) * 4.4).contiguous(memory_format=self.layout)
-
-
-def _backbone(name: str, channels: int, n_classes: int, pretrained: bool) -> nn.Module:
-    try:
-        import timm
-    except ImportError:
-        raise MedsslError("Pretrained backbones need timm. Install it with: pip install timm") from None
-    if not timm.is_model(name):
-        raise MedsslError(f"timm has no model '{name}'. One that it has is resnet18.a1_in1k.")
-    options: dict[str, Any] = {"pretrained": pretrained, "in_chans": channels, "num_classes": n_classes}
-    try:
-        if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
-            options["img_size"] = BACKBONE_SIDE
-        return timm.create_model(name, **options)
-    except (OSError, RuntimeError) as error:
-        raise MedsslError(
-            f"Cannot load the backbone '{name}' ({type(error).__name__}). Check its name and that "
-            "huggingface.co can be reached, or give its weights as a file."
-        ) from error
-
-
-def _load(network: nn.Module, path: Path) -> None:
-    """Take every tensor that fits. A head for other classes, or a stem for other channels, starts afresh."""
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
-    try:
-        saved = load_file(path)
-    except (OSError, SafetensorError) as error:
-        raise MedsslError(f"Cannot read the weights '{path.name}': {error}. Give a .safetensors file.") from error
-    own = network.state_dict()
-    fitting = {name: tensor for name, tensor in saved.items() if name in own and own[name].shape == tensor.shape}
-    if np.mean([name in fitting for name, _ in network.named_parameters()]) < MIN_MATCHING_WEIGHTS:
-        raise MedsslError(
-            f"Only {len(fitting)} of the network's {len(own)} tensors are in '{path.name}'. "
-            "Choose the network that the file was saved from."
-        )
-    network.load_state_dict(fitting, strict=False)

@@ -6,7 +6,16 @@ from typing import Any
 
 import streamlit as st
 
-from medssl.learning.settings import ESTIMATORS, MAX_STEPS, METHODS, NETWORKS, TIMM, UNSUPERVISED, RunSettings
+from medssl.learning.settings import (
+    ESTIMATORS,
+    MAX_STEPS,
+    METHODS,
+    NETWORKS,
+    TIMM,
+    TORCHVISION,
+    UNSUPERVISED,
+    RunSettings,
+)
 from medssl.report.prevalence import ESTIMATOR_NAMES
 from medssl.stats.rates.population import Rates
 from medssl.stats.rates.presets import PRESETS, presets_for, read_rates
@@ -16,6 +25,11 @@ from medssl.workflows.reading import browsing
 from medssl.workflows.runs import training
 
 RATE_SOURCES = {"none": "None: estimate them from the images", "own": "Our own rates"}
+# For each library: the label of the field for a model's name, its default, and where the weights come from.
+BACKBONE_FIELDS = {
+    TORCHVISION: ("torchvision model", "resnet18", "download.pytorch.org"),
+    TIMM: ("timm model", "resnet18.a1_in1k", "huggingface.co"),
+}
 
 
 def run_form(project: Project) -> Callable[[], RunSettings]:
@@ -71,17 +85,17 @@ def _statement_fields(project: Project) -> dict[str, Any]:
 def _advanced_fields(project: Project) -> dict[str, Any]:
     chosen: dict[str, Any] = {}
     left, right = st.columns(2)
-    networks = {name: name for name in NETWORKS} | {TIMM: "pretrained backbone"}
+    networks = {name: name for name in NETWORKS} | {prefix: f"a {prefix[:-1]} backbone" for prefix in BACKBONE_FIELDS}
     chosen["network"] = left.selectbox("Network", networks, format_func=networks.__getitem__)
     files = {str(path): path.name for path in training.weight_files(project)}
     where = "The .safetensors files in the project's weights folder."
     chosen["weights"] = right.selectbox(
         "Starting weights", files, None, files.__getitem__, help=where, placeholder="None"
     )
-    if chosen["network"] == TIMM:
-        download = "Without starting weights, the worker downloads this model from huggingface.co."
-        name = st.text_input("timm model", "resnet18.a1_in1k", max_chars=100, help=download)
-        chosen["network"] = TIMM + name.strip()
+    if chosen["network"] in BACKBONE_FIELDS:
+        label, example, host = BACKBONE_FIELDS[chosen["network"]]
+        download = f"Without starting weights, the worker downloads this model from {host}."
+        chosen["network"] += st.text_input(label, example, max_chars=100, help=download).strip()
     chosen["steps"] = st.number_input("Steps per fold and stage", 5, MAX_STEPS, None, placeholder="From the data")
     left, right = st.columns(2)
     chosen["seed"] = left.number_input("Seed", 0, 2**32 - 1, 0)

@@ -14,7 +14,7 @@ from scipy.stats import sem
 from medssl.errors import MedsslError
 from medssl.learning.crossfit import Fit, cross_fit
 from medssl.learning.folds import check_trainable
-from medssl.learning.settings import ESTIMATORS, METHODS, NETWORKS, TIMM, UNSUPERVISED, RunSettings
+from medssl.learning.settings import BACKBONES, ESTIMATORS, METHODS, NETWORKS, UNSUPERVISED, RunSettings
 from medssl.report.text_tables import markdown_table
 from medssl.stats import metrics
 from medssl.stats.mechanism import SIGNIFICANCE
@@ -140,7 +140,7 @@ def _choices(name: str) -> dict[str, str]:
     kinds = {"method": METHODS, "unsupervised": UNSUPERVISED, "phi": ESTIMATORS, "network": NETWORKS}
     known = {choice: kind for kind, choices in kinds.items() for choice in choices}
     parts = [part for part in name.split("+") if part != "default"]
-    chosen = {"network" if part.startswith(TIMM) else known.get(part, ""): part for part in parts}
+    chosen = {"network" if part.startswith(BACKBONES) else known.get(part, ""): part for part in parts}
     if "" in chosen or len(chosen) < len(parts):
         raise MedsslError(
             f"Cannot read the method '{name}'. Join with + one choice of each kind from: {', '.join(known)}."

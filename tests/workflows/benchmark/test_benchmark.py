@@ -67,7 +67,14 @@ def test_a_medmnist_file_is_tested_on_its_own_split(tmp_path, dims):
 
 @pytest.mark.parametrize(
     ("option", "message"),
-    [(["--method", "ssl+ipw"], "Cannot read the method"), (["--scenario", "cat=0.1,dog=2"], "Cannot use the scenario")],
+    [
+        (["--method", "ssl+ipw"], "Cannot read the method"),
+        (["--scenario", "cat=0.1,dog=2"], "Cannot use the scenario"),
+        (
+            ["--method", "ipw+torchvision:nothing", "--scenario", "benign=0.6,malignant=0.9"],
+            "torchvision has no classifier",
+        ),
+    ],
 )
 def test_a_bad_choice_is_named_before_anything_trains(option, message):
     with pytest.raises(MedsslError, match=message):

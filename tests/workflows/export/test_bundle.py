@@ -22,7 +22,11 @@ def test_monai_alone_gives_the_probabilities_of_medssl(trained, tmp_path):
         "predict", trained.folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz", "--out", tmp_path / "p.csv"
     )
     own = rows_of(tmp_path / "p.csv")
-    others = {"3D": ("CT volume", "measured"), "colour": ("colour picture", "cnn")}
+    others = {
+        "3D": ("CT volume", "measured"),
+        "colour": ("colour picture", "cnn"),
+        "backbone": ("grey picture", "torchvision:resnet18"),
+    }
     expected = [bundles.prepare(tmp_path / name, *pair) for name, pair in others.items()]
     folders = [tmp_path, *(tmp_path / name for name in others)]
     real, *found = bundles.score_alone([(each / "bundle", each / "crops") for each in folders])
