@@ -1,4 +1,4 @@
-"""Results of formats 1 and 2 are upgraded once, show what they did, and say what they did not allow for."""
+"""Results of formats 1 to 3 are upgraded once, show what they did, and say what they did not allow for."""
 
 import errno
 import os
@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,9 @@ from medssl.store.project import Project
 from medssl.store.schema import outdated_results
 from medssl.workflows.admin import backups, checking, moving
 from medssl.workflows.analysis import what_if
+from medssl.workflows.cases.crops import load_crop
 from medssl.workflows.runs import reporting, retraining
+from medssl.workflows.runs.models import Model
 from support.commands import exported, medssl, report_of
 
 
@@ -77,11 +80,30 @@ def test_a_result_of_format_1_gains_weights_by_class_and_the_counts_of_its_log(t
     medssl("report", project.folder, "--html", tmp_path / "report.html")
 
 
-def test_the_files_of_format_3_are_left_as_they_are(tmp_path):
+def test_a_model_of_format_3_loses_only_its_rough_size_and_still_judges_new_cases(tmp_path):
     folder = unpacked(tmp_path, 3)
+    (path,) = folder.glob("runs/1/final-*/model.safetensors")
     before = result_files(folder)
-    assert not is_pending(Project.open(folder))
-    assert result_files(folder) == before
+    arrays = load_file(path)
+    project = Project.open(folder)
+    assert not is_pending(project)
+    assert [folder / name for name, content in result_files(folder).items() if content != before[name]] == [path]
+    np.testing.assert_equal(load_file(path), arrays | {"measures": arrays["measures"][:, 1:]})
+    # A kill before the commit has the file upgraded again.
+    assert fourth_results._model(path) is None
+
+    known = load_crop(project, 1)
+    brighter = replace(known, voxels=known.voxels + np.int16(500))
+    model = Model.load(reporting.published(project).folder, "cpu")
+    assert model.score([known, brighter]).extrapolated.tolist() == [False, True]
+
+
+def test_the_upgrade_of_a_model_hides_no_damage(tmp_path):
+    folder = unpacked(tmp_path, 3)
+    (path,) = folder.glob("runs/1/final-*/model.safetensors")
+    measures = load_file(path)["measures"]
+    path.write_bytes(path.read_bytes().replace(measures.tobytes(), (measures + 1).tobytes()))
+    assert [folder / each.name for each in checking.check(Project.open(folder)).damage] == [path]
 
 
 @pytest.mark.processes

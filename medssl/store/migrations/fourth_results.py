@@ -1,17 +1,21 @@
 """The files' half of the migration to format 4, which gives older results all that a new one has.
 
-It only adds what a file lacks, and replaces each file whole, so it can be killed and repeated. A result stays listed
-in `outdated_results` until its files are done. A backup takes that list along, and so is finished once restored.
+It only changes a file that is still in an old form, and replaces it whole, so it can be killed and repeated. A result
+stays listed in `outdated_results` until its files are done. A backup takes that list along, and so is finished once
+restored.
 """
 
 import hashlib
 import json
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
@@ -30,6 +34,8 @@ _NEW_KEYS = {
     "narrowing": {},
 }
 _DIGESTS = "medssl.digests"
+# A CT model of format 3 describes its cases by a rough size, five measures of appearance and the noise.
+_N_MEASURES_WITH_SIZE = 7
 _OUTDATED = sa.table("outdated_results", sa.column("result"))
 _DECISIONS = sa.text(
     """SELECT "case", action, reader, route, reason, at FROM events, (SELECT last_event FROM runs WHERE id = :run) run
@@ -62,10 +68,17 @@ def _upgraded(connection: sa.Connection, folder: Path, result: str) -> tuple[dic
     """Return the files that change, and whether all could be read. A lost one may yet come back from a backup."""
     files = {}
     is_whole = True
-    for file in ("report.json", "cases.safetensors", "later.safetensors"):
+    upgrades: dict[str, Callable[[Path], bytes | None]] = {
+        "report.json": partial(_report, connection),
+        "cases.safetensors": _arrays,
+        "later.safetensors": _arrays,
+    }
+    if "/provisional" not in result:
+        upgrades["model.safetensors"] = _model
+    for file, upgrade in upgrades.items():
         name = f"runs/{result}/{file}"
         try:
-            if content := _report(connection, folder / name) if file == "report.json" else _arrays(folder / name):
+            if content := upgrade(folder / name):
                 files[name] = content
         except FileNotFoundError:
             is_whole &= file == "later.safetensors"
@@ -89,9 +102,29 @@ def _arrays(path: Path) -> bytes | None:
         totals = np.where(labels[:, None] >= 0, one_hot, arrays["imputed"]).sum(axis=0)
         arrays.setdefault("weights", one_hot @ (totals / one_hot.sum(axis=0)))
         arrays.setdefault("patients", np.arange(len(labels)))
-    digests = {key: hashlib.sha256(array.tobytes()).hexdigest()[:32] for key, array in arrays.items()}
+    digests = {key: _digest(array) for key, array in arrays.items()}
     # The digests that the file had are kept, so that damage from before still shows.
     return save(arrays, notes | {_DIGESTS: json.dumps(digests | json.loads(notes.get(_DIGESTS, "{}")))})
+
+
+def _model(path: Path) -> bytes | None:
+    """Drop the rough size from the measures by which a model judges new cases, since nothing computes it any more."""
+    with safe_open(path, "numpy") as file:
+        keys = file.keys()
+        if "measures" not in keys or file.get_slice("measures").get_shape()[1] != _N_MEASURES_WITH_SIZE:
+            return None
+        arrays = {key: file.get_tensor(key) for key in keys}
+        notes = file.metadata()
+    digests = json.loads(notes[_DIGESTS])
+    if digests["measures"] != _digest(arrays["measures"]):
+        raise ValueError("A new digest would hide the damage.")
+    arrays["measures"] = arrays["measures"][:, 1:].copy()
+    digests["measures"] = _digest(arrays["measures"])
+    return save(arrays, notes | {_DIGESTS: json.dumps(digests)})
+
+
+def _digest(array: NDArray) -> str:
+    return hashlib.sha256(array.tobytes()).hexdigest()[:32]
 
 
 def _report(connection: sa.Connection, path: Path) -> bytes | None:

@@ -94,7 +94,8 @@ def _properties(result: Published) -> None:
         with columns[number % 2]:
             st.markdown(f"**{plain(name)}**")
             show_chart(bias.labelling_rate_chart(levels), key=f"rates_{number}")
-    sized = " Size is the mean diameter of an automatic outline." * (SIZE in rates)
+    # This must hold for results of earlier versions too, which had a rougher measure.
+    sized = " Size is the nodule's diameter, measured automatically." * (SIZE in rates)
     st.caption(f"The number of cases is in brackets. A property can differ just because it goes with a class.{sized}")
 
 
