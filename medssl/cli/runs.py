@@ -12,6 +12,7 @@ from medssl.cli.shared import (
     Folder,
     Reconstruction,
     Scans,
+    announce_measuring,
     list_left_out,
     open_project,
     say,
@@ -196,6 +197,7 @@ def train_here(project: "Project", settings: "RunSettings") -> None:
 
     run = training.begin_here(project, settings)
     say(f"Run {run.id} has started.")
+    announce_measuring(project)
     from medssl.workflows.runs.runner import execute
 
     execute(project, run.id, lambda found: say(f"Provisional: {prevalence.headline(found)}"))

@@ -93,3 +93,11 @@ def list_rows(heading: str, rows: Sequence["RowNote"]) -> None:
 def say(text: str) -> None:
     """Print to the standard error, which keeps the standard output fit for a pipe."""
     print(text, file=sys.stderr, flush=True)
+
+
+def announce_measuring(project: "Project") -> None:
+    """Say why a command will take longer than usual, if there are cases to measure."""
+    from medssl.workflows.cases.measurements import count_unmeasured
+
+    if n_cases := count_unmeasured(project):
+        say(f"Measuring {n_cases:,} cases first.")

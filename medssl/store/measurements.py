@@ -6,20 +6,30 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from medssl.store.cases import IN_USE, ROWS_AT_A_TIME
+from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, kind
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import insert_if_new
-from medssl.store.schema import cases, measurements
+from medssl.store.schema import cases, measurements, queue
+
+MEASURED_KINDS = ("CT slice", "CT volume")
+_IS_MEASURED = sa.exists().where(measurements.c.case == cases.c.id)
+_UNMEASURED = sa.select(cases.c.id).where(IN_USE, ~_IS_MEASURED).order_by(cases.c.id)
 
 
 @dataclass(frozen=True)
-class StoredMeasurement:
-    """One case's measurement. The schema describes its fields."""
+class StoredFigures:
+    """One case's measurement, without its mask. The schema describes its fields."""
 
     case: int
-    mask: bytes
     figures: dict[str, Any]
     features: list[float]
+
+
+@dataclass(frozen=True)
+class StoredMeasurement(StoredFigures):
+    """One case's whole measurement."""
+
+    mask: bytes
 
 
 def add(connection: sa.Connection, new: Sequence[StoredMeasurement]) -> None:
@@ -29,12 +39,29 @@ def add(connection: sa.Connection, new: Sequence[StoredMeasurement]) -> None:
         connection.execute(insert_if_new(measurements), rows)
 
 
+def unmeasured(connection: sa.Connection, *, after: int = 0, limit: int | None = None) -> Sequence[int]:
+    """Return, in order, the numbers above `after` of the CT cases in use that have no measurement."""
+    if kind(connection) not in MEASURED_KINDS:
+        return []
+    return connection.scalars(_UNMEASURED.where(cases.c.id > after).limit(limit)).all()
+
+
+def unmeasured_and_open(connection: sa.Connection) -> Sequence[int]:
+    """Return the numbers of the unmeasured cases that a reader has open."""
+    # SQLite would not use the index for IS NOT NULL.
+    leased = sa.select(queue.c.case).where(queue.c.lease_reader > "")
+    return connection.scalars(_UNMEASURED.where(cases.c.id.in_(leased))).all()
+
+
 def of_cases(connection: sa.Connection, numbers: Sequence[int]) -> dict[int, StoredMeasurement]:
     """Return the measurements that these cases have, by their numbers."""
     found = {}
     for start in range(0, len(numbers), ROWS_AT_A_TIME):
-        rows = connection.execute(
-            measurements.select().where(measurements.c.case.in_(numbers[start : start + ROWS_AT_A_TIME]))
-        )
-        found |= {each.case: each for each in as_records(StoredMeasurement, rows)}
+        query = measurements.select().where(measurements.c.case.in_(numbers[start : start + ROWS_AT_A_TIME]))
+        found |= {each.case: each for each in as_records(StoredMeasurement, connection.execute(query))}
     return found
+
+
+def without_masks(connection: sa.Connection) -> list[StoredFigures]:
+    """Return what a run needs of every measured case."""
+    return as_records(StoredFigures, connection.execute(sa.select(*measurements.c["case", "figures", "features"])))

@@ -50,7 +50,7 @@ measurements = sa.Table(
     sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
     # The box that holds the outline, at a bit a voxel, deflated.
     sa.Column("mask", sa.LargeBinary, nullable=False),
-    # The mask's shape, and the other fields of a `Measurement`.
+    # The mask's shape, the mean diameter, and the other fields of a `Measurement`.
     sa.Column("figures", sa.JSON, nullable=False),
     # What a network is told of the nodule.
     sa.Column("features", sa.JSON, nullable=False),

@@ -18,6 +18,7 @@ from medssl.store.database.transactions import NEWER, is_current
 from medssl.store.project import Project
 from medssl.store.workers import Worker
 from medssl.worker import periodic, recovery
+from medssl.workflows.cases.measuring import Backlog
 
 HEARTBEAT_S = 2.0
 LEAVE_WAIT_S = 3.0
@@ -49,6 +50,8 @@ def work(project: Project, *, device: str = "auto", attached: bool = False) -> N
             print(f"This worker trains on {worker.device} ({worker.device_name}). Press Ctrl+C to stop it.", flush=True)
         _repeat(lambda: recovery.reconcile(project, worker), every_s=1)
         _repeat(lambda: periodic.keep_results_current(project), every_s=2)
+        backlog = Backlog(project)
+        _repeat(lambda: periodic.measure_new_cases(backlog), every_s=2)
         _repeat(lambda: periodic.finish_interrupted(project), every_s=60)
         _repeat(lambda: periodic.forget_old_jobs(project), every_s=300)
         while True:

@@ -9,10 +9,11 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from medssl.jobs import client, queue
-from medssl.store import cases
+from medssl.store import cases, runs
 from medssl.store.project import Project
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.analysis import rounds
+from medssl.workflows.cases.measuring import Backlog
 from medssl.workflows.importing import records, steps
 from medssl.workflows.reading import marking
 from medssl.workflows.runs import retraining
@@ -28,6 +29,13 @@ def keep_results_current(project: Project) -> None:
     if (going := rounds.current(project)) and going.is_complete:
         rounds.close(project, going.round.id)
     retraining.retrain_if_due(project)
+
+
+def measure_new_cases(backlog: Backlog) -> None:
+    """Measure the CT cases that need it. While a run wants the cores, each call takes only one batch."""
+    while backlog.measure_batch():
+        if any(run.status == "running" for run in backlog.project.database.read(runs.under_way)):
+            return
 
 
 def finish_interrupted(project: Project) -> None:

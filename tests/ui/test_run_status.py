@@ -32,6 +32,9 @@ def test_the_train_page_lists_the_workers_or_says_that_there_is_none(labelled):
         "Learning from the labels",
         "Waiting for a worker with a GPU",
     ]
+    with labelled.database.writing() as connection:
+        runs.update_if_held(connection, 1, "b", progress={"measuring": [128, 1724]})
+    assert page.run().get("progress")[0].proto.text == "Measuring the nodules first: 128 of 1,724"
     page.button(key="cancel-2").click().run()
     assert [run.id for run in training.workload(labelled).runs] == [1]
     assert page.info[0].value.startswith("Cancelled")

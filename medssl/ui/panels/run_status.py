@@ -80,6 +80,8 @@ def _stage(run: Run, workload: Workload) -> str:
         return "Waiting for a worker with a GPU" if workload.waits_for_gpu(run) else "Waiting for a worker"
     if run.worker and not workload.worker_of(run):
         return "Its worker has stopped answering"
+    if counts := run.progress.get("measuring"):
+        return "Measuring the nodules first: {:,} of {:,}".format(*counts)
     return "Training with the correction" if run.result else "Learning from the labels"
 
 

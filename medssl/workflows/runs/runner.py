@@ -27,6 +27,7 @@ HEARTBEAT_S = 0.4
 PATIENCE_S = 120
 CURVE_POINTS = 200
 RESERVE = "reserve.part"
+_NOT_BEGUN: dict[str, Any] = {"stage": None, "fraction": 0.0, "curves": {}}
 
 
 def execute(
@@ -81,18 +82,23 @@ class _Recorder(Observer):
         self.folder = project.folder / "runs" / str(run.id)
         self.started = time.perf_counter()
         self.over = threading.Event()
-        self.state: dict[str, Any] = {"stage": None, "fraction": 0.0, "curves": {}}
+        self.state = _NOT_BEGUN
         self.published: list[str] = []
 
     def train(self) -> None:
         """Train on the run's snapshot, and publish the final result."""
-        self.data = TrainingData.gather(self.project, self.run)
+        self.data = TrainingData.gather(self.project, self.run, self.measuring)
+        self.state = _NOT_BEGUN
         self._publish(self.data.fit(self), provisional=False)
+
+    def measuring(self, n_done: int, n_missing: int) -> None:
+        """Keep the count of measured cases for the next heartbeat, or raise if the run has been taken away."""
+        self._stop_if_over()
+        self.state = _NOT_BEGUN | {"measuring": [n_done, n_missing]}
 
     def progress(self, stage: str, losses: NDArray, fraction: float) -> None:
         """Keep the loss curve for the next heartbeat, or raise if the run has been taken away."""
-        if self.over.is_set():
-            raise MedsslError("The run was cancelled.")
+        self._stop_if_over()
         width = -(-len(losses) // CURVE_POINTS)
         means = losses[: len(losses) // width * width].reshape(-1, width).mean(axis=1, dtype=float)
         curve = {"steps_per_point": width, "losses": means.round(4).tolist()}
@@ -132,6 +138,10 @@ class _Recorder(Observer):
                 return self._write_once(**values)
             time.sleep(1)
         return self._write_once(**values)
+
+    def _stop_if_over(self) -> None:
+        if self.over.is_set():
+            raise MedsslError("The run was cancelled.")
 
     def _write_once(self, **values: Any) -> bool:
         with self.project.database.writing() as connection:

@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 from numpy.typing import NDArray
 
 from medssl.imaging.grid import network_grids
 from medssl.learning.crossfit import Fit, Observer, cross_fit
+from medssl.learning.measurement.features import N_FEATURES, Measured
 from medssl.learning.settings import RunSettings
+from medssl.store import measurements
 from medssl.store.project import Project
 from medssl.store.runs import Run
 from medssl.workflows.cases.crops import load_crops
+from medssl.workflows.cases.measurements import MEAN_DIAMETER
+from medssl.workflows.cases.measuring import OnProgress, measure_missing
 from medssl.workflows.runs.metadata import covariates_of
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.timeline import Timeline
@@ -17,22 +22,24 @@ from medssl.workflows.runs.timeline import Timeline
 
 @dataclass(frozen=True)
 class TrainingData:
-    """All that a run learns from. `grids` are the images as the network sees them."""
+    """All that a run learns from. `grids` are the images as the network sees them. Only CT is `measured`."""
 
     run: Run
     snapshot: Snapshot
     timeline: Timeline
     grids: NDArray
-    hounsfield: bool
+    measured: Measured | None
 
     @classmethod
-    def gather(cls, project: Project, run: Run) -> "TrainingData":
-        """Read a run's snapshot and its images."""
+    def gather(cls, project: Project, run: Run, on_measuring: OnProgress = lambda *_: None) -> "TrainingData":
+        """Read a run's snapshot, its images and their measurements. Cases that have none are measured now."""
         with project.database.reading() as connection:
             snapshot = Snapshot.take(connection, project.classes, run.last_case, run.last_event)
             timeline = Timeline.read(connection, project, snapshot, run.last_event)
         grids = network_grids(load_crops(project, snapshot.cases), len(snapshot.cases))
-        return cls(run, snapshot, timeline, grids, next(load_crops(project, snapshot.cases[:1])).hounsfield)
+        is_ct = next(load_crops(project, snapshot.cases[:1])).hounsfield
+        measured = _measured(project, snapshot, grids, on_measuring) if is_ct else None
+        return cls(run, snapshot, timeline, grids, measured)
 
     def fit(self, observer: Observer) -> Fit:
         """Train the folds' networks with the run's settings."""
@@ -42,8 +49,26 @@ class TrainingData:
             self.snapshot.pool,
             settings,
             classes=self.snapshot.classes,
-            hounsfield=self.hounsfield,
+            hounsfield=self.measured is not None,
+            measured=self.measured,
             metadata=covariates_of(self.snapshot, settings.chosen_by),
             design=self.timeline.design,
             observer=observer,
         )
+
+
+def _measured(project: Project, snapshot: Snapshot, grids: NDArray, on_measuring: OnProgress) -> Measured:
+    new = measure_missing(project, snapshot.cases, on_measuring)
+    known = {each.case: each for each in (*new, *project.database.read(measurements.without_masks))}
+    features = np.empty((len(grids), N_FEATURES), np.float32)
+    diameters_mm = np.empty(len(grids))
+    for row, case in enumerate(snapshot.cases):
+        if stored := known.get(case.id):
+            features[row] = stored.features
+            diameters_mm[row] = stored.figures[MEAN_DIAMETER]
+    # A case whose crop could not be measured still takes part, as a new case would: by its grid alone.
+    if (failed := ~np.isin(snapshot.numbers, list(known))).any():
+        by_grid = Measured.of(grids[failed])
+        features[failed] = by_grid.features
+        diameters_mm[failed] = by_grid.diameters_mm
+    return Measured(features, diameters_mm)
