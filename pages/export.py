@@ -1,4 +1,4 @@
-"""Download the labels, the log and the predictions."""
+"""Download the labels, the log, the predictions and the measurements."""
 
 from functools import partial
 
@@ -7,7 +7,8 @@ import streamlit as st
 from medssl.ui.downloads import offer_download
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
-from medssl.workflows.export import exporting
+from medssl.workflows.cases.measurements import count_unmeasured
+from medssl.workflows.export import exporting, measurement_table
 from medssl.workflows.runs import reporting
 
 TABLES = {
@@ -21,7 +22,8 @@ project.require("researcher")
 result = reporting.published(project, provisional=False)
 st.title("Export")
 st.write("These CSV files are safe to open in a spreadsheet. They leave out withdrawn patients, and each is recorded.")
-for column, (table, description) in zip(st.columns(3, border=True), TABLES.items(), strict=True):
+*columns, last_column = st.columns(4, border=True)
+for column, (table, description) in zip(columns, TABLES.items(), strict=True):
     with column:
         st.subheader(table.title(), anchor=False)
         st.write(description)
@@ -31,11 +33,22 @@ for column, (table, description) in zip(st.columns(3, border=True), TABLES.items
             offer_download(f"{table}.csv", f"{table}.csv", partial(exporting.download_csv, project, table))
         if table == "predictions" and result and (stale := exporting.predictions_notice(result.report)):
             st.info(plain(stale), icon=":material/history:")
+with last_column:
+    st.subheader("Measurements", anchor=False)
+    if cause := measurement_table.refusal(project):
+        st.write(plain(cause))
+    else:
+        st.write("Each nodule's axes, volume and density, from its automatic outline, and whether that is unsure.")
+        download = partial(measurement_table.download_measurements, project)
+        offer_download("measurements.csv", "measurements.csv", download)
+        if n_waiting := count_unmeasured(project):
+            st.info(f"Cases not measured yet: {n_waiting:,}. Their rows are empty until a worker has measured them.")
 
 st.subheader("Images, DICOM reports and the model", anchor=False)
 st.write("These are written on the server, by someone who can open the project's folder.")
 st.code(
     "medssl export DIR --crops FOLDER     # each case as NIfTI\n"
+    "medssl export DIR --masks FOLDER     # each CT nodule's outline, on the grid of its crop\n"
     "medssl export DIR --sr FOLDER        # DICOM structured reports, which name the patients\n"
     "medssl export DIR --bundle FOLDER    # the calibrated model, for MONAI",
     "sh",

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Exit, Option, confirm, prompt
 
-from medssl.cli.shared import Folder, open_project, say
+from medssl.cli.shared import Folder, announce_measuring, open_project, say
 from medssl.errors import MedsslError
 
 
@@ -14,21 +14,30 @@ def export(
     labels: Annotated[Path | None, Option(metavar="FILE", help="CSV: one row for each labelled case.")] = None,
     log: Annotated[Path | None, Option(metavar="FILE", help="CSV: every showing, label and skip.")] = None,
     predictions: Annotated[Path | None, Option(metavar="FILE", help="CSV: out-of-fold probabilities.")] = None,
+    measurements: Annotated[Path | None, Option(metavar="FILE", help="CSV: each nodule's size and density.")] = None,
     crops: Annotated[Path | None, Option(metavar="FOLDER", help="Each case's image as NIfTI.")] = None,
+    masks: Annotated[Path | None, Option(metavar="FOLDER", help="Each nodule's outline as NIfTI.")] = None,
     sr: Annotated[Path | None, Option(metavar="FOLDER", help="DICOM reports, which name the patients.")] = None,
     bundle: Annotated[Path | None, Option(metavar="FOLDER", help="The calibrated model, for MONAI.")] = None,
 ) -> None:
-    """Write labels, crops, reports or the model for other tools."""
-    from medssl.workflows.export import exporting
+    """Write labels, measurements, crops, reports or the model for other tools."""
+    from medssl.workflows.export import exporting, measurement_table
     from medssl.workflows.export import folders as export_folders
     from medssl.workflows.runs import reporting, retraining
 
     project = open_project(folder)
     tables = {name: path for name, path in (("labels", labels), ("log", log), ("predictions", predictions)) if path}
-    folders = [path for path in (crops, sr, bundle) if path]
-    if not tables and not folders:
-        raise MedsslError("Give at least one of --labels, --log, --predictions, --crops, --sr and --bundle.")
-    export_folders.check_outputs(project, list(tables.values()), folders, needs_run=bool(predictions or bundle))
+    files = [path for path in (*tables.values(), measurements) if path]
+    folders = [path for path in (crops, masks, sr, bundle) if path]
+    if not files and not folders:
+        raise MedsslError(
+            "Give at least one of --labels, --log, --predictions, --measurements, --crops, --masks, --sr and --bundle."
+        )
+    export_folders.check_outputs(project, files, folders, needs_run=bool(predictions or bundle))
+    if measurements or masks:
+        if cause := measurement_table.refusal(project):
+            raise MedsslError(cause)
+        announce_measuring(project)
     if (predictions or sr) and (run := retraining.run_behind_on_scoring(project)):
         from medssl.workflows.runs.predicting import score_new_cases
 
@@ -37,6 +46,19 @@ def export(
         print(f"Wrote {exporting.write_csv(project, name, path):,} rows to '{path}'.")
     if predictions and (notice := exporting.predictions_notice(reporting.require_published(project).report)):
         say(notice)
+    n_unmeasured = 0
+    if measurements:
+        written = measurement_table.write_measurements(project, measurements)
+        print(f"Wrote {written.n_cases:,} rows to '{measurements}'.")
+        n_unmeasured = written.n_unmeasured
+    if masks:
+        from medssl.workflows.export.nifti import write_masks
+
+        written = write_masks(project, masks)
+        print(f"Wrote {written.n_cases - written.n_unmeasured:,} masks and masks.csv to '{masks}'.")
+        n_unmeasured = max(n_unmeasured, written.n_unmeasured)
+    if n_unmeasured:
+        say(f"{n_unmeasured:,} cases could not be measured, and their rows are empty. Run `medssl check`.")
     if crops:
         from medssl.workflows.export.nifti import write_crops
 
@@ -55,6 +77,8 @@ def export(
         if done.n_left_out:
             say(f"Left out {done.n_left_out:,} cases whose scans cannot be used. {LEFT_OUT_FILE} there says why.")
             raise Exit(1)
+    if n_unmeasured:
+        raise Exit(1)
 
 
 def withdraw(

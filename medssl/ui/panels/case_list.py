@@ -6,6 +6,7 @@ import streamlit as st
 from numpy.typing import NDArray
 
 from medssl.imaging.display import png_url
+from medssl.imaging.measurement import DOUBTS, Measurement
 from medssl.report.phrases import as_adjective, as_noun, probability
 from medssl.stats.calibration import tilted
 from medssl.ui.charts.model import folds_chart
@@ -86,6 +87,8 @@ def _case_view(result: Published, entry: case_predictions.PredictedCase, name: s
     st.subheader(plain(f"{entry.case_id}: {probability(entry.corrected[k])} {as_adjective(name)}"), anchor=False)
     if entry.extrapolated:
         st.warning("This is extrapolated: hardly any case like this one has a label.")
+    if entry.measurement:
+        _measurement(entry.measurement)
     if result.report.provisional:
         st.info("The folds and the saliency map will be here when the run has finished.")
         return
@@ -106,3 +109,13 @@ def _case_view(result: Published, entry: case_predictions.PredictedCase, name: s
         f"The five folds give {probability(own.min())} to {probability(own.max())}. {which} "
         "Saliency is a hint, and no explanation."
     )
+
+
+def _measurement(found: Measurement) -> None:
+    volume = "" if found.volume_mm3 is None else f"{found.volume_mm3:,.0f} mm³, "
+    st.write(
+        f"Measured automatically: {found.long_axis_mm:.1f} × {found.short_axis_mm:.1f} mm, {volume}"
+        f"mean {round(found.mean_hu)} HU, {found.solid_fraction:.0%} solid, {found.calcified_fraction:.0%} calcified."
+    )
+    if found.doubt:
+        st.warning(f"The outline is unsure. {DOUBTS[found.doubt]}")

@@ -9,11 +9,13 @@ import scipy
 from numpy.typing import NDArray
 
 from medssl.imaging.display import thumbnail
+from medssl.imaging.measurement import Measurement
 from medssl.jobs import client
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases, queue
 from medssl.store.project import Project
 from medssl.workflows.cases.crops import load_crop, load_crops
+from medssl.workflows.cases.measurements import measurements_of
 from medssl.workflows.reading import progress
 from medssl.workflows.runs import reporting
 from medssl.workflows.runs.reporting import Published
@@ -46,6 +48,7 @@ class PredictedCase:
     Attributes:
         corrected: For a case that the run found unlabelled, given that it was.
         offsets: What that knowledge adds to the log-probabilities of any case with this image.
+        measurement: None for a picture, and until the case is measured.
     """
 
     case: int
@@ -56,6 +59,7 @@ class PredictedCase:
     uncorrected: NDArray
     offsets: NDArray
     extrapolated: bool
+    measurement: Measurement | None
 
 
 @dataclass(frozen=True)
@@ -134,6 +138,7 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
         found = [case for number in numbers if not (case := cases.get(connection, number)).withdrawn_at]
         labels = queue.labels(connection, numbers)
     blind = progress.awaiting(project, project.actor.name, numbers).to_be_read_blind
+    measured = measurements_of(project, numbers)
     scores = result.scores
     rows = np.searchsorted(scores["numbers"], [row.id for row in found])
     probabilities = reporting.applicable_probabilities({name: values[rows] for name, values in scores.items()})
@@ -147,6 +152,7 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
             scores["uncorrected"][row],
             np.log((corrected + 1e-300) / (scores["corrected"][row] + 1e-300)),
             bool(scores["extrapolated"][row]),
+            measured.get(case.id),
         )
         for case, crop, row, corrected in zip(found, load_crops(project, found), rows, probabilities, strict=True)
     ]

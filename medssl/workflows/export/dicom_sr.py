@@ -16,6 +16,7 @@ from medssl.store.cases import Case, in_use
 from medssl.store.project import Project
 from medssl.tables import write_table
 from medssl.workflows.cases.crops import point_of
+from medssl.workflows.cases.measuring import measure_for_export
 from medssl.workflows.export.folders import file_stems, filling
 from medssl.workflows.export.structured_report import Finding, Reporter
 from medssl.workflows.runs.reporting import published
@@ -44,7 +45,7 @@ def write_reports(project: Project, folder: Path) -> Reports:
                 by_scan[scan].append(case)
         if not by_scan:
             raise MedsslError("A report refers to its source images, and no case here is linked to a DICOM scan.")
-        findings = _findings(project, cases)
+        findings = _findings(project, [case for own in by_scan.values() for case in own])
         stems = file_stems(cases)
         left_out = []
         for scan, own in by_scan.items():
@@ -66,6 +67,7 @@ def write_reports(project: Project, folder: Path) -> Reports:
 
 
 def _findings(project: Project, cases: Sequence[Case]) -> dict[int, Finding]:
+    outlined = measure_for_export(project, cases)
     with project.database.reading() as connection:
         labels = queue.labels(connection)
         answers = log.current_answers(connection)
@@ -90,9 +92,9 @@ def _findings(project: Project, cases: Sequence[Case]) -> dict[int, Finding]:
             probabilities=chances.get(case.id, {}),
             extrapolated=case.id in extrapolated,
             run=result.report.run if result else None,
+            measurement=outlined.get(case.id),
         )
         for case in cases
-        if case.scan
     }
 
 

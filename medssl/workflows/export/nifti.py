@@ -1,7 +1,9 @@
-"""Crops as NIfTI files, with a table from which they can be imported again."""
+"""Crops as NIfTI files, with a table from which they can be imported again, and their masks."""
 
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import SimpleITK as sitk
 
 from medssl.errors import MedsslError
@@ -12,6 +14,7 @@ from medssl.store.cases import in_use
 from medssl.store.project import Project
 from medssl.tables import write_table
 from medssl.workflows.cases.crops import load_crops
+from medssl.workflows.export import measurement_table
 from medssl.workflows.export.folders import file_stems, filling
 
 COLUMNS = ("case_id", "path", "patient", "label", "x_mm", "y_mm", "z_mm")
@@ -37,6 +40,22 @@ def write_crops(project: Project, folder: Path) -> int:
     return len(rows)
 
 
+def write_masks(project: Project, folder: Path) -> measurement_table.Written:
+    """Write each case's outline under the name and on the grid of its crop and, last, `masks.csv`."""
+    with filling(project, folder):
+        cases, found = measurement_table.measure_all(project)
+        stems = file_stems(cases)
+        measured = [case for case in cases if case.id in found]
+        names = {case.id: f"{stems[case.id]}.nii.gz" for case in measured}
+        for case, crop in zip(measured, load_crops(project, measured), strict=True):
+            mask = found[case.id].whole_mask(crop.voxels.shape[:3])
+            _write_nifti(replace(crop, voxels=mask[..., None].astype(np.uint8)), folder / names[case.id])
+        rows = [[*measurement_table.row_of(case, found.get(case.id)), names.get(case.id)] for case in cases]
+        write_table(folder / "masks.csv", [*measurement_table.COLUMNS, "path"], rows)
+        record_export(project, f"masks: {len(names):,} files")
+    return measurement_table.Written(len(cases), len(cases) - len(names))
+
+
 def _write_nifti(crop: Crop, path: Path) -> None:
     """Write a crop. SimpleITK takes LPS, and writes the RAS that NIfTI wants as both the qform and the sform."""
     colour = crop.voxels.shape[3] > 1
@@ -49,4 +68,4 @@ def _write_nifti(crop: Crop, path: Path) -> None:
         # ITK may say nothing when the disk fills.
         sitk.ReadImage(path)
     except RuntimeError:
-        raise MedsslError("A crop could not be written. Check that the folder's disk has room.") from None
+        raise MedsslError("An image could not be written. Check that the folder's disk has room.") from None

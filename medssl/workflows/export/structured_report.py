@@ -1,4 +1,7 @@
-"""One finding as a measurement report (TID 1500) with a planar region (TID 1410) on its source image."""
+"""One finding as a measurement report (TID 1500) with a planar region (TID 1410) on its source image.
+
+The automatic measurements have a group of their own (TID 1501), so that nobody takes them for a reader's callipers.
+"""
 
 import hashlib
 import re
@@ -6,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
+from typing import Any
 
 import highdicom as hd
 import numpy as np
@@ -15,6 +19,8 @@ from pydicom import Dataset
 from pydicom.sr.codedict import codes
 
 from medssl.errors import MedsslError
+from medssl.imaging.measurement import DOUBTS, Measurement
+from medssl.workflows.export.measurement_table import figures_of
 
 SCHEME = "99MEDSSL"
 SERIES_NUMBER = 900
@@ -27,7 +33,12 @@ _MAY_BE_EMPTY = (
 
 @dataclass(frozen=True)
 class Finding:
-    """One case, as its report states it. The point is in LPS, and `axes_mm` has any long axis and then the short."""
+    """One case, as its report states it. The point is in LPS.
+
+    Attributes:
+        axes_mm: A reader's long axis, if there is one, and then the short.
+        measurement: That of the automatic outline.
+    """
 
     case_id: str
     tracking_uid: str
@@ -37,6 +48,7 @@ class Finding:
     probabilities: dict[str, float]
     extrapolated: bool
     run: int | None
+    measurement: Measurement | None = None
 
 
 class Reporter:
@@ -63,15 +75,17 @@ class Reporter:
     def _report(self, finding: Finding, number: int) -> Dataset:
         image, frame, place = self._nearest(finding.point_mm)
         source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, [frame] if frame else None)
+        tracking = sr.TrackingIdentifier(finding.tracking_uid, finding.case_id)
         group = sr.PlanarROIMeasurementsAndQualitativeEvaluations(
-            tracking_identifier=sr.TrackingIdentifier(finding.tracking_uid, finding.case_id),
+            tracking_identifier=tracking,
             referenced_region=sr.ImageRegion("POINT", place[None], source),
             finding_type=None if finding.label == "not a nodule" else codes.SCT.Nodule,
             measurements=_lengths(finding) + _probabilities(finding) or None,
             qualitative_evaluations=_evaluations(finding) or None,
         )
+        groups = [group, _automatic_group(finding.measurement, tracking)] if finding.measurement else [group]
         content = sr.MeasurementReport(
-            sr.ObservationContext(observer_device_context=self.observer), codes.LN.CTUnspecifiedBodyRegion, [group]
+            sr.ObservationContext(observer_device_context=self.observer), codes.LN.CTUnspecifiedBodyRegion, groups
         )
         # The patient and study are copied afterwards, as they are: the constructor refuses much that archives hold.
         evidence = Dataset()
@@ -125,6 +139,38 @@ def _evaluations(finding: Finding) -> list[sr.QualitativeEvaluation]:
 def _lengths(finding: Finding) -> list[sr.Measurement]:
     axes = zip((codes.SCT.LongAxis, codes.SCT.ShortAxis), finding.axes_mm, strict=False)
     return [sr.Measurement(name, length, codes.UCUM.Millimeter) for name, length in axes]
+
+
+def _automatic_group(
+    measurement: Measurement, tracking: sr.TrackingIdentifier
+) -> sr.MeasurementsAndQualitativeEvaluations:
+    """Return an outline's figures. Their codes are those of CID 7469, and each names the algorithm."""
+    algorithm = sr.AlgorithmIdentification("medssl automatic outline", version("medssl"))
+    concepts: dict[str, dict[str, Any]] = {
+        "long_axis_mm": {"name": codes.SCT.LongAxis, "unit": codes.UCUM.Millimeter},
+        "short_axis_mm": {"name": codes.SCT.ShortAxis, "unit": codes.UCUM.Millimeter},
+        "volume_mm3": {
+            "name": codes.SCT.Volume,
+            "unit": codes.UCUM.CubicMillimeter,
+            "method": codes.DCM.SumOfSegmentedVoxelMethodForVolume,
+        },
+        "mean_hu": {
+            "name": codes.DCM.AttenuationCoefficient,
+            "unit": codes.UCUM.HounsfieldUnit,
+            "derivation": codes.SCT.Mean,
+        },
+    }
+    figures = [
+        sr.Measurement(value=value, algorithm_id=algorithm, **concepts[column])
+        for column, value in figures_of(measurement).items()
+        if column in concepts
+    ]
+    caveats = None
+    if doubt := measurement.doubt:
+        caveats = [sr.QualitativeEvaluation(_code("Unsure outline"), sr.CodedConcept(doubt, SCHEME, DOUBTS[doubt]))]
+    return sr.MeasurementsAndQualitativeEvaluations(
+        tracking, method=codes.SCT.Automated, measurements=figures, qualitative_evaluations=caveats
+    )
 
 
 def _probabilities(finding: Finding) -> list[sr.Measurement]:
