@@ -14,6 +14,7 @@ from medssl import MedsslError
 from medssl.tables import Row, Table
 from medssl.workflows.sources.source import Source
 from sample_data.generate import write_series
+from support.commands import table
 
 MARKER_MM = np.array([12.0, -30.0, -140.0])
 # The crop is asked for beside the marker, so that a flip cannot go unnoticed.
@@ -193,3 +194,28 @@ def is_right(crop):
 def set_pixels(image, values):
     """Replace a DICOM image's stored values."""
     image.PixelData = values.astype("<i2" if image.PixelRepresentation else "<u2").tobytes()
+
+
+# In LPS. No mirror image of one lies near another.
+NODULES_MM = np.array([[40.0, 45, -100], [-20, 25, -104], [55, -15, -96], [-50, -70, -100]])
+
+
+def write_lung(path, corner_mm=(-90.0, -90.0, -124.0)):
+    """Write noisy lung, 180 mm wide, with a 10 mm ball at each of `NODULES_MM`: as NIfTI, or as DICOM in a folder."""
+    spacing = np.array([1.0, 1.0, 2.0])
+    points_mm = np.moveaxis(np.indices((25, 181, 181))[::-1], 0, -1) * spacing + corner_mm
+    distance = np.min([np.linalg.norm(points_mm - nodule, axis=-1) for nodule in NODULES_MM], axis=0)
+    noise = np.random.default_rng(0).normal(0, 20, distance.shape)
+    voxels = np.rint(-850 + 880 * ((5 - distance) / 2 + 0.5).clip(0, 1) + noise).astype(np.int16)
+    positions = points_mm[:, 0, 0]
+    if path.suffix:
+        write_itk(path, voxels, affine_of(positions, spacing=spacing))
+    else:
+        write_series(path, voxels, positions, spacing)
+    return path
+
+
+def points_table(scan, points_mm, columns="x_mm,y_mm,z_mm"):
+    """Write a table of points in one scan beside it, with an id that must never be shown, and return its path."""
+    rows = [f"Doe{number},{scan.name},{','.join(map(str, point))}\n" for number, point in enumerate(points_mm)]
+    return table(scan.parent, f"case_id,path,{columns}\n{''.join(rows)}")

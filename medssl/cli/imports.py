@@ -15,6 +15,7 @@ from medssl.cli.shared import (
     LabelMap,
     Reconstruction,
     Scans,
+    TrustPoints,
     list_left_out,
     list_rows,
     open_project,
@@ -41,6 +42,7 @@ def import_cases(
     correct_patients: Annotated[
         bool, Option("--correct-patients", help="Move stored cases to the patient that the table now gives.")
     ] = False,
+    trust_points: TrustPoints = False,
 ) -> None:
     """Add the cases of a table, or one case for each image."""
     from rich.console import Console
@@ -68,6 +70,7 @@ def import_cases(
             keep=[name for names in keep or [] for name in names.split(",")],
             use_file_names=use_file_names,
             correct_patients=correct_patients,
+            if_mirrored="warn" if trust_points else "refuse",
             on_progress=lambda count, total: progress.update(bar, completed=count, total=total),
         )
     _print_summary(done)

@@ -12,8 +12,10 @@ from medssl.cli.shared import (
     Folder,
     Reconstruction,
     Scans,
+    TrustPoints,
     announce_measuring,
     list_left_out,
+    list_rows,
     open_project,
     say,
     table_layout,
@@ -134,16 +136,22 @@ def predict(
     columns: ColumnMap = None,
     encoding: Encoding = None,
     reconstruction: Reconstruction = None,
+    trust_points: TrustPoints = False,
 ) -> None:
     """Write calibrated probabilities for new cases."""
     project = open_project(folder)
     from medssl.workflows.runs import predicting
 
     with table_layout(columns, None, encoding, reconstruction) as layout:
-        done = predicting.predict(project, source, out, images=images, layout=layout)
+        done = predicting.predict(
+            project, source, out, images=images, layout=layout, if_mirrored="warn" if trust_points else "refuse"
+        )
     print(f"Wrote {done.n_cases:,} cases to '{out}'." if done.n_cases else "No case could be scored.")
+    if done.point_warning:
+        print(done.point_warning.text)
     if done.n_extrapolated:
         print(f"{done.n_extrapolated:,} look like none of the labelled cases, and are marked as extrapolated.")
+    list_rows("To check", done.remarks)
     list_left_out(done.left_out)
 
 

@@ -43,12 +43,17 @@ Reconstruction = Annotated[
     str | None,
     Option(metavar="CHOICE", help="Where a path holds several series: the number or kernel of the one meant."),
 ]
+TrustPoints = Annotated[
+    bool, Option("--trust-points", help="Take the points as they are, even if they seem to be mirrored.")
+]
 Port = Annotated[int | None, Option(min=1, max=65535, help="By default 8501, or the next that is free.")]
 Browser = Annotated[bool, Option(help="Open the sign-in link in a browser.")]
 
 _REMEDIES = {
     "columns": "If the table has other headings, say which column is which, as in --map case_id=Finding.",
     "labels": 'If the table has its own words for the classes, say which is which: --label-map "Benign nodule=benign".',
+    "points": "--map renames columns without a change to the file, as in --map x_ras=x_mm,y_ras=y_mm,z_ras=z_mm. "
+    "If the points are right as they are, add --trust-points.",
 }
 
 

@@ -37,6 +37,10 @@ class WholeScanError(MedsslError):
     """An image came with no point, and is too wide to be the crop of one finding."""
 
 
+class OutsideScanError(MedsslError):
+    """A point lies outside its scan."""
+
+
 @dataclass(frozen=True)
 class Crop:
     """A crop holds voxels in the radiological order: x runs to the patient's left, y to the back and z to the head.
@@ -170,7 +174,7 @@ def check_is_crop(size: Iterable[int], spacing_mm: Iterable[float]) -> None:
 def box_around(index: NDArray, size: NDArray, affine: NDArray, extent_mm: Sequence[float]) -> tuple[NDArray, NDArray]:
     """Return the first index, and one past the last, of the crop around `index` in an image of `size`."""
     if ((index < -0.5) | (index > size - 0.5)).any():
-        raise MedsslError(
+        raise OutsideScanError(
             "the point lies outside the scan. Points are DICOM patient coordinates (LPS) in mm, "
             "unless a coordinates column says RAS or voxel"
         )

@@ -16,6 +16,7 @@ from medssl.imaging.crop import (
     CUBE,
     EVERYTHING,
     Crop,
+    OutsideScanError,
     axis_order,
     box_around,
     check_has_air,
@@ -127,7 +128,7 @@ class WholeImage(ABC):
         """Refuse a voxel that lies outside the image."""
         if ((voxel < -0.5) | (voxel > self.size - 0.5)).any():
             size = " × ".join(map(str, self.size))
-            raise MedsslError(f"the point lies outside the scan, which has {size} voxels, counted from 0")
+            raise OutsideScanError(f"the point lies outside the scan, which has {size} voxels, counted from 0")
 
     @property
     def spacing_mm(self) -> NDArray:

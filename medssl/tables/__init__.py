@@ -1,6 +1,6 @@
 """Tables as people save them, and tables that are safe to open in a spreadsheet."""
 
-from medssl.tables.coordinates import HOW, PointColumns, with_made_names
+from medssl.tables.coordinates import AS_GIVEN, HOW, LPS_TO_RAS, MIRRORS, Mirror, PointColumns, with_made_names
 from medssl.tables.layout import POINT_COLUMNS, Layout, parse_columns, parse_labels
 from medssl.tables.read import is_table, locates_images, parse_table, read_table, table_bytes
 from medssl.tables.rows import (

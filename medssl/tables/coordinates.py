@@ -34,10 +34,31 @@ Columns = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Point:
-    """A point is in LPS millimetres, or else is an index from 0 along the file's own axes."""
+    """A point is in LPS millimetres, or else is an index from 0 along the file's own axes.
+
+    `system` is what the table gave it in.
+    """
 
     values: NDArray
-    in_voxels: bool
+    system: str
+
+    @property
+    def in_voxels(self) -> bool:
+        """Tell whether the values are an index."""
+        return self.system == VOXEL
+
+
+@dataclass(frozen=True)
+class Mirror:
+    """A mirror is a way in which a point in millimetres comes out wrong if its axes are mistaken."""
+
+    signs: tuple[int, int, int]
+    words: str
+
+
+AS_GIVEN = Mirror((1, 1, 1), "no sign changed")
+LPS_TO_RAS = Mirror((-1, -1, 1), "x and y negated, as between LPS and RAS")
+MIRRORS = (LPS_TO_RAS, Mirror((-1, 1, 1), "x negated"), Mirror((1, -1, 1), "y negated"))
 
 
 @dataclass(frozen=True)
@@ -79,7 +100,7 @@ class PointColumns:
             return None
         system = self._system_of(row)
         values = np.array([row.number(column) for column in self.axes])
-        return Point(values * [-1, -1, 1] if system == RAS else values, system == VOXEL)
+        return Point(values * LPS_TO_RAS.signs if system == RAS else values, system)
 
     def _system_of(self, row: Row) -> str:
         said = {self.headed} if self.headed else set()

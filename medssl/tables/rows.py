@@ -18,8 +18,8 @@ _BY_LETTERS = {
 _CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\x7f]")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
 
-# The part of a `Layout` that may put a fault right.
-Remedy = Literal["columns", "labels"]
+# What the user may say of a table to put a fault right.
+Remedy = Literal["columns", "labels", "points"]
 T = TypeVar("T")
 
 

@@ -85,3 +85,22 @@ def test_columns_labels_encoding_and_marking_are_chosen_in_the_preview(empty, tm
     expect(page.get_by_text("Whole scans found: 1.")).to_be_in_viewport()
     press(page, "Send the scans to be marked")
     expect(page.get_by_role("link", name="wait to be marked: 1")).to_be_in_viewport()
+
+
+def test_mirrored_points_are_not_imported_until_they_are_put_right_or_trusted(empty, tmp_path, serve, page):
+    scan = scans.write_lung(tmp_path / "scan.nii")
+    open_page(page, serve(empty), "import")
+    upload(page, "images", scan)
+    upload(page, "table", scans.points_table(scan, scans.NODULES_MM * [-1, -1, 1]))
+    press(page, "Preview")
+    expect(page.get_by_text("The points seem to be mirrored.")).to_be_visible(timeout=60_000)
+    expect(page.get_by_role("button", name="Import cases")).to_be_disabled()
+    page.get_by_text("The points are right").click()
+    expect(page.get_by_role("button", name="Import cases")).to_be_enabled()
+
+    choose(page, {"The point is in": "RAS, in mm"})
+    press(page, "Preview again")
+    expect(page.get_by_text("The points seem to be mirrored.")).to_be_hidden()
+    press(page, "Import cases")
+    expect(page.get_by_text("Imported 4 cases")).to_be_visible()
+    assert points_of(empty) == list(map(tuple, scans.NODULES_MM))

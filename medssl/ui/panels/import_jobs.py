@@ -79,10 +79,22 @@ def _preview(project: Project, job: Job) -> None:
     overrule = bool(found.n_outdated) and st.checkbox(
         "The table is right: apply the labels that people have changed since, too", key=_key("overrule", job)
     )
+    trust_points = found.is_mirrored and st.checkbox(
+        "The points are right: import them as they are", key=_key("trust_points", job)
+    )
     scans_chosen = _choose_scans(job)
-    can_import = found.n_found if job.purpose == "labels" else found.tiles or found.n_scans
+    has_something = found.n_found if job.purpose == "labels" else found.tiles or found.n_scans
+    can_import = has_something and (trust_points or not found.is_mirrored)
     with st.container(horizontal=True, vertical_alignment="center"):
-        confirm = partial(steps.confirm, project, job.id, keep, overrule=overrule, scans_chosen=scans_chosen)
+        confirm = partial(
+            steps.confirm,
+            project,
+            job.id,
+            keep,
+            overrule=overrule,
+            trust_points=trust_points,
+            scans_chosen=scans_chosen,
+        )
         _button(_confirm_label(job), job, confirm, type="primary", disabled=not (can_import and is_as_previewed))
         _button("Discard", job, partial(steps.put_away, project, job.id))
         if can_import and not is_as_previewed:
@@ -92,6 +104,11 @@ def _preview(project: Project, job: Job) -> None:
 def _findings(project: Project, job: Job) -> None:
     found = job.outcome
     n_cases = found.n_found - found.n_scans
+    if found.is_mirrored:
+        advice = "To change between LPS and RAS here, use **The point is in** below, and preview again."
+        st.error(f"**The points seem to be mirrored.** {plain(str(found.point_warning))} {advice}")
+    elif found.point_warning:
+        st.warning(plain(found.point_warning))
     if job.purpose == "labels":
         st.write(f"Labels found: {found.n_found:,}. Nothing is imported yet.")
     elif job.purpose == "cases" and (n_cases > 0 or not found.n_scans):
@@ -113,7 +130,7 @@ def _revise(project: Project, job: Job) -> bool:
     found = job.outcome
     if not (found.survey and job.request):
         return True
-    is_needed = found.error or found.series_choices or found.survey.guessed_encoding
+    is_needed = found.error or found.is_mirrored or found.series_choices or found.survey.guessed_encoding
     title = f"Say which {'series, which ' * bool(found.series_choices)}column and which label is which"
     with st.expander(title, expanded=bool(is_needed)):
         layout = layout_form(job, found.survey, project.answers)

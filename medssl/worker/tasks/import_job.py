@@ -104,6 +104,7 @@ def _import_cases(project: Project, request: Request, roots: Sequence[Path], on_
             layout=request.layout,
             keep=request.keep,
             roots=roots,
+            if_mirrored="warn" if request.trust_points else "refuse",
             on_progress=on_progress,
         )
 

@@ -17,6 +17,7 @@ from medssl.workflows.importing.candidates import Incoming
 from medssl.workflows.importing.label_plan import GivenLabel, LabelPlan, log_plan
 from medssl.workflows.importing.screening import OvertakenError, Screening, check_no_withdrawal
 from medssl.workflows.importing.summary import ImportedCases
+from medssl.workflows.sources.point_check import IfMirrored
 from medssl.workflows.sources.source import Source
 
 PROGRESS_EVERY_S = 0.25
@@ -32,6 +33,7 @@ def import_cases(
     roots: Sequence[Path] | None = None,
     use_file_names: bool = False,
     correct_patients: bool = False,
+    if_mirrored: IfMirrored = "refuse",
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> ImportedCases:
     """Add a source's cases. A fault in the table refuses it whole, and one in an image leaves out that case alone.
@@ -46,6 +48,7 @@ def import_cases(
             table's paths. None permits any path, and a PACS.
         use_file_names: Where the source has no ids, take its names as they are, in place of keyed hashes.
         correct_patients: Move stored cases to the patient that the table now gives.
+        if_mirrored: What to do if the points lie on nodules only when they are mirrored.
         on_progress: Called with (cases done, cases in all), a few times a second at most and outside any
             transaction. If it raises, the import stops and adds nothing.
     """
@@ -59,7 +62,9 @@ def import_cases(
             due = time.monotonic() + PROGRESS_EVERY_S
 
     labelled: dict[str, Row] = {}
-    with Source.open(project, source, images, layout=layout, roots=roots, on_step=report) as opened:
+    with Source.open(
+        project, source, images, layout=layout, roots=roots, if_mirrored=if_mirrored, on_step=report
+    ) as opened:
         screening = Screening(project, opened, keep, use_file_names=use_file_names, correct_patients=correct_patients)
         check = partial(check_no_withdrawal, hashes_before=screening.withdrawn_hashes)
         done = add_cases(project, _with_one_label(screening, opened.table, labelled), screening.finish, check)
@@ -70,6 +75,7 @@ def import_cases(
         left_out=opened.left_out,
         remarks=sorted(opened.remarks, key=lambda remark: remark.line or 0),
         notes=opened.notes,
+        point_warning=opened.point_warning,
         is_encoding_guessed=opened.table.is_encoding_guessed,
         reconstructions=opened.reconstructions,
         n_corrected=len(screening.corrections),

@@ -44,8 +44,15 @@ def preview_cases(project: Project, request: Request, roots: Sequence[Path]) -> 
 
     try:
         with Source.open(
-            project, request.source, request.images, layout=request.layout, roots=roots, on_step=stop_in_time
+            project,
+            request.source,
+            request.images,
+            layout=request.layout,
+            roots=roots,
+            if_mirrored="warn",
+            on_step=stop_in_time,
         ) as source:
+            source.checks_first = True
             had_kind = source.kind
             screening = Screening(project, source)
             with suppress(_EnoughError):
@@ -72,6 +79,9 @@ def preview_cases(project: Project, request: Request, roots: Sequence[Path]) -> 
         columns=() if table.listed else tuple(each for each in table.columns if each not in (KEY, *NEVER_KEPT)),
         series_choices=source.reconstructions or request.series_choices,
     )
+    if warning := source.point_warning:
+        outcome.point_warning = warning.text
+        outcome.is_mirrored = warning.is_mirrored
     if to_mark := [each for each in source.left_out if is_markable(each)]:
         in_source = scans.list_scans(request.source, roots=roots)
         whole = [each for each in in_source.scans if each.needs_point]

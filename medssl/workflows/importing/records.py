@@ -29,6 +29,7 @@ class Request(BaseModel):
         n_replies: How often the owner has answered a preview, by changing the layout or by confirming.
         series_choices: The descriptions that `layout.reconstruction` was chosen from.
         overrule: Apply labels that people have changed since the project had them.
+        trust_points: Import the points as they are, even if they seem to be mirrored.
         mark_whole_scans: In an import of cases, send the scans that have no points to the Mark page.
         scans_chosen: The keys of the reconstructions to mark. None stands for the thinnest of each scan.
     """
@@ -40,6 +41,7 @@ class Request(BaseModel):
     series_choices: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
     overrule: bool = False
+    trust_points: bool = False
     mark_whole_scans: bool = False
     scans_chosen: tuple[str, ...] | None = None
 
@@ -75,6 +77,7 @@ class Outcome(BaseModel):
         n_found: The cases in the source, or its labels. `n_scans` of them are whole scans to mark.
         series_choices: The series to choose from, where a table's path holds several.
         reconstructions: The scans to choose from for marking.
+        point_warning: In a preview, what is wrong with the points. `is_mirrored` if an import would refuse them.
         made_ids: Each path or name in the source, and its case's id.
     """
 
@@ -93,6 +96,8 @@ class Outcome(BaseModel):
     series_choices: tuple[str, ...] = ()
     reconstructions: list[Reconstruction] = []
     n_outdated: int = 0
+    point_warning: str | None = None
+    is_mirrored: bool = False
 
     n_added: int = 0
     n_present: int = 0

@@ -57,6 +57,7 @@ def confirm(
     keep: Sequence[str] = (),
     *,
     overrule: bool = False,
+    trust_points: bool = False,
     scans_chosen: Sequence[str] | None = None,
 ) -> None:
     """Import what the preview showed. The options are those of `Request`."""
@@ -67,6 +68,7 @@ def confirm(
         "importing",
         keep=tuple(keep),
         overrule=overrule,
+        trust_points=trust_points,
         mark_whole_scans=job.outcome.n_scans > 0,
         scans_chosen=None if scans_chosen is None else tuple(scans_chosen),
     )

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from medssl.wording import counted, first_few
+from medssl.workflows.sources.point_check import PointWarning
 from medssl.workflows.sources.source import RowNote
 
 
@@ -54,6 +55,7 @@ class ImportedCases(Imported):
         n_kept_changed: Stored cases that got new values in those. `n_kept_replaced` of them lost an earlier one.
         reconstructions: The series to choose from, if a row was left out because its path holds several.
         new_kind: The project's kind of image, if this import set it.
+        point_warning: Set if many of the table's points lie on nothing like a nodule.
     """
 
     n_identical: int
@@ -66,11 +68,13 @@ class ImportedCases(Imported):
     n_kept_changed: int = 0
     n_kept_replaced: int = 0
     reconstructions: tuple[str, ...] = ()
+    point_warning: PointWarning | None = None
 
     def _sentences(self) -> list[str]:
         return [
             f"Imported {counted(self.n_added, 'case')} and {counted(self.n_labels, 'label')}."
             + _if(self.n_present, f" {_already_there(self.n_present, 'case')}."),
+            self.point_warning.text if self.point_warning else "",
             _if(
                 self.n_same,
                 f"{self.n_same:,} of those are there under another id: the same scan and nodule, or file and image.",

@@ -41,7 +41,10 @@ def _cut(project: Project, opened: marking.Opened, points_mm: dict[str, list[flo
     with TemporaryDirectory() as folder, records.import_lock(project):
         write_table(table := Path(folder) / "marks.csv", ["case_id", "x_mm", "y_mm", "z_mm", *cells], rows)
         try:
-            done = case_import.import_cases(project, table, images=opened.source.images, roots=[*opened.roots, table])
+            # A reader clicked these points on the scan itself, so they cannot be mirrored.
+            done = case_import.import_cases(
+                project, table, images=opened.source.images, roots=[*opened.roots, table], if_mirrored="unchecked"
+            )
         except MedsslError as error:
             return [str(error)] * len(rows)
     mark_on_line = {line: case_id.rpartition("-")[2] for line, case_id in enumerate(points_mm, FIRST_LINE)}

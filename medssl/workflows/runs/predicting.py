@@ -16,20 +16,29 @@ from medssl.tables import Layout, check_writable, write_table
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.runs import reporting
 from medssl.workflows.runs.models import CASES_AT_A_TIME, Model
+from medssl.workflows.sources.point_check import IfMirrored, PointWarning
 from medssl.workflows.sources.source import RowNote, Source
 
 
 @dataclass(frozen=True)
 class Predicted:
-    """How many cases were scored and extrapolated, and the rows that could not be used."""
+    """How many cases were scored and extrapolated, the rows that could not be used, and what to check."""
 
     n_cases: int
     n_extrapolated: int
     left_out: Sequence[RowNote]
+    remarks: Sequence[RowNote]
+    point_warning: PointWarning | None
 
 
 def predict(
-    project: Project, path: Path | str, out: Path, *, images: Path | str | None = None, layout: Layout | None = None
+    project: Project,
+    path: Path | str,
+    out: Path,
+    *,
+    images: Path | str | None = None,
+    layout: Layout | None = None,
+    if_mirrored: IfMirrored = "refuse",
 ) -> Predicted:
     """Write `case_id`, a calibrated `p_<class>` and `extrapolated` for each usable case at `path`."""
     project.require("researcher")
@@ -38,7 +47,7 @@ def predict(
     model = Model.load(result.folder)
     classes = result.report.classes
     rows: list[list[object]] = []
-    with Source.open(project, path, images, with_labels=False, layout=layout) as source:
+    with Source.open(project, path, images, with_labels=False, layout=layout, if_mirrored=if_mirrored) as source:
         remaining = iter(source)
         while batch := list(islice(remaining, CASES_AT_A_TIME)):
             scores = model.score([found.crop for _, found in batch])
@@ -51,7 +60,9 @@ def predict(
     if rows:
         names = [*classes, EXCLUDED][: model.ensemble.spec.n_classes]
         write_table(out, ["case_id", *(f"p_{name}" for name in names), "extrapolated"], rows)
-    return Predicted(len(rows), sum(row[-1] == 1 for row in rows), source.left_out)
+    return Predicted(
+        len(rows), sum(row[-1] == 1 for row in rows), source.left_out, source.remarks, source.point_warning
+    )
 
 
 def score_new_cases(project: Project, run_id: int) -> None:

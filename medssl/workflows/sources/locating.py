@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging import arrays
-from medssl.imaging.crop import CUBE, SQUARE, Crop, check_has_air, check_not_raw
+from medssl.imaging.crop import CUBE, SQUARE, Crop, OutsideScanError, check_has_air, check_not_raw
 from medssl.imaging.files import Entry, Files
 from medssl.imaging.index import ImageIndex, is_picture, is_volume, read_volume, stem
 from medssl.imaging.pictures import read_pictures, scaled_picture, white_for
 from medssl.imaging.scan import Provenance, WholeImage
-from medssl.tables import CALIBRATION, PointColumns, Row, Table, read_each
+from medssl.tables import CALIBRATION, LPS_TO_RAS, PointColumns, Row, Table, read_each
 
 if TYPE_CHECKING:
     from medssl.imaging.dicom.web import Pacs
@@ -144,6 +144,7 @@ class FileLocator:
     Attributes:
         white: The value that stands for white in 16-bit pictures. If None, it is set by the brightest in the table.
         columns: Those of the table that it reads.
+        points: Each row's point, if it has one.
     """
 
     def __init__(
@@ -159,7 +160,7 @@ class FileLocator:
         self._base = base
         self.white = white
         points = PointColumns.of(table)
-        self._points = read_each(table.rows, points.read)
+        self.points = read_each(table.rows, points.read)
         self._paths = [row.cells.get("path", "") for row in table.rows]
         self._uids = [row.optional("series_uid") for row in table.rows]
         self._is_picture = [is_picture(Entry(path)) for path in self._paths]
@@ -178,23 +179,39 @@ class FileLocator:
     def load(self, number: int, kind: str | None) -> CaseImage:
         """Return the image of a row, counted from 0. Call it for each row in turn, since pictures are read ahead."""
         path = self._paths[number]
-        point = self._points[number]
+        point = self.points[number]
         if self._is_picture[number]:
             if isinstance(values := next(self._pictures), MedsslError):
                 raise values
             if point:
                 raise MedsslError("a picture is imported whole, so it cannot have a point")
             return CaseImage(self._picture(values, self._calibrations[number], kind), file=path)
-        uid = self._uids[number]
-        reconstruction = self._table.rows[number].optional(RECONSTRUCTION)
-        image, scan = self._opened("" if uid and self._table.listed else path, uid, reconstruction)
+        image, scan = self.scan_of(number)
         if not point:
             return CaseImage(image.uncut(), image.provenance(), None, image.metadata_at(image.middle_mm))
+        point_mm = self.point_mm(number)
+        try:
+            crop = image.crop(point_mm, SQUARE if kind == "CT slice" else CUBE)
+        except OutsideScanError as error:
+            if _holds(image, point_mm * LPS_TO_RAS.signs):
+                raise OutsideScanError(f"{error}. With {LPS_TO_RAS.words}, it would lie inside") from error
+            raise
+        return CaseImage(crop, image.provenance(point_mm), scan, image.metadata_at(point_mm))
+
+    def scan_of(self, number: int) -> tuple[WholeImage, Scan]:
+        """Open the scan of a row. It may be asked of any row, out of turn."""
+        uid = self._uids[number]
+        reconstruction = self._table.rows[number].optional(RECONSTRUCTION)
+        return self._opened("" if uid and self._table.listed else self._paths[number], uid, reconstruction)
+
+    def point_mm(self, number: int) -> NDArray:
+        """Return the point of a row that has one, in LPS millimetres."""
+        image, _ = self.scan_of(number)
+        point = self.points[number]
+        assert point
         if not (point.in_voxels or image.placed):
             raise MedsslError("the file does not say how it lies in the patient. Give its point in voxels")
-        point_mm = image.point_at(point.values) if point.in_voxels else point.values
-        crop = image.crop(point_mm, SQUARE if kind == "CT slice" else CUBE)
-        return CaseImage(crop, image.provenance(point_mm), scan, image.metadata_at(point_mm))
+        return image.point_at(point.values) if point.in_voxels else point.values
 
     def gives_volume(self, number: int) -> bool:
         """Tell whether a row gives a CT volume. It may be asked of any row, out of turn."""
@@ -262,6 +279,13 @@ class FileLocator:
 
     def _read_pictures(self, chosen: Iterable[bool]) -> Iterator[NDArray | MedsslError]:
         return read_pictures(self._files, (self._base / path for path in compress(self._paths, chosen)))
+
+
+def _holds(image: WholeImage, point_mm: NDArray) -> bool:
+    with suppress(MedsslError):
+        image.crop(point_mm, SQUARE)
+        return True
+    return False
 
 
 def is_address(place: Path | str | None) -> bool:

@@ -17,10 +17,13 @@ from medssl.store.project import Project
 from medssl.tables import KEY, Faults, Layout, Row, Table, TableError, parse_table, with_made_names
 from medssl.workflows.sources import listing
 from medssl.workflows.sources.locating import CaseImage, FileLocator, ScanHolder, StackLocator, is_address, open_scans
+from medssl.workflows.sources.point_check import N_SAMPLED, IfMirrored, PointCheck, PointWarning
 from medssl.workflows.sources.row_checks import check_rows
 from medssl.workflows.sources.source_tables import locate_table
 
 _IMAGES = "The place given for the images"
+# The points of a longer table are checked first. To open some scans twice costs less than a refusal after hours.
+LONG_TABLE = 10 * N_SAMPLED
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,9 @@ class Source:
         remarks: Rows that are taken, but deserve a look.
         notes: Sentences on how the source was read, for the importer.
         reconstructions: The series to choose from, if a row's path holds several.
+        if_mirrored: Whether the points are checked, and what becomes of the table if they are clearly mirrored.
+        checks_first: Check the points before any row is read, for a caller that will not read them all.
+        point_warning: Set by the time that the last row has been read, if many points lie on no nodule.
         n_done: The rows read so far.
         unread: The table's columns that say nothing of where the images are or how to cut them, once it has begun.
     """
@@ -72,6 +78,9 @@ class Source:
     left_out: list[RowNote] = field(default_factory=list)
     remarks: list[RowNote] = field(default_factory=list)
     reconstructions: tuple[str, ...] = ()
+    if_mirrored: IfMirrored = "unchecked"
+    checks_first: bool = False
+    point_warning: PointWarning | None = None
     n_done: int = 0
     unread: tuple[str, ...] = ()
     _resources: ExitStack = field(default_factory=ExitStack)
@@ -97,6 +106,7 @@ class Source:
         layout: Layout | None = None,
         roots: Sequence[Path] | None = None,
         with_labels: bool = True,
+        if_mirrored: IfMirrored = "unchecked",
         on_step: Callable[["Source"], None] = lambda source: None,
     ) -> Iterator["Source"]:
         """Open a table, or the table that a zip or folder holds, or else one case to each image of the source."""
@@ -124,6 +134,7 @@ class Source:
             opened = cls(
                 table, table_folder, images, kind, white, files, on_step, faults, located.folder, located.notes
             )
+            opened.if_mirrored = if_mirrored
             with opened._resources:
                 if located.content is None:
                     opened._list_images(project.classes if with_labels else ())
@@ -135,21 +146,45 @@ class Source:
         with self._resources:
             locator = self._locator()
             self.unread = tuple(column for column in self.table.columns if column not in locator.columns)
-            for number, row in enumerate(self.table.rows):
-                self.on_step(self)
-                self.n_done = number + 1
-                try:
-                    found = locator.load(number, self.kind)
-                    self.kind = self.kind or self._first_kind(found, locator, number)
-                    if found.crop.kind != self.kind:
-                        raise MedsslError(f"it is a {found.crop.kind}, but each case here must be a {self.kind}")
-                except MedsslError as error:
-                    self.leave_out(row, str(error), is_whole_scan=isinstance(error, WholeScanError))
-                    if isinstance(error, SeveralSeriesError):
-                        self.reconstructions = self.reconstructions or error.choices
-                else:
-                    self.white = locator.white
-                    yield row, found
+            if isinstance(locator, StackLocator) or self.if_mirrored == "unchecked":
+                yield from self._read_rows(locator)
+                return
+            check = PointCheck(self.table, locator)
+            if self.checks_first or len(self.table.rows) > LONG_TABLE:
+                self._conclude(check)
+                yield from self._read_rows(locator)
+            else:
+                yield from self._read_rows(locator, check.look_at)
+                self._conclude(check)
+
+    def _read_rows(
+        self, locator: StackLocator | FileLocator, after_row: Callable[[int], None] = lambda number: None
+    ) -> Iterator[tuple[Row, CaseImage]]:
+        for number, row in enumerate(self.table.rows):
+            self.on_step(self)
+            self.n_done = number + 1
+            try:
+                found = locator.load(number, self.kind)
+                self.kind = self.kind or self._first_kind(found, locator, number)
+                if found.crop.kind != self.kind:
+                    raise MedsslError(f"it is a {found.crop.kind}, but each case here must be a {self.kind}")
+            except MedsslError as error:
+                self.leave_out(row, str(error), is_whole_scan=isinstance(error, WholeScanError))
+                if isinstance(error, SeveralSeriesError):
+                    self.reconstructions = self.reconstructions or error.choices
+            else:
+                self.white = locator.white
+                yield row, found
+            after_row(number)
+
+    def _conclude(self, check: PointCheck) -> None:
+        self.point_warning = warning = check.finish(lambda: self.on_step(self))
+        if not warning:
+            return
+        if warning.is_mirrored and self.if_mirrored == "refuse":
+            raise warning.refusal()
+        for number in warning.missed:
+            self.remark(self.table.rows[number], "nothing like a lung nodule lies at its point")
 
     def leave_out(self, row: Row, cause: str, *, is_whole_scan: bool = False) -> None:
         """Note that a row gives no case, and why."""
