@@ -24,6 +24,7 @@ rows = [
         "Answer": each.label,
         "Confidence": each.confidence or "",
         "Size (mm)": " × ".join(f"{line['mm']:.1f}" for line in each.callipers or ()),
+        "Outline": "seen" if each.outline_visible else "",
         "Note": each.note or "",
         "When (UTC)": f"{each.at:%Y-%m-%d %H:%M}",
     }

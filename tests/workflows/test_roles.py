@@ -31,6 +31,7 @@ FOR_READERS = full_names(
         "analysis.rounds": "current",
         "reading.browsing": "cards count history kept_names kept_values",
         "reading.marking": "count_waiting has_saved problems resume save slices take_next",
+        "reading.outlines": "is_offered reveal",
         "reading.progress": "awaiting log_position tally",
         "reading.reading": "begin hand_in leave resume submit undo whole_slice",
         "reading.saved_scans": "add_marks cases_of latest remove_case reopen",

@@ -40,16 +40,20 @@ function heldBeforeReload(reader) {
 
 class Outbox {
   constructor(onStall, signal) {
-    Object.assign(this, { onStall, pending: null });
+    Object.assign(this, { onStall, pending: null, next: null });
     shared.outbox = this;
     // An unsent answer stays in sessionStorage, where tab.js finds it.
     signal.addEventListener("abort", () => {
       clearInterval(this.timer);
-      this.pending = null;
+      this.pending = this.next = null;
       if (shared.outbox === this) shared.outbox = null;
     });
-    const guard = (event) => this.pending?.kind === "answer" && !shared.reloading && event.preventDefault();
+    const guard = (event) => this.newest?.kind === "answer" && !shared.reloading && event.preventDefault();
     addEventListener("beforeunload", guard, { signal });
+  }
+
+  get newest() {
+    return this.next ?? this.pending;
   }
 
   // Names what is open, or null. tab.js gives its `id` to any new session, and keeps its `draft()` over a reload.
@@ -62,7 +66,7 @@ class Outbox {
     const key = answerKey(reader);
     if (key === this.key) return;
     clearInterval(this.timer);
-    Object.assign(this, { key, pending: null });
+    Object.assign(this, { key, pending: null, next: null });
     const kept = JSON.parse(sessionStorage.getItem(key));
     if (kept) this.send(kept);
   }
@@ -70,9 +74,26 @@ class Outbox {
   // `this.transmit` is set anew at every render.
   send(message) {
     Object.assign(this, { pending: message, since: performance.now(), upSince: null, refused: false, ticks: 0 });
-    if (message.kind === "answer") sessionStorage.setItem(this.key, JSON.stringify(message));
+    this.keep(message);
     this.transmit(message);
     this.timer = setInterval(() => this.resend(), RESEND_MS);
+  }
+
+  // Behind a message in flight, this one waits for `sendNext`.
+  sendInTurn(message) {
+    if (!this.pending) return this.send(message);
+    this.next = message;
+    this.keep(message);
+  }
+
+  sendNext() {
+    const { next } = this;
+    this.next = null;
+    if (next) this.send(next);
+  }
+
+  keep(message) {
+    if (message.kind === "answer") sessionStorage.setItem(this.key, JSON.stringify(message));
   }
 
   async resend() {
@@ -82,7 +103,8 @@ class Outbox {
     // would keep a server that had fallen behind from ever catching up.
     const tick = ++this.ticks;
     if (tick === 1 || tick === 3 || tick % 8 === 7) this.transmit(message);
-    if (this.refused || waited < (message.kind === "slice" ? 3 * RELOAD_MS : STALLED_MS)) return;
+    const onlyAsks = ["slice", "outline"].includes(this.newest.kind);
+    if (this.refused || waited < (onlyAsks ? 3 * RELOAD_MS : STALLED_MS)) return;
     const status = await serverStatus();
     if (message !== this.pending) return;
     this.onStall("the server is not answering. Still trying");

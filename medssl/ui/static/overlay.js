@@ -1,12 +1,12 @@
 // What is written and drawn over a plane.
 
-const INK = { text: "#e8edf2", marker: "#f0e442", calliper: "#56e9c8", link: "#56b4e9" };
+const INK = { text: "#e8edf2", marker: "#f0e442", calliper: "#56e9c8", link: "#56b4e9", outline: "#ff70d0" };
 
 function lengthMm({ start, end }, { spacing }) {
   return Math.hypot(...spacing.map((step, axis) => (end[axis] - start[axis]) * step));
 }
 
-function drawOverlay(planes, view, { perMm, toScreen }) {
+function drawOverlay(planes, view, { x, y, stepX, stepY, perMm, toScreen }) {
   const { context, plane, width, height } = view;
   const { size, spacing, centre, thickness, hounsfield, placed } = planes.image;
   const mm = (value) => `${+value.toFixed(2)} mm`;
@@ -74,12 +74,30 @@ function drawOverlay(planes, view, { perMm, toScreen }) {
       line(INK.marker, ...[12 * perMm, 12 * perMm + 12].flatMap((far) => [left + dx * far, top + dy * far]));
     }
   }
-  for (const calliper of planes.callipers.filter(
-    (each) => each.plane === plane.name && each.start[plane.through] === slice,
-  )) {
-    const ends = [toScreen(calliper.start), toScreen(calliper.end)];
-    line(INK.calliper, ...ends.flat());
-    for (const [left, top] of ends) context.strokeRect(left - 2, top - 2, 4, 4);
-    write(`${lengthMm(calliper, planes.image).toFixed(1)} mm`, ends[1][0] + 8, ends[1][1] - 10, "left", INK.calliper);
+
+  // A hairline with no fill, so that the margin shows on both sides of it. It is dotted where it is unsure.
+  const contour = planes.outline?.path(plane, first, last);
+  if (contour) {
+    const onScreen = new Path2D();
+    onScreen.addPath(contour, new DOMMatrix([stepX, 0, 0, stepY, x, y]));
+    context.setLineDash(planes.outline.doubt ? [2, 2] : []);
+    Object.assign(context, { lineWidth: 1.25, strokeStyle: INK.outline }).stroke(onScreen);
+    context.setLineDash([]);
   }
+  const drawCallipers = (callipers, ink, dashes) => {
+    for (const calliper of callipers.filter((each) => each.plane === plane.name && each.start[plane.through] === slice)) {
+      const ends = [toScreen(calliper.start), toScreen(calliper.end)];
+      context.setLineDash(dashes);
+      line(ink, ...ends.flat());
+      context.setLineDash([]);
+      for (const [left, top] of ends) context.strokeRect(left - 2, top - 2, 4, 4);
+      // The length goes beyond the line's end, clear of what it measures.
+      const [[startLeft, startTop], [left, top]] = ends;
+      const angle = Math.atan2(top - startTop, left - startLeft);
+      const length = `${lengthMm(calliper, planes.image).toFixed(1)} mm`;
+      write(length, left + 44 * Math.cos(angle), top + 24 * Math.sin(angle), "center", ink);
+    }
+  };
+  drawCallipers(planes.proposals, INK.outline, [3, 5]);
+  drawCallipers(planes.callipers, INK.calliper, []);
 }

@@ -36,6 +36,11 @@ class Planes {
     return this.image?.size[2] > 1;
   }
 
+  // The callipers that the outline on show proposes. They are not the reader's until they are accepted or dragged.
+  get proposals() {
+    return this.outline?.proposals(this.callipers) ?? [];
+  }
+
   get window() {
     return this.look.window ?? (this.image.hounsfield ? WINDOWS.l : PICTURE_WINDOW);
   }

@@ -3,6 +3,8 @@
 const GRAB_PX = 9;
 // A shorter line is a slip of the hand. Something that small is measured after zooming in.
 const MIN_LINE_PX = 10;
+// Up to here, a movement is no more than rounding.
+const STILL_PX = 0.5;
 const MAX_LINES = 2;
 
 function attachPointer(planes, { scroll, onChange }, signal) {
@@ -59,26 +61,36 @@ function startDrag(planes, view, down, pointOf) {
       };
     };
   }
-  if (down.button === 1 || down.shiftKey || !(planes.isVolume || planes.measuring)) {
-    return (event) => pointOf(event).forEach((index, axis) => (planes.focus[axis] += grabbed[axis] - index));
-  }
-  if (!planes.measuring)
-    return (event) => [across, vertical].forEach((axis) => planes.moveTo(axis, pointOf(event)[axis]));
+  const pan = (event) => pointOf(event).forEach((index, axis) => (planes.focus[axis] += grabbed[axis] - index));
+  if (down.button === 1 || down.shiftKey) return pan;
 
   // Near the end of a calliper, the drag moves that end. Anywhere else it draws a new one, but never over an old one.
+  const { image } = planes;
   const { toScreen } = planes.layout(view);
   const pixelsTo = (point) => Math.hypot(toScreen(point)[0] - offsetX, toScreen(point)[1] - offsetY);
   const isNear = (point) => point[view.plane.through] === grabbed[view.plane.through] && pixelsTo(point) < GRAB_PX;
-  const calliper = planes.callipers.find((each) => each.plane === name && (isNear(each.start) || isNear(each.end)));
-  if (calliper) {
-    const end = isNear(calliper.end) ? "end" : "start";
-    const from = calliper[end];
-    // The end follows the pointer's movement, so a click beside it changes nothing.
-    return (event) => (calliper[end] = pointOf(event).map((index, axis) => from[axis] + index - grabbed[axis]));
+  const [nearest] = (planes.measuring || planes.outline ? [...planes.callipers, ...planes.proposals] : [])
+    .flatMap((calliper) => ["end", "start"].map((end) => ({ calliper, end, from: calliper[end] })))
+    .filter(({ calliper, from }) => calliper.plane === name && isNear(from))
+    .sort((one, other) => pixelsTo(one.from) - pixelsTo(other.from));
+  if (nearest) {
+    const { calliper, end, from } = nearest;
+    let hasMoved = false;
+    // The end follows the pointer's movement, so a click beside it changes nothing, and takes up no proposal.
+    return (event) => {
+      hasMoved ||= pixelsTo(pointOf(event)) > STILL_PX;
+      if (!hasMoved || planes.image !== image) return;
+      calliper[end] = pointOf(event).map((index, axis) => from[axis] + index - grabbed[axis]);
+      if (calliper.origin === "accepted") calliper.origin = "adjusted";
+      if (!planes.callipers.includes(calliper)) planes.callipers = [...planes.callipers, calliper].slice(0, MAX_LINES);
+    };
   }
+  if (!planes.measuring && !planes.isVolume) return pan;
+  if (!planes.measuring)
+    return (event) => [across, vertical].forEach((axis) => planes.moveTo(axis, pointOf(event)[axis]));
+
   const drawn = planes.callipers;
   if (drawn.length >= MAX_LINES) return () => {};
-  const { image } = planes;
   return (event) => {
     // The next case may arrive in the middle of a drag.
     if (planes.image !== image) return;

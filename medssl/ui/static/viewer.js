@@ -1,6 +1,7 @@
 // The reading screen: it turns keys into actions, and the server's messages into what is shown.
 
 const PACE_WINDOW = 20;
+const OUTLINE_RETRY_MS = 1000;
 
 class Viewer extends ImageScreen {
   constructor(root, header) {
@@ -14,6 +15,7 @@ class Viewer extends ImageScreen {
     this.whole = new Planes(this.find(".whole"), this.look, signal);
     for (const planes of [this.crop, this.whole])
       attachPointer(planes, { scroll: (steps) => this.scroll(steps), onChange }, signal);
+    signal.addEventListener("abort", () => this.hideOutline());
     this.form = new AnswerForm(root, header, signal);
     // A message in flight has its own note, so what is typed meanwhile starts the next case's.
     this.form.note.addEventListener("focus", () => this.isMovingOn && this.startEarlyNote(), { signal });
@@ -21,12 +23,14 @@ class Viewer extends ImageScreen {
     this.answering = {
       ...this.form.actions,
       delete: () => this.planes.callipers.pop(),
+      k: () => this.acceptProposals(),
       escape: () => (this.find(".help").hidden ? (this.form.choice = null) : this.looking["?"]()),
     };
     this.sending = {
       enter: () => this.confirm(),
       u: () => this.send({ kind: "undo", operation: crypto.randomUUID(), target: this.last.operation }, "Undoing…"),
       a: () => (this.whole.element.hidden ? this.askForSlice() : this.showWhole(false)),
+      o: () => this.toggleOutline(),
     };
     this.looking = {
       ...this.looking,
@@ -48,7 +52,12 @@ class Viewer extends ImageScreen {
 
   // Whether an answer or an undo is in flight, after which another case will be shown.
   get isMovingOn() {
-    return Boolean(this.outbox.pending) && this.outbox.pending.kind !== "slice";
+    return ["answer", "undo"].includes(this.outbox.newest?.kind);
+  }
+
+  // A request for the outline holds up no key: what is sent meanwhile follows it.
+  get isBusy() {
+    return Boolean(this.outbox.newest) && this.outbox.newest.kind !== "outline";
   }
 
   startEarlyNote() {
@@ -64,16 +73,16 @@ class Viewer extends ImageScreen {
   }
 
   act(key) {
-    const mustWait = key in this.sending ? this.outbox.pending : key in this.answering && this.isMovingOn;
+    const mustWait = key in this.sending ? this.isBusy : key in this.answering && this.isMovingOn;
     if (!this.takes(key) || mustWait) return;
     (this.looking[key] ?? this.answering[key] ?? this.sending[key])();
-    if (key in this.looking || key === "delete") this.planes.draw();
+    if (key in this.looking || ["delete", "k", "o"].includes(key)) this.planes.draw();
     this.refresh();
   }
 
   scroll(steps) {
     if (this.whole.element.hidden) return this.crop.scroll(steps);
-    if (this.outbox.pending) return;
+    if (this.isBusy) return;
     this.crop.moveTo(2, this.crop.at[2] + steps);
     this.askForSlice();
   }
@@ -88,6 +97,62 @@ class Viewer extends ImageScreen {
     this.crop.element.hidden = shown;
   }
 
+  // The server records whatever it sends as seen, so a second press waits for the reply, which is always shown.
+  toggleOutline() {
+    if (this.outbox.pending) return;
+    if (this.crop.outline || this.outlineNotice) return this.hideOutline();
+    if (this.outline) return this.showOutline();
+    this.outlineNotice = "Fetching the outline…";
+    this.askForOutline();
+  }
+
+  askForOutline() {
+    const couldBeSeen = !document.hidden && this.planes === this.crop;
+    if (this.outbox.pending || !couldBeSeen) return this.askForOutlineLater();
+    this.outbox.send({ kind: "outline", operation: crypto.randomUUID(), case: this.showing.case });
+  }
+
+  askForOutlineLater() {
+    this.outlineTimer = setTimeout(() => this.askForOutline(), OUTLINE_RETRY_MS);
+  }
+
+  // The reply is the outline, a sentence on why it must wait, or null if it was refused.
+  takeOutline(reply) {
+    this.hideOutline();
+    if (typeof reply === "string") {
+      this.outlineNotice = reply;
+      this.askForOutlineLater();
+    } else if (reply) {
+      this.outline = new Outline(reply);
+      this.showOutline();
+    }
+  }
+
+  // The axial plane goes to the slice of the axes, and the others through the nodule's middle.
+  showOutline() {
+    const { centre, axes } = this.outline;
+    [centre[0], centre[1], axes[0][0][2]].forEach((index, axis) => this.crop.moveTo(axis, index));
+    this.crop.outline = this.outline;
+    this.crop.draw();
+  }
+
+  hideOutline() {
+    clearTimeout(this.outlineTimer);
+    this.outlineNotice = this.crop.outline = null;
+  }
+
+  dropOutline() {
+    this.hideOutline();
+    this.outline = null;
+    this.crop.draw();
+  }
+
+  acceptProposals() {
+    const { proposals } = this.crop;
+    this.crop.moveTo(2, proposals[0].start[2]);
+    this.crop.callipers = [...this.crop.callipers, ...proposals];
+  }
+
   // The answer as it stands. The callipers are copied, since a drag changes them in place.
   draft() {
     return { case: this.showing.case, callipers: structuredClone(this.crop.callipers), ...this.form.value() };
@@ -98,17 +163,19 @@ class Viewer extends ImageScreen {
   }
 
   send(message, status) {
-    this.outbox.send(message);
+    // If the request for the outline has not got through yet, it must not do so after the reader has moved on.
+    if (this.outbox.pending) this.outbox.pending.abandoned = true;
+    this.outbox.sendInTurn(message);
     this.say(status);
   }
 
-  receive({ reader, showing, confirmed, problem, tally, last, route }, [crop, whole]) {
+  receive({ reader, showing, confirmed, problem, tally, last, route, outline }, [crop, whole]) {
     this.outbox.openFor(reader);
     // A rerun repeats the refusal of an earlier message, which says nothing about one that is in flight now.
     if (this.refusal?.confirmed === confirmed && this.refusal.problem === problem) problem = null;
     const settled = this.outbox.settle(confirmed, problem);
     if (settled) this.refusal = problem ? { confirmed, problem } : undefined;
-    if (settled) this.say({ answer: "Saved.", undo: "Undone.", slice: "" }[settled.kind]);
+    if (settled && !this.outbox.next) this.say({ answer: "Saved.", undo: "Undone." }[settled.kind] ?? "");
     if (problem) this.say(this.outbox.pending ? `Not saved. ${problem}` : problem, true);
     // After a reload, an answer can be in flight before any case has been drawn.
     if (this.outbox.pending) return this.root.classList.toggle("empty", !this.showing);
@@ -124,17 +191,20 @@ class Viewer extends ImageScreen {
     this.root.hidden = !showing && !last && !this.refusal;
     Object.assign(this.root.dataset, { route, showing: showing?.id ?? "" });
     // The outbox itself keeps an answer in flight over a reload, unless the server has refused it.
-    const isKept = () => this.outbox.pending?.kind === "answer" && !this.outbox.refused;
+    const isKept = () => this.outbox.newest?.kind === "answer" && !this.outbox.refused;
     this.outbox.hold(showing && { id: showing.id, draft: () => (isKept() ? null : this.draft()) });
+    if ((isNew || !showing?.hasOutline) && (this.outline || this.outlineNotice)) this.dropOutline();
+    if (settled?.kind === "outline" && !isNew) this.takeOutline(outline);
     if (showing && isNew) this.open(crop);
     if (showing && isNew && !settled) this.restoreDraft();
     if (!showing) this.form.choice = null;
-    this.hasEarlyNote = false;
+    if (!this.isMovingOn) this.hasEarlyNote = false;
     if (settled?.kind === "slice" && whole && !isNew) {
       this.whole.load(whole);
       this.whole.element.hidden ? this.whole.reset() : this.whole.draw();
       this.showWhole(true);
     }
+    this.outbox.sendNext();
     this.refresh();
   }
 
@@ -196,20 +266,35 @@ class Viewer extends ImageScreen {
 
     this.form.refresh((this.showing.own ?? this.showing.ruling)?.label);
     const ct = this.crop.image.hounsfield;
-    const applies = { ct, ruler: ct && this.planes === this.crop, volume: this.planes.isVolume, scan: this.showing.hasScan };
+    const ruler = ct && this.planes === this.crop;
+    const { hasScan, hasOutline } = this.showing;
+    const applies = { ct, ruler, volume: this.planes.isVolume, scan: hasScan, outline: ruler && hasOutline };
     for (const button of this.root.querySelectorAll(".tools button[class]")) button.hidden = !applies[button.className];
     const { slabMm, marker } = this.look;
-    const pressed = { p: slabMm, m: marker, d: this.crop.measuring, a: !this.whole.element.hidden };
+    const wantsOutline = this.crop.outline ?? this.outlineNotice;
+    const pressed = { p: slabMm, m: marker, d: this.crop.measuring, a: !this.whole.element.hidden, o: wantsOutline };
     for (const button of this.find(".tools").children)
       press(button, pressed[button.dataset.key] || WINDOWS[button.dataset.key] === this.crop.window);
     this.crop.element.classList.toggle("measuring", Boolean(this.crop.measuring));
-    this.find(".confirm").disabled = !this.form.choice || Boolean(this.outbox.pending);
+    this.find(".confirm").disabled = !this.form.choice || this.isBusy;
     const [long, short] = this.crop.callipers.map((each) => lengthMm(each, this.crop.image)).sort((a, b) => b - a);
     const hint = this.crop.measuring ? "Drag the long axis, then the short" : "";
     this.find(".size").textContent = long
       ? `Long axis ${long.toFixed(1)} mm${short ? `, short axis ${short.toFixed(1)} mm` : ""}`
       : hint;
     if (short && this.crop.measuring) this.find(".size").append(". Drag an end to adjust, or press Delete");
+    this.refreshOutline();
+  }
+
+  refreshOutline() {
+    const { outline, proposals } = this.crop;
+    for (const line of this.root.querySelectorAll(".help .outline")) line.hidden = !this.showing.hasOutline;
+    this.find(".automatic").hidden = !outline && !this.outlineNotice;
+    // A screen reader would read the line out again at every change.
+    const write = (element, text) => element.textContent !== text && (element.textContent = text);
+    write(this.find(".figures"), outline?.summary ?? this.outlineNotice ?? "");
+    write(this.find(".doubt"), outline?.doubt ? `Unsure: ${outline.doubt}` : "");
+    this.find(".accept").hidden = !proposals.length || this.planes !== this.crop;
   }
 }
 

@@ -72,6 +72,7 @@ def _fill(project: Project) -> None:
             reader=reader,
             route="queue",
             prediction_visible=False,
+            outline_visible=False,
         )
         skipped = replace(
             shown,

@@ -1,6 +1,7 @@
 """Labels, the reading log and predictions as CSV. No export holds anything of a withdrawn case."""
 
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from medssl.report.schema import Report
@@ -15,6 +16,7 @@ from medssl.workflows.runs.reporting import note_seen, require_published
 LOG_COLUMNS = (
     *("event", "case_id", "action", "label", "reason", "reader", "at", "seconds", "route", "prediction_visible"),
     *("confidence", "note", "long_axis_mm", "short_axis_mm", "undoes", "r"),
+    *("long_axis_origin", "short_axis_origin", "outline_visible", "outline_seen_at"),
 )
 
 Rows = tuple[Sequence[str], Sequence[Sequence[object]]]
@@ -54,13 +56,21 @@ def _log(project: Project) -> Rows:
         labels = queue.labels(connection)
         gone = set(cases.withdrawn_numbers(connection))
         events = log.everything(connection)
-    return LOG_COLUMNS, [_log_row(event, event.case in labels) for event in events if event.case not in gone]
+        seen = log.outlines_first_seen(connection)
+    kept = (event for event in events if event.case not in gone)
+    return LOG_COLUMNS, [_log_row(event, event.case in labels, seen.get((event.reader, event.case))) for event in kept]
 
 
-def _log_row(event: log.LoggedEvent, labelled: bool) -> list[object]:
-    lengths = zip(("long_axis_mm", "short_axis_mm"), (line["mm"] for line in event.callipers or ()), strict=False)
-    derived = {"event": event.id, "at": f"{event.at.isoformat(timespec='milliseconds')}Z", "r": int(labelled)}
-    return list(map((vars(event) | derived | dict(lengths)).get, LOG_COLUMNS))
+def _log_row(event: log.LoggedEvent, labelled: bool, outline_seen_at: datetime | None) -> list[object]:
+    derived = {"event": event.id, "at": _utc(event.at), "r": int(labelled), "outline_seen_at": _utc(outline_seen_at)}
+    for axis, line in zip(("long_axis", "short_axis"), event.callipers or (), strict=False):
+        # Formats 1 to 3 name no origin, since every calliper was drawn.
+        derived |= {f"{axis}_mm": line["mm"], f"{axis}_origin": line.get("origin", "drawn")}
+    return list(map((vars(event) | derived).get, LOG_COLUMNS))
+
+
+def _utc(time: datetime | None) -> str | None:
+    return f"{time.isoformat(timespec='milliseconds')}Z" if time else None
 
 
 def _predictions(project: Project) -> Rows:

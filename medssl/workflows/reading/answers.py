@@ -24,11 +24,16 @@ class Message(BaseModel):
 
 
 class Calliper(BaseModel):
-    """A line between two (x, y, z) indices of the crop."""
+    """A line between two (x, y, z) indices of the crop.
+
+    Attributes:
+        origin: The reader drew it, accepted it as the outline proposed it, or moved an end of such a proposal.
+    """
 
     plane: Literal["axial", "coronal", "sagittal"]
     start: tuple[Coordinate, Coordinate, Coordinate]
     end: tuple[Coordinate, Coordinate, Coordinate]
+    origin: Literal["drawn", "accepted", "adjusted"] = "drawn"
 
     def length_mm(self, crop: Crop) -> float:
         """Return the line's length in the patient."""
@@ -61,3 +66,15 @@ class SliceRequest(Message):
     kind: Literal["slice"] = "slice"
     case: Number
     index: int = Field(ge=0, lt=10_000)
+
+
+class OutlineRequest(Message):
+    """A request for the automatic outline of the case that is open.
+
+    Attributes:
+        abandoned: The reader has moved on since it was first sent, so it wants only to be confirmed.
+    """
+
+    kind: Literal["outline"] = "outline"
+    case: Number
+    abandoned: bool = False

@@ -195,9 +195,14 @@ def _advance(
         # A resent message leads to the same id, so that one showing is not logged as two.
         operation = uuid.uuid5(uuid.NAMESPACE_OID, f"{cause} {number}").hex
         showing = replace(_show(connection, project, session, operation, number, route), undone=undone)
-        seen = log.has_seen_prediction(connection, reader, number)
         shown = log.Event(
-            operation=operation, case=number, action="shown", reader=reader, route=route, prediction_visible=seen
+            operation=operation,
+            case=number,
+            action="shown",
+            reader=reader,
+            route=route,
+            prediction_visible=log.has_seen_prediction(connection, reader, number),
+            outline_visible=log.has_seen_outline(connection, reader, number),
         )
         log.append(connection, [shown])
     return NextCase(showing, _last_undoable(connection, session), Tally.read(connection))

@@ -82,7 +82,8 @@ def _as_event(
     callipers = None
     if answer.callipers:
         crop = next(load_crops(project, [case]))
-        measured = [line.model_dump() | {"mm": line.length_mm(crop)} for line in answer.callipers]
+        # As JSON, or a resent answer's tuples would differ from the lists that the log gives back.
+        measured = [line.model_dump(mode="json") | {"mm": line.length_mm(crop)} for line in answer.callipers]
         callipers = sorted(measured, key=lambda line: -line["mm"])
     return log.Event(
         operation=_answer_operation(shown),
@@ -95,6 +96,7 @@ def _as_event(
         seconds=round(answer.seconds, 2),
         # Asked again, since the prediction may have been opened in another tab meanwhile.
         prediction_visible=log.has_seen_prediction(connection, shown.reader, shown.case),
+        outline_visible=log.has_seen_outline(connection, shown.reader, shown.case),
         confidence=answer.confidence if answer.label else None,
         note=answer.note.strip() or None,
         callipers=callipers,
