@@ -55,7 +55,7 @@ def unmeasured_and_open(connection: sa.Connection) -> Sequence[int]:
 
 def of_cases(connection: sa.Connection, numbers: Sequence[int]) -> dict[int, StoredMeasurement]:
     """Return the measurements that these cases have, by their numbers."""
-    found = {}
+    found: dict[int, StoredMeasurement] = {}
     for start in range(0, len(numbers), ROWS_AT_A_TIME):
         query = measurements.select().where(measurements.c.case.in_(numbers[start : start + ROWS_AT_A_TIME]))
         found |= {each.case: each for each in as_records(StoredMeasurement, connection.execute(query))}

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -42,7 +43,9 @@ def packed(case: int, measurement: Measurement, features: NDArray) -> StoredMeas
 
 def unpacked(stored: StoredMeasurement) -> Measurement:
     """Return the measurement that `packed` was given."""
-    figures = {name: np.array(value) if isinstance(value, list) else value for name, value in stored.figures.items()}
+    figures: dict[str, Any] = {
+        name: np.array(value) if isinstance(value, list) else value for name, value in stored.figures.items()
+    }
     shape = figures.pop("mask_shape")
     del figures[MEAN_DIAMETER]
     bits = np.unpackbits(np.frombuffer(zlib.decompress(stored.mask), np.uint8), count=np.prod(shape))

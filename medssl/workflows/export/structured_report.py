@@ -83,9 +83,11 @@ class Reporter:
             measurements=_lengths(finding) + _probabilities(finding) or None,
             qualitative_evaluations=_evaluations(finding) or None,
         )
-        groups = [group, _automatic_group(finding.measurement, tracking)] if finding.measurement else [group]
+        automatic = [_automatic_group(finding.measurement, tracking)] if finding.measurement else []
         content = sr.MeasurementReport(
-            sr.ObservationContext(observer_device_context=self.observer), codes.LN.CTUnspecifiedBodyRegion, groups
+            sr.ObservationContext(observer_device_context=self.observer),
+            codes.LN.CTUnspecifiedBodyRegion,
+            [group, *automatic],
         )
         # The patient and study are copied afterwards, as they are: the constructor refuses much that archives hold.
         evidence = Dataset()
