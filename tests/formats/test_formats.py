@@ -68,6 +68,8 @@ def test_an_old_project_gives_the_same_exports_report_and_predictions_and_goes_o
     for name in ("labels.csv", "log.csv", "predictions.csv"):
         assert_kept(rows_of(old / name), rows_of(new / name), name)
     assert_kept(*(json.loads((each / "report.json").read_bytes()) for each in (old, new)), "report")
+    if fixture.stem >= "format-4":
+        assert_kept(rows_of(old / "measurements.csv"), exported(project, "measurements"), "measurements.csv")
     # Scored afresh, so the last digits depend on the processor.
     before, after = ([float(row["p_malignant"]) for row in rows_of(each / "new.csv")] for each in (old, new))
     assert after == pytest.approx(before, abs=1e-4)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from medssl.store import log
 from medssl.store.project import Project
 from medssl.store.schema import REVISION
 from medssl.workflows.accounts import team
@@ -45,6 +46,8 @@ def read(project):
         reading.submit(project, desk, Answer(operation=shown.id, case=case, seconds=2.5, **given))
         return desk, f"{shown.id}-answer"
 
+    with project.database.writing() as connection:
+        log.note_outline_seen(connection, "simulated 1", 26)
     line = Calliper(plane="axial", start=(4, 10, 0), end=(16, 10, 0))
     answer("simulated 1", 26, label="malignant", confidence="high", note="Spiculé, 6 mm²", callipers=[line])
     answer("simulated 2", 26, label="benign")
@@ -71,6 +74,7 @@ def write_fixture(target):
         removal.remove(project, removal.look_up(project, "disc-45").number)
         write_discs(kept, "new", range(N_CASES, N_CASES + N_NEW), rng)
         write_outputs(folder, kept / "outputs", kept / "new.csv", kept / "new.npy")
+        medssl("export", folder, "--measurements", kept / "outputs" / "measurements.csv")
         # A copy of the file alone is whole only if nothing waits in its write-ahead log.
         with project.database.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
