@@ -18,7 +18,7 @@ from medssl.tables import write_table
 from medssl.workflows.cases.crops import point_of
 from medssl.workflows.cases.measuring import measure_for_export
 from medssl.workflows.export.folders import file_stems, filling
-from medssl.workflows.export.structured_report import Finding, Reporter
+from medssl.workflows.export.structured_report import ReportedFinding, Reporter
 from medssl.workflows.runs.reporting import published
 from medssl.workflows.sources.scans import scan_of, source_headers
 
@@ -66,7 +66,7 @@ def write_reports(project: Project, folder: Path) -> Reports:
     return Reports(n_dicom - len(left_out), len(left_out), len(cases) - n_dicom)
 
 
-def _findings(project: Project, cases: Sequence[Case]) -> dict[int, Finding]:
+def _findings(project: Project, cases: Sequence[Case]) -> dict[int, ReportedFinding]:
     outlined = measure_for_export(project, cases)
     with project.database.reading() as connection:
         labels = queue.labels(connection)
@@ -83,7 +83,7 @@ def _findings(project: Project, cases: Sequence[Case]) -> dict[int, Finding]:
         chances = result.predictions().filter(regex="^p_").rename(columns=lambda name: name[2:]).to_dict("index")
         extrapolated = set(result.scores["numbers"][result.scores["extrapolated"]].tolist())
     return {
-        case.id: Finding(
+        case.id: ReportedFinding(
             case_id=case.case_id,
             tracking_uid=_uid(project, f"case {case.id}"),
             point_mm=np.array(point_of(case.geometry)),

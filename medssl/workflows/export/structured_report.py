@@ -32,7 +32,7 @@ _MAY_BE_EMPTY = (
 
 
 @dataclass(frozen=True)
-class Finding:
+class ReportedFinding:
     """One case, as its report states it. The point is in LPS.
 
     Attributes:
@@ -64,7 +64,7 @@ class Reporter:
         for image in headers:
             image.FrameOfReferenceUID = self.series_uid
 
-    def report(self, finding: Finding, number: int) -> Dataset:
+    def report(self, finding: ReportedFinding, number: int) -> Dataset:
         """Return a finding's report, as instance `number` of the series."""
         try:
             return self._report(finding, number)
@@ -72,7 +72,7 @@ class Reporter:
         except (AttributeError, KeyError, TypeError, ValueError):
             raise MedsslError("the scan's headers lack a UID or a position, or hold a malformed value") from None
 
-    def _report(self, finding: Finding, number: int) -> Dataset:
+    def _report(self, finding: ReportedFinding, number: int) -> Dataset:
         image, frame, place = self._nearest(finding.point_mm)
         source = sr.SourceImageForRegion(image.SOPClassUID, image.SOPInstanceUID, [frame] if frame else None)
         tracking = sr.TrackingIdentifier(finding.tracking_uid, finding.case_id)
@@ -132,13 +132,13 @@ def _distance_mm(plane: NDArray, point_mm: NDArray) -> float:
     return float(abs(normal @ (point_mm - plane[:3, 3])) / np.linalg.norm(normal))
 
 
-def _evaluations(finding: Finding) -> list[sr.QualitativeEvaluation]:
+def _evaluations(finding: ReportedFinding) -> list[sr.QualitativeEvaluation]:
     label = [(codes.DCM.AssessmentCategory, _code(finding.label))] if finding.label else []
     caveat = [(_code("Probabilities"), _code("Extrapolated"))] if finding.extrapolated else []
     return [sr.QualitativeEvaluation(name, value) for name, value in label + caveat]
 
 
-def _lengths(finding: Finding) -> list[sr.Measurement]:
+def _lengths(finding: ReportedFinding) -> list[sr.Measurement]:
     axes = zip((codes.SCT.LongAxis, codes.SCT.ShortAxis), finding.axes_mm, strict=False)
     return [sr.Measurement(name, length, codes.UCUM.Millimeter) for name, length in axes]
 
@@ -175,7 +175,7 @@ def _automatic_group(
     )
 
 
-def _probabilities(finding: Finding) -> list[sr.Measurement]:
+def _probabilities(finding: ReportedFinding) -> list[sr.Measurement]:
     algorithm = sr.AlgorithmIdentification("medssl", version("medssl"), [f"run {finding.run}"])
     return [
         sr.Measurement(_code(f"Probability of {name}"), float(p), codes.UCUM.NoUnits, algorithm_id=algorithm)

@@ -19,7 +19,7 @@ from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.export import exporting
 from medssl.workflows.export.dicom_sr import write_reports
 from medssl.workflows.export.nifti import write_crops
-from medssl.workflows.export.structured_report import Finding, Reporter
+from medssl.workflows.export.structured_report import ReportedFinding, Reporter
 from medssl.workflows.importing import case_import, label_import
 from medssl.workflows.importing.case_import import Incoming
 from medssl.workflows.reading import reading
@@ -177,7 +177,7 @@ def test_a_report_names_the_frame_of_a_multi_frame_scan_and_gives_the_probabilit
     image = pydicom.dcmread(real_data / "scans" / "enhanced-ct.dcm", stop_before_pixels=True)
     corner_mm = np.array(image.PerFrameFunctionalGroupsSequence[1].PlanePositionSequence[0].ImagePositionPatient)
     chances = {"benign": 0.25, "bösartig\\sehr": 0.75}
-    finding = Finding("case", hd.UID(), corner_mm, None, [], chances, extrapolated=True, run=3)
+    finding = ReportedFinding("case", hd.UID(), corner_mm, None, [], chances, extrapolated=True, run=3)
     Reporter([image], hd.UID()).report(finding, 1).save_as(tmp_path / "report.dcm")
     _, group, source = region_of(tmp_path / "report.dcm")
     assert (source.ReferencedFrameNumber, group.roi.value.tolist()) == (2, [[0.5, 0.5]])
