@@ -78,6 +78,7 @@ def measure(
         agreement: The Dice coefficient of two attempts at the outline.
     """
     # A faint outline is drawn at half of its own peak, so that there always is one.
+    probability = probability.clip(min=1e-9)
     level = 0.5 if probability.max() > 0.6 else probability.max() / 2
     piece = _largest_piece(probability >= level)
     (box,) = scipy.ndimage.find_objects(piece.astype(np.uint8))

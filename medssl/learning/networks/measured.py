@@ -41,7 +41,7 @@ class MeasuredNetwork(RayNetwork):
 
         Args:
             errors: Training adds these to the traits, in standard deviations.
-            weight_of_rays: In training it is 0 or 1 at random for each case, so that neither opinion leans on the other.
+            weight_of_rays: Training sets it to 0 or 1 at random, so that neither opinion leans on the other.
         """
         traits = ((features[:, CENTRE.stop :] - self.means) / self.sds).clamp(-MAX_DEVIATION, MAX_DEVIATION) + errors
         return weight_of_rays * super().forward(rays) + (1 - weight_of_rays) * GAIN * self.linear(traits)

@@ -1,0 +1,62 @@
+import hashlib
+from itertools import islice
+
+import numpy as np
+import pytest
+import torch
+
+from medssl.learning.measurement import fovea
+from medssl.learning.measurement.segmenter import WEIGHTS_FOLDER, Segmenter, pretrained, weights_name
+from pretraining import training
+from pretraining.examples import examples
+
+# Saved models and stored features rest on these very weights. New ones need a migration.
+DIGESTS = {2: "", 3: ""}
+
+
+def test_the_shipped_weights_are_those_that_saved_models_were_trained_on_and_are_small():
+    contents = {dims: (WEIGHTS_FOLDER / weights_name(dims)).read_bytes() for dims in DIGESTS}
+    assert {dims: hashlib.sha256(content).hexdigest()[:16] for dims, content in contents.items()} == DIGESTS
+    assert sum(map(len, contents.values())) < 5e6
+
+
+@pytest.mark.parametrize("dims", [2, 3])
+def test_the_fovea_samples_each_axis_at_its_own_spacing(dims):
+    spacing_mm = torch.tensor([2.0, 0.9, 0.7][-dims:])
+    centre = torch.tensor([[20.0, 41.3, 50.6][-dims:]])
+    indices = torch.tensor(np.indices((41, 81, 101)[-dims:]), dtype=torch.float32)
+    for axis, ramp in enumerate(indices):
+        seen = fovea.foveate((ramp[None] - centre[0, axis]) * spacing_mm[axis], spacing_mm, centre)[0]
+        assert seen == pytest.approx(fovea.points_mm(dims)[..., axis], abs=0.2)
+    assert fovea.index_of(fovea.offsets_mm(dims), dims) == pytest.approx(torch.arange(fovea.SIDE[dims]), abs=1e-4)
+
+
+def test_loading_the_segmenter_leaves_the_random_generator_alone():
+    pretrained.cache_clear()
+    before = torch.get_rng_state()
+    pretrained(2)
+    assert torch.get_rng_state().equal(before)
+
+
+@pytest.mark.heavy
+def test_one_seed_gives_the_same_weights_and_another_does_not(monkeypatch):
+    monkeypatch.setattr(training, "NEW_PER_STEP", 1)
+    monkeypatch.setattr(training, "BATCH", {2: 2, 3: 2})
+
+    def trained(seed):
+        torch.manual_seed(0)
+        networks = {dims: Segmenter(dims) for dims in (2, 3)}
+        list(islice(training.train(networks, 100, seed), 2))
+        return torch.cat([network.outline.weight for network in networks.values()])
+
+    first = trained(0)
+    assert first.equal(trained(0))
+    assert not first.equal(trained(1))
+
+
+@pytest.mark.heavy
+def test_the_shipped_weights_fit_new_phantoms_of_todays_generator():
+    stream = list(islice(examples(np.random.default_rng(1)), 200))
+    for dims in (2, 3):
+        batch = [each for each in stream if each.hu.ndim == dims]
+        assert training.batch_loss(pretrained(dims), batch) < 0.6 * training.batch_loss(Segmenter(dims).eval(), batch)
