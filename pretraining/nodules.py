@@ -63,7 +63,7 @@ def grow_nodule(rng: Generator, lung: Lung, radius_mm: float) -> Grown:
     }
     box, points = box_around_centre(1.9 * radius_mm + 3)
     depth = _depth(rng, points, radius_mm, lobulated=signs["lobulated"])
-    in_lung = np.float32(1)
+    in_lung: float | Volume = 1.0
     if lung.pleura is not None:
         depth = against_pleura(depth, lung.pleura.depth_mm[box] + rng.uniform(0, 1))
         in_lung = inside(-lung.pleura.depth_mm)

@@ -35,7 +35,8 @@ class Measurement:
         long_axis: The ends of the longest line across the nodule in any axial slice, shape (2, 3).
         short_axis: The ends of the longest line at right angles to it in the same slice.
         volume_mm3: None for a single slice.
-        mean_hu: Over the whole mask.
+        mean_hu: Over the whole mask, whose rim is partly lung.
+        core_hu: The mean inside the rim, which is what a radiologist's region of interest would give.
         solid_fraction, calcified_fraction: Of the voxels inside the rim, those from `SOLID_HU` and `CALCIUM_HU` up.
         nodule_probability: That there is a nodule at the point, as learnt from phantoms.
         doubt: Why the outline may be wrong, if there is a reason.
@@ -50,6 +51,7 @@ class Measurement:
     short_axis_mm: float
     volume_mm3: float | None
     mean_hu: float
+    core_hu: float
     solid_fraction: float
     calcified_fraction: float
     nodule_probability: float
@@ -114,6 +116,7 @@ def measure(
         short_axis_mm=short_mm,
         volume_mm3=float(mask.sum() * abs(np.linalg.det(crop.affine))) if crop.is_volume else None,
         mean_hu=float(hu[mask].mean()),
+        core_hu=float(core.mean()),
         solid_fraction=float((core >= SOLID_HU).mean()),
         calcified_fraction=float((core >= CALCIUM_HU).mean()),
         nodule_probability=nodule_probability,

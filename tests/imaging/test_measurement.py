@@ -71,6 +71,7 @@ def test_fractions_leave_out_the_rim_that_is_partly_lung(core_hu, rest_hu, solid
     probability = ellipsoid((10, 10, 10))
     hu = np.select([ellipsoid((5, 5, 5)) >= 0.5, ellipsoid((9, 9, 9)) >= 0.5], [core_hu, rest_hu], -700)
     found = measured(probability, hu)
+    assert found.core_hu == pytest.approx(0.25 * core_hu + 0.75 * rest_hu, abs=20)
     assert found.solid_fraction == pytest.approx(solid, abs=0.03)
     assert found.calcified_fraction == pytest.approx(calcified, abs=0.03)
 

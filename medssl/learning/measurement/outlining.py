@@ -109,6 +109,7 @@ def _on_voxels(foveal: Tensor, centre: Tensor, spacing_mm: Tensor, shape: Sequen
     reach = fovea.offsets_mm(dims)[-1] / spacing_mm
     start = (centre - reach).ceil().clamp(min=0).minimum(last)
     stop = (centre + reach).floor().clamp(min=0).minimum(last) + 1
-    distances_mm = [(torch.arange(start[axis], stop[axis]) - centre[axis]) * spacing_mm[axis] for axis in range(dims)]
+    indices = map(torch.arange, start.tolist(), stop.tolist())
+    distances_mm = [(each - centre[axis]) * spacing_mm[axis] for axis, each in enumerate(indices)]
     values = fovea.interpolate(foveal[None], [fovea.index_of(each, dims)[None] for each in distances_mm])
     return values[0].numpy(), start.int().numpy()

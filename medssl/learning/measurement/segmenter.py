@@ -46,7 +46,7 @@ class Segmenter(nn.Module):
 
     def forward(self, hu: Tensor) -> tuple[Tensor, Tensor]:
         """Return the outline's logits, shaped as `hu`, and the signs' logits, shape (batch, len(SIGNS))."""
-        down, below, up = self.unet.model
+        down, below, up = self.unet.model.children()
         features = below(down(self._inputs(hu)))
         outline = self.outline(up(features).movedim(1, -1))[..., 0]
         # The signs are read from the features at the point and from those inside the outline.
@@ -69,7 +69,9 @@ class Segmenter(nn.Module):
 
     def _middle(self, values: Tensor, half_width: int) -> Tensor:
         middle = values.shape[-1] // 2
-        return values[(..., *[slice(middle - half_width, middle + half_width)] * self.dims)].flatten(-self.dims)
+        for axis in range(-self.dims, 0):
+            values = values.narrow(axis, middle - half_width, 2 * half_width)
+        return values.flatten(-self.dims)
 
 
 def weights_name(dims: int) -> str:

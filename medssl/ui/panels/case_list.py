@@ -115,7 +115,8 @@ def _measurement(found: Measurement) -> None:
     volume = "" if found.volume_mm3 is None else f"{found.volume_mm3:,.0f} mm³, "
     st.write(
         f"Measured automatically: {found.long_axis_mm:.1f} × {found.short_axis_mm:.1f} mm, {volume}"
-        f"mean {round(found.mean_hu)} HU, {found.solid_fraction:.0%} solid, {found.calcified_fraction:.0%} calcified."
+        f"{round(found.core_hu)} HU inside the rim, "
+        f"{found.solid_fraction:.0%} solid, {found.calcified_fraction:.0%} calcified."
     )
     if found.doubt:
         st.warning(f"The outline is unsure. {DOUBTS[found.doubt]}")

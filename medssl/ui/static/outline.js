@@ -48,7 +48,7 @@ class Outline {
     const parts = [
       `Mean diameter ${this.meanDiameterMm.toFixed(1)} mm`,
       this.volumeMm3 !== null && `${whole(this.volumeMm3)} mm³`,
-      `${whole(this.meanHu)} HU`,
+      `${whole(this.coreHu)} HU`,
       `${whole(100 * this.solidFraction)}% solid`,
     ];
     return parts.filter(Boolean).join(" · ");

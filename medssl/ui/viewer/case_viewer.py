@@ -123,7 +123,7 @@ def _outline(outline: Measurement | str | None) -> dict[str, Any] | str | None:
         "axes": [outline.long_axis.tolist(), outline.short_axis.tolist()],
         "meanDiameterMm": outline.mean_diameter_mm,
         "volumeMm3": outline.volume_mm3,
-        "meanHu": outline.mean_hu,
+        "coreHu": outline.core_hu,
         "solidFraction": outline.solid_fraction,
         "doubt": outline.doubt and DOUBTS[outline.doubt],
     }

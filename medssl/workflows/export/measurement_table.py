@@ -24,6 +24,7 @@ DECIMALS = {
     "mean_diameter_mm": 2,
     "volume_mm3": 1,
     "mean_hu": 1,
+    "core_hu": 1,
     "solid_fraction": 3,
     "calcified_fraction": 3,
 }
