@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from medssl.learning.measurement.segmenter import WEIGHTS_FOLDER, Segmenter, weights_name
-from pretraining.training import train
+from pretraining.training import train, weights_to_ship
 
 STEPS = 7000
 STEPS_BETWEEN_REPORTS = 100
@@ -33,11 +33,8 @@ def main() -> None:
         if step % STEPS_BETWEEN_REPORTS == 0:
             slices, volumes = np.mean(losses[-STEPS_BETWEEN_REPORTS:], axis=0)
             print(f"Step {step}: loss {slices:.3f} on slices and {volumes:.3f} on volumes.", flush=True)
-    for dims, network in networks.items():
-        floats = {name: values for name, values in network.state_dict().items() if values.is_floating_point()}
-        save_file(
-            {name: values.half().contiguous() for name, values in floats.items()}, options.out / weights_name(dims)
-        )
+    for dims, weights in weights_to_ship(networks, options.seed).items():
+        (options.out / weights_name(dims)).write_bytes(save(weights))
 
 
 if __name__ == "__main__":

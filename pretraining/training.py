@@ -20,6 +20,7 @@ RECENT = 6000
 LEARNING_RATE = 4e-3
 WEIGHT_DECAY = 0.05
 SIGNS_WEIGHT = 0.15
+EXAMPLES_FOR_STATISTICS = 2000
 
 
 def train(networks: dict[int, Segmenter], steps: int, seed: int) -> Iterator[dict[int, float]]:
@@ -46,6 +47,23 @@ def train(networks: dict[int, Segmenter], steps: int, seed: int) -> Iterator[dic
         optimiser.step()
         schedule.step()
         yield losses
+
+
+def weights_to_ship(networks: dict[int, Segmenter], seed: int) -> dict[int, dict[str, Tensor]]:
+    """Return each network's parameters in half precision, with batch statistics that are measured anew for them.
+
+    The statistics stay in single precision, since a variance can be too large for half.
+    """
+    rng = np.random.default_rng([seed, 1])
+    fresh = list(islice(examples(rng), EXAMPLES_FOR_STATISTICS))
+    weights = {}
+    for dims, network in networks.items():
+        parameters = {name: values.detach().half().contiguous() for name, values in network.named_parameters()}
+        network.load_state_dict(parameters, strict=False)
+        images = torch.stack([each.mirrored(rng).hu for each in fresh if each.hu.ndim == dims])
+        torch.optim.swa_utils.update_bn(images[rng.permutation(len(images))].split(2 * BATCH[dims]), network)
+        weights[dims] = network.state_dict() | parameters
+    return weights
 
 
 def batch_loss(network: Segmenter, batch: list[Example]) -> Tensor:

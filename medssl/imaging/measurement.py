@@ -18,10 +18,19 @@ DOUBTS: dict[Doubt, str] = {
 }
 MIN_NODULE_PROBABILITY = 0.5
 MIN_AGREEMENT = 0.8
+MIN_PEAK = 0.6
 SOLID_HU = -300
 CALCIUM_HU = 200
 # Voxels nearer than this to the surface are partly lung, and would make a solid nodule seem subsolid.
 RIM_MM = 2.0
+# The axes are sought among the voxels that have this fraction of the highest probability.
+NEAR = 0.02
+# In a lung window, a nodule seems to end where it has fallen to this fraction of its contrast with the lung.
+VISIBLE_EDGE = 0.25
+# The log-odds by which the image may move that edge, in a nodule of at least this contrast. Noise rules in a faint one.
+IMAGE_LOG_ODDS = 2.0
+CLEAR_CONTRAST_HU = 600
+SOFT_TISSUE_HU = 50
 CHORD_SAMPLES = 65
 
 
@@ -79,24 +88,20 @@ def measure(
         start: An index in the same order, (z, y, x).
         agreement: The Dice coefficient of two attempts at the outline.
     """
-    # A faint outline is drawn at half of its own peak, so that there always is one.
-    probability = probability.clip(min=1e-9)
-    level = 0.5 if probability.max() > 0.6 else probability.max() / 2
-    piece = _largest_piece(probability >= level)
-    (box,) = scipy.ndimage.find_objects(piece.astype(np.uint8))
-    first = np.array([each.start for each in box])
-    mask = piece[box]
-    hu = crop.voxels[..., 0][_box(start + first, mask.shape)]
+    probability = probability.clip(1e-6, 1 - 1e-6)
+    seen = crop.voxels[..., 0][_box(start, probability.shape)]
     spacing_mm = crop.spacing_mm[::-1]
+    piece = _main_piece(probability >= _level(probability), probability)
+    box = _bounds(piece)
+    first = start + _corner(box)
+    mask = piece[box]
+    hu = seen[box]
     core = hu[_inside_rim(mask, spacing_mm)]
 
-    # Other pieces must not count towards the axes, but the fall of the probability beside the mask places its edge.
-    height = np.where(piece | (probability < level), probability - level, -level)
-    height = np.pad(height[box[0]], ((0, 0), (1, 1), (1, 1)), constant_values=-level)
-    axes_mm, z = _axes_mm(height, spacing_mm[1:])
-    in_plane = axes_mm / spacing_mm[1:] - 1 + start[1:]
-    ends = np.insert(in_plane[..., ::-1], 2, start[0] + first[0] + z, axis=-1)
-    long_mm, short_mm = np.linalg.norm(axes_mm[:, 1] - axes_mm[:, 0], axis=-1).tolist()
+    near = _bounds(probability >= NEAR * probability.max())
+    margin = _visible_margin(probability[near], seen[near])
+    axes = _axes(margin, piece[near], spacing_mm[1:]) + start + _corner(near)
+    long_mm, short_mm = np.linalg.norm((axes[:, 1] - axes[:, 0]) * spacing_mm, axis=-1).tolist()
 
     reaches_edge = [
         each.start == 0 or each.stop == size for each, size in zip(box, piece.shape, strict=True) if size > 1
@@ -104,14 +109,14 @@ def measure(
     doubts: dict[Doubt, bool] = {
         "no_nodule": nodule_probability < MIN_NODULE_PROBABILITY,
         "cut_off": any(reaches_edge),
-        "unstable": agreement < MIN_AGREEMENT or level < 0.5,
+        "unstable": agreement < MIN_AGREEMENT or probability.max() < MIN_PEAK,
     }
     return Measurement(
         mask=mask,
-        mask_start=(start + first)[::-1],
-        centre=(start + first + np.argwhere(mask).mean(axis=0))[::-1],
-        long_axis=ends[0],
-        short_axis=ends[1],
+        mask_start=first[::-1],
+        centre=(first + np.argwhere(mask).mean(axis=0))[::-1],
+        long_axis=axes[0, :, ::-1],
+        short_axis=axes[1, :, ::-1],
         long_axis_mm=long_mm,
         short_axis_mm=short_mm,
         volume_mm3=float(mask.sum() * abs(np.linalg.det(crop.affine))) if crop.is_volume else None,
@@ -128,9 +133,37 @@ def _box(start: NDArray, shape: tuple[int, ...]) -> tuple[slice, ...]:
     return tuple(map(slice, start, start + shape))
 
 
-def _largest_piece(mask: NDArray) -> NDArray:
+def _bounds(mask: NDArray) -> tuple[slice, ...]:
+    box: tuple[slice, ...] = scipy.ndimage.find_objects(mask.astype(np.uint8))[0]
+    return box
+
+
+def _corner(box: tuple[slice, ...]) -> NDArray:
+    return np.array([each.start for each in box])
+
+
+def _level(probability: NDArray) -> float:
+    """Return the level of the outline: half of the peak, so that even a faint nodule has one."""
+    return float(probability.max() / 2)
+
+
+def _main_piece(mask: NDArray, weights: NDArray) -> NDArray:
+    """Mark the connected part of the mask that has the most weight."""
     pieces, _ = scipy.ndimage.label(mask)
-    return np.asarray(pieces == 1 + np.bincount(pieces[mask] - 1).argmax())
+    return np.asarray(pieces == 1 + np.bincount(pieces[mask] - 1, weights[mask]).argmax())
+
+
+def _visible_margin(probability: NDArray, hu: NDArray) -> NDArray:
+    """Return the probabilities, raised where the image is bright and lowered where it is dark.
+
+    The segmenter's outline is smooth, and coarse in a large nodule. Callipers go where the nodule is last seen.
+    """
+    lung_hu = np.quantile(hu, 0.15)
+    nodule_hu = min(np.quantile(hu[probability >= _level(probability)], 0.8), SOFT_TISSUE_HU)
+    contrast_hu = max(nodule_hu - lung_hu, 1)
+    brightness = np.clip((hu - lung_hu) / (VISIBLE_EDGE * contrast_hu) - 1, -1, 1)
+    evidence = IMAGE_LOG_ODDS * min(contrast_hu / CLEAR_CONTRAST_HU, 1) * brightness
+    return np.asarray(scipy.special.expit(scipy.special.logit(probability) + evidence))
 
 
 def _inside_rim(mask: NDArray, spacing_mm: NDArray) -> NDArray:
@@ -141,12 +174,14 @@ def _inside_rim(mask: NDArray, spacing_mm: NDArray) -> NDArray:
     return np.asarray(depth_mm >= min(RIM_MM + spacing_mm[1:].mean() / 2, depth_mm.max()))
 
 
-def _axes_mm(height: NDArray, pixel_mm: NDArray) -> tuple[NDArray, int]:
-    """Return the ends of the long and the short axis, shape (2, 2, 2) as (y, x) in mm, and their slice.
-
-    Args:
-        height: Shape (z, y, x). It is negative outside the nodule, and so all round each slice's border.
-    """
+def _axes(probability: NDArray, mask: NDArray, pixel_mm: NDArray) -> NDArray:
+    """Return the ends of the long and the short axis of the nodule under the mask, shape (2, 2, 3), as (z, y, x)."""
+    level = _level(probability)
+    piece = _main_piece(probability >= level, mask)
+    slices = _bounds(piece)[0]
+    # Other pieces must not count, but the fall of the probability beside this one places its edge within a pixel.
+    height = np.where(piece | (probability < level), probability - level, -level)
+    height = np.pad(height[slices], ((0, 0), (1, 1), (1, 1)), constant_values=-level)
     chords = [_longest_chord(_edge_points(each) * pixel_mm) for each in height]
     z = int(np.argmax([np.linalg.norm(end - beginning) for beginning, end in chords]))
     long_axis = chords[z]
@@ -160,7 +195,8 @@ def _axes_mm(height: NDArray, pixel_mm: NDArray) -> tuple[NDArray, int]:
     first = inside.argmax(axis=1)
     last = inside.shape[1] - 1 - inside[:, ::-1].argmax(axis=1)
     line = np.where(inside.any(axis=1), last - first, -1).argmax()
-    return np.stack([long_axis, points_mm[line, [first[line], last[line]]]]), z
+    in_plane = np.stack([long_axis, points_mm[line, [first[line], last[line]]]]) / pixel_mm - 1
+    return np.insert(in_plane, 0, slices.start + z, axis=-1)
 
 
 def _edge_points(height: NDArray) -> NDArray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import scipy
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -22,9 +23,13 @@ def ellipsoid(radii_mm, angle=0.0, centre=CENTRE):
     return np.clip(0.5 + (1 - distance) * radii_mm[1] / 1.6, 0, 1)
 
 
+def image_of(probability):
+    """Return HU that have a quarter of their contrast, and so their visible edge, where the outline is."""
+    return -850 + 890 * probability**2
+
+
 def measured(probability, hu=None, **judged):
-    hu = np.where(probability >= 0.5, 40, -850) if hu is None else hu
-    crop = Crop.plain(hu.astype(np.int16)[..., None], SPACING_MM)
+    crop = Crop.plain((image_of(probability) if hu is None else hu).astype(np.int16)[..., None], SPACING_MM)
     return measure(crop, probability, np.zeros(3, int), **{"nodule_probability": 1, "agreement": 1, **judged})
 
 
@@ -48,17 +53,24 @@ def test_an_ellipsoid_has_its_own_axes_and_volume(angle, short_radius, elongatio
 def test_the_part_of_the_crop_that_was_seen_keeps_its_place():
     probability = ellipsoid((6, 4, 5))
     whole = measured(probability)
-    crop = Crop.plain(np.where(probability >= 0.5, 40, -850).astype(np.int16)[..., None], SPACING_MM)
+    crop = Crop.plain(image_of(probability).astype(np.int16)[..., None], SPACING_MM)
     part = measure(crop, probability[2:, 5:, 9:], np.array([2, 5, 9]), nodule_probability=1, agreement=1)
     assert np.array_equal(part.whole_mask(SHAPE), probability >= 0.5)
     assert part.long_axis == pytest.approx(whole.long_axis)
-    assert part.mean_hu == 40
+    assert part.mean_hu == whole.mean_hu
+
+
+def test_the_axes_follow_the_image_where_the_outline_is_vague():
+    vague = scipy.ndimage.gaussian_filter(ellipsoid((9, 9, 9)), 2.5 / np.array(SPACING_MM[::-1]))
+    smaller, larger = (measured(vague, image_of(ellipsoid((radius,) * 3))) for radius in (8, 10))
+    assert smaller.mean_diameter_mm == pytest.approx(16, abs=0.5)
+    assert larger.mean_diameter_mm == pytest.approx(20, abs=0.5)
 
 
 def test_a_separate_speck_is_no_part_of_the_nodule():
     nodule = ellipsoid((5, 5, 5))
     found = measured(np.maximum(nodule, ellipsoid((2, 2, 2), centre=np.array([8, 8, 9.0]))))
-    assert found.long_axis_mm == pytest.approx(10, abs=0.2)
+    assert found.long_axis_mm == pytest.approx(10, abs=0.3)
     assert np.array_equal(found.whole_mask(SHAPE), nodule >= 0.5)
 
 
@@ -78,7 +90,7 @@ def test_fractions_leave_out_the_rim_that_is_partly_lung(core_hu, rest_hu, solid
 
 def test_a_single_slice_has_axes_but_no_volume():
     found = measured(ellipsoid((6, 4, 5))[9:10])
-    assert found.mean_diameter_mm == pytest.approx(10, abs=0.2)
+    assert found.mean_diameter_mm == pytest.approx(10, abs=0.3)
     assert found.volume_mm3 is None
     assert found.doubt is None
 

@@ -11,7 +11,7 @@ from pretraining import training
 from pretraining.examples import examples
 
 # Saved models and stored features rest on these very weights. New ones need a migration.
-DIGESTS = {2: "", 3: ""}
+DIGESTS = {2: "3d00aea5ca53a52e", 3: "8a705843e14a9b8c"}
 
 
 def test_the_shipped_weights_are_those_that_saved_models_were_trained_on_and_are_small():
