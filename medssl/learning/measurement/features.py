@@ -18,9 +18,11 @@ from medssl.learning.measurement.segmenter import SIGNS, pretrained
 # The width of the CT grids that `imaging.grid` cuts.
 FIELD_MM = 48.0
 # A row of features begins with the nodule's centre, as (x, y, z) from -1 to 1 across the field. These follow it.
-TRAITS = ("log diameter", "log long axis", "calcified", "lobulated", "spiculated")
+TRAITS = ("log diameter", "log size of the sure part", "log uncalcified size", "calcified", "lobulated", "spiculated")
 CENTRE = slice(3)
 N_FEATURES = CENTRE.stop + len(TRAITS)
+# Partial volume lowers calcium in a grid, so this is below the usual 200 HU.
+CALCIUM_HU = 180
 GRIDS_AT_A_TIME = {2: 128, 3: 16}
 
 
@@ -63,7 +65,9 @@ class FeatureExtractor(nn.Module):
             return fovea.foveate(grids[:, 0], spacing_mm, centres.expand(len(grids), -1))
 
         found = outline_twice(self.segmenter, sample_around)
-        centre = nn.functional.pad(found.shift_mm.flip(1) * 2 / FIELD_MM, (0, 3 - self.segmenter.dims))
+        # Where the two passes disagree, the given point is the better guess at the centre.
+        shift_mm = found.shift_mm * found.agreement[:, None] ** 2
+        centre = nn.functional.pad(shift_mm.flip(1) * 2 / FIELD_MM, (0, 3 - self.segmenter.dims))
         return torch.cat([centre, _traits(found)], dim=1)
 
 
@@ -89,17 +93,18 @@ def diameters_of(features: NDArray) -> NDArray:
 def _traits(found: FovealOutlines) -> Tensor:
     """Return `TRAITS`, shape (batch, len(TRAITS))."""
     dims = found.hu.ndim - 1
+    sizes = fovea.cell_sizes(dims).to(found.hu.device).flatten()
+    probability = found.probability.flatten(1)
     # The square leaves out the faint haze far from the nodule, where the cells are large.
-    masses = found.probability**2 * fovea.cell_sizes(dims).to(found.hu.device)
-    weights = masses.flatten(1) / masses.flatten(1).sum(dim=1, keepdim=True).clamp(min=1e-6)
-    points_mm = fovea.points_mm(dims).to(masses.device).flatten(0, -2)
-    y, x = (points_mm - fovea.centroid_mm(masses)[:, None])[..., -2:].unbind(-1)
-    yy, xx, xy = ((weights * product).sum(dim=1) for product in (y * y, x * x, x * y))
-    # These are the mean and the larger of the eigenvalues of the outline's covariance in the axial plane.
-    mean = (yy + xx) / 2 + 0.01
-    larger = mean + (((yy - xx) / 2) ** 2 + xy**2 + 1e-6).sqrt()
+    masses = probability**2 * sizes
+    weights = masses / masses.sum(dim=1, keepdim=True).clamp(min=1e-6)
+    axial_mm = fovea.points_mm(dims).to(sizes.device).flatten(0, -2)[:, -2:]
+    variance = (weights @ axial_mm**2 - (weights @ axial_mm) ** 2).mean(dim=1).clamp(min=0.01)
     # Along any axis, a uniform ball of diameter d has the variance d² / (4 (dims + 2)).
-    log_diameter, log_long_axis = ((4 * (dims + 2) * variance).log() / 2 for variance in (mean, larger))
+    log_diameter = (4 * (dims + 2) * variance).log() / 2
+    # The constants keep the logarithms of next to nothing within bounds.
+    log_sure_size = (probability**4 @ sizes + 1).log()
+    log_uncalcified_size = ((masses * ((CALCIUM_HU - found.hu.flatten(1)) / 20).sigmoid()).sum(dim=1) + 5).log()
     signs = dict(zip(SIGNS, found.signs.unbind(1), strict=True))
-    traits = [log_diameter, log_long_axis, signs["calcified"].sigmoid(), signs["lobulated"], signs["spiculated"]]
-    return torch.stack(traits, dim=1)
+    of_signs = [signs["calcified"].sigmoid(), signs["lobulated"], signs["spiculated"]]
+    return torch.stack([log_diameter, log_sure_size, log_uncalcified_size, *of_signs], dim=1)
