@@ -50,8 +50,9 @@ def main() -> None:
         ]
         for menu, pages in PAGES.items()
     }
-    tab.sync([page.url_path for pages in menus.values() for page in pages])
     page = st.navigation({menu: pages for menu, pages in menus.items() if pages}, position="top")
+    # This asks for a rerun at once after a reload. A tab that did not yet know its page would land on the first.
+    tab.sync([each.url_path for pages in menus.values() for each in pages])
     with showing_errors():
         tab.enter(page.url_path)
         page.run()
