@@ -21,6 +21,7 @@ def export(
     bundle: Annotated[Path | None, Option(metavar="FOLDER", help="The calibrated model, for MONAI.")] = None,
 ) -> None:
     """Write labels, measurements, crops, reports or the model for other tools."""
+    from medssl.report.sentences import out_of_date
     from medssl.workflows.export import exporting, measurement_table
     from medssl.workflows.export import folders as export_folders
     from medssl.workflows.runs import reporting, retraining
@@ -67,6 +68,8 @@ def export(
         from medssl.workflows.export.bundle import write_bundle
 
         print(f"Wrote the model of run {write_bundle(project, bundle)} to '{bundle}'.")
+        if stale := out_of_date(reporting.require_published(project).report):
+            say(stale)
     if sr:
         from medssl.workflows.export.dicom_sr import LEFT_OUT_FILE, write_reports
 

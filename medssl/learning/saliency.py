@@ -22,7 +22,7 @@ class _Contrast(nn.Module):
     def __init__(self, ensemble: Ensemble) -> None:
         super().__init__()
         self.spec = ensemble.spec
-        self.networks = nn.ModuleList(ensemble.networks).eval()
+        self.networks = nn.ModuleList(ensemble.networks)
         self.rotations = fixed_rotations(self.spec.dims, N_RAY_ROTATIONS if self.spec.reads_rays else N_OTHER_ROTATIONS)
         self.extractor = FeatureExtractor(self.spec.dims) if self.spec.uses_features else None
 
@@ -47,7 +47,8 @@ def saliency(ensemble: Ensemble, image: Tensor, k: int) -> NDArray:
         ensemble: On the CPU.
         image: Shape (channels, *space). The result has shape `space`.
     """
-    model = _Contrast(ensemble)
+    # MONAI leaves the model in the mode in which it found it.
+    model = _Contrast(ensemble).eval()
     batch = image[None].float()
     gradient = VanillaGrad(model)(batch.clone(), index=k)
     # Every ray starts at the centre, which would otherwise outshine the rest just by being sampled most often.

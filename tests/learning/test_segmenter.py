@@ -5,10 +5,15 @@ import numpy as np
 import pytest
 import torch
 
+from medssl.learning.ensemble import Ensemble
 from medssl.learning.measurement import fovea
+from medssl.learning.measurement.features import FeatureExtractor, features_of
 from medssl.learning.measurement.segmenter import WEIGHTS_FOLDER, Segmenter, pretrained, weights_name
+from medssl.learning.networks.spec import NetworkSpec
+from medssl.learning.saliency import saliency
 from pretraining import training
 from pretraining.examples import examples
+from support.pools import discs
 
 # Saved models and stored features rest on these very weights. New ones need a migration.
 DIGESTS = {2: "3d00aea5ca53a52e", 3: "8a705843e14a9b8c"}
@@ -36,6 +41,19 @@ def test_loading_the_segmenter_leaves_the_random_generator_alone():
     before = torch.get_rng_state()
     pretrained(2)
     assert torch.get_rng_state().equal(before)
+
+
+def test_a_saliency_map_changes_no_later_measurement_or_prediction():
+    images = discs(6)[0]
+    spec = NetworkSpec.of(images, "measured", n_classes=2, hounsfield=True)
+    ensemble = Ensemble(spec, [spec.build()])
+    grids = torch.from_numpy(images)
+    features = features_of(images)
+    logits = ensemble.logits(grids)
+    assert np.isfinite(saliency(ensemble, grids[0], 1)).all()
+    FeatureExtractor(2).train()
+    assert np.array_equal(features_of(images), features)
+    assert np.array_equal(ensemble.logits(grids), logits)
 
 
 @pytest.mark.heavy

@@ -64,7 +64,7 @@ def test_an_audit_goes_from_the_bias_page_through_the_queue_to_the_headline(trai
     go(page, "Predictions")
     expect(page.get_by_text("Select a case to see")).to_be_visible()
     page.get_by_test_id("stDataFrame").click(position={"x": 150, "y": 70})
-    expect(page.get_by_text("The five folds give")).to_be_visible()
+    expect(page.get_by_text("The five folds")).to_be_visible()
     expect(page.get_by_text("Measured automatically")).to_contain_text("% solid")
     expect(page.get_by_test_id("stImage")).to_have_count(2)
     page.get_by_label("Case id contains").fill("phantom-1")

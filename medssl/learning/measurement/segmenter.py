@@ -2,6 +2,7 @@
 
 from functools import cache
 from pathlib import Path
+from typing import Self
 
 import torch
 from safetensors.torch import load_file
@@ -74,6 +75,16 @@ class Segmenter(nn.Module):
         return values.flatten(-self.dims)
 
 
+class _Frozen(Segmenter):
+    """A segmenter that stays in evaluation mode, even as a part of a model that is put in training mode.
+
+    In training mode it would change its batch statistics, and so every later measurement in the process.
+    """
+
+    def train(self, mode: bool = True) -> Self:
+        return super().train(False)
+
+
 def weights_name(dims: int) -> str:
     """Return the name of the file that holds the segmenter for slices (2) or for volumes (3)."""
     return f"segmenter_{dims}d.safetensors"
@@ -83,6 +94,6 @@ def weights_name(dims: int) -> str:
 def pretrained(dims: int) -> Segmenter:
     """Return the shipped segmenter for slices (2) or for volumes (3), on the CPU. Callers share it."""
     with GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
-        segmenter = Segmenter(dims)
+        segmenter = _Frozen(dims)
     segmenter.load_state_dict(load_file(WEIGHTS_FOLDER / weights_name(dims)))
     return segmenter.eval().requires_grad_(False)

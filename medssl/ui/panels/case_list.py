@@ -6,6 +6,7 @@ import streamlit as st
 from numpy.typing import NDArray
 
 from medssl.imaging.display import png_url
+from medssl.imaging.grid import FIELD_MM
 from medssl.imaging.measurement import DOUBTS, Measurement
 from medssl.report.phrases import as_adjective, as_noun, probability
 from medssl.stats.calibration import tilted
@@ -13,6 +14,7 @@ from medssl.ui.charts.model import folds_chart
 from medssl.ui.charts.style import GREY, NEUTRAL, class_colours, show_chart
 from medssl.ui.session import current_project
 from medssl.ui.text import plain, showing_errors
+from medssl.wording import counted
 from medssl.workflows.analysis import case_predictions
 from medssl.workflows.runs.reporting import Published
 
@@ -69,8 +71,9 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
         selection_mode="single-cell",
     )
     left.caption(
-        f"{len(numbers):,} cases. An unlabelled case's chance allows for its having no label, and none is shown below "
-        "1% or above 99%. If you read one of these later, the log will say that you had seen its prediction."
+        f"{counted(len(numbers), 'case')}. An unlabelled case's chance allows for its having no label, and none is "
+        "shown below 1% or above 99%. "
+        "If you read one of these later, the log will say that you had seen its prediction."
     )
     with right.container(border=True), showing_errors():
         if cells := chosen.selection.cells:
@@ -95,20 +98,20 @@ def _case_view(result: Published, entry: case_predictions.PredictedCase, name: s
     with st.spinner("Asking the model"):
         found = case_predictions.explain(current_project(), result, entry.case, name)
     left, right = st.columns(2)
-    left.image(png_url(found.picture), "The case", width="stretch")
+    shown = f"The slice through the point, {FIELD_MM:g} mm across" if entry.measurement else "The case"
+    left.image(png_url(found.picture), shown, width="stretch")
     right.image(png_url(found.overlay), "Saliency: where a change would matter most", width="stretch")
     by_fold = tilted(found.by_fold, entry.offsets)
     show_chart(folds_chart(by_fold, found.held_out, classes))
-    own = by_fold[:, k]
+    lowest = probability(by_fold[:, k].min())
+    highest = probability(by_fold[:, k].max())
+    spread = f"all give {lowest}" if lowest == highest else f"give {lowest} to {highest}"
     which = (
         "The case came after the run, so its figure comes from all five."
         if found.held_out is None
         else "The filled point is the fold that never saw this patient, and gives the figure."
     )
-    st.caption(
-        f"The five folds give {probability(own.min())} to {probability(own.max())}. {which} "
-        "Saliency is a hint, and no explanation."
-    )
+    st.caption(f"The five folds {spread}. {which} Saliency is a hint, and no explanation.")
 
 
 def _measurement(found: Measurement) -> None:

@@ -146,7 +146,7 @@ def _lengths(finding: ReportedFinding) -> list[sr.Measurement]:
 def _automatic_group(
     measurement: Measurement, tracking: sr.TrackingIdentifier
 ) -> sr.MeasurementsAndQualitativeEvaluations:
-    """Return an outline's figures. Their codes are those of CID 7469, and each names the algorithm."""
+    """Return an outline's figures. The standard codes are those of CID 7469, and each figure names the algorithm."""
     algorithm = sr.AlgorithmIdentification("medssl automatic outline", version("medssl"))
     concepts: dict[str, dict[str, Any]] = {
         "long_axis_mm": {"name": codes.SCT.LongAxis, "unit": codes.UCUM.Millimeter},
@@ -161,6 +161,8 @@ def _automatic_group(
             "unit": codes.UCUM.HounsfieldUnit,
             "derivation": codes.SCT.Mean,
         },
+        # By itself, the mean over the whole outline would make a solid nodule seem subsolid.
+        "core_hu": {"name": _code("Mean attenuation inside the rim"), "unit": codes.UCUM.HounsfieldUnit},
     }
     figures = [
         sr.Measurement(value=value, algorithm_id=algorithm, **concepts[column])

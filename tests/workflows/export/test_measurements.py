@@ -118,7 +118,8 @@ def test_a_report_has_the_automatic_measurements_apart_from_the_readers(empty, t
         (group,) = content.get_image_measurement_groups()
         assert readers.get_measurements() == []
         assert (group.tracking_uid, group.method) == (readers.tracking_uid, codes.SCT.Automated)
-        found = group.get_measurements()
+        *found, core = group.get_measurements()
+        assert (core.name.meaning, core.value) == ("Mean attenuation inside the rim", float(row["core_hu"]))
         assert [(each.name.value, each.name.scheme_designator, each.unit.value, each.value) for each in found] == [
             ("103339001", "SCT", "mm", float(row["long_axis_mm"])),
             ("103340004", "SCT", "mm", float(row["short_axis_mm"])),
