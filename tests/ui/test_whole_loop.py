@@ -136,7 +136,7 @@ def test_a_wheel_installed_outside_the_checkout_runs_the_demo(tmp_path, page):
         expect(page.get_by_text("Synthetic demo")).to_be_visible()
         expect(page.locator("canvas:visible")).to_have_count(3)
         go(page, "Bias")
-        expect(page.get_by_text("Malignant cases were")).to_be_visible(timeout=180_000)
+        expect(page.get_by_text("times as likely as benign")).to_be_visible(timeout=180_000)
         expect(page.get_by_role("columnheader", name="True prevalence")).to_be_visible()
         report = report_of(tmp_path / "medssl-demo")
     truth, found = report["truth"]["prevalence"]["malignant"], report["prevalence"]["malignant"]["estimate"]

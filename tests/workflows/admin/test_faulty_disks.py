@@ -86,7 +86,7 @@ def test_a_withdrawal_that_meets_a_full_disk_says_so_and_no_backup_holds_its_cro
 def killed_at(function, *arguments, setup=""):
     """Run a command, and `kill -9` it as it calls a function of `backups`."""
     program = (
-        f"import os; from medssl.cli import main; from medssl.workflows import backups; {setup}\n"
+        f"import os; from medssl.cli import main; from medssl.workflows.admin import backups; {setup}\n"
         f"backups.{function} = lambda *_: os.kill(os.getpid(), 9); main()"
     )
     assert subprocess.run([sys.executable, "-c", program, *arguments], check=False).returncode == -signal.SIGKILL
@@ -99,7 +99,7 @@ def test_a_killed_backup_leaves_nothing_or_else_a_draft_in_plain_view_until_the_
     killed_at("_verify", "backup", labelled.folder, out / "b.zip")
     assert list(out.iterdir()) == []
 
-    as_on_a_network_share = "from medssl.store import files; files._open_nameless = lambda _: None"
+    as_on_a_network_share = "from medssl import atomic_write; atomic_write._open_nameless = lambda _: None"
     killed_at("_verify", "backup", labelled.folder, out / "b.zip", setup=as_on_a_network_share)
     (draft,) = out.iterdir()
     assert draft.name.startswith("b.zip.unfinished")
