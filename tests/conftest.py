@@ -3,9 +3,11 @@ import shutil
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
+from medssl.store import cases
 from medssl.store.project import Project
 from medssl.workflows.admin import moving
 from medssl.workflows.importing import case_import, label_import
@@ -32,6 +34,8 @@ def pytest_addoption(parser):
 
 
 def pytest_runtest_setup(item):
+    # This runs before the test's fixtures, so the projects that they make have the same queue every time.
+    cases.queue_generator = np.random.default_rng(0)
     if item.get_closest_marker("gpu") and not import_module("torch").cuda.is_available():
         pytest.skip(f"{skips.BEYOND_CI}there is no CUDA device")
 

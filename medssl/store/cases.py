@@ -74,6 +74,9 @@ class Case(Identity):
 
 _IDENTITIES = sa.select(*cases.c[tuple(Identity.__annotations__)])
 
+# Draws each case's place in the queue. Tests put a seeded one here.
+queue_generator = np.random.default_rng()
+
 
 def add(connection: sa.Connection, kind: str, new: Sequence[NewCase]) -> None:
     """Add one import's cases, each at a random place in the reading queue."""
@@ -83,7 +86,7 @@ def add(connection: sa.Connection, kind: str, new: Sequence[NewCase]) -> None:
     for start in range(0, len(new), ROWS_AT_A_TIME):
         part = zip(numbers[start:], new[start : start + ROWS_AT_A_TIME], strict=False)
         connection.execute(cases.insert(), [{**vars(case), "id": n, "import_id": batch} for n, case in part])
-    draws = zip(numbers, np.random.default_rng().random((len(new), 2)).tolist(), strict=True)
+    draws = zip(numbers, queue_generator.random((len(new), 2)).tolist(), strict=True)
     places = [{"case": number, "place": place, "second_read_draw": draw} for number, (place, draw) in draws]
     connection.execute(queue.insert().values(n_answers=0, state="unread"), places)
 

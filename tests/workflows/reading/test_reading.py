@@ -140,11 +140,13 @@ def test_an_adjudication_decides_until_it_is_undone(unread, tmp_path):
     assert (undo(unread, desk, done).tally.n_disputed, exported(unread, "labels")[0]["label"]) == (1, "benign")
 
 
-def test_a_project_that_shows_predictions_logs_it(trained):
+@pytest.mark.parametrize(("r", "column"), [("0", "if_unlabelled_malignant"), ("1", "p_malignant")])
+def test_a_project_that_shows_predictions_logs_it(trained, r, column):
     project = with_settings(trained, show_predictions=True)
-    turn = reading.begin(project, ANN)
-    expected = exported(project, "predictions")[turn.showing.case.id - 1]
-    assert f"malignant {probability(float(expected['if_unlabelled_malignant']))}" in turn.showing.prediction
+    rows = enumerate(exported(project, "predictions"), start=1)
+    number, expected = next((number, row) for number, row in rows if row["r"] == r)
+    turn = reading.begin(project, ANN, case=number)
+    assert f"malignant {probability(float(expected[column]))}" in turn.showing.prediction
     submit(project, ANN, turn, "benign")
     assert {row["prediction_visible"] for row in exported(project, "log") if row["reader"] == "ann"} == {"True"}
 
