@@ -14,8 +14,9 @@ from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import insert_if_new, now
 from medssl.store.schema import cases, events, outlines_seen, predictions_seen, queue, second_reads
 
-Action = Literal["shown", "labelled", "excluded", "skipped", "retracted", "adjudicated"]
-Route = Literal["queue", "round", "second-read", "browse", "history", "adjudication", "import"]
+# An answer to a practice case is `practised`, and one to a repeat read is `repeated`. Neither counts towards a label.
+Action = Literal["shown", "labelled", "excluded", "skipped", "retracted", "adjudicated", "practised", "repeated"]
+Route = Literal["queue", "round", "second-read", "browse", "history", "adjudication", "import", "practice", "repeat"]
 
 _retractions = events.alias()
 NOT_RETRACTED = ~sa.exists().where(_retractions.c.undoes == events.c.id)
@@ -62,6 +63,7 @@ class Event:
         route: How the reader came to the case.
         prediction_visible: Whether the reader had seen the case's prediction. None where that is unknown.
         outline_visible: Whether the reader had seen the case's automatic outline. None where that was not recorded.
+        form: The answers to the reading form, by the names of its questions.
         undoes: The number of the event that this one retracts.
     """
 
@@ -78,6 +80,7 @@ class Event:
     confidence: str | None = None
     note: str | None = None
     callipers: list[dict[str, Any]] | None = None
+    form: dict[str, str | float] | None = None
     undoes: int | None = None
 
 

@@ -78,6 +78,8 @@ events = sa.Table(
     sa.Column("callipers", sa.JSON),
     sa.Column("undoes", sa.ForeignKey("events.id"), index=True),
     sa.Column("outline_visible", sa.Boolean),
+    # The answers to the reading form, by the names of its questions.
+    sa.Column("form", sa.JSON(none_as_null=True)),
     sa.Index("ix_events_case_action", "case", "action"),
     sa.Index("ix_events_reader", "reader"),
 )

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, HttpUrl, ValidationError, ValidationInfo, field_validator
@@ -11,12 +11,18 @@ from medssl.atomic_write import write_whole
 from medssl.errors import MedsslError
 from medssl.stats.rates.presets import LabelMeaning
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
+from medssl.store.questions import Question
 
 SETTINGS_FILE = "medssl.toml"
 MAX_CLASSES = 20
 MAX_CLASS_NAME = 40
+MAX_READERS_PER_CASE = 100
 MAX_SIGN_IN_HOURS = 720
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
+
+
+def _are_numbered(classes: tuple[str, ...]) -> bool:
+    return all(name.isdecimal() for name in classes) and list(classes) == sorted(classes, key=int)
 
 
 class ProjectSettings(BaseModel):
@@ -25,8 +31,21 @@ class ProjectSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     classes: tuple[str, ...]
+    # Whether the classes run from low to high. Unless the file says, numbered classes do.
+    ordered: bool = Field(default_factory=lambda values: _are_numbered(values.get("classes", ())))
+    title: str = ""
+    instructions: str = ""
+    # What each class means, by its name.
+    definitions: dict[str, str] = {}
+    questions: tuple[Question, ...] = ()
+    # The metadata columns that readers see with a case.
+    shown_metadata: tuple[str, ...] = ()
     labels_are: LabelMeaning = "suspicion"
+    readers_per_case: Annotated[int, Field(ge=1, le=MAX_READERS_PER_CASE)] | Literal["all"] = 1
+    # With one reader to a case, the fraction of cases that get a second.
     double_read: float = Field(0.1, ge=0, le=1)
+    # The fraction of each reader's cases that come to them again.
+    repeat_read: float = Field(0.0, ge=0, le=1)
     show_predictions: bool = False
     # Whether a reader may ask for a nodule's automatic outline.
     show_outlines: bool = True

@@ -25,6 +25,7 @@ def upgrade() -> None:
         "WHERE result IS NOT NULL AND status IN ('running', 'finished')"
     )
     op.add_column("events", sa.Column("outline_visible", sa.Boolean))
+    op.add_column("events", sa.Column("form", sa.JSON))
     op.create_table(
         "outlines_seen",
         sa.Column("reader", sa.Text, primary_key=True),
