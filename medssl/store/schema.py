@@ -101,6 +101,19 @@ queue = sa.Table(
     sa.Index("ix_queue_order", "place", "n_answers", "second_read_draw"),
 )
 
+# The cases that teach readers. Such a case has no row in the queue, and no result counts it.
+practice_cases = sa.Table(
+    "practice_cases",
+    metadata,
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("reference", sa.Text, nullable=False),
+    sa.Column("explanation", sa.Text, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    # It is given to nobody any more, but cannot go back into the study.
+    sa.Column("retired", sa.Boolean, nullable=False),
+    sa.Column("added_at", sa.DateTime, nullable=False),
+)
+
 predictions_seen = sa.Table(
     "predictions_seen",
     metadata,

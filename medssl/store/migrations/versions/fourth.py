@@ -32,6 +32,15 @@ def upgrade() -> None:
         sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True),
         sa.Column("at", sa.DateTime, nullable=False),
     )
+    op.create_table(
+        "practice_cases",
+        sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("reference", sa.Text, nullable=False),
+        sa.Column("explanation", sa.Text, nullable=False),
+        sa.Column("position", sa.Integer, nullable=False),
+        sa.Column("retired", sa.Boolean, nullable=False),
+        sa.Column("added_at", sa.DateTime, nullable=False),
+    )
     runs = sa.table("runs", sa.column("id"), sa.column("settings", sa.JSON))
     connection = op.get_bind()
     for run_id, settings in connection.execute(runs.select()).all():
