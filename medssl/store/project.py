@@ -12,8 +12,9 @@ from cryptography.fernet import Fernet, InvalidToken
 
 from medssl.atomic_write import damaged_file, write_whole
 from medssl.errors import MedsslError
+from medssl.stats.merging import Merge
 from medssl.store.accounts.actors import Actor, Role, owner
-from medssl.store.consensus import EXCLUSIONS
+from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.in_memory import ReadOnlyDatabase
 from medssl.store.database.location import DATABASE_FILE, database_of, join_postgres, open_sqlite
 from medssl.store.database.transactions import Database, DiskError
@@ -102,6 +103,10 @@ class Project:
     def answers(self) -> tuple[str, ...]:
         """Return all that a reader may answer: the classes, then the exclusions."""
         return (*self.classes, *EXCLUSIONS)
+
+    def parse_merge(self, texts: str | Sequence[str]) -> Merge:
+        """Read a merge of this project's classes, such as `4+5=suspicious`."""
+        return Merge.parse(texts, self.classes, reserved=(*EXCLUSIONS, EXCLUDED))
 
     def require(self, role: Role) -> None:
         """Refuse an actor whose role is below this one."""
