@@ -25,9 +25,9 @@ def test_an_audit_goes_from_the_bias_page_through_the_queue_to_the_headline(trai
     page.get_by_role("button", name="Start the audit").click()
     page.get_by_role("link", name="Read its cases").click()
     for _ in range(n_left - 5):
-        expect(page.get_by_text("Drawn for a random sample")).to_be_visible()
+        expect(page.get_by_text("Please give your best answer")).to_be_visible()
         answer(page, str(CLASSES.index(truth[case_shown(page)]) + 1))
-    expect(page.get_by_text("Drawn for a random sample")).to_be_hidden()
+    expect(page.get_by_text("Please give your best answer")).to_be_hidden()
 
     go(page, "Bias")
     expect(page.get_by_text(f"{n_left - 5} answers on cases drawn at random")).to_be_visible()

@@ -22,22 +22,26 @@ class Marker extends ImageScreen {
     const onClick = (event) => {
       const dragged = !down || Math.hypot(event.clientX - down[0], event.clientY - down[1]) > CLICK_PX;
       // The second click of a double click would take the mark away again.
-      if (dragged || event.detail > 1 || this.outbox.pending?.kind === "answer") return;
-      this.click(event.offsetX, event.offsetY, event.altKey);
-      const unsaved = { fingerprint: this.scan.fingerprint, marks: this.planes.marks };
-      sessionStorage.setItem(this.unsavedKey(this.scan.id), JSON.stringify(unsaved));
-      this.refresh();
+      if (!dragged && event.detail <= 1) this.clickAt(event.offsetX, event.offsetY, event.altKey);
     };
     canvas.addEventListener("click", onClick, { signal });
   }
 
+  clickAt(left, top, isAnother) {
+    if (this.outbox.pending?.kind === "answer") return;
+    this.toggleMark(left, top, isAnother);
+    const unsaved = { fingerprint: this.scan.fingerprint, marks: this.planes.marks };
+    sessionStorage.setItem(this.unsavedKey(this.scan.id), JSON.stringify(unsaved));
+    this.refresh();
+  }
+
   // A click inside a ring means that ring's nodule, unless the reader says that it `isAnother`.
-  click(left, top, isAnother) {
+  toggleMark(left, top, isAnother) {
     const { marks, taken } = this.planes;
     const place = this.planes.placeAt(left, top);
     if (!place) return;
     const hit = this.planes.ringAround(place, isAnother);
-    const hint = "To mark another nodule inside its ring, Alt click at least 3 mm from its middle.";
+    const hint = "To mark another nodule inside its ring, Alt click at least 3 mm from its middle, or press Shift Space there.";
     if (taken.includes(hit)) this.say(`${hit.name} is here already.${this.scan.is_saved ? " Saved scans can remove a case." : ""} ${hint}`);
     else if (hit) {
       this.say(`Removed mark ${marks.indexOf(hit) + 1}. ${hint}`);

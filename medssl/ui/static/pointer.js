@@ -28,9 +28,7 @@ function attachPointer(planes, { scroll, onChange }, signal) {
     });
     on("lostpointercapture", () => {
       drag = null;
-      // Dragging one end of a line onto the other removes it.
-      planes.callipers = planes.callipers.filter((each) => lengthMm(each, planes.image) > 0.3);
-      planes.draw();
+      finishDrag(planes);
       onChange();
     });
     on("pointerleave", () => Object.assign(planes, { probe: null }).draw());
@@ -45,6 +43,12 @@ function attachPointer(planes, { scroll, onChange }, signal) {
       wheel = 0;
     });
   });
+}
+
+function finishDrag(planes) {
+  // Dragging one end of a line onto the other removes it.
+  planes.callipers = planes.callipers.filter((each) => lengthMm(each, planes.image) > 0.3);
+  planes.draw();
 }
 
 function startDrag(planes, view, down, pointOf) {

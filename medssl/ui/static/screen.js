@@ -12,6 +12,8 @@ class ImageScreen {
     this.life = new AbortController();
     this.look = { window: null, slabMm: 0, marker: false };
     this.outbox = new Outbox((advice) => this.say(`${whenStalled}: ${advice}.`, true), this.life.signal);
+    // This listens before the screen's own keys do, since they would take Shift and an arrow for the arrow alone.
+    this.crosshair = new Crosshair(this, this.life.signal);
     this.looking = {
       l: () => (this.look.window = WINDOWS.l),
       t: () => (this.look.window = WINDOWS.t),
@@ -36,6 +38,7 @@ class ImageScreen {
     root.screen ??= new this(root, header);
     root.screen.outbox.transmit = (message) => setTriggerValue("message", message);
     root.screen.receive(header, images);
+    root.screen.crosshair.follow();
     return () => {
       root.screen?.life.abort();
       root.screen = null;

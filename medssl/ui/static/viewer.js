@@ -227,7 +227,7 @@ class Viewer extends ImageScreen {
       return `${who}: ${label ?? "skipped"}${details && ` (${details})`}`;
     };
     const lines = others.map((other) => described(other.reader, other));
-    if (inRound) lines.push("Drawn for a random sample: please give your best answer, even if unsure.");
+    if (inRound) lines.push("Please give your best answer for this case, even if you are unsure.");
     if (undone) lines.push(described("Undone", { label: undone.label }));
     if (own) lines.push(`Your earlier answer: ${own.label}. It stands unless you give another.`);
     if (ruling) lines.push(`${described(`Ruling by ${ruling.reader}`, ruling)}. It stands unless you give another.`);

@@ -15,7 +15,18 @@ from medssl.imaging.crop import Crop
 from medssl.ui.components import pack
 from medssl.ui.session import current_reader
 
-SHARED_FILES = ("viewer.css", "unpack.js", "planes.js", "overlay.js", "pointer.js", "keys.js", "outbox.js", "screen.js")
+SHARED_FILES = (
+    "viewer.css",
+    "crosshair.css",
+    "unpack.js",
+    "planes.js",
+    "overlay.js",
+    "pointer.js",
+    "keys.js",
+    "crosshair.js",
+    "outbox.js",
+    "screen.js",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
