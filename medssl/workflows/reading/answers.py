@@ -3,7 +3,7 @@
 from typing import Annotated, Literal, get_args
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, field_validator
 
 from medssl.imaging.crop import Crop
 
@@ -11,6 +11,8 @@ SKIP_REASONS = ("No reason given", "Not sure", "Needs the whole scan", "Needs ea
 Confidence = Literal["low", "medium", "high"]
 CONFIDENCES = get_args(Confidence)
 MAX_NOTE = 500
+# Of the answer to a question of the reading form.
+MAX_TEXT = 1000
 
 Number = Annotated[int, Field(ge=1, lt=2**62)]
 Coordinate = Annotated[float, Field(ge=-1e5, le=1e5)]
@@ -41,7 +43,13 @@ class Calliper(BaseModel):
 
 
 class Answer(Message):
-    """A label, or else the reason for a skip. `operation` is the id of the showing that it answers."""
+    """A label, or else the reason for a skip. `operation` is the id of the showing that it answers.
+
+    Attributes:
+        form: The answers to the reading form, by the names of its questions.
+        asked: The questions that the reader saw, as the server sealed them. None means the present ones.
+        attempt: New each time that the reader confirms. By it the server names an answer that must be changed.
+    """
 
     kind: Literal["answer"] = "answer"
     case: Number
@@ -51,6 +59,27 @@ class Answer(Message):
     confidence: Confidence | None = None
     note: str = Field(default="", max_length=MAX_NOTE)
     callipers: list[Calliper] = Field(default=[], max_length=2)
+    form: dict[str, Annotated[str, Field(max_length=MAX_TEXT)] | StrictFloat] = {}
+    asked: str | None = Field(default=None, max_length=1_000_000)
+    attempt: str = Field(default="", max_length=80)
+
+    @field_validator("form")
+    @classmethod
+    def _without_blanks(cls, form: dict[str, str | float]) -> dict[str, str | float]:
+        return {name: value for name, value in form.items() if str(value).strip()}
+
+
+class NextRequest(Message):
+    """A request to go on from a practice case, whose answer has been saved."""
+
+    kind: Literal["next"] = "next"
+
+
+class InstructionsRead(Message):
+    """Word that the reader has read the instructions which have this digest."""
+
+    kind: Literal["instructions"] = "instructions"
+    digest: str = Field(max_length=80)
 
 
 class Undo(Message):

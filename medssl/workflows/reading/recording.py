@@ -8,7 +8,12 @@ from medssl.store.database.transactions import Connection
 from medssl.store.log import LoggedEvent
 from medssl.store.project import Project
 from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.reading.answers import SKIP_REASONS, Answer
+from medssl.workflows.reading.answers import Answer
+from medssl.workflows.reading.forms import check_answer
+
+# An answer that comes by one of these routes has its own action, which keeps it from counting as a read.
+_ACTIONS: dict[log.Route, log.Action] = {"adjudication": "adjudicated", "practice": "practised", "repeat": "repeated"}
+_GIVEN = ("label", "confidence", "note", "callipers", "form")
 
 
 @dataclass(frozen=True)
@@ -27,8 +32,6 @@ def require_role(project: Project, route: log.Route) -> None:
 
 def log_answer(connection: Connection, project: Project, reader: str, answer: Answer) -> Receipt:
     """Log an answer, unless its case was withdrawn or answered in some other way while it was on the screen."""
-    if not (answer.label in project.answers if answer.label else answer.reason in SKIP_REASONS):
-        raise MedsslError("This answer is neither one of the project's classes nor a skip. Reload the page.")
     shown = log.by_operation(connection, answer.operation)
     if not shown or (shown.action, shown.case, shown.reader) != ("shown", answer.case, reader):
         raise MedsslError("This answer is for a case that you were not shown. Reload the page.")
@@ -43,12 +46,15 @@ def log_answer(connection: Connection, project: Project, reader: str, answer: An
     event = _as_event(connection, project, shown, case, answer)
     if logged := _answer_to(connection, shown):
         # A duplicated tab has the same showing open, so a second answer to it need not be a resend.
-        if any(getattr(logged, name) != getattr(event, name) for name in ("label", "confidence", "note", "callipers")):
+        if any(getattr(logged, name) != getattr(event, name) for name in _GIVEN):
             return refuse(f"another tab has already sent “{logged.label or 'skip'}” for {case.case_id}")
     elif newer := _overtaken_by(connection, shown):
         who = f"{newer.reader} has ruled" if newer.action == "adjudicated" else "you have answered"
         return refuse(f"{who} “{newer.label}” for {case.case_id} since it was opened here, and that stands")
-    log.append(connection, [event])
+    else:
+        # Only a new answer is checked. One that is sent again was saved, whatever the settings have become.
+        check_answer(project, answer)
+        log.append(connection, [event])
     done = f"Saved “{answer.label}” for {case.case_id}." if answer.label else f"Skipped {case.case_id}."
     return Receipt(answer.operation, saved=True, sentence=done)
 
@@ -70,6 +76,11 @@ def _overtaken_by(connection: Connection, shown: LoggedEvent) -> LoggedEvent | N
     """Return the newer event, if any, that an answer to this showing would replace without its having been seen."""
     if shown.route == "adjudication":
         return log.ruling_on(connection, shown.case, after=shown.id)
+    if action := _ACTIONS.get(shown.route):
+        later = [event for event in log.histories(connection, [shown.case])[shown.case] if event.id > shown.id]
+        undone = {event.undoes for event in later}
+        own = (event for event in later if (event.action, event.reader) == (action, shown.reader))
+        return next((event for event in own if event.id not in undone), None)
     return log.answer_since(connection, shown)
 
 
@@ -78,7 +89,7 @@ def _as_event(
 ) -> log.Event:
     action: log.Action = "skipped"
     if answer.label:
-        action = "adjudicated" if shown.route == "adjudication" else log.action_for(answer.label)
+        action = _ACTIONS.get(shown.route) or log.action_for(answer.label)
     callipers = None
     if answer.callipers:
         crop = next(load_crops(project, [case]))
@@ -100,4 +111,5 @@ def _as_event(
         confidence=answer.confidence if answer.label else None,
         note=answer.note.strip() or None,
         callipers=callipers,
+        form=answer.form or None,
     )
