@@ -201,7 +201,10 @@ class Report(EstimateReport):
     labels_since: int = 0
     cases_since: int = 0
     withdrawn_since: int = 0
+    rule_changed_since: bool = False
     newer_run: int | None = None
+    # The project's classes from low to high as they are now, or none if they have no order. Colours follow it.
+    scale: list[str] = []
 
     @property
     def assumes_class_alone(self) -> bool:

@@ -151,6 +151,7 @@ def out_of_date(report: Report) -> str:
         )
         if count
     ]
+    changes += ["the rule from answers to labels has changed"] * report.rule_changed_since
     newer = f" Run {report.newer_run} is newer." if report.newer_run else ""
     return f"This result is out of date: {' and '.join(changes)} since.{newer}" if changes else ""
 

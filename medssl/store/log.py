@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
+from medssl.store import scales
 from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, id_contains
 from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
 from medssl.store.database.records import as_records, first_record
@@ -29,7 +30,8 @@ _IN_FORCE = EVENTS.where(NOT_RETRACTED, IN_USE).order_by(events.c.id.desc())
 _INSERT = insert_if_new(events, "operation")
 _LAST = sa.select(sa.func.max(events.c.id))
 _DECIDING = (
-    sa.select(*events.c["id", "case", "action", "reader", "label", "undoes"])
+    sa.select(*events.c["id", "case", "action", "reader", "label", "undoes"], cases.c.case_id)
+    .join(cases)
     .where(events.c.action != "shown")
     .order_by(events.c.case, events.c.id)
 )
@@ -119,13 +121,18 @@ def append(connection: sa.Connection, new: Sequence[Event]) -> None:
     at = now()
     connection.execute(_INSERT, [{**vars(event), "at": at} for event in new])
     if any(event.action != "shown" for event in new):
-        changed = _consensus_by_case(connection.execute(_OF_CHANGED_CASES, {"after": before}))
-        rows = [
-            {"number": case, "n_answers": len(each.answers), "state": each.state, "label": each.label}
-            for case, each in changed.items()
-        ]
-        if rows:
-            connection.execute(_UPDATE_QUEUE, rows)
+        scale = scales.in_force(connection).classes
+        update_queue(connection, _consensus_by_case(connection.execute(_OF_CHANGED_CASES, {"after": before}), scale))
+
+
+def update_queue(connection: sa.Connection, by_case: dict[int, Consensus]) -> None:
+    """Write each case's consensus to its row in the queue."""
+    rows = [
+        {"number": case, "n_answers": len(each.answers), "state": each.state, "label": each.label}
+        for case, each in by_case.items()
+    ]
+    if rows:
+        connection.execute(_UPDATE_QUEUE, rows)
 
 
 def last_number(connection: sa.Connection) -> int:
@@ -133,10 +140,17 @@ def last_number(connection: sa.Connection) -> int:
     return connection.scalar(_LAST) or 0
 
 
-def consensus_of_cases(connection: sa.Connection, last_event: int | None = None) -> dict[int, Consensus]:
-    """Return the consensus on every case that anyone has answered or skipped, now or as of an event."""
+def consensus_of_cases(
+    connection: sa.Connection, last_event: int | None = None, scale: int | None = None
+) -> dict[int, Consensus]:
+    """Return the consensus on every case that anyone has answered or skipped, now or as of an event.
+
+    Args:
+        scale: The id of the scale to apply, if not the one in force.
+    """
+    classes = (scales.in_force(connection) if scale is None else scales.get(connection, scale)).classes
     query = _DECIDING if last_event is None else _DECIDING.where(events.c.id <= last_event)
-    return _consensus_by_case(connection.execute(query))
+    return _consensus_by_case(connection.execute(query), classes)
 
 
 def blind_consensus(connection: sa.Connection) -> dict[int, Consensus]:
@@ -151,7 +165,7 @@ def blind_consensus(connection: sa.Connection) -> dict[int, Consensus]:
         earlier.c.case == events.c.case, earlier.c.route == "adjudication", earlier.c.id <= events.c.id
     )
     query = _DECIDING.where(~opened, events.c.case.in_(twice), events.c.case.not_in(doubted))
-    return _consensus_by_case(connection.execute(query))
+    return _consensus_by_case(connection.execute(query), scales.in_force(connection).classes)
 
 
 def ruling_on(connection: sa.Connection, case: int, *, after: int = 0) -> LoggedEvent | None:
@@ -177,9 +191,11 @@ def current_rulings(connection: sa.Connection, *, search: str = "", limit: int |
     return as_records(LoggedEvent, connection.execute(query.limit(limit)))
 
 
-def current_labels(connection: sa.Connection, last_event: int | None = None) -> dict[int, str]:
-    """Return the label of each case that has one, now or as of an event."""
-    return {case: each.label for case, each in consensus_of_cases(connection, last_event).items() if each.label}
+def current_labels(
+    connection: sa.Connection, last_event: int | None = None, scale: int | None = None
+) -> dict[int, str]:
+    """Return the label of each case that has one, now or as of an event and a scale."""
+    return {case: each.label for case, each in consensus_of_cases(connection, last_event, scale).items() if each.label}
 
 
 def count_changes_after(connection: sa.Connection, last_event: int) -> int:
@@ -271,5 +287,5 @@ def histories(connection: sa.Connection, numbers: Collection[int]) -> dict[int, 
     return found
 
 
-def _consensus_by_case(rows: sa.Result) -> dict[int, Consensus]:
-    return {case: consensus_label(list(own)) for case, own in groupby(rows, key=lambda row: row.case)}
+def _consensus_by_case(rows: sa.Result, scale: Sequence[str]) -> dict[int, Consensus]:
+    return {case: consensus_label(list(own), scale) for case, own in groupby(rows, key=lambda row: row.case)}

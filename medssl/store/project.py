@@ -13,6 +13,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from medssl.atomic_write import damaged_file, write_whole
 from medssl.errors import MedsslError
 from medssl.stats.merging import Merge
+from medssl.store import relabelling, scales
 from medssl.store.accounts.actors import Actor, Role, owner
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.in_memory import ReadOnlyDatabase
@@ -51,6 +52,8 @@ class Project:
             with database.writing() as connection:
                 build_tables(connection)
                 keys.mark_owner(connection, key)
+                if settings.scale:
+                    scales.add(connection, settings.scale, after_event=0)
 
         if database.is_postgres:
             # Before the folder is made, so that a wrong address leaves nothing behind.
@@ -87,6 +90,11 @@ class Project:
             if database.is_postgres:
                 join_postgres(folder, database)
             database.upgrade()
+            if database.read(scales.in_force).classes != settings.scale:
+                with database.upgrading() as connection:
+                    # Read again, or a change that an admin has just saved would be undone.
+                    settings = ProjectSettings.checked(read_settings(folder))
+                    relabelling.set_scale(connection, owner(), settings.scale)
             fingerprint = database.read(keys.marked_owner)
             unwritten = upgrade_results(database, folder)
             return cls(folder.resolve(), settings, database, key_fingerprint=fingerprint, unwritten=unwritten)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
+from medssl.store import scales
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import Clock
 from medssl.store.schema import run_choices, runs
@@ -36,6 +37,7 @@ class Run:
     error: str | None
     worker: str | None
     n_workers_lost: int
+    scale: int
     read_at: datetime
 
     @property
@@ -54,10 +56,18 @@ class Run:
         return self.status in ACTIVE and not self.abandoned
 
 
-def create(connection: sa.Connection, settings: dict[str, Any], status: Status, last_case: int, last_event: int) -> Run:
-    """Record a new run on the snapshot that ends at this case and this event."""
+def create(
+    connection: sa.Connection,
+    settings: dict[str, Any],
+    status: Status,
+    last_case: int,
+    last_event: int,
+    scale: int | None = None,
+) -> Run:
+    """Record a new run on the snapshot that ends at this case and this event, by default under the scale in force."""
+    scale = scales.in_force(connection).id if scale is None else scale
     values = {"settings": settings, "status": status, "last_case": last_case, "last_event": last_event}
-    insert = runs.insert().values(**values, created_at=Clock(), alive_at=Clock(), progress={})
+    insert = runs.insert().values(**values, scale=scale, created_at=Clock(), alive_at=Clock(), progress={})
     return get(connection, connection.execute(insert.returning(runs.c.id)).scalar_one())
 
 
@@ -116,7 +126,7 @@ def finished(connection: sa.Connection, run_id: int) -> Run | None:
 
 def freshest(connection: sa.Connection) -> Run | None:
     """Return the finished run with the newest labels, then the newest cases, then the highest number."""
-    order = (column.desc() for column in runs.c["last_event", "last_case", "id"])
+    order = (column.desc() for column in runs.c["last_event", "scale", "last_case", "id"])
     return first_record(Run, connection.execute(_RUNS.where(runs.c.status == "finished").order_by(*order).limit(1)))
 
 

@@ -114,6 +114,16 @@ practice_cases = sa.Table(
     sa.Column("added_at", sa.DateTime, nullable=False),
 )
 
+# Each order of the classes that labels have been worked out under. The newest is in force.
+scales = sa.Table(
+    "scales",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    # From low to high, or empty where the classes have no order.
+    sa.Column("classes", sa.JSON, nullable=False),
+    sa.Column("after_event", sa.Integer, nullable=False),
+)
+
 predictions_seen = sa.Table(
     "predictions_seen",
     metadata,
@@ -148,6 +158,8 @@ runs = sa.Table(
     # Only this worker may change the run. It is empty while the run waits, and under `medssl train`.
     sa.Column("worker", sa.Text),
     sa.Column("n_workers_lost", sa.Integer, nullable=False, server_default="0"),
+    # The id of the scale that its labels are worked out under, or zero from before the project had one.
+    sa.Column("scale", sa.Integer, nullable=False, server_default="0"),
 )
 
 # The results whose files are still of an earlier format. Opening the project upgrades them.

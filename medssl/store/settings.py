@@ -103,6 +103,11 @@ class ProjectSettings(BaseModel):
             raise ValueError(f"'{taken.pop()}' is an answer in every project, and cannot be a class too")
         return classes
 
+    @property
+    def scale(self) -> tuple[str, ...]:
+        """Return the classes from low to high, or none if they have no order."""
+        return self.classes if self.ordered else ()
+
     def address(self, port: int) -> str:
         """Return what links to the app begin with."""
         return self.public_url or f"http://127.0.0.1:{port}"

@@ -3,14 +3,18 @@
 import logging
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
 
 from medssl.store.accounts.actors import Actor
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import DiskError, now
-from medssl.store.project import Project
 from medssl.store.schema import activity
+
+if TYPE_CHECKING:
+    # Opening a project can itself add an entry.
+    from medssl.store.project import Project
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ def record(connection: sa.Connection, actor: Actor, action: str, detail: str = "
     connection.execute(activity.insert().values(at=now(), actor=actor.name, action=action, detail=detail))
 
 
-def record_if_possible(project: Project, action: str, detail: str = "") -> None:
+def record_if_possible(project: "Project", action: str, detail: str = "") -> None:
     """Record a backup or an export. A full disk is just when one is wanted, so then the process's log takes it."""
     try:
         with project.database.writing() as connection:
@@ -39,7 +43,7 @@ def record_if_possible(project: Project, action: str, detail: str = "") -> None:
         logging.getLogger(__name__).warning(message, project.actor.name, action, detail)
 
 
-def record_export(project: Project, what: str) -> None:
+def record_export(project: "Project", what: str) -> None:
     """Record that data left the project."""
     record_if_possible(project, "exported", what)
 

@@ -15,9 +15,7 @@ from medssl.store.database.transactions import (
     DatabaseUnavailableError,
     DiskError,
     explain,
-    migrate,
 )
-from medssl.store.schema import REVISION
 
 
 class MemoryDatabase(Database):
@@ -64,11 +62,13 @@ class ReadOnlyDatabase(MemoryDatabase):
 
     def upgrade(self) -> None:
         """Upgrade the copy. The file stays in its format."""
-        if not (revision := self.revision()):
+        if not self.revision():
             raise MedsslError(DAMAGED)
-        if revision != REVISION:
-            with super().writing() as connection:
-                migrate(connection)
+        super().upgrade()
+
+    def upgrading(self) -> AbstractContextManager[sa.Connection]:
+        """Begin a transaction on the copy. Losing it does no harm, since the next opening repeats it."""
+        return super().writing()
 
     def writing(self) -> AbstractContextManager[sa.Connection]:  # type: ignore[override]
         """Refuse to write, since the change would be lost with the process."""

@@ -92,6 +92,10 @@ class Database:
         finally:
             self._write_lock.release()
 
+    def upgrading(self) -> AbstractContextManager[sa.Connection]:
+        """Begin a transaction that brings the tables into line with this version or the settings, on opening."""
+        return self.writing()
+
     @contextmanager
     def _transaction(self, begin: dict[str, str]) -> Iterator[sa.Connection]:
         with explained_errors(), self.engine.begin() as connection:
@@ -114,7 +118,7 @@ class Database:
     def upgrade(self) -> None:
         """Bring the tables up to this version's."""
         if self.revision() != REVISION:
-            with self.writing() as connection:
+            with self.upgrading() as connection:
                 migrate(connection)
 
 

@@ -3,9 +3,9 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import groupby, pairwise
 
-from medssl.store import log
+from medssl.store import log, scales
 from medssl.store.consensus import ANSWERS, Consensus, consensus_label
 from medssl.store.database.transactions import Connection
 from medssl.store.log import histories
@@ -53,7 +53,7 @@ class LabelPlan:
 
     @property
     def answers(self) -> list[GivenLabel]:
-        """Return those that are logged as answers, in the table's order, which breaks ties."""
+        """Return those that are logged as answers, in the table's order, which breaks ties among unordered classes."""
         return sorted([*self.added, *self.revised, *self.renamed], key=lambda given: given.line or 0)
 
 
@@ -63,6 +63,7 @@ def plan_labels(
     """Sort the labels. With `overrule`, none counts as outdated."""
     plan = LabelPlan()
     history_of = histories(connection, {given.case for given in labels} & consensus_of.keys())
+    past_scales = scales.history(connection)
     for given in labels:
         history = history_of.get(given.case, [])
         consensus = consensus_of.get(given.case, Consensus({}, None, "unread"))
@@ -72,7 +73,7 @@ def plan_labels(
             plan.retracted.extend(event for event in _live(history) if event.reader == given.misread_as)
         if stored == given.label:
             plan.present.append(given)
-        elif not overrule and _is_outdated(given, history):
+        elif not overrule and _is_outdated(given, history, past_scales):
             plan.outdated.append(given)
         elif stored is None:
             (plan.renamed if is_misread else plan.added).append(given)
@@ -124,7 +125,7 @@ def _only_imported(history: Sequence[log.LoggedEvent]) -> bool:
     return all(event.reader == UNNAMED_READER and event.action in ANSWERS for event in _live(history))
 
 
-def _is_outdated(given: GivenLabel, history: Sequence[log.LoggedEvent]) -> bool:
+def _is_outdated(given: GivenLabel, history: Sequence[log.LoggedEvent], past_scales: Sequence[scales.Scale]) -> bool:
     """An old table, or an old export, must not undo what people have done since. It may undo a table of its kind."""
     if given.reader:
         theirs = [event for event in history if event.reader == given.reader and event.action in ANSWERS]
@@ -137,7 +138,13 @@ def _is_outdated(given: GivenLabel, history: Sequence[log.LoggedEvent]) -> bool:
     # Events that were written together took effect together.
     for _, together in groupby(history, key=lambda event: event.at):
         so_far += together
-        if (new_label := consensus_label(so_far).label) != label:
+        # A change of the rule is the work of people too, and an export may be from before it.
+        earlier.update(
+            consensus_label(so_far, scale.classes).label
+            for scale, following in pairwise(past_scales)
+            if so_far[-1].id <= following.after_event
+        )
+        if (new_label := consensus_label(so_far, past_scales[-1].classes).label) != label:
             label = new_label
             changed_by_table = so_far[-1].reader == UNNAMED_READER
             earlier.add(label)

@@ -14,7 +14,7 @@ from medssl.report.schema import Report
 from medssl.stats.completion import Completion
 from medssl.stats.metrics import Evaluation
 from medssl.stats.pool import UNLABELLED, Pool, among_real
-from medssl.store import cases, log, queue, runs
+from medssl.store import cases, log, queue, runs, scales
 from medssl.store.accounts import audit_log
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
@@ -117,6 +117,8 @@ def result_of(project: Project, run: runs.Run) -> Published:
         report.cases_since = cases.last_number(connection) - run.last_case
         n_gone = sum(number <= run.last_case for number in cases.withdrawn_numbers(connection))
         report.withdrawn_since = n_gone - (run.last_case - report.n_cases)
+        report.scale = list(scales.in_force(connection).classes)
+        report.rule_changed_since = report.scale != list(scales.get(connection, run.scale).classes)
         if (freshest := runs.freshest(connection)) and _freshness(freshest) > _freshness(run):
             report.newer_run = freshest.id
     return Published(report, ResultFolder(project, str(run.result)), run)
@@ -194,6 +196,6 @@ def note_seen(project: Project, reader: str, numbers: Sequence[int]) -> None:
         log.note_predictions_seen(connection, reader, numbers)
 
 
-def _freshness(run: runs.Run) -> tuple[int, int, int]:
+def _freshness(run: runs.Run) -> tuple[int, int, int, int]:
     """Order runs as `runs.freshest` does. A rerun of an old snapshot does not displace a run on later labels."""
-    return run.last_event, run.last_case, run.id
+    return run.last_event, run.scale, run.last_case, run.id

@@ -28,10 +28,12 @@ class Snapshot:
     classes: tuple[str, ...]
 
     @classmethod
-    def take(cls, connection: Connection, classes: Sequence[str], last_case: int, last_event: int) -> "Snapshot":
-        """Read the cases and labels as they stood at a case and an event."""
+    def take(
+        cls, connection: Connection, classes: Sequence[str], last_case: int, last_event: int, scale: int | None = None
+    ) -> "Snapshot":
+        """Read the cases and labels as they stood at a case and an event, by default under the scale in force."""
         rows = [row for row in cases.up_to(connection, last_case) if not row.withdrawn_at]
-        labels = log.current_labels(connection, last_event)
+        labels = log.current_labels(connection, last_event, scale)
         pool = _pool([labels.get(row.id) for row in rows], [row.patient for row in rows], classes)
         if pool.n_set_aside:
             rows = [row for row in rows if labels.get(row.id) not in EXCLUSIONS]

@@ -10,7 +10,7 @@ from medssl.jobs import queue
 from medssl.learning.folds import check_trainable, feasible_rates
 from medssl.learning.settings import RunSettings
 from medssl.stats.selection.statements import Statement
-from medssl.store import cases, log, runs, workers
+from medssl.store import cases, log, runs, scales, workers
 from medssl.store.consensus import EXCLUDED
 from medssl.store.project import Project
 from medssl.store.runs import Run
@@ -53,7 +53,7 @@ def launch(project: Project, settings: RunSettings, like: Run | None = None) -> 
         # Readers move the log on between the two halves of a double click.
         age_s = (run.read_at - run.created_at).total_seconds() - (time.monotonic() - asked_at)
         just_asked = like is None and age_s < DOUBLE_CLICK_S
-        return run.settings == chosen and (just_asked or (run.last_case, run.last_event) == position)
+        return run.settings == chosen and (just_asked or (run.last_case, run.last_event, run.scale) == position)
 
     with project.database.writing() as connection:
         under_way = runs.under_way(connection)
@@ -123,13 +123,14 @@ def weight_files(project: Project) -> list[Path]:
     return sorted((project.folder / "weights").glob("*.safetensors"))
 
 
-def _checked_position(project: Project, settings: RunSettings, like: Run | None = None) -> tuple[int, int]:
-    """Return the last case and the last event, once the pool that they mark has proved trainable."""
+def _checked_position(project: Project, settings: RunSettings, like: Run | None = None) -> tuple[int, int, int]:
+    """Return the last case, the last event and the scale, once the pool that they mark has proved trainable."""
     with project.database.reading() as connection:
         last_case = like.last_case if like else cases.last_number(connection)
         last_event = like.last_event if like else log.last_number(connection)
+        scale = like.scale if like else scales.in_force(connection).id
         if like or settings.chosen_by:
-            snapshot = Snapshot.take(connection, project.classes, last_case, last_event)
+            snapshot = Snapshot.take(connection, project.classes, last_case, last_event, scale)
             covariates_of(snapshot, settings.chosen_by)
             pool = snapshot.pool
         else:
@@ -137,4 +138,4 @@ def _checked_position(project: Project, settings: RunSettings, like: Run | None 
     check_trainable(pool, (*project.classes, EXCLUDED)[: pool.n_classes])
     feasible_rates(pool, project.classes, settings)
     Statement.of(settings.chosen_by, settings.all_labelled, project.classes)
-    return last_case, last_event
+    return last_case, last_event, scale

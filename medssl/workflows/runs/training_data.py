@@ -34,7 +34,7 @@ class TrainingData:
     def gather(cls, project: Project, run: Run, on_measuring: OnProgress = lambda *_: None) -> "TrainingData":
         """Read a run's snapshot, its images and their measurements. Cases that have none are measured now."""
         with project.database.reading() as connection:
-            snapshot = Snapshot.take(connection, project.classes, run.last_case, run.last_event)
+            snapshot = Snapshot.take(connection, project.classes, run.last_case, run.last_event, run.scale)
             timeline = Timeline.read(connection, project, snapshot, run.last_event)
         grids = network_grids(load_crops(project, snapshot.cases), len(snapshot.cases))
         is_ct = next(load_crops(project, snapshot.cases[:1])).hounsfield

@@ -41,6 +41,13 @@ def upgrade() -> None:
         sa.Column("retired", sa.Boolean, nullable=False),
         sa.Column("added_at", sa.DateTime, nullable=False),
     )
+    op.create_table(
+        "scales",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("classes", sa.JSON, nullable=False),
+        sa.Column("after_event", sa.Integer, nullable=False),
+    )
+    op.add_column("runs", sa.Column("scale", sa.Integer, nullable=False, server_default="0"))
     runs = sa.table("runs", sa.column("id"), sa.column("settings", sa.JSON))
     connection = op.get_bind()
     for run_id, settings in connection.execute(runs.select()).all():
