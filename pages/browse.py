@@ -8,6 +8,7 @@ from medssl.ui.session import current_project, current_reader
 from medssl.ui.streamlit_internals import CARD_STYLE
 from medssl.ui.text import plain
 from medssl.ui.viewer.reading_panels import pick, show_picked_case
+from medssl.wording import counted
 from medssl.workflows.reading import browsing
 
 COLUMNS = 8
@@ -20,7 +21,7 @@ show_picked_case("browse")
 st.title("Browse")
 wanted = choose_filter(project)
 if not (n_found := browsing.count(project, reader, wanted)):
-    st.info("No case matches. Change the filters, or import some cases.")
+    st.info("No case matches these filters.")
     st.stop()
 
 n_pages = -(-n_found // PER_PAGE)
@@ -35,4 +36,4 @@ for start in range(0, len(cards), COLUMNS):
             label, key=f"card_{card.case}", on_click=pick, args=("browse", card.case), width="stretch", wrap=True
         )
 st.pagination(n_pages, key="browse_page", persist_state="page")
-st.caption(f"{n_found:,} cases. Picking by eye biases the labels, so the log marks answers given from here.")
+st.caption(f"{counted(n_found, 'case')}. The reading log records which page each answer was given on.")

@@ -30,7 +30,7 @@ rows = [
     }
     for each in answers
 ]
-st.write("Click a case to open it. A new answer replaces it, and the log keeps both.")
+st.write("Open a case to look at it again. A new answer replaces your earlier one, and the log keeps both.")
 if len(answers) > browsing.MAX_HISTORY / 2:
     st.caption(f"Only your last {browsing.MAX_HISTORY:,} answers are listed. Search for an earlier one.")
 table_to_pick_from("history", rows, [each.case for each in answers])

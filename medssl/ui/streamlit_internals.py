@@ -29,10 +29,12 @@ PAGE = {
 }
 # While a tab reconnects, its widgets are dead. Components resend for themselves, and the banner is a plain form.
 # The tab's component draws nothing, and so must leave no gap.
+# Streamlit marks the focus on a link with no more than a faint tint, which the present page's link has anyway.
 PAGE_STYLE = """<style>
 .stMainBlockContainer { padding: 3.8rem 2rem 0.5rem; max-width: 1500px }
 .reconnecting .stElementContainer:not(:has(.stBidiComponent, .who)) { pointer-events: none; opacity: 0.5 }
 .st-key-tab { display: none }
+a:focus-visible, [role=menuitem]:focus-visible { outline: 2px solid #2b8fca !important; outline-offset: -2px }
 </style>"""
 # On Browse each thumbnail is part of its button's label, where Streamlit would shrink it to the height of a letter.
 CARD_STYLE = """<style>

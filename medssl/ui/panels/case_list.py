@@ -31,7 +31,7 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
         name: The class whose chance is listed, or None to list the class that the model prefers to each label.
     """
     classes = result.report.classes
-    left, right = st.columns([3, 2], gap="medium")
+    left, right = st.columns([2, 1], gap="small")
     table = left.container()
     # A new list starts on its first page, with nothing selected.
     key = f"{key}_{hash(numbers.tobytes())}"

@@ -65,6 +65,24 @@ def table_to_pick_from(route: Route, rows: Sequence[Mapping[str, str | None]], n
         # The table reports a row's position, so it is read against the list that the reader was looking at.
         pick(route, numbers[st.session_state.clicked_case.row])
 
+    def open_chosen() -> None:
+        number = st.session_state.chosen_case
+        st.session_state.chosen_case = None
+        if number:
+            pick(route, number)
+
+    # No key presses a button in a table's cell, so the same cases are offered in a list.
+    case_ids = {number: str(row["Case"]) for number, row in zip(numbers, rows, strict=True)}
+    st.selectbox(
+        "Open a case",
+        case_ids,
+        index=None,
+        format_func=case_ids.__getitem__,
+        key="chosen_case",
+        on_change=open_chosen,
+        placeholder="Choose it here, or click it below",
+        width=320,
+    )
     buttons = st.column_config.ButtonColumn(alignment="left", key="clicked_case", on_click=open_clicked)
     st.dataframe(rows, hide_index=True, column_config={"Case": buttons})
 

@@ -1,5 +1,6 @@
 """Lists to pick a case from. They show a reader's own answers and nobody else's, so second reads stay blind."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from numpy.typing import NDArray
@@ -24,11 +25,13 @@ class Card:
 
 def count(project: Project, reader: str, wanted: queue.Filter) -> int:
     """Count the cases that pass a filter."""
+    _require_visible(project, wanted.kept)
     return project.database.read(queue.count_browsed, reader, wanted)
 
 
 def cards(project: Project, reader: str, wanted: queue.Filter, *, start: int, limit: int) -> list[Card]:
     """Return one page of the cases that pass a filter."""
+    _require_visible(project, wanted.kept)
     with project.database.reading() as connection:
         numbers = queue.browse(connection, reader, wanted, start=start, limit=limit)
         found = [cases.get(connection, number) for number in numbers]
@@ -40,12 +43,16 @@ def cards(project: Project, reader: str, wanted: queue.Filter, *, start: int, li
 
 
 def kept_names(project: Project) -> list[str]:
-    """Return the names of the metadata columns."""
-    return project.database.read(cases.kept_names)
+    """Return the names of the metadata columns. A reader gets only those that the study shows to readers."""
+    names = project.database.read(cases.kept_names)
+    if project.actor.may_act_as("researcher"):
+        return names
+    return [name for name in names if name in project.settings.shown_metadata]
 
 
 def kept_values(project: Project, name: str) -> list:
     """Return a metadata column's values, sorted. If any is text, only those that are text are listed."""
+    _require_visible(project, [name])
     values = project.database.read(cases.kept_values, name)
     return sorted([each for each in values if isinstance(each, str)] or values)
 
@@ -53,3 +60,9 @@ def kept_values(project: Project, name: str) -> list:
 def history(project: Project, reader: str, search: str = "") -> list[log.LoggedEvent]:
     """Return the reader's present answers, newest first, out of their last MAX_HISTORY."""
     return project.database.read(log.current_answers, reader=reader, search=search, limit=MAX_HISTORY)
+
+
+def _require_visible(project: Project, names: Iterable[str]) -> None:
+    # A column may hold a risk score or an earlier rating, and filtering by it tells as much as showing it.
+    if not set(names) <= set(project.settings.shown_metadata):
+        project.require("researcher")
