@@ -147,7 +147,7 @@ def out_of_date(report: Report) -> str:
         for count, noun, verb in (
             (report.labels_since, "answer", "added or changed"),
             (report.cases_since, "case", "imported"),
-            (report.withdrawn_since, "case", "withdrawn or removed"),
+            (report.withdrawn_since, "case", "taken out of the study"),
         )
         if count
     ]

@@ -12,13 +12,15 @@ from medssl.errors import MedsslError
 from medssl.store import patients
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
-from medssl.store.schema import cases, imports, queue, scans_to_mark
+from medssl.store.schema import cases, imports, practice_cases, queue, scans_to_mark
 
 # Well below the number of values that one statement may have.
 ROWS_AT_A_TIME = 5000
 SAMPLED_FOR_NAMES = 2000
 
 IN_USE = cases.c.withdrawn_at.is_(None)
+# Results count these cases alone, and only they have a row in the queue. A practice case is in use, but is not one.
+_IN_STUDY = IN_USE & cases.c.id.not_in(sa.select(practice_cases.c.case))
 
 
 class WithdrawnError(MedsslError):
@@ -86,7 +88,12 @@ def add(connection: sa.Connection, kind: str, new: Sequence[NewCase]) -> None:
     for start in range(0, len(new), ROWS_AT_A_TIME):
         part = zip(numbers[start:], new[start : start + ROWS_AT_A_TIME], strict=False)
         connection.execute(cases.insert(), [{**vars(case), "id": n, "import_id": batch} for n, case in part])
-    draws = zip(numbers, queue_generator.random((len(new), 2)).tolist(), strict=True)
+    enqueue(connection, numbers)
+
+
+def enqueue(connection: sa.Connection, numbers: Sequence[int]) -> None:
+    """Give each of these unread cases a random place in the reading queue."""
+    draws = zip(numbers, queue_generator.random((len(numbers), 2)).tolist(), strict=True)
     places = [{"case": number, "place": place, "second_read_draw": draw} for number, (place, draw) in draws]
     connection.execute(queue.insert().values(n_answers=0, state="unread"), places)
 
@@ -254,6 +261,16 @@ def last_number(connection: sa.Connection) -> int:
 def in_use(connection: sa.Connection, after: int = 0) -> list[Case]:
     """Return, in order, the cases with a number above `after` that have been neither withdrawn nor removed."""
     return find(connection, IN_USE, cases.c.id > after)
+
+
+def in_study(connection: sa.Connection, last: int | None = None) -> list[Case]:
+    """Return, in order and up to any `last` number, the cases in use that are not practice cases."""
+    return find(connection, _IN_STUDY, cases.c.id <= last if last is not None else sa.true())
+
+
+def numbers_out_of_study(connection: sa.Connection) -> Sequence[int]:
+    """Return the numbers of the cases that no result counts: the withdrawn, the removed and the practice cases."""
+    return connection.scalars(sa.select(cases.c.id).where(~_IN_STUDY)).all()
 
 
 def withdrawn_numbers(connection: sa.Connection) -> Sequence[int]:

@@ -16,7 +16,7 @@ from medssl.store import marks
 from medssl.store.cases import IN_USE, Case, find, known_only_as
 from medssl.store.database.transactions import now
 from medssl.store.project import Project
-from medssl.store.schema import cases, events, measurements, queue
+from medssl.store.schema import cases, events, measurements, practice_cases, queue
 
 
 def scans_of(connection: sa.Connection, patient: str) -> list[marks.ScanToMark]:
@@ -50,6 +50,7 @@ def _take_out_of_use(connection: sa.Connection, which: sa.ColumnElement[bool], *
     numbers = connection.scalars(sa.select(cases.c.id).where(which, IN_USE)).all()
     emptied: dict[str, object] = {"withdrawn_at": now(), "removed": removed, "scan": None, "kept": {}, "geometry": {}}
     connection.execute(queue.delete().where(queue.c.case.in_(numbers)))
+    connection.execute(practice_cases.delete().where(practice_cases.c.case.in_(numbers)))
     connection.execute(measurements.delete().where(measurements.c.case.in_(numbers)))
     connection.execute(cases.update().where(cases.c.id.in_(numbers)).values(emptied))
     connection.execute(events.update().where(events.c.case.in_(numbers), events.c.note.is_not(None)).values(note=None))
@@ -114,7 +115,9 @@ def scrub_database(project: Project) -> None:
     try:
         with project.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             if project.database.is_postgres:
-                connection.exec_driver_sql("VACUUM FULL cases, events, import_jobs, measurements, scans_to_mark")
+                connection.exec_driver_sql(
+                    "VACUUM FULL cases, events, import_jobs, measurements, practice_cases, scans_to_mark"
+                )
                 return
             connection.exec_driver_sql("VACUUM")
             if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():

@@ -8,12 +8,13 @@ from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
+from medssl.errors import MedsslError
 from medssl.store import scales
 from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, id_contains
 from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import insert_if_new, now
-from medssl.store.schema import cases, events, outlines_seen, predictions_seen, queue, second_reads
+from medssl.store.schema import cases, events, outlines_seen, practice_cases, predictions_seen, queue, second_reads
 
 # An answer to a practice case is `practised`, and one to a repeat read is `repeated`. Neither counts towards a label.
 Action = Literal["shown", "labelled", "excluded", "skipped", "retracted", "adjudicated", "practised", "repeated"]
@@ -21,6 +22,8 @@ Route = Literal["queue", "round", "second-read", "browse", "history", "adjudicat
 
 _retractions = events.alias()
 NOT_RETRACTED = ~sa.exists().where(_retractions.c.undoes == events.c.id)
+# Whatever came by the other routes, even a showing, a skip or an undo, has no part in a label or an estimate.
+COUNTS = (events.c.route != "practice") & (events.c.route != "repeat")
 
 # Its columns are the fields of a `LoggedEvent`.
 EVENTS = sa.select(events, cases.c.case_id).join(cases)
@@ -32,11 +35,18 @@ _LAST = sa.select(sa.func.max(events.c.id))
 _DECIDING = (
     sa.select(*events.c["id", "case", "action", "reader", "label", "undoes"], cases.c.case_id)
     .join(cases)
-    .where(events.c.action != "shown")
+    .where(events.c.action != "shown", COUNTS)
     .order_by(events.c.case, events.c.id)
 )
 _OF_CHANGED_CASES = _DECIDING.where(
     events.c.case.in_(sa.select(_retractions.c.case).where(_retractions.c.id > sa.bindparam("after")))
+)
+_TAKES_PRACTICE_CASE_AS_REAL = sa.select(
+    sa.exists().where(
+        events.c.id > sa.bindparam("after"),
+        events.c.route != "practice",
+        sa.exists().where(practice_cases.c.case == events.c.case),
+    )
 )
 _UPDATE_QUEUE = queue.update().where(queue.c.case == sa.bindparam("number"))
 _BY_OPERATION = EVENTS.where(events.c.operation == sa.bindparam("operation"))
@@ -120,6 +130,9 @@ def append(connection: sa.Connection, new: Sequence[Event]) -> None:
     before = last_number(connection)
     at = now()
     connection.execute(_INSERT, [{**vars(event), "at": at} for event in new])
+    # A list on somebody's screen may be older than the choice of practice cases.
+    if connection.scalar(_TAKES_PRACTICE_CASE_AS_REAL, {"after": before}):
+        raise MedsslError("This case has become a practice case, and is no longer part of the study.")
     if any(event.action != "shown" for event in new):
         scale = scales.in_force(connection).classes
         update_queue(connection, _consensus_by_case(connection.execute(_OF_CHANGED_CASES, {"after": before}), scale))
@@ -201,7 +214,7 @@ def current_labels(
 def count_changes_after(connection: sa.Connection, last_event: int) -> int:
     """Count the answers that were given, adjudicated or retracted since an event."""
     query = sa.select(sa.func.count()).where(events.c.id > last_event, events.c.action.not_in(("shown", "skipped")))
-    return connection.scalar(query) or 0
+    return connection.scalar(query.where(COUNTS)) or 0
 
 
 def by_operation(connection: sa.Connection, operation: str) -> LoggedEvent | None:
@@ -265,8 +278,8 @@ def outlines_first_seen(connection: sa.Connection) -> dict[tuple[str, int], date
 
 
 def timeline(connection: sa.Connection, last_event: int) -> list[Step]:
-    """Return who did what by which route, in order, up to an event."""
-    query = sa.select(*events.c[Step._fields]).where(events.c.id <= last_event).order_by(events.c.id)
+    """Return who did what by which route, in order, up to an event. Practice and repeat reads are left out."""
+    query = sa.select(*events.c[Step._fields]).where(events.c.id <= last_event, COUNTS).order_by(events.c.id)
     return list(map(Step._make, connection.execute(query)))
 
 
@@ -276,9 +289,9 @@ def everything(connection: sa.Connection) -> list[LoggedEvent]:
 
 
 def histories(connection: sa.Connection, numbers: Collection[int]) -> dict[int, list[LoggedEvent]]:
-    """Return every event of these cases but their showings, in order."""
+    """Return every event of these cases but their showings and repeat reads, in order."""
     found: dict[int, list[LoggedEvent]] = {number: [] for number in numbers}
-    query = EVENTS.where(events.c.action != "shown").order_by(events.c.id)
+    query = EVENTS.where(events.c.action != "shown", COUNTS).order_by(events.c.id)
     ordered = sorted(numbers)
     for start in range(0, len(ordered), ROWS_AT_A_TIME):
         part = ordered[start : start + ROWS_AT_A_TIME]

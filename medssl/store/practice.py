@@ -1,12 +1,21 @@
 """Practice cases, which teach readers and take no part in the study. Such a case has no row in the queue."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import sqlalchemy as sa
 
-from medssl.store.database.transactions import now
-from medssl.store.log import NOT_RETRACTED
-from medssl.store.schema import cases, events, practice_cases, queue
+from medssl.store.cases import enqueue
+from medssl.store.database.records import as_records
+from medssl.store.database.transactions import Clock
+from medssl.store.log import EVENTS, NOT_RETRACTED, LoggedEvent
+from medssl.store.runs import ACTIVE
+from medssl.store.schema import cases, events, practice_cases, queue, round_draws, rounds, runs
+
+# Why a case has to stay in the study, and why a practice case has to stay out of it.
+ReasonToStayIn = Literal["answered", "shown", "drawn", "duplicate"]
+ReasonToStayOut = Literal["shown", "round", "run"]
 
 _SERVED = ~practice_cases.c.retired
 _DONE_BY_ME = sa.exists().where(
@@ -18,6 +27,24 @@ _DONE_BY_ME = sa.exists().where(
 _NEXT = sa.select(practice_cases.c.case).where(_SERVED, ~_DONE_BY_ME).order_by(practice_cases.c.position).limit(1)
 _IS_PRACTICE = sa.select(practice_cases.c.case).where(practice_cases.c.case == sa.bindparam("case"))
 _EVERY = sa.select(practice_cases, cases.c.case_id).join(cases).order_by(practice_cases.c.position)
+
+_IN_STUDY = sa.select(cases.c.id).join(queue)
+_SHARED_IMAGES = (
+    sa.select(cases.c.crop_digest).join(queue).group_by(cases.c.crop_digest).having(sa.func.count() > 1).correlate(None)
+)
+_STAYS_IN: dict[ReasonToStayIn, sa.ColumnElement[bool]] = {
+    "answered": queue.c.n_answers > 0,
+    "shown": sa.exists().where(events.c.case == cases.c.id),
+    "drawn": cases.c.id.in_(sa.select(round_draws.c.case)),
+    "duplicate": cases.c.crop_digest.in_(_SHARED_IMAGES),
+}
+_STAYS_OUT: dict[ReasonToStayOut, sa.ColumnElement[bool]] = {
+    "shown": sa.exists().where(events.c.case == practice_cases.c.case),
+    "round": sa.exists().where(rounds.c.closed_at.is_(None) | (rounds.c.closed_at >= practice_cases.c.added_at)),
+    "run": sa.exists().where(
+        runs.c.status.in_(ACTIVE) | ((runs.c.status == "finished") & (runs.c.alive_at >= practice_cases.c.added_at))
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -67,9 +94,62 @@ def every(connection: sa.Connection) -> list[PracticeCase]:
     return found
 
 
+def numbers(connection: sa.Connection) -> set[int]:
+    """Return the numbers of the practice cases, retired ones too."""
+    return set(connection.scalars(sa.select(practice_cases.c.case)))
+
+
+def first_answers(connection: sa.Connection) -> list[LoggedEvent]:
+    """Return each reader's first answer to each practice case, even if they undid it once they saw the reference."""
+    firsts = (
+        sa.select(sa.func.min(events.c.id))
+        .where(events.c.case.in_(sa.select(practice_cases.c.case)), events.c.action == "practised")
+        .group_by(events.c.case, events.c.reader)
+        .correlate(None)
+    )
+    return as_records(LoggedEvent, connection.execute(EVENTS.where(events.c.id.in_(firsts)).order_by(events.c.id)))
+
+
+def candidates(connection: sa.Connection) -> Sequence[int]:
+    """Return, in order, the numbers of the study's cases that have no reason to stay in it."""
+    return connection.scalars(_IN_STUDY.where(~sa.or_(*_STAYS_IN.values())).order_by(cases.c.id)).all()
+
+
+def reasons_to_stay_in(connection: sa.Connection, among: Sequence[int]) -> dict[int, ReasonToStayIn]:
+    """Return why each of these few cases cannot leave the study, for those that cannot."""
+    reason = sa.case(*((condition, name) for name, condition in _STAYS_IN.items()))
+    rows = connection.execute(_IN_STUDY.add_columns(reason).where(cases.c.id.in_(among)))
+    return {number: name for number, name in rows if name}
+
+
+def reason_to_stay_out(connection: sa.Connection, case: int) -> ReasonToStayOut | None:
+    """Return why a practice case cannot go back into the study, if it cannot."""
+    reason = sa.case(*((condition, name) for name, condition in _STAYS_OUT.items()))
+    query = sa.select(reason).select_from(practice_cases).where(practice_cases.c.case == case)
+    found: ReasonToStayOut | None = connection.scalar(query)
+    return found
+
+
 def add(connection: sa.Connection, case: int, reference: str, explanation: str = "") -> None:
     """Take a case out of the study, and make it the last practice case."""
     last = connection.scalar(sa.select(sa.func.max(practice_cases.c.position))) or 0
     values = {"reference": reference, "explanation": explanation, "position": last + 1, "retired": False}
-    connection.execute(practice_cases.insert().values(**values, case=case, added_at=now()))
+    connection.execute(practice_cases.insert().values(**values, case=case, added_at=Clock()))
     connection.execute(queue.delete().where(queue.c.case == case))
+
+
+def change(connection: sa.Connection, case: int, reference: str, explanation: str) -> None:
+    """Replace what readers are told of a practice case. One that was retired is given to them again."""
+    values = {"reference": reference, "explanation": explanation, "retired": False}
+    connection.execute(practice_cases.update().filter_by(case=case).values(values))
+
+
+def retire(connection: sa.Connection, case: int) -> None:
+    """Stop giving a practice case to readers."""
+    connection.execute(practice_cases.update().filter_by(case=case).values(retired=True))
+
+
+def put_back(connection: sa.Connection, case: int) -> None:
+    """Make a practice case one of the study's again, at a new random place in the queue."""
+    connection.execute(practice_cases.delete().filter_by(case=case))
+    enqueue(connection, [case])

@@ -12,6 +12,8 @@ from medssl.tables.rows import (
     Table,
     TableError,
     column_name,
+    has_control_character,
+    one_spelling,
     read_each,
     to_number,
 )

@@ -20,6 +20,8 @@ MAPPABLE = (
     *POINT_COLUMNS,
     "coordinates",
     *CALIBRATION,
+    "reference",
+    "explanation",
 )
 LUNA25_LABELS = {"0": "benign", "1": "malignant"}
 # LUNA's points are LPS millimetres.

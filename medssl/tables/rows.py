@@ -68,7 +68,7 @@ class Row:
             raise self.error(f"{column} has over {MAX_TEXT} characters")
         if column in (KEY, "patient_id") and _ROUNDED.fullmatch(value):
             raise self.error(f"a spreadsheet has rounded {column}, as in 1.23E+15. Format that column as text")
-        if _CONTROL.search(value):
+        if has_control_character(value):
             raise self.error(f"{column} holds a control character")
         return one_spelling(value)
 
@@ -202,6 +202,11 @@ def column_name(text: str) -> str:
 def one_spelling(text: str) -> str:
     """Return text in one form, since macOS and Windows write accents differently and pasted spaces may not break."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")
+
+
+def has_control_character(text: str) -> bool:
+    """Return whether text holds a control character other than a tab or a line's end."""
+    return bool(_CONTROL.search(text))
 
 
 def letters(name: str) -> str:

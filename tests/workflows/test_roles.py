@@ -69,6 +69,7 @@ FOR_COMMANDS_ONLY = full_names(
     }
 )
 FOR_ADMINS = tuple(f"{WORKFLOWS}{part}." for part in ("admin", "accounts.team", "cases.removal"))
+FOR_ADMINS += tuple(f"{WORKFLOWS}reading.{part}." for part in ("practice", "practice_scores", "practice_table"))
 
 
 def names_used(source):

@@ -135,7 +135,8 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
     project.require("researcher")
     reporting.note_seen(project, project.actor.name, numbers)
     with project.database.reading() as connection:
-        found = [case for number in numbers if not (case := cases.get(connection, number)).withdrawn_at]
+        gone = set(cases.numbers_out_of_study(connection))
+        found = [cases.get(connection, number) for number in numbers if number not in gone]
         labels = queue.labels(connection, numbers)
     blind = progress.awaiting(project, project.actor.name, numbers).to_be_read_blind
     measured = measurements_of(project, numbers)

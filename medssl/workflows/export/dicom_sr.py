@@ -12,7 +12,7 @@ import numpy as np
 from medssl.errors import MedsslError
 from medssl.store import log, queue
 from medssl.store.accounts.audit_log import record_export
-from medssl.store.cases import Case, in_use
+from medssl.store.cases import Case, in_study
 from medssl.store.project import Project
 from medssl.tables import write_table
 from medssl.workflows.cases.crops import point_of
@@ -38,7 +38,7 @@ def write_reports(project: Project, folder: Path) -> Reports:
     """Write `<case_id>.dcm` for each case, and list in `LEFT_OUT_FILE` any whose scan has gone."""
     # pydicom's warnings quote the values of tags, which may identify a patient.
     with filling(project, folder), warnings.catch_warnings(action="ignore"):
-        cases = project.database.read(in_use)
+        cases = project.database.read(in_study)
         by_scan = defaultdict(list)
         for case in cases:
             if (scan := scan_of(project, case)) and scan.series_uid:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from medssl.report.schema import Report
 from medssl.report.sentences import out_of_date
-from medssl.store import cases, log, queue
+from medssl.store import cases, log, practice, queue
 from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.tables import csv_bytes, write_table
@@ -55,14 +55,16 @@ def _log(project: Project) -> Rows:
     with project.database.reading() as connection:
         labels = queue.labels(connection)
         gone = set(cases.withdrawn_numbers(connection))
+        # A practice case is neither labelled nor unlabelled, so it has no r.
+        r = dict.fromkeys(practice.numbers(connection), None) | dict.fromkeys(labels, 1)
         events = log.everything(connection)
         seen = log.outlines_first_seen(connection)
     kept = (event for event in events if event.case not in gone)
-    return LOG_COLUMNS, [_log_row(event, event.case in labels, seen.get((event.reader, event.case))) for event in kept]
+    return LOG_COLUMNS, [_log_row(event, r.get(event.case, 0), seen.get((event.reader, event.case))) for event in kept]
 
 
-def _log_row(event: log.LoggedEvent, labelled: bool, outline_seen_at: datetime | None) -> list[object]:
-    derived = {"event": event.id, "at": _utc(event.at), "r": int(labelled), "outline_seen_at": _utc(outline_seen_at)}
+def _log_row(event: log.LoggedEvent, r: int | None, outline_seen_at: datetime | None) -> list[object]:
+    derived = {"event": event.id, "at": _utc(event.at), "r": r, "outline_seen_at": _utc(outline_seen_at)}
     for axis, line in zip(("long_axis", "short_axis"), event.callipers or (), strict=False):
         # Formats 1 to 3 name no origin, since every calliper was drawn.
         derived |= {f"{axis}_mm": line["mm"], f"{axis}_origin": line.get("origin", "drawn")}

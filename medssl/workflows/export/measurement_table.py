@@ -54,27 +54,27 @@ def refusal(project: Project) -> str:
 
 def write_measurements(project: Project, path: Path) -> Written:
     """Write a row for each case, after measuring any that still needs it."""
-    in_use, found = measure_all(project)
-    write_table(path, COLUMNS, _rows(in_use, found))
-    record_export(project, f"measurements: {len(in_use):,} rows")
-    return Written(len(in_use), len(in_use) - len(found))
+    in_study, found = measure_all(project)
+    write_table(path, COLUMNS, _rows(in_study, found))
+    record_export(project, f"measurements: {len(in_study):,} rows")
+    return Written(len(in_study), len(in_study) - len(found))
 
 
 def download_measurements(project: Project) -> bytes:
     """Return the table for the app, which cannot measure. A case that the worker has yet to reach has an empty row."""
-    in_use = _ct_cases(project)
-    rows = _rows(in_use, measurements_of(project, [case.id for case in in_use]))
+    in_study = _ct_cases(project)
+    rows = _rows(in_study, measurements_of(project, [case.id for case in in_study]))
     record_export(project, f"measurements: {len(rows):,} rows")
     return csv_bytes(COLUMNS, rows)
 
 
 def measure_all(project: Project) -> tuple[list[Case], dict[int, Measurement]]:
-    """Return the cases in use and their measurements. A case that is withdrawn during the measuring is in neither."""
+    """Return the study's cases and their measurements. A case that leaves it during the measuring is in neither."""
     before = _ct_cases(project)
     found = measure_for_export(project, before)
-    gone = set(project.database.read(cases.withdrawn_numbers))
-    in_use = [case for case in before if case.id not in gone]
-    return in_use, {number: each for number, each in found.items() if number not in gone}
+    gone = set(project.database.read(cases.numbers_out_of_study))
+    in_study = [case for case in before if case.id not in gone]
+    return in_study, {number: each for number, each in found.items() if number not in gone}
 
 
 def figures_of(measurement: Measurement) -> dict[str, float]:
@@ -95,11 +95,11 @@ def row_of(case: Case, measurement: Measurement | None) -> list[object]:
     return list(map(cells.get, COLUMNS))
 
 
-def _rows(in_use: Sequence[Case], found: Mapping[int, Measurement]) -> list[list[object]]:
-    return [row_of(case, found.get(case.id)) for case in in_use]
+def _rows(in_study: Sequence[Case], found: Mapping[int, Measurement]) -> list[list[object]]:
+    return [row_of(case, found.get(case.id)) for case in in_study]
 
 
 def _ct_cases(project: Project) -> list[Case]:
     if cause := refusal(project):
         raise MedsslError(cause)
-    return project.database.read(cases.in_use)
+    return project.database.read(cases.in_study)

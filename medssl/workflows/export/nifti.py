@@ -10,7 +10,7 @@ from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.store import queue
 from medssl.store.accounts.audit_log import record_export
-from medssl.store.cases import in_use
+from medssl.store.cases import in_study
 from medssl.store.project import Project
 from medssl.tables import write_table
 from medssl.workflows.cases.crops import load_crops
@@ -24,7 +24,7 @@ def write_crops(project: Project, folder: Path) -> int:
     """Write `<case_id>.nii.gz` for each case and, last, `cases.csv`, and return the number of cases."""
     with filling(project, folder):
         with project.database.reading() as connection:
-            cases = in_use(connection)
+            cases = in_study(connection)
             labels = queue.labels(connection)
         if not cases:
             raise MedsslError("The project has no cases to export. Add some with `medssl import`.")

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from medssl.errors import MedsslError
-from medssl.store import cases, log
+from medssl.store import cases, log, practice
 from medssl.store.database.transactions import Connection
 from medssl.store.folder.crops import CropWriter
 from medssl.store.project import Project
@@ -16,7 +16,7 @@ from medssl.workflows.cases.recognising import patient_pseudonym
 from medssl.workflows.importing.candidates import Incoming
 from medssl.workflows.importing.label_plan import GivenLabel, LabelPlan, log_plan
 from medssl.workflows.importing.screening import OvertakenError, Screening, check_no_withdrawal
-from medssl.workflows.importing.summary import ImportedCases
+from medssl.workflows.importing.summary import PRACTICE_CASE, ImportedCases
 from medssl.workflows.sources.point_check import IfMirrored
 from medssl.workflows.sources.source import Source
 
@@ -70,6 +70,8 @@ def import_cases(
         done = add_cases(project, _with_one_label(screening, opened.table, labelled), screening.finish, check)
     for case_id, label in done.other_labels.items():
         opened.remark(labelled[case_id], f"its label was not applied, since the project has the case as {label!r}")
+    for case_id in done.practice_ids:
+        opened.remark(labelled[case_id], PRACTICE_CASE)
     return replace(
         done,
         left_out=opened.left_out,
@@ -156,6 +158,9 @@ def add_cases(
             if new:
                 cases.add(connection, kind, new)
             finish(connection)
+            practice_ids = [each.case_id for each in practice.every(connection) if each.case_id in labels]
+            for case_id in practice_ids:
+                del labels[case_id]
             earlier_labels = _log_labels(connection, labels)
             n_identical = cases.count_identical(connection, n_before) if new else 0
     return ImportedCases(
@@ -163,6 +168,7 @@ def add_cases(
         n_present=n_present,
         n_labels=len(labels) - len(earlier_labels),
         other_labels={case_id: label for case_id, label in earlier_labels.items() if label != labels[case_id]},
+        practice_ids=practice_ids,
         n_without_patient=n_without_patient,
         n_identical=n_identical,
         new_kind=kind if new and not n_before else None,

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from medssl.errors import MedsslError
-from medssl.store import cases, log
+from medssl.store import cases, log, practice
 from medssl.store.accounts import audit_log, users
 from medssl.store.consensus import Consensus
 from medssl.store.database.transactions import Connection
@@ -17,7 +17,7 @@ from medssl.tables import GUESSED_ENCODINGS, KEY, Faults, Layout, Row, Table, co
 from medssl.workflows.cases import label_table
 from medssl.workflows.importing.candidates import name_alias
 from medssl.workflows.importing.label_plan import UNNAMED_READER, GivenLabel, LabelPlan, log_plan, plan_labels
-from medssl.workflows.importing.summary import ImportedLabels
+from medssl.workflows.importing.summary import PRACTICE_CASE, ImportedLabels
 from medssl.workflows.sources.listing import printable
 from medssl.workflows.sources.source import RowNote
 
@@ -59,8 +59,9 @@ def import_labels(
         n_disputed=len(disputed_after - disputed_before),
         n_settled=len(disputed_before - disputed_after),
         n_withdrawn=source.n_withdrawn,
+        n_practice=len(source.of_practice_cases),
         n_unlabelled_rows=source.n_unlabelled,
-        remarks=_without_effect(plan, after),
+        remarks=sorted([*_without_effect(plan, after), *source.of_practice_cases], key=lambda note: note.line or 0),
         unused=_unused_columns(source.table),
         notes=source.table.notes,
         is_encoding_guessed=source.table.is_encoding_guessed,
@@ -73,6 +74,7 @@ class LabelTable:
     Attributes:
         n_withdrawn: The rows whose cases have been withdrawn or removed, once `labels` has been called.
         n_unlabelled: Likewise, the rows with no label.
+        of_practice_cases: Likewise, a note on each row that labels a practice case.
     """
 
     def __init__(self, project: Project, path: Path, layout: Layout) -> None:
@@ -84,11 +86,13 @@ class LabelTable:
         _refuse_reading_log(self.table)
         self.n_withdrawn = 0
         self.n_unlabelled = 0
+        self.of_practice_cases: list[RowNote] = []
 
     def labels(self, connection: Connection) -> list[GivenLabel]:
         """Return one label for each case and reader, or refuse the table with all its bad rows."""
-        names = _CaseNames(self._project, connection)
+        names = CaseNames(self._project, connection)
         readers = _ReaderNames(users.everyone(connection), users.names_in_log(connection), self._encoding)
+        practice_cases = practice.numbers(connection)
         found: dict[tuple[int, str | None], GivenLabel] = {}
 
         def read(row: Row) -> None:
@@ -100,6 +104,9 @@ class LabelTable:
             assert label
             if case.withdrawn_at:
                 self.n_withdrawn += 1
+                return
+            if case.id in practice_cases:
+                self.of_practice_cases.append(RowNote(row.line, PRACTICE_CASE))
                 return
             name = row.optional("reader")
             reader = readers.stored(name) if name and users.folded(name) != UNNAMED_READER else None
@@ -115,7 +122,7 @@ class LabelTable:
         return _unnamed_beside_named(list(found.values()))
 
 
-class _CaseNames:
+class CaseNames:
     """This finds a case by its id, or by the name that it had in its source."""
 
     def __init__(self, project: Project, connection: Connection) -> None:
@@ -202,4 +209,4 @@ def _without_effect(plan: LabelPlan, after: dict[int, Consensus]) -> list[RowNot
         change = f"changed to {stored!r}" if stored else "undone"
         cause = f"not applied, since the project had this {'answer' if given.reader else 'label'}, and it was {change}"
         remarks.append(RowNote(given.line, cause))
-    return sorted(remarks, key=lambda remark: remark.line or 0)
+    return remarks

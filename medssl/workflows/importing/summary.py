@@ -8,6 +8,8 @@ from medssl.wording import counted, first_few
 from medssl.workflows.sources.point_check import PointWarning
 from medssl.workflows.sources.source import RowNote
 
+PRACTICE_CASE = "its label was not applied, since this is a practice case"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Imported(ABC):
@@ -51,6 +53,7 @@ class ImportedCases(Imported):
         n_identical: New cases whose image is exactly that of another case.
         n_corrected: Cases that were moved to another patient.
         other_labels: By its id, the label of each stored case to which the source gives another.
+        practice_ids: The practice cases to which the source gives a label.
         kept: The further columns that were to be stored.
         n_kept_changed: Stored cases that got new values in those. `n_kept_replaced` of them lost an earlier one.
         reconstructions: The series to choose from, if a row was left out because its path holds several.
@@ -62,6 +65,7 @@ class ImportedCases(Imported):
     n_without_patient: int
     other_labels: Mapping[str, str]
     new_kind: str | None
+    practice_ids: Sequence[str] = ()
     n_same: int = 0
     n_corrected: int = 0
     kept: tuple[str, ...] = ()
@@ -84,6 +88,7 @@ class ImportedCases(Imported):
                 f"Did not change the label of {counted(len(self.other_labels), 'stored case')} to which the source "
                 "gives another. An import of cases never does: to correct labels, import them as labels.",
             ),
+            _about_practice(len(self.practice_ids)),
             _if(self.kept, self._about_kept()),
             _if(
                 self.n_identical,
@@ -131,6 +136,7 @@ class ImportedLabels(Imported):
         n_outvoted: Of `n_labels`, the answers that differ from their case's label.
         n_outdated: Labels that were passed over, because people have changed them since.
         n_withdrawn: Labels that were passed over, because their cases are out of use.
+        n_practice: Labels that were passed over, because their cases are practice cases.
         n_relabelled: Cases that had a label, and now have another.
         n_disputed: Cases that have come into dispute. `n_settled` have come out of it.
     """
@@ -142,6 +148,7 @@ class ImportedLabels(Imported):
     n_outvoted: int
     n_outdated: int
     n_withdrawn: int
+    n_practice: int
     n_unlabelled_rows: int
     n_relabelled: int
     n_disputed: int
@@ -183,6 +190,7 @@ class ImportedLabels(Imported):
                 "changed since. The table may be out of date.",
             ),
             _if(self.n_withdrawn, f"Passed over {counted(self.n_withdrawn, 'label')} of withdrawn or removed cases."),
+            _about_practice(self.n_practice),
             _if(
                 self.n_unlabelled_rows,
                 f"Passed over {counted(self.n_unlabelled_rows, 'row')} with no label. An empty cell removes no label.",
@@ -208,6 +216,10 @@ class ImportedScans(Imported):
 def unused_columns(columns: Sequence[str]) -> str:
     """Return the sentences on a table of cases with columns that were neither read nor kept."""
     return f"Columns not used: {', '.join(columns)}. Patients go in patient_id, and labels in label."
+
+
+def _about_practice(n_labels: int) -> str:
+    return _if(n_labels, f"Passed over {counted(n_labels, 'label')} of practice cases, which are not in the study.")
 
 
 def _already_there(count: int, noun: str) -> str:

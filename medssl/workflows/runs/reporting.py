@@ -14,7 +14,7 @@ from medssl.report.schema import Report
 from medssl.stats.completion import Completion
 from medssl.stats.metrics import Evaluation
 from medssl.stats.pool import UNLABELLED, Pool, among_real
-from medssl.store import cases, log, queue, runs, scales
+from medssl.store import cases, log, practice, queue, runs, scales
 from medssl.store.accounts import audit_log
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
@@ -42,10 +42,10 @@ class Published:
 
     @cached_property
     def scores(self) -> dict[str, NDArray]:
-        """Return `PER_CASE` for the run's cases and those scored since, without any that have been withdrawn."""
+        """Return `PER_CASE` for the run's cases and those scored since, without any that have left the study."""
         parts = [self.own, *([self.folder.read_arrays(LATER, PER_CASE)[0]] if self.folder.has_arrays(LATER) else [])]
         joined = {name: np.concatenate([part[name] for part in parts]) for name in PER_CASE}
-        gone = self.folder.project.database.read(cases.withdrawn_numbers)
+        gone = self.folder.project.database.read(cases.numbers_out_of_study)
         present = ~np.isin(joined["numbers"], gone)
         return {name: values[present] for name, values in joined.items()}
 
@@ -114,8 +114,9 @@ def result_of(project: Project, run: runs.Run) -> Published:
     report = saved_report(project, run)
     with project.database.reading() as connection:
         report.labels_since = log.count_changes_after(connection, run.last_event)
-        report.cases_since = cases.last_number(connection) - run.last_case
-        n_gone = sum(number <= run.last_case for number in cases.withdrawn_numbers(connection))
+        gone = cases.numbers_out_of_study(connection)
+        n_gone = sum(number <= run.last_case for number in gone)
+        report.cases_since = cases.last_number(connection) - run.last_case - (len(gone) - n_gone)
         report.withdrawn_since = n_gone - (run.last_case - report.n_cases)
         report.scale = list(scales.in_force(connection).classes)
         report.rule_changed_since = report.scale != list(scales.get(connection, run.scale).classes)
@@ -161,9 +162,9 @@ def publish(project: Project, run_id: int | None) -> None:
 
 
 def prediction_of(project: Project, case: int) -> str | None:
-    """Return the published run's prediction of one case in words, if it has scored it."""
+    """Return the published run's prediction of one case in words, if it has scored it and it is no practice case."""
     with project.database.reading() as connection:
-        if not (run := published_run(connection)):
+        if not (run := published_run(connection)) or practice.get(connection, case):
             return None
     folder = ResultFolder(project, str(run.result))
     part = "cases" if case <= run.last_case else LATER

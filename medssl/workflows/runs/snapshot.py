@@ -20,7 +20,7 @@ from medssl.store.database.transactions import Connection
 class Snapshot:
     """The cases of a run. `cases` and `pool` match row for row, and `classes` has the extra one if it is modelled.
 
-    Withdrawn cases are left out, even of a snapshot from before they were withdrawn.
+    Withdrawn cases and practice cases are left out, even of a snapshot from before they left the study.
     """
 
     cases: Sequence[Case]
@@ -32,7 +32,7 @@ class Snapshot:
         cls, connection: Connection, classes: Sequence[str], last_case: int, last_event: int, scale: int | None = None
     ) -> "Snapshot":
         """Read the cases and labels as they stood at a case and an event, by default under the scale in force."""
-        rows = [row for row in cases.up_to(connection, last_case) if not row.withdrawn_at]
+        rows = cases.in_study(connection, last_case)
         labels = log.current_labels(connection, last_event, scale)
         pool = _pool([labels.get(row.id) for row in rows], [row.patient for row in rows], classes)
         if pool.n_set_aside:

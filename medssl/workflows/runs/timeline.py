@@ -53,7 +53,8 @@ class Timeline:
             number: np.r_[0, everything.id][everything["at"].cummax().searchsorted(at)] + 0.5
             for number, at in cases.import_times(connection).items()
         }
-        begun = [each for each in rounds.every(connection) if each.last_event < last_event]
+        last_counted = everything.id.to_numpy().max(initial=0)
+        begun = [each for each in rounds.every(connection) if each.last_event < last_counted]
         ends = [each.last_event for each in begun[1:]] + [last_event]
         in_round = pd.Series(False, everything.index)
         read = []
