@@ -3,6 +3,7 @@
 import streamlit as st
 
 from medssl.report import sentences
+from medssl.report.assumptions import merge_sentence
 from medssl.report.phrases import as_adjective
 from medssl.ui.panels.prediction_tabs import TABS
 from medssl.ui.panels.results import result_or_stop, show_cautions, show_regions, show_tabs
@@ -17,6 +18,8 @@ report = result.report
 classes = report.classes
 show_cautions(report)
 show_regions(report)
+if report.merge:
+    st.caption(plain(merge_sentence(report)))
 if report.basis == "undetermined":
     st.warning("The model cannot tell the classes apart yet, so its predictions say little. Label more, then retrain.")
 

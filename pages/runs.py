@@ -6,8 +6,9 @@ import pandas as pd
 import streamlit as st
 
 from medssl.learning.settings import RunSettings
-from medssl.report import prevalence, sentences, tables
+from medssl.report import comparison, prevalence, sentences
 from medssl.report.phrases import as_noun, percent
+from medssl.report.schema import Report
 from medssl.ui import html_report
 from medssl.ui.downloads import offer_download
 from medssl.ui.panels.results import follow_training, settings_in_words, show_next_step, show_table
@@ -24,17 +25,30 @@ if not found.runs:
     show_next_step(project, None)
     st.stop()
 
-focus = found.reports[found.published].focus if found.published in found.reports else project.classes[-1]
-prevalence_title = f"Prevalence of {as_noun(focus)}"
+shown = found.reports.get(found.published) if found.published else None
+focus = shown.full_name(shown.focus) if shown else project.classes[-1]
+
+
+def prevalence_cell(report: Report) -> str:
+    """Write the prevalence of the published run's main class, if this run has the very same class."""
+    return next((percent(each) for name, each in report.prevalence.items() if report.full_name(name) == focus), "")
+
+
+def auc_cell(report: Report) -> str:
+    """Write the AUC, and say so if it is of another task than the published run's."""
+    is_alike = comparison.have_same_classes([report, shown or report])
+    return f"{report.quality['corrected'].figures['auc'].estimate:.3f}{'' if is_alike else ' (other classes)'}"
+
+
 rows = [
     {
         "Run": run.id,
         "Started (UTC)": f"{run.created_at:%Y-%m-%d %H:%M}",
         "State": "published" if run.id == found.published else run.status,
-        "Settings": settings_in_words(RunSettings.from_json(run.settings), project.classes),
+        "Settings": settings_in_words(project, RunSettings.from_json(run.settings), found.reports.get(run.id)),
         "Labels": f"{report.n_labelled:,}" if (report := found.reports.get(run.id)) else "",
-        prevalence_title: percent(report.prevalence[focus]) if report and focus in report.classes else "",
-        "AUC": f"{report.quality['corrected'].figures['auc'].estimate:.3f}" if report else "",
+        f"Prevalence of {as_noun(focus)}": prevalence_cell(report) if report else "",
+        "AUC": auc_cell(report) if report else "",
         "Problem": run.error or "Its files are missing." * (run.status == "finished" and not report),
     }
     for run in found.runs
@@ -67,7 +81,7 @@ for place, column in enumerate(st.columns(min(len(finished), 2), border=True)):
             label = "Keep published" if run_id == found.published else "Publish"
             st.button(label, f"publish_{place}", on_click=reporting.publish, args=(project, run_id), disabled=is_kept)
             with st.popover("Rerun"):
-                reused = settings_in_words(RunSettings.from_json(result.run.settings), project.classes)
+                reused = settings_in_words(project, RunSettings.from_json(result.run.settings), result.report)
                 st.write(plain(f"Trains on this run's own cases and labels, with {reused}."))
                 seed = st.number_input("Seed", 0, 2**32 - 1, result.run.settings["seed"], key=f"seed_{place}_{run_id}")
                 if st.button("Start the rerun", f"rerun_{place}"):
@@ -76,4 +90,6 @@ for place, column in enumerate(st.columns(min(len(finished), 2), border=True)):
             if run_id not in [each.run for each in results[:-1]]:
                 with st.container(width="content"):
                     offer_download("Report", f"medssl-run-{run_id}.html", partial(html_report.render, project, result))
-show_table(tables.side_by_side(results))
+if not comparison.have_same_classes(results):
+    st.info(comparison.OTHER_CLASSES)
+show_table(comparison.side_by_side(results))

@@ -4,11 +4,12 @@ import streamlit as st
 
 from medssl.errors import MedsslError
 from medssl.ui.panels import run_status
+from medssl.ui.panels.merge_field import merge_field
 from medssl.ui.panels.run_form import run_form
 from medssl.ui.session import current_project
 from medssl.ui.text import plain, showing_errors
 from medssl.workflows.analysis.next_steps import next_step
-from medssl.workflows.runs import training
+from medssl.workflows.runs import retraining, training
 
 project = current_project()
 was_busy = bool(training.workload(project).runs)
@@ -31,13 +32,19 @@ with status:
     watch()
 with choices:
     try:
-        training.check_ready(project)
+        merge = merge_field(project, retraining.reused_settings(project).merge)
+    except MedsslError as error:
+        st.error(plain(error))
+        st.stop()
+    try:
+        training.check_ready(project, merge.groups)
     except MedsslError as error:
         st.info(plain(error))
         step = next_step(project, None)
-        st.page_link(f"pages/{step.page}.py", label=f"{step.action} →")
+        if step.page != "train":
+            st.page_link(f"pages/{step.page}.py", label=f"{step.action} →")
         st.stop()
-    settings = run_form(project)
+    settings = run_form(project, merge)
     if st.button("Start training", type="primary"):
         with showing_errors():
             training.launch(project, settings())

@@ -35,6 +35,7 @@ def train(
     folder: Folder,
     method: Annotated[str, Option(help="debiased, ipw, supervised, ssl, safe-ssl or cadr.")] = "debiased",
     phi: Annotated[str, Option(help="auto, mm, rates, balanced, mcar, mm-online, mm-online-gradient or mle.")] = "auto",
+    merge: Annotated[list[str] | None, Option(help="Classes to count as one: 4+5=suspicious,rest=other.")] = None,
     rates: Annotated[str | None, Option(help="benign=0.9,malignant=0.1, malignant=5-15% or a preset.")] = None,
     chosen_by: Annotated[str, Option(help="Metadata columns that alone decided what was labelled: age,size.")] = "",
     all_labelled: Annotated[list[str] | None, Option(help="A class of which every case was labelled.")] = None,
@@ -53,10 +54,12 @@ def train(
     from medssl.tables import column_name
 
     project = open_project(folder)
+    merged = project.parse_merge(merge or ())
     settings = RunSettings(
         method=method,
         phi=phi,
-        rates=read_rates(rates, project.classes, project.settings.labels_are) if rates else None,
+        merge=merged.groups,
+        rates=read_rates(rates, merged, project.settings.labels_are) if rates else None,
         chosen_by=tuple(column_name(name) for name in chosen_by.split(",") if name.strip()),
         all_labelled=tuple(all_labelled or ()),
         unsupervised=unsupervised,

@@ -1,10 +1,11 @@
 """What a run may be asked for. No torch here: the pages and the command line read it too."""
 
 import re
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from medssl.errors import MedsslError
+from medssl.stats.merging import Groups
 from medssl.stats.rates.population import Rates
 
 METHODS = ("debiased", "ipw", "supervised", "ssl", "safe-ssl", "cadr")
@@ -25,6 +26,7 @@ class RunSettings:
         method: The objective.
         unsupervised: The loss H that needs no label.
         phi: The estimator of φ.
+        merge: The classes that count as one, by the merged class's name. The next settings refer to the result.
         rates: Population rates. They are checked against the data whichever estimator trains.
         chosen_by: The metadata columns that alone decided which cases were labelled, if the researcher knows.
         all_labelled: The classes of which every case was labelled, likewise.
@@ -39,6 +41,7 @@ class RunSettings:
     method: str = "debiased"
     unsupervised: str = "fixmatch"
     phi: str = "auto"
+    merge: Groups = field(default_factory=dict)
     rates: Rates | None = None
     chosen_by: tuple[str, ...] = ()
     all_labelled: tuple[str, ...] = ()
@@ -84,4 +87,5 @@ class RunSettings:
         """Return the settings that `to_json` saved."""
         values: dict[str, Any] = saved | {"rates": saved["rates"] and Rates(**saved["rates"])}
         values |= {name: tuple(saved[name]) for name in ("chosen_by", "all_labelled")}
+        values["merge"] = {name: tuple(members) for name, members in saved["merge"].items()}
         return cls(**values)

@@ -1,11 +1,17 @@
-"""What the researcher told a run, in words: population rates, or a statement of how cases were chosen."""
+"""What the researcher told a run, in words: merged classes, population rates, or how cases were chosen."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from medssl.report.phrases import as_adjective, cases_of, percent
 from medssl.report.schema import Report
+from medssl.stats.merging import in_words
 from medssl.stats.rates.population import Rates
+
+
+def merge_sentence(report: Report) -> str:
+    """Say which classes the run merged. It is empty if it merged none."""
+    return f"This run counts {in_words(report.merge)}." if report.merge else ""
 
 
 def rates_as_given(rates: Rates, classes: Sequence[str]) -> str:

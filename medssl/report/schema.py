@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from medssl.stats.mechanism import SIGNIFICANCE, Basis
+from medssl.stats.merging import Groups, default_name
 from medssl.stats.metrics import ReliabilityBin
 from medssl.stats.narrowing import Remedy
 
@@ -210,6 +211,22 @@ class Report(EstimateReport):
     def assumes_class_alone(self) -> bool:
         """Return whether the run's method, that of medssl before 0.3, did not allow for selection by looks."""
         return "images" not in self.estimates
+
+    @property
+    def merge(self) -> Groups:
+        """Return the project's classes that the run counted as one, by the merged class's name."""
+        groups: Groups = self.settings["merge"]
+        return groups
+
+    @property
+    def members(self) -> dict[str, tuple[str, ...]]:
+        """Return, for each of the run's classes, the project's classes that it holds."""
+        return {name: tuple(self.merge.get(name, [name])) for name in self.classes}
+
+    def full_name(self, name: str) -> str:
+        """Name a class for somebody who does not know the merge, as in "suspicious (4+5)"."""
+        joined = default_name(self.merge.get(name, [name]))
+        return name if name == joined else f"{name} ({joined})"
 
     @property
     def real_fraction(self) -> float:

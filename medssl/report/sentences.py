@@ -3,12 +3,13 @@
 import numpy as np
 
 from medssl.report import prevalence
-from medssl.report.assumptions import rates_sentence, statement_sentence
+from medssl.report.assumptions import merge_sentence, rates_sentence, statement_sentence
 from medssl.report.phrases import as_adjective, capitalised, cases_of, factor, p_value, percent, times
 from medssl.report.prevalence import INFORMED, estimator_name, rounds_name
 from medssl.report.schema import IMPORT, Interval, ReaderBias, Report
 from medssl.report.text_tables import text_table
 from medssl.stats.mechanism import SIGNIFICANCE
+from medssl.stats.merging import in_words
 from medssl.stats.reader_bias import clearest_pair
 
 SOURCES = {
@@ -181,7 +182,7 @@ def explanation(report: Report) -> str:
 
 def knowledge(report: Report) -> list[str]:
     """List what the researcher told the run, and what it did with that."""
-    return list(filter(None, [rates_sentence(report), statement_sentence(report)]))
+    return list(filter(None, [merge_sentence(report), rates_sentence(report), statement_sentence(report)]))
 
 
 def cautions(report: Report) -> list[str]:
@@ -263,9 +264,10 @@ def summary(report: Report) -> str:
 
 def provenance(report: Report) -> str:
     """Say which run, labels and estimate the figures come from."""
+    merged = f" Merged classes: {in_words(report.merge)}." if report.merge else ""
     return (
         f"Run {report.run}{' (provisional)' if report.provisional else ''}, on {report.n_labelled:,} labels among "
-        f"{report.n_cases:,} {'synthetic ' if report.truth else ''}cases. Primary estimate: "
+        f"{report.n_cases:,} {'synthetic ' if report.truth else ''}cases.{merged} Primary estimate: "
         f"{estimator_name(report, report.leader)}. Ranges are 95% intervals."
     )
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from medssl.report import assumptions, prevalence, sentences
-from medssl.report.phrases import as_noun, capitalised, cases_of, decimals, p_value, percent, times
+from medssl.report.phrases import as_noun, decimals, percent, times
 from medssl.report.schema import Metrics, Pattern, ReaderBias, Report
+from medssl.stats.merging import as_argument, in_words
 
 _AT_THRESHOLD = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "Positive predictive value"}
 THRESHOLD_METRIC_NAMES = _AT_THRESHOLD | {"npv": "Negative predictive value"}
@@ -88,7 +89,7 @@ def rounds(report: Report) -> pd.DataFrame:
 def quality(report: Report) -> pd.DataFrame:
     """Tabulate the model's metrics with and without the correction."""
     columns = {
-        kind.title(): [_metric(metrics, name) for name in METRIC_NAMES] for kind, metrics in report.quality.items()
+        kind.title(): [metric(metrics, name) for name in METRIC_NAMES] for kind, metrics in report.quality.items()
     }
     return pd.DataFrame({"Figure": METRIC_NAMES.values(), **columns})
 
@@ -118,6 +119,7 @@ def provenance(report: Report) -> dict[str, str]:
         "Finished (UTC)": f"{report.finished_at:%Y-%m-%d %H:%M}",
         "Cases": f"{report.n_cases:,}, from {report.n_patients:,} patients",
         "Labels": f"{report.n_labelled:,}",
+        "Merged classes": f"{in_words(report.merge)} ({as_argument(report.merge)})" if report.merge else "None",
         "Objective": f"{settings['method']}, with {settings['unsupervised']}",
         "Estimator asked for": settings["phi"],
         "Population rates": rates or "None",
@@ -130,24 +132,8 @@ def provenance(report: Report) -> dict[str, str]:
     }
 
 
-def side_by_side(reports: Sequence[Report]) -> pd.DataFrame:
-    """Tabulate several runs' results and settings, a column for each."""
-
-    def column(report: Report) -> dict[str, str]:
-        tests = {"Depends on the class": report.informative_p, "Depends on appearance": report.self_masked_p}
-        return {
-            "Primary estimate": prevalence.estimator_name(report, report.leader),
-            **{f"Prevalence of {as_noun(name)}": percent(each) for name, each in report.prevalence.items()},
-            **{f"{capitalised(cases_of(name))} labelled (φ)": percent(each) for name, each in report.phi.items()},
-            **{name: "Not testable" if p is None else p_value(p) for name, p in tests.items()},
-            **{title: _metric(report.quality["corrected"], name) for name, title in METRIC_NAMES.items()},
-            **provenance(report),
-        }
-
-    return pd.DataFrame({f"Run {each.run}": column(each) for each in reports}).fillna("").reset_index(names="Figure")
-
-
-def _metric(metrics: Metrics, name: str) -> str:
+def metric(metrics: Metrics, name: str) -> str:
+    """Write one quality figure, which an earlier version may not have recorded."""
     return decimals(metrics.figures[name]) if name in metrics.figures else "Not recorded"
 
 

@@ -1,5 +1,6 @@
 """Classes that an analysis counts as one, such as ratings 4 and 5 against the rest."""
 
+import shlex
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
@@ -115,10 +116,38 @@ class Merge:
         """Return the class that an answer counts as. An answer that is no class is returned as it is."""
         return merged_label(self.members, answer)
 
+    def coarsened(self, counts: Sequence[int], at_least: int) -> "Merge | None":
+        """Return a further merge of neighbours in which each class has enough labels, if two classes can have.
+
+        The rarest class joins the rarer of its neighbours, until none has too few.
+
+        >>> Merge.of({}, "12345").coarsened([9, 9, 20, 6, 2], 5).groups
+        {'4+5': ('4', '5')}
+        """
+        names = list(self.members)
+        groups = list(self.members.values())
+        sizes = list(counts)
+        while min(sizes) < at_least:
+            if len(sizes) == 2:
+                return None
+            rarest = sizes.index(min(sizes))
+            partner = min((k for k in (rarest - 1, rarest + 1) if 0 <= k < len(sizes)), key=sizes.__getitem__)
+            pair = slice(min(rarest, partner), max(rarest, partner) + 1)
+            joined = tuple(sorted(groups[rarest] + groups[partner], key=self.source.index))
+            names[pair] = [default_name(joined)]
+            groups[pair] = [joined]
+            sizes[pair] = [sizes[rarest] + sizes[partner]]
+        return Merge(self.source, dict(zip(names, groups, strict=True)))
+
 
 def merged_label(groups: Groups, answer: str) -> str:
     """Return the merged class that holds an answer, or else the answer."""
     return next((name for name, members in groups.items() if answer in members), answer)
+
+
+def merged_classes(groups: Groups, classes: Sequence[str]) -> tuple[str, ...]:
+    """Return the classes after a merge. Unlike `Merge.of`, it accepts one that the classes have since outgrown."""
+    return tuple(dict.fromkeys(merged_label(groups, each) for each in classes))
 
 
 def default_name(members: Sequence[str]) -> str:
@@ -135,36 +164,45 @@ def as_option(groups: Groups) -> str:
     return ",".join("=".join(dict.fromkeys([default_name(members), name])) for name, members in groups.items())
 
 
+def as_argument(groups: Groups) -> str:
+    """Write merged classes as they are typed in a shell."""
+    return f"--merge {shlex.quote(as_option(groups))}"
+
+
 def in_words(groups: Groups) -> str:
     """Say which classes were merged. It is empty if none were.
 
     >>> in_words({"1+2+3": ["1", "2", "3"], "suspicious": ["4", "5"]})
     '1, 2 and 3 as one class; 4 and 5 as suspicious'
     """
-    parts = []
-    for name, members in groups.items():
-        listed = " and ".join(filter(None, [", ".join(members[:-1]), members[-1]]))
-        parts.append(f"{listed} as {'one class' if name == default_name(members) else name}")
-    return "; ".join(parts)
+    return "; ".join(
+        f"{listed(members)} as {'one class' if name == default_name(members) else name}"
+        for name, members in groups.items()
+    )
+
+
+def listed(classes: Sequence[str]) -> str:
+    """Write classes as a sentence lists them."""
+    return " and ".join(filter(None, [", ".join(classes[:-1]), classes[-1]]))
 
 
 def _parse_part(part: str, classes: Sequence[str]) -> tuple[str, Sequence[str]]:
     """Return the name, which may be empty, and the members. `rest` has none yet."""
-    listed, equals, name = (each.strip() for each in part.partition("="))
-    if not listed or (equals and not name):
+    joined, equals, name = (each.strip() for each in part.partition("="))
+    if not joined or (equals and not name):
         raise MedsslError(f"Cannot read the merge '{part}'. Write it as {_example(classes)}=NAME.")
     spellings = {_spelling(each): each for each in classes}
-    pieces = _spelling(listed).split("+")
+    pieces = _spelling(joined).split("+")
     readings = _readings(pieces, spellings)
     if len(readings) > 1:
-        raise MedsslError(f"'{listed}' can be read in two ways, since a class has + in its name. Reorder its classes.")
+        raise MedsslError(f"'{joined}' can be read in two ways, since a class has + in its name. Reorder its classes.")
     if readings:
         return name, readings[0]
     if pieces == [REST]:
         return name, ()
     if REST in pieces and REST not in spellings:
         raise MedsslError(f"'{REST}' stands alone, as in {REST}=other. It holds every class that is not named.")
-    if unknown := [each.strip() for each in listed.split("+") if each.strip() and _spelling(each) not in spellings]:
+    if unknown := [each.strip() for each in joined.split("+") if each.strip() and _spelling(each) not in spellings]:
         raise _no_such_class(unknown[0], classes)
     raise MedsslError(f"Cannot read the merge '{part}'. Each + needs a class on either side.")
 

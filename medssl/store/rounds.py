@@ -1,5 +1,6 @@
 """Rounds: the cases that each one drew, and what it froze."""
 
+import json
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,11 +43,13 @@ class FrozenPool:
         frozen: Marks those that had no label, and so could be drawn.
         chances: Each one's probability of being drawn.
         predictions: By class, with a last column for "not a nodule" and "unreadable".
+        members: For each of those classes, the project's classes that it holds.
     """
 
     frozen: NDArray
     chances: NDArray
     predictions: NDArray
+    members: Sequence[Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -69,7 +72,8 @@ def create(
 ) -> Round:
     """Record a new round, with its pool and the cases that it drew."""
     file = f"rounds/{secrets.token_hex(8)}.safetensors"
-    write_arrays(project.folder, file, vars(frozen))
+    arrays = {"frozen": frozen.frozen, "chances": frozen.chances, "predictions": frozen.predictions}
+    write_arrays(project.folder, file, arrays, {"members": json.dumps(frozen.members)})
     values = {"kind": kind, "started_by": project.actor.name, "last_case": len(frozen.frozen), "file": file}
     insert = rounds.insert().values(**values, started_at=now(), last_event=last_event)
     made = Round(**connection.execute(insert.returning(rounds)).one()._asdict())
@@ -91,7 +95,13 @@ def draws(connection: sa.Connection, round_id: int) -> Sequence[int]:
 
 def read_frozen(project: Project, which: Round) -> FrozenPool:
     """Return the pool that a round drew from."""
-    return FrozenPool(**read_arrays(project.folder, which.file)[0])
+    arrays, notes = read_arrays(project.folder, which.file)
+    if "members" in notes:
+        return FrozenPool(**arrays, members=json.loads(notes["members"]))
+    # Format 3 did not name the classes. If they have changed since, this guess predicts badly but biases nothing.
+    n_classes = arrays["predictions"].shape[1] - 1
+    names = (*project.classes, *[""] * n_classes)[:n_classes]
+    return FrozenPool(**arrays, members=[[name] for name in names])
 
 
 def progress(connection: sa.Connection, which: Round) -> RoundProgress:

@@ -56,9 +56,12 @@ def test_an_old_project_gives_the_same_exports_report_and_predictions_and_goes_o
         project = moving.move(folder, database)
     else:
         rows, project = tables_in(folder / "medssl.db"), Project.open(folder)
+        upgraded = tables_in(folder / "medssl.db")
+        for run in (*rows["runs"], *upgraded["runs"]):
+            run["settings"] = json.loads(run["settings"])
         if fixture.stem < "format-3":
             rows["runs"][0]["settings"] = ANY
-        assert_kept(rows, tables_in(folder / "medssl.db"), "database")
+        assert_kept(rows, upgraded, "database")
     with project.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
     with pytest.raises(MedsslError, match="append-only"), project.database.writing() as connection:

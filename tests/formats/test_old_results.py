@@ -87,7 +87,8 @@ def test_a_model_of_format_3_loses_only_its_rough_size_and_still_judges_new_case
     arrays = load_file(path)
     project = Project.open(folder)
     assert not is_pending(project)
-    assert [folder / name for name, content in result_files(folder).items() if content != before[name]] == [path]
+    changed = [name for name, content in result_files(folder).items() if content != before[name]]
+    assert [folder / name for name in changed if name.name != "report.json"] == [path]
     np.testing.assert_equal(load_file(path), arrays | {"measures": arrays["measures"][:, 1:]})
     # A kill before the commit has the file upgraded again.
     assert fourth_results._model(path) is None

@@ -1,7 +1,12 @@
+import numpy as np
 import pytest
 
 from medssl.errors import MedsslError
+from medssl.stats.design.rounds import draw, draw_chances, regrouped
+from medssl.stats.design.samples import Sample, count_classes
 from medssl.stats.merging import Merge, as_option
+from medssl.stats.pool import UNLABELLED, Pool, among_real
+from medssl.stats.rates.presets import presets_for
 
 RATINGS = ("1", "2", "3", "4", "5")
 LUNG_RADS = ("1", "2", "3", "4A", "4B", "4X")
@@ -68,3 +73,33 @@ def test_a_wrong_merge_is_refused_with_its_cause(text, cause):
 def test_a_merge_with_two_readings_is_refused():
     with pytest.raises(MedsslError, match="two ways"):
         Merge.parse("a+b=x", ("a", "b", "a+b"))
+
+
+def test_a_preset_is_merged_as_the_classes_are_and_none_is_matched_by_a_misleading_name():
+    found = presets_for(Merge.parse("4+5=malignant,rest=benign", RATINGS), "suspicion")
+    assert list(found) == ["lidc-ratings"]
+    assert found["lidc-ratings"].low == pytest.approx((5206 / 6859, 1653 / 6859))
+
+
+def test_a_round_frozen_for_merged_classes_counts_the_unmerged_without_bias():
+    rng = np.random.default_rng(0)
+    n_cases, n_rounds = 600, 150
+    high = rng.beta(1, 3, n_cases)
+    # The members of a merged class are far from equally common, so dividing its chance equally predicts badly.
+    truth = np.where(rng.random(n_cases) < high, 2, rng.random(n_cases) < 0.1)
+    frozen = np.column_stack([1 - high, high, np.zeros(n_cases)])
+    predictions = among_real(regrouped(frozen, ["ab", "c"], ["a", "b", "c"]), 3)
+    everyone = np.ones(n_cases, bool)
+    chances = draw_chances("learning", frozen, everyone, 80)
+    errors = []
+    covered = []
+    for _ in range(n_rounds):
+        drawn = np.isin(np.arange(n_cases), draw(chances, frozen, everyone, rng))
+        pool = Pool.of(np.where(drawn, truth, UNLABELLED), None, 3)
+        sample = Sample(everyone, everyone, chances, drawn, predictions)
+        counted = count_classes([sample], pool, pool.filled_with(predictions), rng)
+        errors.append(counted.known - np.bincount(truth))
+        low, up = np.quantile(errors[-1] + counted.errors, [0.025, 0.975], axis=0)
+        covered.append((low <= 0) & (up >= 0))
+    assert (np.abs(np.mean(errors, axis=0)) < 3 * np.std(errors, axis=0) / n_rounds**0.5).all()
+    assert np.mean(covered, axis=0).min() >= 0.93

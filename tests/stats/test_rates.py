@@ -3,6 +3,7 @@ import pytest
 
 from medssl import MedsslError
 from medssl.stats.findings import weigh_evidence
+from medssl.stats.merging import Merge
 from medssl.stats.pool import Pool
 from medssl.stats.rates.population import Rates
 from medssl.stats.rates.presets import read_rates
@@ -44,11 +45,11 @@ def test_rates_are_read_however_they_are_written(text):
 )
 def test_bad_rates_are_refused_with_the_cause(text, message):
     with pytest.raises(MedsslError, match=message):
-        read_rates(text, TWO, "suspicion")
+        read_rates(text, Merge.of({}, TWO), "suspicion")
 
 
 def test_a_preset_carries_its_source_in_the_projects_class_order():
-    rates = read_rates("DLCST", TWO[::-1], "confirmed")
+    rates = read_rates("DLCST", Merge.of({}, TWO[::-1]), "confirmed")
     assert rates.middle == pytest.approx([65 / 883, 818 / 883])
     assert (rates.sample_size, rates.unit) == (883, "nodule")
     assert "Venkadesh" in rates.source

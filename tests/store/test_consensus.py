@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from medssl.report import sentences
+from medssl.stats.merging import Merge
 from medssl.store import queue, relabelling, runs
 from medssl.store.accounts import audit_log
 from medssl.store.consensus import EXCLUSIONS, SIMULATED_READER, consensus_label
@@ -135,7 +136,9 @@ def test_a_run_keeps_the_rule_that_it_began_under(unread):
         before = runs.create(connection, {}, "queued", 90, 2)
         relabelling.set_scale(connection, unread.actor, CLASSES)
         after = runs.create(connection, {}, "queued", 90, 2)
-        labels = [Snapshot.take(connection, CLASSES, 90, 2, run.scale).pool.labels[0] for run in (before, after)]
+        labels = [
+            Snapshot.take(connection, Merge.of({}, CLASSES), 90, 2, run.scale).pool.labels[0] for run in (before, after)
+        ]
     assert labels == [0, 1]
 
 

@@ -7,7 +7,7 @@ def form(project):
 
     from medssl.ui.panels.run_form import run_form
 
-    st.session_state.network = run_form(project)().network
+    st.session_state.network = run_form(project, project.parse_merge(""))().network
 
 
 @pytest.mark.parametrize(("library", "default"), [("torchvision:", "resnet18"), ("timm:", "resnet18.a1_in1k")])

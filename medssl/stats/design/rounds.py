@@ -1,5 +1,6 @@
 """Planning a round, and drawing its cases."""
 
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 import numpy as np
@@ -48,6 +49,24 @@ def draw(chances: NDArray, predictions: NDArray, frozen: NDArray, rng: np.random
         drawn.append(winner)
     # Rounding can leave the last draw a hair short of certain.
     return rng.permutation(drawn + [holder] * (held > 0.5))
+
+
+def regrouped(predictions: NDArray, old: Sequence[Collection[str]], new: Sequence[Collection[str]]) -> NDArray:
+    """Return frozen predictions for other classes than they were made for. The last column is no class, and stays.
+
+    A merged class's chance is divided equally among its members, and a class that did not exist gets 1 / K. No
+    answer goes into that, so the round's estimate stays unbiased. Rows may no longer add up to one.
+
+    Args:
+        old: For each column but the last, the project's classes that it holds.
+        new: The same for the columns that are returned.
+
+    >>> regrouped(np.array([[0.6, 0.3, 0.1]]), ["123", "45"], ["12", "345"]).round(2).tolist()
+    [[0.4, 0.5, 0.1]]
+    """
+    fractions = np.array([[len({*before} & {*after}) / len(before) for after in new] for before in old])
+    real = predictions[:, :-1] @ fractions + ~fractions.any(axis=0) / len(new)
+    return np.column_stack([real, predictions[:, -1]])
 
 
 def expected_widths(predictions: NDArray, n_real_cases: float, n_real_classes: int, earlier: float | None) -> NDArray:

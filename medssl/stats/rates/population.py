@@ -105,6 +105,8 @@ class Rates:
 
     def feasible_for(self, pool: Pool, classes: Sequence[object]) -> "Rates":
         """Refuse rates that need more labelled cases of a class than it has cases, and trim such a range."""
+        if len(self.high) != len(classes):
+            raise MedsslError(f"The rates are for {len(self.high)} classes, and there are now {len(classes)}.")
         lowest = pool.counts / pool.n_cases
         for name, count, floor, high in zip(classes, pool.counts, lowest, self.high, strict=True):
             if high < floor - 1e-9:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from medssl.errors import MedsslError
+from medssl.stats.merging import Merge
 from medssl.stats.rates.population import Rates
 
 LabelMeaning = Literal["suspicion", "confirmed"]
@@ -50,28 +51,41 @@ PRESETS = {
 }
 
 
-def presets_for(classes: Sequence[str], meaning: LabelMeaning) -> list[str]:
-    """Return the names of the presets that count the same classes, in the same sense, as a project does."""
-    names = {name.casefold() for name in classes}
-    return [key for key, preset in PRESETS.items() if preset.meaning == meaning and set(preset.counts) == names]
+def presets_for(merge: Merge, meaning: LabelMeaning) -> dict[str, Rates]:
+    """Return the rates of each preset that counts the same classes, in the same sense, as a run does.
+
+    One that counts the project's own classes is merged as they are. Only without such a preset are the merged classes
+    matched by name, since a name does not say which ratings a class holds.
+    """
+    return _counting(list(merge.members.values()), meaning) or _counting([[name] for name in merge.classes], meaning)
 
 
-def read_rates(text: str, classes: Sequence[str], meaning: LabelMeaning) -> Rates:
+def read_rates(text: str, merge: Merge, meaning: LabelMeaning) -> Rates:
     """Return the rates of the preset that `text` names, or those that `Rates.parse` reads in it."""
+    classes = merge.classes
     if "=" in text:
         return Rates.parse(text, classes)
     key = text.strip().casefold()
-    fitting = presets_for(classes, meaning)
+    fitting = presets_for(merge, meaning)
     if key not in fitting:
         found = f"There is no preset '{text}'."
         if preset := PRESETS.get(key):
             found = (
                 f"The preset '{key}' counts {', '.join(preset.counts)} by {_MEANINGS[preset.meaning]}, but this "
-                f"project's labels are {', '.join(classes)} by {_MEANINGS[meaning]}."
+                f"project's labels are {', '.join(merge.source)} by {_MEANINGS[meaning]}."
             )
         other = f", or use the preset {' or '.join(fitting)}" if fitting else ""
         raise MedsslError(f"{found} Give your own rates, as in {classes[-1]}=0.1{other}.")
-    preset = PRESETS[key]
-    total = sum(preset.counts.values())
-    rates = tuple(preset.counts[name.casefold()] / total for name in classes)
-    return Rates(rates, rates, preset.source, preset.population, preset.unit, total)
+    return fitting[key]
+
+
+def _counting(groups: Sequence[Sequence[str]], meaning: LabelMeaning) -> dict[str, Rates]:
+    """Return each group's rate by each preset that counts exactly the groups' members."""
+    names = {name.casefold() for group in groups for name in group}
+    found = {}
+    for key, preset in PRESETS.items():
+        if preset.meaning == meaning and set(preset.counts) == names:
+            total = sum(preset.counts.values())
+            rates = tuple(sum(preset.counts[name.casefold()] for name in group) / total for group in groups)
+            found[key] = Rates(rates, rates, preset.source, preset.population, preset.unit, total)
+    return found

@@ -9,13 +9,14 @@ from medssl.learning.settings import RunSettings
 from medssl.report import prevalence, sentences
 from medssl.report.assumptions import rates_as_given, statement_as_given
 from medssl.report.schema import Report
+from medssl.stats.merging import in_words, merged_classes
 from medssl.store.project import Project
 from medssl.ui.session import current_project
 from medssl.ui.text import plain, showing_errors
 from medssl.workflows.analysis.next_steps import next_step
 from medssl.workflows.runs import reporting, retraining, training
 
-# The settings besides rates and a statement, by the options of `medssl train` that give them.
+# The settings besides a merge, rates and a statement, by the options of `medssl train` that give them.
 OPTIONS = ("method", "phi", "unsupervised", "network", "threshold_power", "steps", "seed", "device")
 
 
@@ -97,9 +98,13 @@ def show_regions(report: Report) -> None:
         st.warning(plain(regions), icon=":material/blur_on:")
 
 
-def settings_in_words(settings: RunSettings, classes: tuple[str, ...]) -> str:
-    """List the settings that differ from the default."""
-    parts = [f"population rates of {rates_as_given(settings.rates, classes)}"] if settings.rates else []
+def settings_in_words(project: Project, settings: RunSettings, report: Report | None = None) -> str:
+    """List the settings that differ from the default. A report knows the run's classes, if they have changed since."""
+    classes = report.classes if report else merged_classes(settings.merge, project.classes)
+    parts = [in_words(settings.merge)] if settings.merge else []
+    if rates := settings.rates:
+        is_named = len(rates.low) == len(classes)
+        parts.append(f"population rates of {rates_as_given(rates, classes)}" if is_named else "population rates")
     if stated := statement_as_given(settings.to_json()):
         parts.append(f"the statement that {stated}")
     for name in OPTIONS:
@@ -111,7 +116,7 @@ def settings_in_words(settings: RunSettings, classes: tuple[str, ...]) -> str:
 
 def reuse_caption(project: Project) -> str:
     """Say which settings a retraining takes."""
-    return plain(f"Retrains with {settings_in_words(retraining.reused_settings(project), project.classes)}.")
+    return plain(f"Retrains with {settings_in_words(project, retraining.reused_settings(project))}.")
 
 
 def _offer_retraining(project: Project, report: Report) -> None:

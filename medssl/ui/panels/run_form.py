@@ -17,8 +17,9 @@ from medssl.learning.settings import (
     RunSettings,
 )
 from medssl.report.prevalence import ESTIMATOR_NAMES
+from medssl.stats.merging import Merge
 from medssl.stats.rates.population import Rates
-from medssl.stats.rates.presets import PRESETS, presets_for, read_rates
+from medssl.stats.rates.presets import PRESETS, presets_for
 from medssl.store.project import Project
 from medssl.ui.text import plain
 from medssl.workflows.reading import browsing
@@ -32,32 +33,31 @@ BACKBONE_FIELDS = {
 }
 
 
-def run_form(project: Project) -> Callable[[], RunSettings]:
+def run_form(project: Project, merge: Merge) -> Callable[[], RunSettings]:
     """Draw the fields, and return a function that checks them, so that a half-filled form raises no complaint."""
     with st.container():
-        rates = _rates_fields(project)
+        rates = _rates_fields(project, merge)
     with st.expander("If you know how the cases were chosen"):
-        stated = _statement_fields(project)
+        stated = _statement_fields(project, merge)
     with st.expander("Advanced"):
         advanced = _advanced_fields(project)
         with st.expander("For comparing methods"):
             method = _method_fields()
-    return lambda: RunSettings(rates=rates(), **stated, **advanced, **method)
+    return lambda: RunSettings(merge=merge.groups, rates=rates(), **stated, **advanced, **method)
 
 
-def _rates_fields(project: Project) -> Callable[[], Rates | None]:
-    classes = project.classes
-    meaning = project.settings.labels_are
+def _rates_fields(project: Project, merge: Merge) -> Callable[[], Rates | None]:
+    classes = merge.classes
+    presets = presets_for(merge, project.settings.labels_are)
     source = st.selectbox(
         "Population rates",
-        [*RATE_SOURCES, *presets_for(classes, meaning)],
+        [*RATE_SOURCES, *presets],
         format_func=lambda key: PRESETS[key].population if key in PRESETS else RATE_SOURCES[key],
         help="The prevalence of each class among patients like yours. It is used only if these cases agree with it.",
     )
     if source == "none":
         return lambda: None
-    if source in PRESETS:
-        preset = read_rates(source, classes, meaning)
+    if preset := presets.get(source):
         listed = ", ".join(f"{name} {rate:.1%}" for name, rate in zip(classes, preset.low, strict=True))
         st.caption(plain(f"{listed}, per {preset.unit}. {preset.source}."))
         return lambda: preset
@@ -71,14 +71,14 @@ def _rates_fields(project: Project) -> Callable[[], Rates | None]:
     return lambda: replace(Rates.parse(",".join(parts), classes), source=origin or Rates.source)
 
 
-def _statement_fields(project: Project) -> dict[str, Any]:
+def _statement_fields(project: Project, merge: Merge) -> dict[str, Any]:
     st.caption("A true statement narrows the interval. The cases can seldom show that one is false, so be sure of it.")
     columns = st.multiselect(
         "These metadata columns alone decided what was labelled",
         browsing.kept_names(project),
         help="For example a protocol that sends every nodule over 8 mm for review, and a random few of the rest.",
     )
-    classes = st.multiselect("Every case of these classes was labelled", project.classes)
+    classes = st.multiselect("Every case of these classes was labelled", merge.classes)
     return {"chosen_by": tuple(columns), "all_labelled": tuple(classes)}
 
 

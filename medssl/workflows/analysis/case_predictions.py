@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from medssl.imaging.display import thumbnail
 from medssl.imaging.measurement import Measurement
 from medssl.jobs import client
+from medssl.stats.merging import merged_label
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases, queue
 from medssl.store.project import Project
@@ -112,7 +113,8 @@ def doubted(project: Project, result: Published) -> NDArray:
     p = scores["uncorrected"][rows]
     odds = p.max(axis=1) / (p[np.arange(len(rows)), labels] + 1e-12)
     order = np.argsort(-odds)[: (odds >= DOUBT_ODDS).sum()]
-    read_once = project.database.read(queue.read_once)
+    answers = project.database.read(queue.read_once)
+    read_once = {number: merged_label(result.report.merge, answer) for number, answer in answers.items()}
     found = zip(scores["numbers"][rows[order]].tolist(), labels[order].tolist(), strict=True)
     return np.array([number for number, label in found if read_once.get(number) == classes[label]], int)
 
@@ -147,7 +149,7 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
         PredictedCase(
             case.id,
             case.case_id,
-            BLIND if case.id in labels and case.id in blind else labels.get(case.id, ""),
+            BLIND if case.id in labels and case.id in blind else _with_merged_class(result, labels.get(case.id, "")),
             thumbnail(crop),
             corrected,
             scores["uncorrected"][row],
@@ -170,3 +172,8 @@ def explain(project: Project, result: Published, case: int, name: str) -> Explan
     overlay = picture + 0.8 * heat[..., None] * (np.array(HEAT_COLOUR) - picture)
     folds = result.own["folds"][result.own["numbers"] == case]
     return Explanation(picture, overlay.astype(np.uint8), reply["by_fold"], int(folds[0]) if len(folds) else None)
+
+
+def _with_merged_class(result: Published, label: str) -> str:
+    merged = merged_label(result.report.merge, label)
+    return label if merged == label else f"{label} ({merged})"

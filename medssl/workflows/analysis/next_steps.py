@@ -49,6 +49,10 @@ def _for_researcher(project: Project, report: Report | None, tally: progress.Tal
     if not report:
         try:
             training.check_ready(project)
+        except training.MergeWouldHelpError as error:
+            if tally.n_labelled < tally.n_cases:
+                return NextStep(str(error), "Read cases", "read")
+            return NextStep(str(error), "Merge classes and train", "train")
         except MedsslError as error:
             return NextStep(str(error), "Read cases", "read")
         return NextStep("There are enough labels for a first run.", "Train", "train")

@@ -76,7 +76,7 @@ def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | Non
         predictions = _predictions(result, len(frozen))
         chances = drawing.draw_chances(kind, predictions, frozen, n_reads)
         drawn = (drawing.draw(chances, predictions, frozen, np.random.default_rng(seed)) + 1).tolist()
-        saved = rounds.FrozenPool(frozen, chances, predictions)
+        saved = rounds.FrozenPool(frozen, chances, predictions, list(result.report.members.values()))
         made = rounds.create(connection, project, kind, saved, drawn, log.last_number(connection))
         audit_log.record(connection, project.actor, "started a round", f"{kind} round {made.id}, {n_reads:,} reads")
         return rounds.progress(connection, made)

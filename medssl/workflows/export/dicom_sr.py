@@ -80,7 +80,8 @@ def _findings(project: Project, cases: Sequence[Case]) -> dict[int, ReportedFind
     chances = {}
     extrapolated = set()
     if result := published(project, provisional=False):
-        chances = result.predictions().filter(regex="^p_").rename(columns=lambda name: name[2:]).to_dict("index")
+        by_class = result.predictions().filter(regex="^p_")
+        chances = by_class.rename(columns=lambda name: result.report.full_name(name[2:])).to_dict("index")
         extrapolated = set(result.scores["numbers"][result.scores["extrapolated"]].tolist())
     return {
         case.id: ReportedFinding(

@@ -23,6 +23,8 @@ from medssl.imaging.measurement import DOUBTS, Measurement
 from medssl.workflows.export.measurement_table import figures_of
 
 SCHEME = "99MEDSSL"
+# DICOM's limit, which the name of a merged class can pass.
+MAX_CODE_MEANING = 64
 SERIES_NUMBER = 900
 # DICOM lets these be empty but not absent. Anonymisers remove them all the same.
 _MAY_BE_EMPTY = (
@@ -189,4 +191,5 @@ def _code(meaning: str) -> sr.CodedConcept:
     """Classes are the project's own, so their codes are private. A backslash would split a DICOM value in two."""
     fits = re.fullmatch(r"[\w ]{1,16}", meaning, re.ASCII)
     value = meaning if fits else hashlib.sha256(meaning.encode()).hexdigest()[:16]
-    return sr.CodedConcept(value, SCHEME, meaning.replace("\\", "/"))
+    shortened = meaning if len(meaning) <= MAX_CODE_MEANING else f"{meaning[: MAX_CODE_MEANING - 3]}..."
+    return sr.CodedConcept(value, SCHEME, shortened.replace("\\", "/"))

@@ -41,7 +41,7 @@ ODDS_RATIOS = np.geomspace(0.01, 100, 41)
 
 def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds: float, provisional: bool) -> Report:
     """Write a fit's files, and return its report. Nobody reads `folder` until the run's record names it."""
-    classes = folder.project.classes
+    classes = data.snapshot.merge.classes
     findings = fit.findings
     mechanism = findings.mechanism
     primary = findings.primary
@@ -66,7 +66,7 @@ def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds:
         return dict(zip(classes, values[: len(classes)].tolist(), strict=True))
 
     truth = None
-    if (prevalence := data.snapshot.true_prevalence(classes)) is not None:
+    if (prevalence := data.snapshot.true_prevalence()) is not None:
         chosen = mechanism.evidence.pool.real().counts
         truth = Truth(
             prevalence=named(prevalence), phi=named(moment_propensity(chosen, prevalence, n_cases=pool.n_cases))

@@ -12,6 +12,7 @@ from medssl.errors import MedsslError
 from medssl.report.phrases import probability
 from medssl.report.schema import Report
 from medssl.stats.completion import Completion
+from medssl.stats.merging import merged_label
 from medssl.stats.metrics import Evaluation
 from medssl.stats.pool import UNLABELLED, Pool, among_real
 from medssl.store import cases, log, practice, queue, runs, scales
@@ -50,15 +51,17 @@ class Published:
         return {name: values[present] for name, values in joined.items()}
 
     def predictions(self) -> pd.DataFrame:
-        """Return `scores` as a table, by case number, beside the labels as they are now."""
+        """Return `scores` as a table, by case number, beside the labels as they are now, in the run's classes."""
         with self.folder.project.database.reading() as connection:
             case_ids = {number: case_id for case_id, number in cases.by_case_id(connection, "id").items()}
             labels = queue.labels(connection)
+        counted_as = {label: merged_label(self.report.merge, label) for label in set(labels.values())}
+        counted_as |= dict.fromkeys(EXCLUSIONS, EXCLUDED)
         numbers = self.scores["numbers"].tolist()
         columns = {
             "case_id": [case_ids[number] for number in numbers],
             "r": [int(number in labels) for number in numbers],
-            "label": [EXCLUDED if labels.get(number) in EXCLUSIONS else labels.get(number, "") for number in numbers],
+            "label": [counted_as[labels[number]] if number in labels else "" for number in numbers],
         }
         for prefix, name in (("p", "corrected"), ("uncorrected", "uncorrected"), ("if_unlabelled", "if_unlabelled")):
             columns |= {f"{prefix}_{each}": self.scores[name][:, k] for k, each in enumerate(self.report.classes)}
@@ -174,7 +177,8 @@ def prediction_of(project: Project, case: int) -> str | None:
     if not len(rows := np.flatnonzero(arrays["numbers"] == case)):
         return None
     own = {name: values[rows] for name, values in arrays.items()}
-    chances = zip(saved_report(project, run).classes, applicable_probabilities(own)[0], strict=True)
+    report = saved_report(project, run)
+    chances = zip(map(report.full_name, report.classes), applicable_probabilities(own)[0], strict=True)
     caveat = " (extrapolated: few cases like this have a label)" if own["extrapolated"][0] else ""
     return ", ".join(f"{name} {probability(p)}" for name, p in chances) + caveat
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from medssl.errors import MedsslError
 from medssl.learning.folds import feasible_rates
 from medssl.learning.settings import RunSettings
+from medssl.stats.merging import Merge
 from medssl.store import cases, log, rounds, runs
 from medssl.store.accounts import audit_log
 from medssl.store.database.transactions import DatabaseUnavailableError
@@ -27,9 +29,10 @@ def reused_settings(project: Project) -> RunSettings:
 def retrain(project: Project) -> runs.Run:
     """Queue a run with the published one's settings, less any rates that the labels since have ruled out."""
     settings = replace(reused_settings(project), left_out=None)
-    pool = project.database.read(present_pool, project.classes)
+    merge = Merge.of(settings.merge, project.classes)
+    pool = project.database.read(present_pool, merge)
     try:
-        feasible_rates(pool, project.classes, settings)
+        feasible_rates(pool, merge.classes, settings)
     except MedsslError as error:
         estimator = "auto" if settings.phi in ("rates", "balanced") else settings.phi
         settings = replace(settings, rates=None, phi=estimator, left_out=f"This run leaves out the rates. {error}")
@@ -45,7 +48,9 @@ def retrain_if_due(project: Project) -> None:
     cause = _refusal_of(lambda: retrain(project))
     # An audit's answers must be reported even if the settings no longer can be used.
     plain = RunSettings(left_out=f"This run has the default settings, since the earlier ones failed. {cause}")
-    if cause and _refusal_of(lambda: training.launch(project, plain)):
+    # The merge is given up last, since without it the result answers another question.
+    fallbacks = [replace(plain, merge=settings.merge), plain] if settings.merge else [plain]
+    if cause and all(_refusal_of(partial(training.launch, project, each)) for each in fallbacks):
         with project.database.writing() as connection:
             snapshot = (cases.last_number(connection), log.last_number(connection))
             run = runs.create(connection, settings.to_json(), "queued", *snapshot)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
+from medssl.stats.merging import Merge
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, UNLABELLED, Pool
 from medssl.store import cases, log, queue
 from medssl.store.cases import Case
@@ -21,47 +22,52 @@ class Snapshot:
     """The cases of a run. `cases` and `pool` match row for row, and `classes` has the extra one if it is modelled.
 
     Withdrawn cases and practice cases are left out, even of a snapshot from before they left the study.
+    The labels are in the classes that `merge` makes.
     """
 
     cases: Sequence[Case]
     pool: Pool
     classes: tuple[str, ...]
+    merge: Merge
 
     @classmethod
     def take(
-        cls, connection: Connection, classes: Sequence[str], last_case: int, last_event: int, scale: int | None = None
+        cls, connection: Connection, merge: Merge, last_case: int, last_event: int, scale: int | None = None
     ) -> "Snapshot":
         """Read the cases and labels as they stood at a case and an event, by default under the scale in force."""
         rows = cases.in_study(connection, last_case)
         labels = log.current_labels(connection, last_event, scale)
-        pool = _pool([labels.get(row.id) for row in rows], [row.patient for row in rows], classes)
+        pool = _pool([labels.get(row.id) for row in rows], [row.patient for row in rows], merge)
         if pool.n_set_aside:
             rows = [row for row in rows if labels.get(row.id) not in EXCLUSIONS]
-        return cls(rows, pool, (*classes, EXCLUDED)[: pool.n_classes])
+        return cls(rows, pool, (*merge.classes, EXCLUDED)[: pool.n_classes], merge)
 
     @cached_property
     def numbers(self) -> NDArray:
         """Return the cases' numbers."""
         return np.array([case.id for case in self.cases])
 
-    def true_prevalence(self, classes: Sequence[str]) -> NDArray | None:
+    def true_prevalence(self) -> NDArray | None:
         """Return each class's true prevalence, which is known only where every case is synthetic."""
         truth = Counter(case.synthetic_truth for case in self.cases)
-        return None if None in truth else np.array([truth[name] for name in classes]) / len(self.cases)
+        counts = [sum(truth[name] for name in members) for members in self.merge.members.values()]
+        return None if None in truth else np.array(counts) / len(self.cases)
 
 
-def present_pool(connection: Connection, classes: Sequence[str]) -> Pool:
+def present_pool(connection: Connection, merge: Merge) -> Pool:
     """Return today's labels, quickly and in no order. The unlabelled cases' patients are not looked up."""
     rows = queue.labels_with_patients(connection)
     n_unlabelled = queue.count_states(connection).total() - len(rows)
     labels, patients = ([row[column] for row in rows] for column in (0, 1))
-    return _pool(labels + [None] * n_unlabelled, patients + [""] * n_unlabelled, classes)
+    return _pool(labels + [None] * n_unlabelled, patients + [""] * n_unlabelled, merge)
 
 
-def _pool(labels: Sequence[str | None], patients: Sequence[str], classes: Sequence[str]) -> Pool:
+def _pool(labels: Sequence[str | None], patients: Sequence[str], merge: Merge) -> Pool:
     if not labels:
         raise MedsslError("The project has no cases yet. Import some first.")
-    numbers = {name: k for k, name in enumerate(classes)} | dict.fromkeys(EXCLUSIONS, len(classes)) | {None: UNLABELLED}
+    classes = merge.classes
+    numbers: dict[str | None, int] = {name: classes.index(merge.label(name)) for name in merge.source}
+    numbers |= dict.fromkeys(EXCLUSIONS, len(classes)) | {None: UNLABELLED}
     if gone := set(labels) - set(numbers):
         raise MedsslError(f"Cases are labelled '{gone.pop()}', which medssl.toml no longer lists. Put it back.")
     y = np.array([numbers[label] for label in labels])

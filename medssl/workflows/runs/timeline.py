@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from medssl.report.schema import RoundRead
 from medssl.stats.design.history import History, reached_part
 from medssl.stats.design.propensity import Offers
+from medssl.stats.design.rounds import regrouped
 from medssl.stats.design.samples import Design, Sample
 from medssl.stats.pool import among_real
 from medssl.store import cases, log, queue, rounds
@@ -133,7 +134,7 @@ def _sample(
     reached = reached_part(order, np.isin(order, shown), ~np.isin(order, waiting))
     covered = numbers <= which.last_case
     rows = np.minimum(numbers, which.last_case) - 1
-    predictions = saved.predictions[rows].astype(float) + 1e-9
+    predictions = regrouped(saved.predictions[rows], saved.members, list(snapshot.merge.members.values())) + 1e-9
     sample = Sample(
         covered=covered,
         frozen=covered & saved.frozen[rows],

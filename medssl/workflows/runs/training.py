@@ -9,6 +9,8 @@ from medssl.errors import MedsslError
 from medssl.jobs import queue
 from medssl.learning.folds import check_trainable, feasible_rates
 from medssl.learning.settings import RunSettings
+from medssl.stats.merging import Groups, Merge, as_argument
+from medssl.stats.pool import MIN_LABELS_PER_CLASS, Pool
 from medssl.stats.selection.statements import Statement
 from medssl.store import cases, log, runs, scales, workers
 from medssl.store.consensus import EXCLUDED
@@ -23,10 +25,14 @@ DOUBLE_CLICK_S = 5
 MAX_UNDER_WAY = 50
 
 
-def check_ready(project: Project) -> None:
-    """Raise the reason why a default run cannot start, if there is one."""
+class MergeWouldHelpError(MedsslError):
+    """Some class has too few labels, and a run with merged classes would have enough."""
+
+
+def check_ready(project: Project, merge: Groups | None = None) -> None:
+    """Raise the reason why a run with these merged classes, and otherwise the defaults, cannot start."""
     project.require("researcher")
-    _checked_position(project, RunSettings())
+    _checked_position(project, RunSettings(merge=merge or {}))
 
 
 def begin_here(project: Project, settings: RunSettings) -> Run:
@@ -125,17 +131,31 @@ def weight_files(project: Project) -> list[Path]:
 
 def _checked_position(project: Project, settings: RunSettings, like: Run | None = None) -> tuple[int, int, int]:
     """Return the last case, the last event and the scale, once the pool that they mark has proved trainable."""
+    merge = Merge.of(settings.merge, project.classes)
     with project.database.reading() as connection:
         last_case = like.last_case if like else cases.last_number(connection)
         last_event = like.last_event if like else log.last_number(connection)
         scale = like.scale if like else scales.in_force(connection).id
         if like or settings.chosen_by:
-            snapshot = Snapshot.take(connection, project.classes, last_case, last_event, scale)
+            snapshot = Snapshot.take(connection, merge, last_case, last_event, scale)
             covariates_of(snapshot, settings.chosen_by)
             pool = snapshot.pool
         else:
-            pool = present_pool(connection, project.classes)
-    check_trainable(pool, (*project.classes, EXCLUDED)[: pool.n_classes])
-    feasible_rates(pool, project.classes, settings)
-    Statement.of(settings.chosen_by, settings.all_labelled, project.classes)
+            pool = present_pool(connection, merge)
+    _require_labels(pool, merge)
+    check_trainable(pool, (*merge.classes, EXCLUDED)[: pool.n_classes])
+    feasible_rates(pool, merge.classes, settings)
+    Statement.of(settings.chosen_by, settings.all_labelled, merge.classes)
     return last_case, last_event, scale
+
+
+def _require_labels(pool: Pool, merge: Merge) -> None:
+    """Refuse a class with too few labels, and name a merge that would have enough if there is one."""
+    real = pool.real()
+    try:
+        real.require_labels(merge.classes)
+    except MedsslError as error:
+        if not (coarser := merge.coarsened(real.counts.tolist(), MIN_LABELS_PER_CLASS)):
+            raise
+        remedy = f"Or merge classes, on the Train page or as in `medssl train {as_argument(coarser.groups)}`."
+        raise MergeWouldHelpError(f"{error} {remedy}") from None

@@ -9,6 +9,7 @@ from medssl.imaging.grid import network_grids
 from medssl.learning.crossfit import Fit, Observer, cross_fit
 from medssl.learning.measurement.features import N_FEATURES, Measured
 from medssl.learning.settings import RunSettings
+from medssl.stats.merging import Merge
 from medssl.store import measurements
 from medssl.store.project import Project
 from medssl.store.runs import Run
@@ -33,8 +34,9 @@ class TrainingData:
     @classmethod
     def gather(cls, project: Project, run: Run, on_measuring: OnProgress = lambda *_: None) -> "TrainingData":
         """Read a run's snapshot, its images and their measurements. Cases that have none are measured now."""
+        merge = Merge.of(run.settings["merge"], project.classes)
         with project.database.reading() as connection:
-            snapshot = Snapshot.take(connection, project.classes, run.last_case, run.last_event, run.scale)
+            snapshot = Snapshot.take(connection, merge, run.last_case, run.last_event, run.scale)
             timeline = Timeline.read(connection, project, snapshot, run.last_event)
         grids = network_grids(load_crops(project, snapshot.cases), len(snapshot.cases))
         is_ct = next(load_crops(project, snapshot.cases[:1])).hounsfield

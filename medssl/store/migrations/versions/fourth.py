@@ -51,9 +51,6 @@ def upgrade() -> None:
     runs = sa.table("runs", sa.column("id"), sa.column("settings", sa.JSON))
     connection = op.get_bind()
     for run_id, settings in connection.execute(runs.select()).all():
-        if "chosen_by" not in settings:
-            # Version 0.2 saved its default estimator as `mm`, which now means the narrow one.
-            phi = "auto" if settings["phi"] == "mm" else settings["phi"]
-            connection.execute(
-                runs.update().filter_by(id=run_id).values(settings=NEW_SETTINGS | settings | {"phi": phi})
-            )
+        # Version 0.2 saved its default estimator as `mm`, which now means the narrow one.
+        phi = "auto" if settings["phi"] == "mm" and "chosen_by" not in settings else settings["phi"]
+        connection.execute(runs.update().filter_by(id=run_id).values(settings=NEW_SETTINGS | settings | {"phi": phi}))

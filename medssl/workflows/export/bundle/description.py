@@ -36,7 +36,7 @@ def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
         "is_patch_data": False,
         "channel_def": dict(enumerate(outputs)),
     }
-    rates = ", ".join(f"{name} {each.estimate:.1%}" for name, each in report.prevalence.items())
+    rates = ", ".join(f"{report.full_name(name)} {each.estimate:.1%}" for name, each in report.prevalence.items())
     return {
         "schema": SCHEMA,
         "version": f"{report.run}.0.0",
