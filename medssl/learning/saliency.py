@@ -40,20 +40,21 @@ class _Contrast(nn.Module):
         return logits - logits.mean()
 
 
-def saliency(ensemble: Ensemble, image: Tensor, k: int) -> NDArray:
+def saliency(ensemble: Ensemble, image: Tensor, k: int, features: NDArray | None = None) -> NDArray:
     """Return the size of the gradient of class `k`'s evidence, smoothed, from 0 to 1.
 
     Args:
         ensemble: On the CPU.
         image: Shape (channels, *space). The result has shape `space`.
+        features: The image's, shape (1, N_FEATURES), if they are at hand. The gradient outlines it again.
     """
     # MONAI leaves the model in the mode in which it found it.
     model = _Contrast(ensemble).eval()
     batch = image[None].float()
     gradient = VanillaGrad(model)(batch.clone(), index=k)
     # Every ray starts at the centre, which would otherwise outshine the rest just by being sampled most often.
-    features = model.features(batch)
-    (density,) = torch.autograd.grad(model.views(batch.requires_grad_(), features)[0].sum(), batch)
+    own = model.features(batch) if features is None else batch.new_tensor(features)
+    (density,) = torch.autograd.grad(model.views(batch.requires_grad_(), own)[0].sum(), batch)
     size, density = (GaussianSmooth(BLUR_PIXELS)(each.abs().sum(dim=1))[0] for each in (gradient, density))
     size = size / density.clamp(min=density.mean())
     return (size / size.max().clamp(min=1e-30)).numpy()

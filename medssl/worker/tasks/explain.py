@@ -6,6 +6,7 @@ import numpy as np
 
 from medssl.jobs.client import Reply
 from medssl.learning.folds import N_FOLDS
+from medssl.learning.measurement.features import features_of
 from medssl.learning.saliency import saliency
 from medssl.store.project import Project
 from medssl.workflows.cases.crops import load_crop
@@ -18,12 +19,12 @@ def explain_case(project: Project, run_id: int, case: int, k: int) -> Reply:
     result = reporting.result_of(project, reporting.finished_run(project, run_id))
     model = Model.load(result.folder, "cpu")
     grid = model.grids([load_crop(project, case)])
+    features = features_of(grid) if model.ensemble.spec.uses_features else None
     networks = model.ensemble.networks
     # A blend lists the folds of one stage, and then those of the next.
-    logits = np.concatenate(
-        [replace(model.ensemble, networks=networks[fold::N_FOLDS]).logits(grid) for fold in range(N_FOLDS)]
-    )
+    folds = [replace(model.ensemble, networks=networks[fold::N_FOLDS]) for fold in range(N_FOLDS)]
+    logits = np.concatenate([fold.logits(grid, features=features) for fold in folds])
     by_fold = result.pool.among_real(model.calibration.probabilities(logits))
-    heat = saliency(model.ensemble, grid[0], k)
+    heat = saliency(model.ensemble, grid[0], k, features)
     axial = heat.max(axis=0) if heat.ndim == 3 else heat
     return Reply({"by_fold": by_fold, "saliency": axial})
