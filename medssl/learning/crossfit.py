@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from medssl.learning.extrapolation import is_extrapolated
 from medssl.learning.folds import check_trainable, feasible_rates
-from medssl.learning.measurement.features import Measured, diameters_of, features_of
+from medssl.learning.measurement.features import Measured, diameters_of
 from medssl.learning.objectives import JointLikelihood, Risk, make_objective
 from medssl.learning.settings import RunSettings
 from medssl.learning.stages import Stage, StageTrainer
@@ -54,7 +55,7 @@ class Fit:
     def is_extrapolated(self, images: NDArray) -> NDArray:
         """Mark the new cases that look like none of the labelled ones."""
         assert self.support
-        return self.support.lacks(images, diameters_of(features_of(images)) if self.support.hounsfield else None)
+        return is_extrapolated(self.support, images)
 
 
 class Observer:

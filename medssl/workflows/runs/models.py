@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
 from medssl.learning.ensemble import Ensemble
+from medssl.learning.extrapolation import is_extrapolated
 from medssl.learning.loop import choose_device
-from medssl.learning.measurement.features import diameters_of, features_of
+from medssl.learning.measurement.features import features_of
 from medssl.stats.calibration import Calibration
 from medssl.stats.selection.regions import Support
 from medssl.store.folder.results import ResultFolder
@@ -43,9 +44,10 @@ class Model:
     def score(self, crops: Sequence[Crop]) -> "Scores":
         """Return the logits of new cases, and which of them are extrapolated."""
         grids = self.grids(crops)
-        features = features_of(grids) if self.support and self.support.sizes_mm is not None else None
-        sizes_mm = None if features is None else diameters_of(features)
-        extrapolated = self.support.lacks(grids.numpy(), sizes_mm) if self.support else np.zeros(len(crops), bool)
+        features = features_of(grids) if self.ensemble.spec.uses_features else None
+        extrapolated = np.zeros(len(crops), bool)
+        if self.support:
+            extrapolated = is_extrapolated(self.support, grids.numpy(), features)
         return Scores(self.ensemble.logits(grids, features=features), extrapolated)
 
 
