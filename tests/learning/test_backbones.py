@@ -12,6 +12,7 @@ from torchvision import models
 from medssl import MedsslError, MNARClassifier
 from medssl.learning.ensemble import Ensemble
 from medssl.learning.networks.spec import NetworkSpec
+from medssl.learning.networks.weights import take_fitting
 from support.pools import discs
 
 SMALL = "shufflenet_v2_x0_5"
@@ -77,6 +78,15 @@ def test_published_weights_give_their_own_features_under_a_new_head(tmp_path, ch
     pictures = torch.rand(2, channels, 64, 64, generator=torch.Generator().manual_seed(0))
     expected = published(network[1](pictures.expand(-1, 3, -1, -1)))
     assert torch.allclose(network(pictures), expected, atol=1e-2)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_first_layer_for_colour_answers_a_grey_picture_as_before(channels):
+    """timm builds its first layer for the picture's own channels, where a file of its weights has three."""
+    published, own = (torch.nn.Conv2d(n_channels, 4, 3) for n_channels in (3, channels))
+    take_fitting(own, published.state_dict(), source="the file")
+    grey = torch.rand(2, 1, 8, 8, generator=torch.Generator().manual_seed(0))
+    assert torch.allclose(own(grey.expand(-1, channels, -1, -1)), published(grey.expand(-1, 3, -1, -1)), atol=1e-5)
 
 
 @pytest.mark.parametrize("left_behind", [None, b"", b"half a download"])

@@ -24,12 +24,20 @@ def load_weights(network: nn.Module, path: Path) -> None:
 
 
 def take_fitting(network: nn.Module, saved: Mapping[str, Tensor], *, source: str) -> None:
-    """Take every tensor that fits. A head for other classes, or a stem for other channels, starts afresh."""
+    """Take every tensor that fits. A head for other classes starts afresh."""
     own = network.state_dict()
-    fitting = {name: tensor for name, tensor in saved.items() if name in own and own[name].shape == tensor.shape}
+    adapted = {name: _for_channels(tensor, own[name]) for name, tensor in saved.items() if name in own}
+    fitting = {name: tensor for name, tensor in adapted.items() if own[name].shape == tensor.shape}
     if np.mean([name in fitting for name, _ in network.named_parameters()]) < MIN_MATCHING_WEIGHTS:
         raise MedsslError(
             f"Only {len(fitting)} of the network's {len(own)} tensors are in {source}. "
             "Choose the network that the file was saved from."
         )
     network.load_state_dict(fitting, strict=False)
+
+
+def _for_channels(saved: Tensor, own: Tensor) -> Tensor:
+    """Adapt a first layer for colour to other channels, so that it answers a grey picture as it did. Others stay."""
+    if saved.ndim != 4 or own.ndim != 4 or saved.shape[1] != 3 or own.shape[1] == 3:
+        return saved
+    return (saved.float().sum(dim=1, keepdim=True) / own.shape[1]).expand(-1, own.shape[1], -1, -1)
