@@ -70,6 +70,8 @@ def generate(folder: Path) -> None:
     labelled = np.flatnonzero(rng.random(N_SLICES) < np.array([0.3, 0.5, 0.9])[truth])
     labels = [(ids[number], CLASSES[truth[number]], "simulated reader") for number in labelled]
     write_csv(folder / "arrays/labels.csv", "case_id,label,reader", labels)
+    teaching = [(ids[n], CLASSES[truth[n]], f"This phantom was made to be {CLASSES[truth[n]]}.") for n in (0, 3, 4)]
+    write_csv(folder / "arrays/practice.csv", "case_id,reference,explanation", teaching)
 
     for label, name in enumerate(CLASSES):
         image = sitk.GetImageFromArray(make_phantom(label, rng).voxels[6:-6, 12:-12, 12:-12])

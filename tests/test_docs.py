@@ -95,6 +95,12 @@ def test_the_examples_of_importing_run():
     assert len(rows_of(Path("ids.csv"))) == 4
 
 
+@pytest.mark.usefixtures("_in_a_copy")
+def test_the_example_of_practice_cases_runs():
+    run_commands(*code_blocks("practice.md", "sh"))
+    assert re.findall(r"phantom-\d+", medssl("practice", "teaching").stdout) == ["phantom-00", "phantom-04"]
+
+
 def test_the_example_of_reading_a_report_runs(trained, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("report.json").write_text(medssl("report", trained.folder, "--json").stdout, "utf-8")
