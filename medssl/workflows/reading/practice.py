@@ -60,7 +60,7 @@ class Saved:
 
 
 @dataclass(frozen=True)
-class Opened:
+class OpenedCase:
     """A case as the admin sees it. `practice` is None while it is still one of the study's."""
 
     case_id: str
@@ -92,14 +92,14 @@ def draw(project: Project, n_cases: int, *, seed: int | None = None) -> list[int
     return drawn
 
 
-def open_case(project: Project, number: int) -> Opened:
+def open_case(project: Project, number: int) -> OpenedCase:
     """Return a practice case, or a case that could become one. Any other is refused, so its image stays unseen."""
     project.require("admin")
     with project.database.reading() as connection:
         case = cases.get_in_use(connection, number)
         _require_free(connection, number)
         found = practice.get(connection, number)
-    return Opened(case.case_id, load_crop(project, number), found)
+    return OpenedCase(case.case_id, load_crop(project, number), found)
 
 
 def save(project: Project, reference: Reference) -> Saved:

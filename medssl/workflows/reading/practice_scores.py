@@ -9,7 +9,7 @@ from medssl.store.project import Project
 
 
 @dataclass(frozen=True)
-class Score:
+class PracticeScore:
     """One reader's first answer to each practice case that they have answered, in the cases' order."""
 
     reader: str
@@ -26,7 +26,7 @@ class Score:
         return len(self.answers) - len(self.misses)
 
 
-def scores(project: Project) -> list[Score]:
+def scores(project: Project) -> list[PracticeScore]:
     """Return the score of each reader who has practised, by name. Retired cases do not count."""
     project.require("admin")
     with project.database.reading() as connection:
@@ -35,4 +35,4 @@ def scores(project: Project) -> list[Score]:
     by_reader: dict[str, dict[PracticeCase, str]] = defaultdict(dict)
     for event in sorted(firsts, key=lambda event: served[event.case].position):
         by_reader[event.reader][served[event.case]] = str(event.label)
-    return [Score(reader, by_reader[reader]) for reader in sorted(by_reader, key=str.casefold)]
+    return [PracticeScore(reader, by_reader[reader]) for reader in sorted(by_reader, key=str.casefold)]
