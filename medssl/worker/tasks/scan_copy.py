@@ -1,5 +1,7 @@
 """Copies in the scan of a case that has only its path, when a reader first asks for it."""
 
+from contextlib import ExitStack
+
 import numpy as np
 
 from medssl.errors import MedsslError, about
@@ -20,10 +22,12 @@ def copy_scan(project: Project, number: int) -> Reply:
     scan = scan_of(project, case)
     if not scan or (case.scan_file and scan_files.path_of(project, case.scan_file).exists()):
         return Reply()
-    with ScanKeeper(project) as keeper:
-        with about("Its source"), open_scan(scan) as image:
-            _check_same(image, load_crop(project, number))
-            file = keeper.keep(image)
+    crop = load_crop(project, number)
+    with ScanKeeper(project) as keeper, ExitStack() as resources:
+        with about("Its source"):
+            image = resources.enter_context(open_scan(scan))
+            _check_same(image, crop)
+        file = keeper.keep(image)
         with project.database.writing() as connection:
             cases.get_in_use(connection, number)
             if not keeper.is_intact():

@@ -29,8 +29,8 @@ TEMPORARY_LIFE = timedelta(hours=1)
 # Readers' answers need room too, so scans never take the last of the disk.
 SPARE_BYTES = 256 * 2**20
 DISK_FULL = (
-    "The project's disk has no room for the whole scans, so nothing was added. Free some space, or set "
-    "keep_scans = false in medssl.toml to read scans from where they are."
+    "The project's disk has no room for a whole scan, so nothing was added. Free some space. "
+    "With keep_scans = false in medssl.toml, an import stores only crops."
 )
 
 
