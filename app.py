@@ -12,6 +12,7 @@ from medssl.ui.server import lifespan, wait_until_warm
 from medssl.ui.session import current_project
 from medssl.ui.streamlit_internals import PAGE_STYLE
 from medssl.ui.text import showing_errors
+from medssl.ui.viewer import scan_routes
 
 # The menus of the top bar. Each line names a script in pages/, and the least role that gets it.
 PAGES: dict[str, dict[str, Role]] = {
@@ -60,4 +61,9 @@ def main() -> None:
 
 # Streamlit finds this by reading the source: built any other way, the app starts with no sign-in. And given a
 # script instead of a function, it would serve the files in pages/ without going through `main`.
-app = st.App(main, middleware=[Middleware(AuthMiddleware, pages=list(chain(*PAGES.values())))], lifespan=lifespan)
+app = st.App(
+    main,
+    routes=scan_routes.ROUTES,
+    middleware=[Middleware(AuthMiddleware, pages=list(chain(*PAGES.values())))],
+    lifespan=lifespan,
+)

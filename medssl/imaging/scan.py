@@ -2,7 +2,7 @@
 
 import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -156,6 +156,14 @@ class WholeImage(ABC):
         voxel = self.size // 2
         voxel[axis] = number if self.affine[2, axis] > 0 else self.n_axial - 1 - number
         return self.crop(self.point_at(voxel), AXIAL_SLICE)
+
+    def axial_slices(self) -> Iterator[Crop | str]:
+        """Yield every slice from the feet up. One that cannot be read gives the cause instead."""
+        for number in range(self.n_axial):
+            try:
+                yield self.axial(number)
+            except MedsslError as error:
+                yield str(error).replace("a slice near the point", "it")
 
 
 class Volume(WholeImage):

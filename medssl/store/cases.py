@@ -72,6 +72,7 @@ class Case(Identity):
     scan: str | None
     synthetic_truth: str | None
     aliases: list[str] | None
+    scan_file: str | None
 
 
 _IDENTITIES = sa.select(*cases.c[tuple(Identity.__annotations__)])

@@ -48,7 +48,8 @@ def remove_case(connection: sa.Connection, number: int) -> bool:
 
 def _take_out_of_use(connection: sa.Connection, which: sa.ColumnElement[bool], *, removed: bool = False) -> int:
     numbers = connection.scalars(sa.select(cases.c.id).where(which, IN_USE)).all()
-    emptied: dict[str, object] = {"withdrawn_at": now(), "removed": removed, "scan": None, "kept": {}, "geometry": {}}
+    emptied: dict[str, object] = {"withdrawn_at": now(), "removed": removed, "kept": {}, "geometry": {}}
+    emptied |= {"scan": None, "scan_file": None}
     connection.execute(queue.delete().where(queue.c.case.in_(numbers)))
     connection.execute(practice_cases.delete().where(practice_cases.c.case.in_(numbers)))
     connection.execute(measurements.delete().where(measurements.c.case.in_(numbers)))

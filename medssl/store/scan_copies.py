@@ -45,6 +45,11 @@ def in_use(connection: sa.Connection) -> list[ScanCopy]:
     return as_records(ScanCopy, connection.execute(scan_copies.select().where(_IS_USED)))
 
 
+def lasting(connection: sa.Connection) -> list[ScanCopy]:
+    """Return the copies in use, without the temporary ones."""
+    return [copy for copy in in_use(connection) if not copy.expires_at]
+
+
 def files(connection: sa.Connection) -> set[str]:
     """Return the file of every copy, whether or not it is in use."""
     return set(connection.scalars(sa.select(_copy.file)))

@@ -41,6 +41,23 @@ cases = sa.Table(
     # The keyed hash of the DICOM study, where the patient came from a header. It becomes the patient if that
     # header's id proves to be shared.
     sa.Column("study", sa.Text),
+    # The project's own copy of the whole scan, which is a `file` of scan_copies.
+    sa.Column("scan_file", sa.Text),
+)
+
+# The files in scans/. One that no case names is still to be erased.
+scan_copies = sa.Table(
+    "scan_copies",
+    metadata,
+    sa.Column("file", sa.Text, primary_key=True),
+    # A keyed hash by which the scan is known again before it is read whole.
+    sa.Column("source_key", sa.Text, nullable=False),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("n_bytes", sa.BigInteger, nullable=False),
+    # The slices that the source could not give.
+    sa.Column("n_unreadable", sa.Integer, nullable=False),
+    # Set where the project keeps no scans, and this one was copied in only because a reader asked for it.
+    sa.Column("expires_at", sa.DateTime),
 )
 
 # What the segmenter found in a CT case. A case has no row until it is measured, and none once it is out of use.

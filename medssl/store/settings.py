@@ -49,6 +49,8 @@ class ProjectSettings(BaseModel):
     show_predictions: bool = False
     # Whether a reader may ask for a nodule's automatic outline.
     show_outlines: bool = True
+    # Whether an import copies each whole scan into the project, besides its crops.
+    keep_scans: bool = True
     synthetic: bool = False
     # Folders on the server that the Import page may read.
     import_roots: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 from medssl.jobs import client, queue
 from medssl.store import cases, runs
+from medssl.store.folder import scan_files
 from medssl.store.project import Project
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.analysis import rounds
@@ -39,12 +40,13 @@ def measure_new_cases(backlog: Backlog) -> None:
 
 
 def finish_interrupted(project: Project) -> None:
-    """Finish what a process that died left undone, and delete the uploads that have expired."""
+    """Finish what a process that died left undone, and delete the uploads and scans that have expired."""
     records.tidy(project)
     steps.queue_unfinished(project)
     marking.queue_uncut(project)
     if withdrawal.is_interrupted(project):
         withdrawal.finish(project)
+    scan_files.erase_spent(project)
 
 
 def forget_old_jobs(project: Project) -> None:

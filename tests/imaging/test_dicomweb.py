@@ -19,13 +19,14 @@ from pydicom import uid
 
 from medssl import MedsslError
 from medssl.imaging.dicom import web
-from medssl.worker.tasks.slices import cut_slice
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.sources.scans import scan_of, source_headers
 from support import scans
 from support.commands import medssl, table
 from support.importing import everything_in, stored
+from support.servers import configure
+from support.whole_scans import whole_scan
 
 TOKEN = "a-secret-of-this-test"
 ORTHANC = shutil.which("Orthanc") or shutil.which("Orthanc", path="/usr/sbin")
@@ -105,6 +106,7 @@ def pacs(orthanc, monkeypatch):
 
 def test_points_are_cut_from_the_few_slices_they_touch_and_the_token_stays_secret(empty, pacs, tmp_path, caplog):
     caplog.set_level(logging.DEBUG)
+    configure(empty, keep_scans=False)
     text = f"case_id,series_uid,x_mm,y_mm,z_mm\na,{pacs.series['whole']},15,-32,-136\nb,1.2.3,0,0,0\nc,*,0,0,0\n"
     result = medssl("import", empty.folder, table(tmp_path, text), "--images", pacs.url, exit_code=1)
     assert "line 3: the PACS has no series" in result.stderr
@@ -113,7 +115,7 @@ def test_points_are_cut_from_the_few_slices_they_touch_and_the_token_stays_secre
     assert np.array_equal(next(load_crops(empty, [case])).voxels[..., 0], scans.phantom(depths=range(-28, 17, 4))[0])
     # The crop's twelve, and the two in the middle by which the scan is known again.
     assert sum("/instances/" in path for path in pacs.asked) == 12 + 2
-    assert cut_slice(empty, case.id, 7).voxels.max() == 500
+    assert np.array_equal(whole_scan(empty, case.id), scans.phantom(depths=range(-180, 17, 4))[0])
     assert len(source_headers(scan_of(empty, case))) == 50
     assert "Wrote 1 reports" in medssl("export", empty.folder, "--sr", tmp_path / "sr").stdout
     logged = " ".join(record.getMessage() for record in caplog.records if not record.name.startswith("http"))

@@ -35,6 +35,7 @@ FOR_READERS = full_names(
         "reading.progress": "awaiting log_position tally",
         "reading.reading": "begin hand_in leave resume submit undo whole_slice",
         "reading.saved_scans": "add_marks cases_of latest remove_case reopen",
+        "reading.whole_scans": "layout packed_slices",
     }
 )
 # The server's or a command's own work, and parts of workflows that have checked already.

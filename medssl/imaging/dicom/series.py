@@ -1,14 +1,25 @@
 """Cuts crops from a DICOM series, placing each slice by its own position and orientation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.imaging.crop import AIR_HU, CROP_SIZE_MM, CUBE, Crop, box_around, check_spacing, shows_air, to_hounsfield
+from medssl.imaging.crop import (
+    AIR_HU,
+    CROP_SIZE_MM,
+    CUBE,
+    Crop,
+    axis_order,
+    box_around,
+    check_spacing,
+    shows_air,
+    to_hounsfield,
+)
 from medssl.imaging.dicom.header import BURNT_IN, PixelLayout, Slice
 from medssl.imaging.dicom.pixels import hounsfield
 from medssl.imaging.files import Entry
@@ -21,6 +32,8 @@ MISSING_SLICE_GAP = 1.5
 UNBROKEN_REACH_MM = 15.0
 SAME_PLACE_MM = 0.01
 CACHED_BYTES = 128 * 2**20
+# A compressed file of many frames is read whole for each request, so a pass through the series asks for several.
+FRAMES_AT_A_TIME = 32
 
 # Gives the stored values of some frames of one file.
 FrameReader = Callable[[Sequence[Slice]], list[NDArray]]
@@ -32,6 +45,7 @@ class Series(WholeImage):
     def __init__(self, slices: Sequence[Slice], read_frames: FrameReader) -> None:
         self._read_frames = read_frames
         self._decoded: dict[tuple[Entry, int], NDArray] = {}
+        self._cached_bytes: float = CACHED_BYTES
         stack = _main_stack(slices)
         layout = stack[0].layout
         if any(each.layout.burnt_in for each in stack):
@@ -97,6 +111,24 @@ class Series(WholeImage):
         voxels = to_hounsfield(np.rint(planes).astype(np.int32))[..., None]
         return Crop(voxels, affine, centre - start, thickness_mm=thickness_mm).upright()
 
+    def axial_slices(self) -> Iterator[Crop | str]:
+        """Yield every slice from the feet up, holding no more of them in memory than that needs."""
+        slices = super().axial_slices()
+        if axis_order(self.affine)[2] != 2:
+            # Each axial slice of a coronal or sagittal series has a row of every image.
+            self._cached_bytes = np.inf
+            yield from slices
+            return
+        upwards = self.slices if self.affine[2, 2] > 0 else self.slices[::-1]
+        for first in range(0, len(upwards), FRAMES_AT_A_TIME):
+            part = upwards[first : first + FRAMES_AT_A_TIME]
+            held_before = dict(self._decoded)
+            # The slice that is at fault says so in its turn.
+            with suppress(MedsslError):
+                self._decode(part)
+            yield from islice(slices, len(part))
+            self._decoded = held_before
+
     def _nearest(self, point_mm: NDArray) -> int:
         return int(np.abs(self._depths - point_mm @ self._normal).argmin())
 
@@ -148,7 +180,7 @@ class Series(WholeImage):
                 raise MedsslError("the series interleaves two acquisitions or kernels. Export one of them")
 
     def _decode(self, slices: Sequence[Slice]) -> None:
-        if sum(each.nbytes for each in self._decoded.values()) > CACHED_BYTES:
+        if sum(each.nbytes for each in self._decoded.values()) > self._cached_bytes:
             self._decoded.clear()
         missing = [each for each in slices if (each.entry, each.frame) not in self._decoded]
         missing.sort(key=lambda each: (each.entry, each.frame))

@@ -2,13 +2,11 @@
 
 import hashlib
 import json
-import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from typing import Any
 
-from filelock import FileLock, Timeout
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
@@ -16,6 +14,7 @@ from safetensors.numpy import save
 from medssl.atomic_write import damaged_file, write_whole
 from medssl.errors import MedsslError
 from medssl.store import cases
+from medssl.store.folder import batches
 from medssl.store.project import Project
 
 CROPS_PER_FILE = 256
@@ -35,11 +34,8 @@ class CropWriter:
     """
 
     def __init__(self, project: Project) -> None:
-        self.project = project
         self.folder = project.folder / "crops"
-        self.batch = secrets.token_hex(8)
-        self.folder.mkdir(exist_ok=True)
-        self.lock = FileLock(self.folder / f"{self.batch}.lock")
+        self.batch = batches.Batch(self.folder, partial(project.database.read, cases.crop_files))
         self.names: list[str] = []
         self.waiting: dict[str, NDArray] = {}
         self.n_bytes = 0
@@ -49,7 +45,7 @@ class CropWriter:
         if len(self.waiting) == CROPS_PER_FILE or self.n_bytes > BYTES_PER_FILE:
             self.flush()
         if not self.waiting:
-            self.names.append(f"{self.batch}-{len(self.names)}.safetensors")
+            self.names.append(f"{self.batch.prefix}{len(self.names)}.safetensors")
         # safetensors writes an array's memory as it lies, so that must be in C order.
         self.waiting[key] = voxels.copy(order="C")
         self.n_bytes += voxels.nbytes
@@ -63,28 +59,16 @@ class CropWriter:
         self.n_bytes = 0
 
     def __enter__(self) -> "CropWriter":
-        sweep(self.project)
-        self.lock.acquire()
-        (self.folder / f"{self.batch}.pending").touch()
+        self.batch.__enter__()
         return self
 
-    def __exit__(self, *_error: object) -> None:
-        self.lock.release()
-        sweep(self.project)
+    def __exit__(self, *error: object) -> None:
+        self.batch.__exit__(*error)
 
 
 def sweep(project: Project) -> None:
-    """Erase the images that an import wrote but did not live to name."""
-    for marker in (project.folder / "crops").glob("*.pending"):
-        with suppress(Timeout), FileLock(marker.with_suffix(".lock"), timeout=0):
-            named = project.database.read(cases.crop_files)
-            for path in marker.parent.glob(f"{marker.stem}-*"):
-                if path.name not in named:
-                    path.unlink(missing_ok=True)
-            marker.unlink(missing_ok=True)
-        if not marker.exists():
-            with suppress(OSError):
-                marker.with_suffix(".lock").unlink()
+    """Erase the crops that an import wrote but did not live to name."""
+    batches.sweep(project.folder / "crops", partial(project.database.read, cases.crop_files))
 
 
 def any_finished_file(project: Project) -> bool:

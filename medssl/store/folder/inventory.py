@@ -6,9 +6,10 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from medssl.store import erasure
+from medssl.store import erasure, scan_copies
 from medssl.store.cases import last_number, withdrawn_numbers
 from medssl.store.folder import keys
+from medssl.store.folder.scan_files import SCANS
 from medssl.store.schema import cases, events, rounds, runs
 
 
@@ -26,6 +27,7 @@ class Inventory:
 
     Attributes:
         crops: The digest and geometry of each case in use, by its file.
+        scans: The digest of each whole scan that is kept, by its file. Temporary copies are not among them.
         unerased: The file of each case that is out of use but not yet erased.
         results: The folders of the finished runs' results.
         key_fingerprint: That of the project's key, if the database holds it.
@@ -34,6 +36,7 @@ class Inventory:
     """
 
     crops: dict[str, list[StoredCrop]]
+    scans: dict[str, str]
     unerased: list[str]
     results: list[str]
     rounds: list[str]
@@ -53,6 +56,7 @@ class Inventory:
         results = connection.scalars(sa.select(runs.c.result).filter_by(status="finished"))
         return cls(
             crops=dict(crops),
+            scans={f"{SCANS}/{copy.file}": copy.digest for copy in scan_copies.lasting(connection)},
             results=[f"runs/{result}" for result in results],
             unerased=[f"crops/{case.crop_file}" for case in erasure.unerased(connection)],
             rounds=list(connection.scalars(sa.select(rounds.c.file))),

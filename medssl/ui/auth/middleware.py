@@ -21,6 +21,7 @@ from medssl.ui.auth import forms, sso
 from medssl.ui.auth.responses import DATABASE_DOWN, sign_in_page, sign_in_token, who_is
 from medssl.ui.auth.sockets import POLICY_VIOLATION, OpenSockets
 from medssl.ui.session import served_project
+from medssl.ui.viewer import scan_routes
 
 HEADERS = {
     # The browser itself refuses to fetch from, or send to, any other address.
@@ -33,6 +34,7 @@ HEADERS = {
 # Streamlit itself would serve them all to anyone who has a session.
 ALLOWED_PATHS: dict[str, Role] = {
     internals.FRONT_END_PATHS: "reader",
+    scan_routes.PATHS: "reader",
     internals.MEDIA_PATHS: "researcher",
     internals.UPLOAD_PATHS: "researcher",
     internals.METRICS_PATHS: "admin",

@@ -27,6 +27,8 @@ IMAGES = {
     "table. With no table, each crop or picture is one case, and whole scans are offered to readers for marking.",
     "scans": "CT as DICOM, NIfTI, NRRD or MetaImage. Upload a folder as a zip.",
 }
+SCANS_KEPT = "The project keeps each whole scan's voxels for readers to scroll, at about 0.2 MB a slice."
+SCANS_NOT_KEPT = "This project keeps no whole scans, so readers can scroll only those that stay in such a folder."
 
 
 def import_form(project: Project) -> None:
@@ -48,8 +50,8 @@ def import_form(project: Project) -> None:
             chosen[part] = _choose(project, part, f"{part}_{purpose}_{serial}")
     st.caption(
         f"Uploads: {st.get_option('server.maxUploadSize') / 1024:g} GB a file, and {places.MAX_UPLOAD_FILES:,} files "
-        f"or {places.MAX_UPLOAD_BYTES >> 30} GB in all. They are deleted once their cases are cut, so whole slices "
-        "and DICOM reports need scans in a folder on the server."
+        f"or {places.MAX_UPLOAD_BYTES >> 30} GB in all. They are deleted once their cases are cut, so DICOM reports "
+        "need scans in a folder on the server. " + (SCANS_KEPT if project.settings.keep_scans else SCANS_NOT_KEPT)
     )
     if not st.button("Import labels" if purpose == "labels" else "Preview", type="primary"):
         return

@@ -41,7 +41,8 @@ def _slices(request: Request) -> Response:
     except MedsslError as error:
         return _refusal(error)
     content = pack({"lengths": [len(each) for each in slices]}, *slices)
-    return Response(content, media_type="application/octet-stream", headers=HEADERS)
+    # Told of an encoding, Streamlit's middleware does not spend time compressing them again.
+    return Response(content, media_type="application/octet-stream", headers=HEADERS | {"Content-Encoding": "identity"})
 
 
 def _refusal(error: MedsslError) -> Response:

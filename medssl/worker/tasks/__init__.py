@@ -5,7 +5,7 @@ from typing import Any
 
 from medssl.jobs.client import Reply, TaskName
 from medssl.store.project import Project
-from medssl.worker.tasks import explain, import_job, slices
+from medssl.worker.tasks import explain, import_job, scan_copy, slices
 from medssl.workflows.admin import upload_search
 from medssl.workflows.reading import cut_marks
 from medssl.workflows.runs import predicting
@@ -17,6 +17,7 @@ def _search_upload(project: Project, upload: str, patient: str) -> Reply:
 
 TASKS: dict[TaskName, Callable[..., Any]] = {
     # For `client.call`. Each returns a Reply.
+    "copy_scan": scan_copy.copy_scan,
     "explain": explain.explain_case,
     "scan_slices": slices.scan_slices,
     "search_upload": _search_upload,

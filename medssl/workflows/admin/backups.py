@@ -27,6 +27,7 @@ from medssl.store.database.transactions import DatabaseError, now
 from medssl.store.database.transfer import copy_rows
 from medssl.store.folder import keys
 from medssl.store.folder.inventory import Inventory
+from medssl.store.folder.scan_files import SCANS
 from medssl.store.project import Project, check_vacant
 from medssl.store.settings import SETTINGS_FILE, format_settings, parse_settings, read_settings
 from medssl.workflows.admin import checking
@@ -127,10 +128,12 @@ def _unfinished_tasks(project: Project) -> dict[str, list]:
 
 
 def _write_files(folder: Path, inventory: Inventory, archive: zipfile.ZipFile) -> None:
-    """Add the folder's files, without any crop of a case that is out of use, even if its erasing is unfinished."""
+    """Add the folder's files, without any image of a case that is out of use, even if its erasing is unfinished."""
     for path in _files(folder):
         name = path.relative_to(folder).as_posix()
         if name.startswith("crops/") and name not in inventory.crops:
+            continue
+        if name.startswith(f"{SCANS}/") and name not in inventory.scans:
             continue
         # A file that has gone since it was listed was some job's draft. If it was needed, the verification says so.
         with suppress(FileNotFoundError, SafetensorError):
@@ -145,7 +148,7 @@ def _files(folder: Path) -> Iterator[Path]:
         if not isinstance(error, FileNotFoundError):
             raise error
 
-    # Links are followed, since a site may keep `crops` on a larger disk.
+    # Links are followed, since a site may keep `crops` or `scans` on a larger disk.
     for parent, folders, files in os.walk(folder, onerror=complain, followlinks=True):
         patterns = (f"*{DRAFT_SUFFIX}", "*.lock", *(FILES_LEFT_OUT if Path(parent) == folder else ()))
         for names in (folders, files):

@@ -11,10 +11,11 @@ from safetensors.numpy import load
 
 from medssl.errors import MedsslError
 from medssl.report.schema import Report
+from medssl.store import scan_copies
 from medssl.store.cases import withdrawn_numbers
 from medssl.store.database.location import DATABASE_FILE
 from medssl.store.database.transactions import Connection
-from medssl.store.folder import arrays, crops, keys
+from medssl.store.folder import arrays, crops, keys, scan_files
 from medssl.store.folder.inventory import Inventory, StoredCrop, tables_are_sound
 from medssl.store.folder.results import REPORT_FILE
 from medssl.store.project import Project
@@ -66,9 +67,10 @@ def check(project: Project) -> CheckResult:
 
 
 def is_outdated(project: Project, inventory: Inventory) -> bool:
-    """Return whether a withdrawal or a removal may have rewritten files since the inventory was taken."""
+    """Return whether a withdrawal, a removal or a better copy of a scan may have changed the inventory's files."""
     with project.database.reading() as connection:
-        return len(withdrawn_numbers(connection)) != inventory.n_withdrawn
+        scans = {f"{scan_files.SCANS}/{name}" for name in scan_copies.files(connection)}
+        return len(withdrawn_numbers(connection)) != inventory.n_withdrawn or not scans.issuperset(inventory.scans)
 
 
 def damage_to_tables(project: Project, connection: Connection, inventory: Inventory) -> list[Damage]:
@@ -97,6 +99,8 @@ def _expected_files(inventory: Inventory) -> Iterator[tuple[str, Inspector, bool
     yield keys.KEY_FILE, partial(_inspect_key, inventory), True
     for name, cases in inventory.crops.items():
         yield name, partial(_inspect_crops, cases), True
+    for name, digest in inventory.scans.items():
+        yield name, partial(_inspect_scan, digest), True
     for folder in inventory.results:
         yield f"{folder}/{REPORT_FILE}", _inspect_report, True
         yield f"{folder}/cases.safetensors", partial(_inspect_arrays, needed=RUN_ARRAYS), True
@@ -129,6 +133,10 @@ def _inspect_crops(cases: Sequence[StoredCrop], content: bytes) -> str | None:
     if n_sound < len(cases):
         return f"is damaged: {len(cases) - n_sound:,} of its {len(cases):,} crops differ from their digests"
     return None
+
+
+def _inspect_scan(digest: str, content: bytes) -> str | None:
+    return None if scan_files.digest_of(content) == digest else "is damaged: it differs from its digest"
 
 
 def _inspect_arrays(content: bytes, needed: Sequence[str] = ()) -> str | None:

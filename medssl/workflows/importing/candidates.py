@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from medssl.imaging.crop import Crop
 from medssl.imaging.index import stem
+from medssl.imaging.scan import WholeImage
 from medssl.store.folder.crops import digest
 from medssl.store.project import Project
 from medssl.tables import KEY, Row, Table
@@ -28,6 +30,7 @@ class Incoming:
     Attributes:
         aliases: Keyed hashes of what else the case is known by.
         study: Where the patient is the header's: the pseudonym to take if that id turns out to be shared.
+        open_whole: Gives the image of `scan`.
     """
 
     case_id: str
@@ -39,6 +42,7 @@ class Incoming:
     synthetic_truth: str | None = None
     aliases: tuple[str, ...] = ()
     study: str | None = None
+    open_whole: Callable[[], WholeImage] | None = None
 
     @cached_property
     def geometry(self) -> dict[str, Any]:
@@ -107,6 +111,7 @@ class Candidates:
             scan=found.scan,
             aliases=tuple(sorted(filter(None, aliases))),
             study=keys.study if keys and not in_table else None,
+            open_whole=found.open_whole,
         )
         return Candidate(case, keys, of_crop, duplicate_key, bool(in_table))
 

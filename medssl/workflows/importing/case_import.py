@@ -9,10 +9,12 @@ from pathlib import Path
 from medssl.errors import MedsslError
 from medssl.store import cases, log, practice
 from medssl.store.database.transactions import Connection
+from medssl.store.folder import scan_files
 from medssl.store.folder.crops import CropWriter
 from medssl.store.project import Project
 from medssl.tables import Faults, Layout, Row, Table
 from medssl.workflows.cases.recognising import patient_pseudonym
+from medssl.workflows.cases.scan_keeping import ScanKeeper
 from medssl.workflows.importing.candidates import Incoming
 from medssl.workflows.importing.label_plan import GivenLabel, LabelPlan, log_plan
 from medssl.workflows.importing.screening import OvertakenError, Screening, check_no_withdrawal
@@ -67,7 +69,8 @@ def import_cases(
     ) as opened:
         screening = Screening(project, opened, keep, use_file_names=use_file_names, correct_patients=correct_patients)
         check = partial(check_no_withdrawal, hashes_before=screening.withdrawn_hashes)
-        done = add_cases(project, _with_one_label(screening, opened.table, labelled), screening.finish, check)
+        incoming = _with_one_label(screening, opened.table, labelled)
+        done = add_cases(project, incoming, screening.finish, check, on_slice=partial(report, opened))
     for case_id, label in done.other_labels.items():
         opened.remark(labelled[case_id], f"its label was not applied, since the project has the case as {label!r}")
     for case_id in done.practice_ids:
@@ -110,26 +113,33 @@ def add_cases(
     incoming: Iterable[Incoming],
     finish: Callable[[Connection], None] = lambda connection: None,
     check: Callable[[Connection], None] = lambda connection: None,
+    on_slice: Callable[[], None] = lambda: None,
 ) -> ImportedCases:
     """Store cases of one kind, with their labels. A case id that the project has is not added again.
 
     Args:
         finish: More to do in the same transaction.
         check: Called in that transaction before the cases are added.
+        on_slice: Called for each slice of a whole scan that is copied in.
     """
     project.require("researcher")
     with project.database.reading() as connection:
         present = set(cases.by_case_id(connection, "id"))
+        had_scans = cases.by_case_id(connection, "scan_file")
         n_before = cases.last_number(connection)
     new = []
     labels: dict[str, str] = {}
+    new_scans: dict[str, str] = {}
     kind = ""
     n_present = 0
     n_without_patient = 0
-    with CropWriter(project) as writer:
+    with CropWriter(project) as writer, ScanKeeper(project, on_slice) as keeper:
         for case in incoming:
             if case.label:
                 labels.setdefault(case.case_id, case.label)
+            has_scan = case.case_id in new_scans or keeper.is_complete(had_scans.get(case.case_id))
+            if case.open_whole and project.settings.keep_scans and not has_scan:
+                new_scans[case.case_id] = keeper.keep(case.open_whole())
             if case.case_id in present:
                 n_present += 1
                 continue
@@ -155,14 +165,19 @@ def add_cases(
             if cases.last_number(connection) != n_before:
                 raise OvertakenError("Another import finished while this one ran. Nothing was added: run it again.")
             check(connection)
+            if not keeper.is_intact():
+                raise OvertakenError("A case was erased while this import ran. Nothing was added: run it again.")
             if new:
                 cases.add(connection, kind, new)
+            keeper.record(connection, new_scans)
             finish(connection)
             practice_ids = [each.case_id for each in practice.every(connection) if each.case_id in labels]
             for case_id in practice_ids:
                 del labels[case_id]
             earlier_labels = _log_labels(connection, labels)
             n_identical = cases.count_identical(connection, n_before) if new else 0
+    if not had_scans.keys().isdisjoint(new_scans):
+        scan_files.erase_spent(project)
     return ImportedCases(
         n_added=len(new),
         n_present=n_present,
@@ -171,6 +186,9 @@ def add_cases(
         practice_ids=practice_ids,
         n_without_patient=n_without_patient,
         n_identical=n_identical,
+        n_scans_kept=len(keeper.new),
+        n_scan_bytes=sum(copy.n_bytes for copy in keeper.new),
+        n_unreadable_slices=sum(copy.n_unreadable for copy in keeper.new),
         new_kind=kind if new and not n_before else None,
     )
 

@@ -190,7 +190,7 @@ def give_up(project: Project, connection: Connection, jobs: Collection[StoredJob
 
 
 def _release_upload(project: Project, connection: Connection, job: StoredJob) -> None:
-    """Have its cases forget their scan's path, so that nothing offers a whole slice or a report that cannot be had."""
+    """Have its cases forget their scan's path, so that nothing tries to read a scan or a header that is gone."""
     scans = import_jobs.scans_since(connection, job)
     own = [number for number, scan in scans.items() if str(job.upload) in project.unseal(scan)]
     import_jobs.forget_upload(connection, job.id, own)

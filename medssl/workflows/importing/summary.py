@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from medssl.wording import counted, first_few
+from medssl.wording import counted, disk_size, first_few
 from medssl.workflows.sources.point_check import PointWarning
 from medssl.workflows.sources.source import RowNote
 
@@ -59,6 +59,7 @@ class ImportedCases(Imported):
         reconstructions: The series to choose from, if a row was left out because its path holds several.
         new_kind: The project's kind of image, if this import set it.
         point_warning: Set if many of the table's points lie on nothing like a nodule.
+        n_scans_kept: The whole scans that were copied in. They take `n_scan_bytes`, and lack `n_unreadable_slices`.
     """
 
     n_identical: int
@@ -73,6 +74,9 @@ class ImportedCases(Imported):
     n_kept_replaced: int = 0
     reconstructions: tuple[str, ...] = ()
     point_warning: PointWarning | None = None
+    n_scans_kept: int = 0
+    n_scan_bytes: int = 0
+    n_unreadable_slices: int = 0
 
     def _sentences(self) -> list[str]:
         return [
@@ -105,6 +109,16 @@ class ImportedCases(Imported):
                 self.n_corrected,
                 f"Moved {counted(self.n_corrected, 'case')} to another patient. "
                 "Train again: earlier runs used the old grouping.",
+            ),
+            _if(
+                self.n_scans_kept,
+                f"Kept {counted(self.n_scans_kept, 'whole scan')} for readers to scroll, in "
+                f"{disk_size(self.n_scan_bytes)} of disk.",
+            ),
+            _if(
+                self.n_unreadable_slices,
+                f"Could not read {counted(self.n_unreadable_slices, 'slice')} of those, away from the nodules. Readers "
+                "see the cause in each one's place. To fill them in, import the same cases from a complete copy.",
             ),
             _if(self.new_kind, f"Each case of this project is now a {self.new_kind}."),
             _if(self.unused, unused_columns(self.unused)),

@@ -67,7 +67,7 @@ class Scan:
 class CaseImage:
     """This is a row's crop with what its file says: whose it is, the scan that it was cut from and how it was made.
 
-    `file` is a picture's name.
+    `file` is a picture's name. `open_whole` gives the image of `scan`, which is too large for each crop to hold on to.
     """
 
     crop: Crop
@@ -75,6 +75,7 @@ class CaseImage:
     scan: Scan | None = None
     metadata: dict[str, str | float] = field(default_factory=dict)
     file: str | None = None
+    open_whole: Callable[[], WholeImage] | None = None
 
     @property
     def patient_id(self) -> str | None:
@@ -196,7 +197,8 @@ class FileLocator:
             if _holds(image, point_mm * LPS_TO_RAS.signs):
                 raise OutsideScanError(f"{error}. With {LPS_TO_RAS.words}, it would lie inside") from error
             raise
-        return CaseImage(crop, image.provenance(point_mm), scan, image.metadata_at(point_mm))
+        metadata = image.metadata_at(point_mm)
+        return CaseImage(crop, image.provenance(point_mm), scan, metadata, open_whole=lambda: self.scan_of(number)[0])
 
     def scan_of(self, number: int) -> tuple[WholeImage, Scan]:
         """Open the scan of a row. It may be asked of any row, out of turn."""

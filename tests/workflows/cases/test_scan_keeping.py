@@ -90,7 +90,9 @@ def test_two_scans_that_an_anonymiser_gave_one_uid_are_not_taken_for_each_other(
 
 def test_a_damaged_slice_far_from_the_nodule_keeps_its_number_until_a_sound_copy_comes(empty, voxels, tmp_path):
     sound = {path: path.read_bytes() for path in (tmp_path / "scan").iterdir()}
-    scans.edit(tmp_path / "scan", lambda image: image.ImagePositionPatient[2] == -180 and setattr(image, "PixelData", b"00"))
+    scans.edit(
+        tmp_path / "scan", lambda image: image.ImagePositionPatient[2] == -180 and setattr(image, "PixelData", b"00")
+    )
     assert import_rows(empty, f"a,Doe,scan,{POINT}").n_unreadable_slices == 1
     assert import_rows(empty, f"a,Doe,scan,{POINT}").n_scans_kept == 0
     layout, slices = scrolled(empty, 1)
@@ -130,8 +132,8 @@ def test_an_import_that_is_stopped_or_finds_the_disk_full_leaves_nothing(empty, 
     with pytest.raises(MedsslError, match="Stopped"):
         import_rows(empty, f"a,Doe,scan,{POINT}", on_progress=stop_once_begun)
     for name, value in (("compress_slice", fail), ("SPARE_BYTES", 2**62)):
-        with monkeypatch.context() as patch, pytest.raises(MedsslError, match="no room for a whole scan"):
-            patch.setattr(scan_keeping, name, value)
+        monkeypatch.setattr(scan_keeping, name, value)
+        with pytest.raises(MedsslError, match="no room for a whole scan"):
             import_rows(empty, f"a,Doe,scan,{POINT}")
     assert (stored(empty), scan_files(empty)) == ([], [])
 
@@ -202,7 +204,7 @@ def test_a_project_that_keeps_no_scans_holds_one_for_an_hour_and_backs_up_none(e
         whole_scan(project, 1)
 
 
-@pytest.mark.parametrize(("number", "first", "count"), [(1, 39, 2), (1, 0, 0), (1, 0, 17), (3, 0, 1), (0, 0, 1)])
-def test_slices_that_do_not_exist_are_refused(two_nodules, number, first, count):
-    with pytest.raises(MedsslError, match=r"Ask for 1 to 16|no such case"):
-        whole_scans.packed_slices(two_nodules, number, stored(two_nodules)[0].scan_file, first, count)
+def test_slices_that_do_not_exist_are_refused(two_nodules):
+    for number, first, count in [(1, 39, 2), (1, 0, 0), (1, 0, 17), (3, 0, 1), (0, 0, 1)]:
+        with pytest.raises(MedsslError, match=r"Ask for 1 to 16|no such case"):
+            whole_scans.packed_slices(two_nodules, number, stored(two_nodules)[0].scan_file, first, count)

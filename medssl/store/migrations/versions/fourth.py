@@ -19,6 +19,16 @@ def upgrade() -> None:
         sa.Column("figures", sa.JSON, nullable=False),
         sa.Column("features", sa.JSON, nullable=False),
     )
+    op.add_column("cases", sa.Column("scan_file", sa.Text))
+    op.create_table(
+        "scan_copies",
+        sa.Column("file", sa.Text, primary_key=True),
+        sa.Column("source_key", sa.Text, nullable=False),
+        sa.Column("digest", sa.Text, nullable=False),
+        sa.Column("n_bytes", sa.BigInteger, nullable=False),
+        sa.Column("n_unreadable", sa.Integer, nullable=False),
+        sa.Column("expires_at", sa.DateTime),
+    )
     op.create_table("outdated_results", sa.Column("result", sa.Text, primary_key=True))
     op.execute(
         "INSERT INTO outdated_results SELECT result FROM runs "
