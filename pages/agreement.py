@@ -2,10 +2,9 @@
 
 import streamlit as st
 
-from medssl.ui.charts.bias import agreement_chart
-from medssl.ui.charts.style import show_chart
+from medssl.report.agreement import NONE_YET
+from medssl.ui.panels import agreement_figures
 from medssl.ui.session import current_project
-from medssl.ui.text import plain
 from medssl.ui.viewer.reading_panels import (
     has_viewer_open,
     leave_viewer,
@@ -30,20 +29,20 @@ def when_empty(tally: progress.Tally) -> None:
 def offer_adjudication() -> None:
     """Offer the disputed cases, if there are any."""
     if n_disputed := progress.tally(project).n_disputed:
-        label = f"Adjudicate the cases with no majority ({n_disputed:,})"
+        label = f"Adjudicate the disputed cases ({n_disputed:,})"
         st.button(label, type="primary", on_click=pick, args=("adjudication",))
-        st.caption("Until a case is adjudicated, training uses its commonest answer, and in a tie the first reader's.")
+        rule = "its median" if project.settings.ordered else "its commonest answer, and in a tie the first reader's"
+        st.caption(f"Until a case is adjudicated, training uses {rule}.")
 
 
-def show_pairs(found: agreement.TeamAgreement) -> None:
-    """Show the pairs of answers, and each reader's agreement with the rest."""
-    left, right = st.columns(2, border=True)
-    with left:
-        st.subheader("Pairs of answers to one case", anchor=False)
-        show_chart(agreement_chart(found.pairs()))
-    with right:
-        st.subheader("Each reader against the rest", anchor=False)
-        st.table(found.by_reader().map(plain), hide_index=True)
+def explain_no_figures() -> None:
+    """Say why there is nothing to measure yet, and what would change that."""
+    settings = project.settings
+    if settings.readers_per_case == 1:
+        st.info(f"{NONE_YET} The queue gives {settings.double_read:.0%} of the cases to a second reader, blind.")
+    else:
+        st.info(f"{NONE_YET} The queue gives every case to {settings.readers_per_case} readers, blind.")
+    st.write("An admin can invite more readers on the Team page.")
 
 
 def show_rulings() -> None:
@@ -79,15 +78,15 @@ if has_viewer_open("adjudication"):
     st.stop()
 
 st.title("Agreement")
-if found := agreement.team_agreement(project):
-    st.subheader(plain(found.sentence), anchor=False, help="Krippendorff's α for nominal answers, with a 95% interval.")
-    if found.ordinal_sentence:
-        st.write(plain(found.ordinal_sentence))
+headline = st.container()
+merge = agreement_figures.chosen_merge(project)
+found = agreement.team_agreement(project, merge)
+with headline:
+    if found:
+        agreement_figures.show_headline(found)
+    else:
+        explain_no_figures()
     offer_adjudication()
-    show_pairs(found)
-else:
-    fraction = project.settings.double_read
-    st.info(f"{agreement.NONE_YET} The queue gives {fraction:.0%} of the cases to a second reader, blind.")
-    st.write("An admin can invite more readers on the Team page.")
-    offer_adjudication()
+if found:
+    agreement_figures.show_details(found)
 show_rulings()

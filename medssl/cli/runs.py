@@ -29,13 +29,14 @@ Seed = Annotated[int, Option(help="Of the folds, the batches and the resampling.
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Network = Annotated[str, Option(help="auto, measured, rays, cnn, resnet, densenet, torchvision:NAME or timm:NAME.")]
 Steps = Annotated[int | None, Option(help="Per fold and stage. By default it follows from the data and device.")]
+Merges = Annotated[list[str] | None, Option(help="Classes to count as one: 4+5=suspicious,rest=other.")]
 
 
 def train(
     folder: Folder,
     method: Annotated[str, Option(help="debiased, ipw, supervised, ssl, safe-ssl or cadr.")] = "debiased",
     phi: Annotated[str, Option(help="auto, mm, rates, balanced, mcar, mm-online, mm-online-gradient or mle.")] = "auto",
-    merge: Annotated[list[str] | None, Option(help="Classes to count as one: 4+5=suspicious,rest=other.")] = None,
+    merge: Merges = None,
     rates: Annotated[str | None, Option(help="benign=0.9,malignant=0.1, malignant=5-15% or a preset.")] = None,
     chosen_by: Annotated[str, Option(help="Metadata columns that alone decided what was labelled: age,size.")] = "",
     all_labelled: Annotated[list[str] | None, Option(help="A class of which every case was labelled.")] = None,
@@ -120,15 +121,19 @@ def start_round(
         print(f"Wrote its {rounds.write_cases(project, out):,} cases to '{out}'.")
 
 
-def agreement(folder: Folder) -> None:
-    """Print how well the readers agree."""
-    from medssl.workflows.analysis.agreement import NONE_YET, team_agreement
+def agreement(
+    folder: Folder,
+    merge: Merges = None,
+    json: Annotated[bool, Option("--json", help="Print all of it as JSON.")] = False,
+) -> None:
+    """Print how well the readers agree, with one another and with themselves."""
+    from medssl.report.agreement import as_json_text, as_text
+    from medssl.workflows.analysis.agreement import team_agreement
 
-    if found := team_agreement(open_project(folder)):
-        sentences = f"{found.sentence} {found.ordinal_sentence}".strip()
-        print(sentences, found.pairs().to_string(), found.by_reader().to_string(index=False), sep="\n\n")
-    else:
-        print(NONE_YET)
+    project = open_project(folder)
+    merged = project.parse_merge(merge or [])
+    show = as_json_text if json else as_text
+    print(show(team_agreement(project, merged), None, merged))
 
 
 def predict(

@@ -14,7 +14,7 @@ from medssl.store.project import Project
 from medssl.tables import check_writable
 from medssl.ui.charts import bias, model
 from medssl.ui.charts.sensitivity import sensitivity_chart
-from medssl.ui.charts.style import class_colours, laid_out
+from medssl.ui.charts.style import laid_out, report_colours
 from medssl.ui.components import STATIC
 from medssl.workflows.runs.reporting import Published
 
@@ -38,7 +38,7 @@ def render(project: Project, result: Published) -> bytes:
         sensitivity_chart=sensitivity_chart,
         chart=_chart,
         calibration=model.calibration_chart(report, report.focus),
-        roc=model.roc_chart(result.roc(report.focus), class_colours(report.classes)[report.focus]),
+        roc=model.roc_chart(result.roc(report.focus), report_colours(report)[report.focus]),
         plotly=Markup(get_plotlyjs()),
     )
     record_export(project, f"the report of run {report.run}")

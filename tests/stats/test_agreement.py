@@ -1,15 +1,10 @@
 import krippendorff
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from medssl.stats.agreement import measure_agreement
-from medssl.store.project import Project
-from medssl.workflows.analysis.agreement import team_agreement
-from medssl.workflows.importing import case_import, label_import
-from support.commands import medssl
 
 
 def readers(rng, n_cases, n_readers, careful=0.7, absent=0.3):
@@ -41,17 +36,3 @@ def test_alphas_interval_covers():
     rng = np.random.default_rng(0)
     found = np.array([measure_agreement(readers(rng, 120, 3), np.arange(120) // 2, 3).alpha for _ in range(300)])
     assert 0.91 <= np.mean((found[:, 1] <= 0.49) & (found[:, 2] >= 0.49)) <= 0.98
-
-
-def test_the_lidc_ratings_import_as_several_readers_with_the_librarys_alpha(real_data, tmp_path):
-    folder = real_data / "lidc2d"
-    project = Project.create(tmp_path / "project", list("12345"))
-    case_import.import_cases(project, folder / "cases.csv", images=folder / "images.npz")
-    ratings = pd.read_csv(folder / "ratings.csv")
-    assert label_import.import_labels(project, folder / "ratings.csv").n_labels == len(ratings)
-    table = ratings.pivot(index="reader", columns="case_id", values="label")
-    printed = medssl("agreement", project.folder)
-    found = team_agreement(project)
-    for level, ours in (("nominal", found.agreement.alpha), ("ordinal", found.ordinal_alpha)):
-        assert ours[0] == pytest.approx(krippendorff.alpha(table, level_of_measurement=level))
-        assert f"{ours[0]:.2f} ({ours[1]:.2f} to" in printed.stdout

@@ -1,17 +1,16 @@
-"""Charts of the labels: their bias, and how well the readers agree."""
+"""Charts of the labels' bias."""
 
 from collections.abc import Mapping, Sequence
 from html import escape
 
 import numpy as np
-import pandas as pd
 import plotly.graph_objects as go
 
 from medssl.report.phrases import as_noun, cases_of
 from medssl.report.prevalence import estimator_name
 from medssl.report.schema import ByClass, Interval, Level, ReaderBias, Report
 from medssl.report.tables import dates
-from medssl.ui.charts.style import GREY, NEUTRAL, OTHERS, class_colours, error_bars, named_rows
+from medssl.ui.charts.style import GREY, NEUTRAL, OTHERS, error_bars, named_rows, report_colours
 
 MAX_NAME = 40
 
@@ -19,19 +18,19 @@ MAX_NAME = 40
 def prevalence_chart(report: Report) -> go.Figure:
     """Draw each class's share of the labels beside its prevalence."""
     series = {"Share of the labels": report.labelled_share, "Prevalence among all cases": report.prevalence}
-    return _intervals(report.classes, series, report.truth.prevalence if report.truth else None)
+    return _intervals(report, series, report.truth.prevalence if report.truth else None)
 
 
 def phi_chart(report: Report) -> go.Figure:
     """Draw the fraction of each class that was labelled."""
-    return _intervals(report.classes, {"Estimate": report.phi}, report.truth.phi if report.truth else None)
+    return _intervals(report, {"Estimate": report.phi}, report.truth.phi if report.truth else None)
 
 
 def ratio_chart(report: Report) -> go.Figure:
     """Draw each class's φ over that of the least labelled class."""
     base = min(report.classes, key=lambda name: report.phi[name].estimate)
     others = {name: report.phi_ratio[name][base] for name in report.classes if name != base}
-    figure = _dots(list(others), list(others.values()), [class_colours(report.classes)[name] for name in others], ".2f")
+    figure = _dots(list(others), list(others.values()), [report_colours(report)[name] for name in others], ".2f")
     return _ratio_axis(figure, list(others.values()), f"Times as likely to be labelled as {escape(cases_of(base))}")
 
 
@@ -40,7 +39,7 @@ def estimates_chart(report: Report, name: str) -> go.Figure:
     found = {"The labels at face value": report.labelled_share[name]}
     found |= {estimator_name(report, key): answer.prevalence[name] for key, answer in report.estimates.items()}
     primary = estimator_name(report, report.leader)
-    colours = [class_colours(report.classes)[name] if each == primary else GREY for each in found]
+    colours = [report_colours(report)[name] if each == primary else GREY for each in found]
     figure = _dots(list(found), list(found.values()), colours)
     if report.truth:
         figure.add_vline(
@@ -49,11 +48,11 @@ def estimates_chart(report: Report, name: str) -> go.Figure:
     return figure.update_xaxes(title=f"Prevalence of {escape(as_noun(name))}", tickformat=".0%", rangemode="tozero")
 
 
-def periods_chart(periods: Sequence[ReaderBias], classes: Sequence[str]) -> go.Figure:
+def periods_chart(periods: Sequence[ReaderBias], report: Report) -> go.Figure:
     """Draw the ratio of two classes' φ in each period of reading. At least one period must have a ratio."""
     found = {f"{each.name} ({dates(each)})": each.ratio for each in periods if each.ratio}
     more, less = next((str(each.more), str(each.less)) for each in periods if each.ratio)
-    figure = _dots(list(found), list(found.values()), [class_colours(classes)[more]] * len(found), ".2f")
+    figure = _dots(list(found), list(found.values()), [report_colours(report)[more]] * len(found), ".2f")
     title = escape(f"How many times as likely {cases_of(more)} were to be labelled as {cases_of(less, 'ones')}")
     return _ratio_axis(figure, list(found.values()), title).update_yaxes(title="Answers and skips, in order")
 
@@ -64,16 +63,6 @@ def labelling_rate_chart(levels: Sequence[Level]) -> go.Figure:
     figure = _dots(names, [level.rate for level in levels], [NEUTRAL] * len(levels))
     figure.update_layout(height=90 + 36 * len(levels))
     return figure.update_xaxes(title="Cases that have a label", tickformat=".0%", rangemode="tozero")
-
-
-def agreement_chart(pairs: pd.DataFrame) -> go.Figure:
-    """Draw the counts of pairs of answers. Readers come in no order, so only half of the symmetric matrix is drawn."""
-    names = [escape(name) for name in pairs.index]
-    lower = pairs.where(np.tri(len(pairs), dtype=bool))
-    cells = go.Heatmap(z=lower, x=names, y=names, text=lower.map(lambda n: "" if np.isnan(n) else f"{n:,.0f}"))
-    cells.update(colorscale="Blues", zmin=0, showscale=False, texttemplate="%{text}", hoverinfo="skip", xgap=2, ygap=2)
-    axis = {"type": "category", "showgrid": False}
-    return go.Figure(cells, {"height": 360}).update_xaxes(**axis).update_yaxes(autorange="reversed", **axis)
 
 
 def _dots(names: Sequence[str], figures: Sequence[Interval], colours: Sequence[str], style: str = ".1%") -> go.Figure:
@@ -108,10 +97,11 @@ def _ratio_axis(figure: go.Figure, found: Sequence[Interval], title: str) -> go.
     return figure.update_xaxes(type="log", range=np.log10(ends), tickvals=ticks, title=title)
 
 
-def _intervals(classes: Sequence[str], series: Mapping[str, ByClass], truth: Mapping[str, float] | None) -> go.Figure:
+def _intervals(report: Report, series: Mapping[str, ByClass], truth: Mapping[str, float] | None) -> go.Figure:
     """Draw a row for each class. The last series is in the class's colour, and any before it in grey."""
     figure = go.Figure()
-    colours = class_colours(classes)
+    classes = report.classes
+    colours = report_colours(report)
     for back, (title, figures) in zip(range(len(series) - 1, -1, -1), series.items(), strict=True):
         symbol = "circle-open" if back else "circle"
         # The legend explains the symbols, and the axis names the classes.

@@ -1,6 +1,6 @@
 """Charts of the model: its training, and its predictions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from html import escape
 from typing import Any
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from medssl.report.phrases import as_noun
 from medssl.report.schema import Report
-from medssl.ui.charts.style import BLUE, GREY, OTHERS, class_colours, error_bars, named_rows
+from medssl.ui.charts.style import BLUE, GREY, OTHERS, error_bars, named_rows, report_colours
 
 STAGE_NAMES = {"supervised": "First, on the labels alone", "mle": "Fitting φ with the network"}
 
@@ -32,7 +32,7 @@ def calibration_chart(report: Report, name: str) -> go.Figure:
     figure = _unit_square("Ideal")
     for kind, colour, symbol in (
         ("uncorrected", GREY, "circle-open"),
-        ("corrected", class_colours(report.classes)[name], "circle"),
+        ("corrected", report_colours(report)[name], "circle"),
     ):
         bins = report.quality[kind].reliability[name]
         figure.add_scatter(
@@ -73,11 +73,12 @@ def roc_chart(points: NDArray, colour: str, chosen: tuple[float, float] | None =
     return figure.update_xaxes(title="1 − specificity").update_yaxes(title="Sensitivity")
 
 
-def folds_chart(by_fold: NDArray, held_out: int | None, classes: Sequence[str]) -> go.Figure:
+def folds_chart(by_fold: NDArray, held_out: int | None, report: Report) -> go.Figure:
     """Draw each fold's probability of each class. The fold that never saw the patient is the large point."""
+    classes = report.classes
     own = np.arange(len(by_fold)) == held_out
     figure = go.Figure(layout={"height": 70 + 32 * len(classes), "showlegend": False})
-    for k, colour in enumerate(class_colours(classes).values()):
+    for k, colour in enumerate(report_colours(report).values()):
         marker = {"color": colour, "size": np.where(own, 15, 9), "symbol": np.where(own, "circle", "circle-open")}
         figure.add_scatter(
             x=by_fold[:, k], y=[k] * len(own), mode="markers", marker=marker, hovertemplate="%{x:.0%}<extra></extra>"

@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from medssl.report.phrases import as_adjective, as_noun, percent
 from medssl.report.prevalence import estimator_name
 from medssl.report.schema import Report, Sensitivity
-from medssl.ui.charts.style import GREY, OTHERS, class_colours, error_bars
+from medssl.ui.charts.style import GREY, OTHERS, error_bars, report_colours
 
 SYMBOLS = {
     "images": "circle-open",
@@ -25,7 +25,7 @@ TICKS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 def sensitivity_chart(report: Report, name: str) -> go.Figure:
     """Draw the curve with its band, the named estimates on it, the worst cases and the tipping point."""
     found = report.sensitivity[name]
-    colour = class_colours(report.classes)[name]
+    colour = report_colours(report)[name]
     ratios = found.odds_ratios
     figure = go.Figure(layout={"height": 440})
     figure.add_scatter(

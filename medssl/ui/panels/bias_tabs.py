@@ -65,7 +65,7 @@ def _readers(result: Published) -> None:
 def _over_time(result: Published) -> None:
     periods = result.report.pattern.periods
     if any(each.ratio for each in periods):
-        show_chart(bias.periods_chart(periods, result.report.classes))
+        show_chart(bias.periods_chart(periods, result.report))
         st.caption("The earliest period is at the top. On the dotted line, both classes were labelled alike.")
     else:
         st.info(

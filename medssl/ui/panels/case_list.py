@@ -11,7 +11,7 @@ from medssl.imaging.measurement import DOUBTS, Measurement
 from medssl.report.phrases import as_adjective, as_noun, probability
 from medssl.stats.calibration import tilted
 from medssl.ui.charts.model import folds_chart
-from medssl.ui.charts.style import GREY, NEUTRAL, class_colours, show_chart
+from medssl.ui.charts.style import GREY, NEUTRAL, report_colours, show_chart
 from medssl.ui.session import current_project
 from medssl.ui.text import plain, showing_errors
 from medssl.wording import counted
@@ -47,8 +47,9 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
     if name:
         k = classes.index(name)
         columns["Most likely"] = [classes[each.corrected.argmax()] for each in entries]
+        colour = report_colours(result.report)[name]
         bars = {
-            f"Chance of {as_noun(name)}": ([each.corrected[k] for each in entries], class_colours(classes)[name]),
+            f"Chance of {as_noun(name)}": ([each.corrected[k] for each in entries], colour),
             "Uncorrected": ([each.uncorrected[k] for each in entries], GREY),
         }
     else:
@@ -102,7 +103,7 @@ def _case_view(result: Published, entry: case_predictions.PredictedCase, name: s
     left.image(png_url(found.picture), shown, width="stretch")
     right.image(png_url(found.overlay), "Saliency: where a change would matter most", width="stretch")
     by_fold = tilted(found.by_fold, entry.offsets)
-    show_chart(folds_chart(by_fold, found.held_out, classes))
+    show_chart(folds_chart(by_fold, found.held_out, result.report))
     lowest = probability(by_fold[:, k].min())
     highest = probability(by_fold[:, k].max())
     spread = f"all give {lowest}" if lowest == highest else f"give {lowest} to {highest}"

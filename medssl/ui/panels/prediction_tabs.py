@@ -7,7 +7,7 @@ import streamlit as st
 from medssl.report import tables
 from medssl.report.phrases import as_noun
 from medssl.ui.charts.model import calibration_chart, roc_chart
-from medssl.ui.charts.style import class_colours, show_chart
+from medssl.ui.charts.style import report_colours, show_chart
 from medssl.ui.panels.case_list import case_list
 from medssl.ui.panels.results import show_table
 from medssl.ui.session import current_project
@@ -98,7 +98,7 @@ def _threshold(result: Published, name: str) -> None:
     )
     with right:
         chosen = 1 - found["specificity"][0], found["sensitivity"][0]
-        show_chart(roc_chart(result.roc(name), class_colours(classes)[name], chosen))
+        show_chart(roc_chart(result.roc(name), report_colours(result.report)[name], chosen))
 
 
 def _calibration(result: Published, name: str) -> None:

@@ -1,80 +1,104 @@
-"""Agreement between a project's readers, from their own answers before any adjudication."""
+"""Agreement between a project's readers, and of each with themselves, from their own blind answers."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from medssl.stats.agreement import Agreement, measure_agreement
-from medssl.store import log, queue
+from medssl.report.agreement import MAX_PAIRED_READERS, Level, QuestionAgreement, TeamAgreement
+from medssl.stats.agreement import Agreement, interval_alpha, measure_agreement, nominal_alpha
+from medssl.stats.kappa import Weighting, pairwise_kappas
+from medssl.stats.merging import Merge
+from medssl.store import blind_reads, log
+from medssl.store.blind_reads import SharedCase
+from medssl.store.consensus import EXCLUSIONS
 from medssl.store.project import Project
+from medssl.store.questions import Question
 
-NONE_YET = (
-    "No case has been answered by two readers yet, leaving aside any that was reread because the model doubted it."
-)
 MAX_RULINGS = 1000
 
 
 @dataclass(frozen=True)
-class TeamAgreement:
-    """How well the readers agree. `ordinal_alpha` is None unless the classes are in order."""
+class _Coding:
+    """How answers become numbers: the classes after any merge, then the exclusions.
 
-    agreement: Agreement
-    readers: list[str]
-    answers: tuple[str, ...]
-    ordinal_alpha: NDArray | None
+    Attributes:
+        ordered: Whether the classes make a scale. Two do not, since every miss is then as far as any other.
+    """
+
+    merge: Merge
+    ordered: bool
+
+    @classmethod
+    def of(cls, project: Project, merge: Merge | None) -> "_Coding":
+        merge = merge or Merge.of({}, project.classes)
+        return cls(merge, project.settings.ordered and merge.keeps_order and len(merge.classes) > 2)
 
     @property
-    def ordinal_sentence(self) -> str:
-        """Give the ordinal α, or nothing if the classes are not in order."""
-        if self.ordinal_alpha is None or np.isnan(self.ordinal_alpha[0]):
-            return ""
-        return f"Counting a near miss for less, the ordinal α among the classes is {_text(self.ordinal_alpha, '.2f')}."
+    def answers(self) -> tuple[str, ...]:
+        return (*self.merge.classes, *EXCLUSIONS)
 
     @property
-    def sentence(self) -> str:
-        """Give Krippendorff's α in a sentence."""
-        alpha = self.agreement.alpha
-        n = self.agreement.n_cases
-        on = f"{n:,} case{'s' * (n != 1)} read more than once"
-        if np.isnan(alpha[0]):
-            return f"Every answer on the {on} is the same, so agreement beyond chance cannot be measured."
-        return f"Agreement on the {on} is α = {_text(alpha, '.2f')}, where 1 is perfect and 0 is chance."
+    def weightings(self) -> tuple[Weighting, ...]:
+        return ("quadratic", "linear", "plain") if self.ordered else ("plain",)
 
-    def pairs(self) -> pd.DataFrame:
-        """Return the confusion matrix, over the answers that were given."""
-        table = pd.DataFrame(self.agreement.pairs, self.answers, self.answers)
-        return table.loc[table.any(), table.any()]
+    def numbers(self, labels: Sequence[str]) -> NDArray:
+        """Return each answer's number, or -1 for a class that the project no longer has."""
+        known = {each: self.answers.index(self.merge.label(each)) for each in (*self.merge.source, *EXCLUSIONS)}
+        return np.array([known.get(label, -1) for label in labels], np.int8)
 
-    def by_reader(self) -> pd.DataFrame:
-        """Return how often each reader gave the same answer as the others."""
-        rates = [_text(rate, ".0%") for rate in self.agreement.with_rest]
-        table = pd.DataFrame(
-            {"Reader": self.readers, "Shared cases": self.agreement.n_shared, "Same answer as the others": rates}
-        )
-        return table[table["Shared cases"] > 0]
+    def for_kappa(self, table: NDArray) -> tuple[NDArray, int]:
+        """Return the answers that κ compares, and how many different ones there can be."""
+        return (self._ratings(table), len(self.merge.classes)) if self.ordered else (table, len(self.answers))
+
+    def among_classes(self, table: NDArray, patients: NDArray) -> Agreement | None:
+        """Measure agreement on the scale. Three classes around `indeterminate` are one, whatever the settings say."""
+        classes = self.merge.classes
+        if self.ordered or (len(classes) == 3 and classes[1].casefold() == "indeterminate"):
+            return measure_agreement(self._ratings(table), patients, len(classes))
+        return None
+
+    def _ratings(self, table: NDArray) -> NDArray:
+        """An exclusion has no place on a scale, so there it counts as no answer."""
+        return np.where(table < len(self.merge.classes), table, -1)
 
 
-def team_agreement(project: Project) -> TeamAgreement | None:
+def team_agreement(project: Project, merge: Merge | None = None) -> TeamAgreement | None:
     """Measure the readers' agreement, or return None if no case has two answers."""
     project.require("researcher")
+    settings = project.settings
     with project.database.reading() as connection:
-        given = {case: each.answers for case, each in log.blind_consensus(connection).items() if len(each.answers) > 1}
-        patient_of = queue.patients_read_twice(connection)
-    patients = [patient_of[case] for case in given]
-    readers = sorted({reader for answers in given.values() for reader in answers})
-    numbers = {answer: number for number, answer in enumerate(project.answers)}
-    table = np.array([[numbers.get(answers.get(reader, ""), -1) for reader in readers] for answers in given.values()])
-    if not (given and (agreement := measure_agreement(table, np.array(patients), len(numbers)))):
+        double_read = settings.double_read if settings.readers_per_case == 1 else 1
+        shared = blind_reads.shared_cases(connection, double_read=double_read)
+        everyone = blind_reads.every_reader(connection)
+    if not shared:
         return None
-    # "Not a nodule" has no place on a scale, so there it counts as no answer.
-    n_classes = len(project.classes)
-    ordinal = None
-    if _are_a_scale(project.classes):
-        ordinal = measure_agreement(np.where(table < n_classes, table, -1), np.array(patients), n_classes)
-    return TeamAgreement(agreement, readers, project.answers, ordinal.ordinal_alpha if ordinal else None)
+    coding = _Coding.of(project, merge)
+    reads = [read for case in shared for read in case.reads]
+    readers = sorted({read.reader for read in reads})
+    columns = {reader: column for column, reader in enumerate(readers)}
+    rows = np.repeat(np.arange(len(shared)), [len(case.reads) for case in shared])
+    table = np.full((len(shared), len(readers)), -1, np.int8)
+    table[rows, [columns[read.reader] for read in reads]] = coding.numbers([read.label for read in reads])
+    patients = _numbered([case.patient for case in shared])
+    if not (agreement := measure_agreement(table, patients, len(coding.answers))):
+        return None
+    kappas = None
+    if len(readers) <= MAX_PAIRED_READERS:
+        compared, n_answers = coding.for_kappa(table)
+        found = pairwise_kappas(compared, patients, n_answers, coding.weightings)
+        kappas = {(readers[first], readers[second]): kappa for (first, second), kappa in found.items()}
+    return TeamAgreement(
+        agreement=agreement,
+        among_classes=coding.among_classes(table, patients),
+        ordered=coding.ordered,
+        readers=readers,
+        lone_readers=sorted(everyone - set(readers)),
+        answers=coding.answers,
+        kappas=kappas,
+        questions=[_on_question(each, shared, patients) for each in settings.questions if each.kind != "text"],
+    )
 
 
 def rulings(project: Project, search: str = "") -> Sequence[log.LoggedEvent]:
@@ -83,15 +107,24 @@ def rulings(project: Project, search: str = "") -> Sequence[log.LoggedEvent]:
     return project.database.read(log.current_rulings, search=search, limit=MAX_RULINGS)
 
 
-def _are_a_scale(classes: tuple[str, ...]) -> bool:
-    """Return whether the classes are ratings from low to high, or three with `indeterminate` in the middle."""
-    if all(name.isdecimal() for name in classes):
-        return len(classes) > 2 and list(classes) == sorted(classes, key=int)
-    return len(classes) == 3 and classes[1].casefold() == "indeterminate"
+def _on_question(question: Question, shared: Sequence[SharedCase], patients: NDArray) -> QuestionAgreement:
+    """Measure agreement on a choice or a number. Answers from when the question was of another kind are left out."""
+    is_choice = question.kind == "choice"
+    rows = []
+    values = []
+    for row, case in enumerate(shared):
+        given = [read.form.get(question.name) for read in case.reads if read.form]
+        given = [each for each in given if isinstance(each, str if is_choice else (int, float))]
+        if len(given) > 1:
+            rows += [row] * len(given)
+            values += given
+    level: Level = "nominal" if is_choice else "interval"
+    if not rows:
+        return QuestionAgreement(question.name, level, 0, np.full(3, np.nan))
+    answered, cases = np.unique(rows, return_inverse=True)
+    measure = nominal_alpha if is_choice else interval_alpha
+    return QuestionAgreement(question.name, level, len(answered), measure(cases, np.array(values), patients[answered]))
 
 
-def _text(interval: NDArray, style: str) -> str:
-    estimate, low, high = interval
-    return f"{estimate:{style}} " + (
-        "(too little data for an interval)" if np.isnan(low) else f"({low:{style}} to {high:{style}})"
-    )
+def _numbered(names: Sequence[str]) -> NDArray:
+    return np.unique(names, return_inverse=True)[1]

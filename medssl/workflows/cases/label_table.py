@@ -10,8 +10,8 @@ SEPARATOR = "; "
 def label_rows(project: Project) -> list[tuple[str | int, ...]]:
     """Return a row of COLUMNS for each case that has a label and has not been withdrawn.
 
-    `answered_by` and `answers` list the readers and their answers in the same order. `disputed` is 1 while no answer
-    has a majority and nobody has ruled.
+    `answered_by` and `answers` list the readers and their answers in the same order. `disputed` is 1 while the case
+    is in dispute and nobody has ruled.
     """
     project.require("researcher")
     with project.database.reading() as connection:
