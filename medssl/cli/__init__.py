@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from medssl.cli import exports, imports, practice, projects, runs, site, users
+from medssl.cli import exports, imports, practice, projects, readers, runs, site, users
 from medssl.errors import MedsslError, safe_message
 
 # Typer's own tracebacks print local variables, which may hold patient identifiers.
@@ -18,6 +18,8 @@ app.add_typer(users.app, name="user")
 app.command("import")(imports.import_cases)
 app.command()(imports.import_labels)
 app.command("practice")(practice.practice_cases)
+
+app.command()(readers.progress)
 
 app.command()(runs.train)
 app.command()(runs.report)

@@ -12,7 +12,7 @@ from medssl.errors import MedsslError
 from medssl.store import patients
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
-from medssl.store.schema import cases, imports, practice_cases, queue, scans_to_mark
+from medssl.store.schema import bookmarks, cases, imports, practice_cases, queue, scans_to_mark
 
 # Well below the number of values that one statement may have.
 ROWS_AT_A_TIME = 5000
@@ -97,6 +97,8 @@ def enqueue(connection: sa.Connection, numbers: Sequence[int]) -> None:
     draws = zip(numbers, queue_generator.random((len(numbers), 2)).tolist(), strict=True)
     places = [{"case": number, "place": place, "second_read_draw": draw} for number, (place, draw) in draws]
     connection.execute(queue.insert().values(n_answers=0, state="unread"), places)
+    # Some of these places are behind the readers.
+    connection.execute(bookmarks.delete())
 
 
 def find(connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Case]:

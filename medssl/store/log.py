@@ -61,7 +61,7 @@ _SINCE = EVENTS.where(
     events.c.case == sa.bindparam("case"), events.c.id > sa.bindparam("after"), NOT_RETRACTED
 ).order_by(events.c.id.desc())
 _RULINGS_SINCE = _SINCE.where(events.c.action == "adjudicated")
-_ANSWERS_SINCE = _SINCE.where(events.c.action.in_(ANSWERS))
+_ANSWERS_SINCE = _SINCE.where(events.c.action.in_(sa.bindparam("actions", expanding=True)))
 _SEEN = predictions_seen.select().filter_by(reader=sa.bindparam("reader"), case=sa.bindparam("case"))
 _OUTLINE_SEEN = outlines_seen.select().filter_by(reader=sa.bindparam("reader"), case=sa.bindparam("case"))
 
@@ -186,10 +186,11 @@ def ruling_on(connection: sa.Connection, case: int, *, after: int = 0) -> Logged
     return first_record(LoggedEvent, connection.execute(_RULINGS_SINCE, {"case": case, "after": after}))
 
 
-def answer_since(connection: sa.Connection, shown: LoggedEvent) -> LoggedEvent | None:
+def answer_since(connection: sa.Connection, shown: LoggedEvent, actions: Sequence[str] = ANSWERS) -> LoggedEvent | None:
     """Return the latest answer that a showing's reader has given to its case since the showing."""
     # Given the reader too, SQLite would go through all of that reader's events.
-    later = as_records(LoggedEvent, connection.execute(_ANSWERS_SINCE, {"case": shown.case, "after": shown.id}))
+    values = {"case": shown.case, "after": shown.id, "actions": actions}
+    later = as_records(LoggedEvent, connection.execute(_ANSWERS_SINCE, values))
     return next((answer for answer in later if answer.reader == shown.reader), None)
 
 

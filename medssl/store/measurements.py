@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, kind
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import insert_if_new
-from medssl.store.schema import cases, measurements, queue
+from medssl.store.schema import cases, leases, measurements
 
 MEASURED_KINDS = ("CT slice", "CT volume")
 _IS_MEASURED = sa.exists().where(measurements.c.case == cases.c.id)
@@ -48,8 +48,7 @@ def unmeasured(connection: sa.Connection, *, after: int = 0, limit: int | None =
 
 def unmeasured_and_open(connection: sa.Connection) -> Sequence[int]:
     """Return the numbers of the unmeasured cases that a reader has open."""
-    # SQLite would not use the index for IS NOT NULL.
-    leased = sa.select(queue.c.case).where(queue.c.lease_reader > "")
+    leased = sa.select(leases.c.case)
     return connection.scalars(_UNMEASURED.where(cases.c.id.in_(leased))).all()
 
 

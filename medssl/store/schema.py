@@ -101,21 +101,42 @@ events = sa.Table(
     sa.Index("ix_events_reader", "reader"),
 )
 
-# Each case's place in the queue, its lease, and what the log amounts to, so that no page need replay the log.
+# Each case's place in the queue, and what the log amounts to, so that no page need replay the log.
 queue = sa.Table(
     "queue",
     metadata,
     sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
     sa.Column("place", sa.Double, nullable=False),
     # A case is read twice if this is below the project's `double_read`, so raising that only adds cases.
+    # The cases with the highest draws are those that each reader repeats.
     sa.Column("second_read_draw", sa.Double, nullable=False),
     sa.Column("n_answers", sa.Integer, nullable=False),
     sa.Column("state", sa.Text, nullable=False, index=True),
     sa.Column("label", sa.Text),
-    sa.Column("lease_reader", sa.Text, index=True),
-    sa.Column("lease_tab", sa.Text),
-    sa.Column("lease_until", sa.DateTime),
     sa.Index("ix_queue_order", "place", "n_answers", "second_read_draw"),
+)
+
+# The case that each tab has open. A row whose time has run out holds nothing.
+leases = sa.Table(
+    "leases",
+    metadata,
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("reader", sa.Text, primary_key=True),
+    sa.Column("tab", sa.Text, nullable=False),
+    sa.Column("until", sa.DateTime, nullable=False),
+)
+
+# How far each reader is through the queue. Its columns are the fields of a `Bookmark`.
+bookmarks = sa.Table(
+    "bookmarks",
+    metadata,
+    sa.Column("reader", sa.Text, primary_key=True),
+    sa.Column("terms", sa.Text, nullable=False),
+    sa.Column("last_event", sa.Integer, nullable=False),
+    sa.Column("place", sa.Double, nullable=False),
+    sa.Column("repeat_cutoff", sa.Double, nullable=False),
+    sa.Column("repeats_after", sa.Integer, nullable=False),
+    sa.Column("n_reads", sa.Integer, nullable=False),
 )
 
 # The cases that teach readers. Such a case has no row in the queue, and no result counts it.

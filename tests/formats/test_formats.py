@@ -61,6 +61,10 @@ def test_an_old_project_gives_the_same_exports_report_and_predictions_and_goes_o
             run["settings"] = json.loads(run["settings"])
         if fixture.stem < "format-3":
             rows["runs"][0]["settings"] = ANY
+        if fixture.stem < "format-4":
+            # Leases had no table of their own.
+            moved = [{name: row.pop(f"lease_{name}") for name in ("reader", "tab", "until")} for row in rows["queue"]]
+            rows["leases"] = [lease for lease in moved if lease["reader"]]
         assert_kept(rows, upgraded, "database")
     with project.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []

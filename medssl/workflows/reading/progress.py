@@ -1,21 +1,35 @@
-"""How far the reading has come, and which cases still want an answer."""
+"""How far the reading has come, for the study and for each reader, and which cases still want an answer."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
-from medssl.store import log, queue
+from medssl.store import log, practice, queue
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
+from medssl.store.reading import activity, repeats, serving
+
+# A pace from fewer answers than this says too little about the time that is left.
+MIN_READS_FOR_ESTIMATE = 5
 
 
 @dataclass(frozen=True)
 class Tally:
-    """The cases in use. One counts as skipped only while it has no label, and the disputed are among the labelled."""
+    """The cases in use. One counts as skipped only while it has no label, and the disputed are among the labelled.
+
+    Attributes:
+        n_own: The reader's own reads, in a queue whose count of labels would not follow their work. Repeats count,
+            so that it gives none away.
+        n_own_total: What `n_own` will come to, where that is known.
+    """
 
     n_cases: int
     n_labelled: int
     n_skipped: int
     n_disputed: int
+    n_own: int | None = None
+    n_own_total: int | None = None
 
     @classmethod
     def read(cls, connection: Connection) -> "Tally":
@@ -34,8 +48,8 @@ class Awaiting:
     """The cases that still want an answer.
 
     Attributes:
-        free: Those that the reader could be given. Once their queue is empty, these are their skips.
-        open_elsewhere: Those that the reader could be given, but that another tab has open.
+        free: Those that the reader could be given, repeats too. Once their queue is empty, these are their skips.
+        open_elsewhere: Those that the reader could be given, but that other tabs have open.
         in_doubt: Those that wait for a requested second read, whoever may give it.
     """
 
@@ -49,6 +63,46 @@ class Awaiting:
         return self.free | self.open_elsewhere | self.in_doubt
 
 
+@dataclass(frozen=True)
+class ReaderProgress:
+    """One reader's work so far, and what is left of it.
+
+    Attributes:
+        n_read: The study's cases that they have answered by any route, and their `n_repeated` repeats.
+        n_skipped: The cases and repeats that they have skipped, and not answered since.
+        n_left: What their queue has still to give them, repeats too. Skips and practice cases are not among these.
+        is_shared: Whether other readers may take some of those, so that `n_left` and `seconds_left` are the most.
+        n_practice: The practice cases that readers are given. They have answered `n_practised` of these.
+        last_active: In UTC.
+    """
+
+    reader: str
+    n_read: int
+    n_repeated: int
+    n_skipped: int
+    n_left: int
+    is_shared: bool
+    n_practised: int
+    n_practice: int
+    median_seconds: float | None
+    last_active: datetime | None
+
+    @property
+    def seconds_left(self) -> float | None:
+        """Return how long the rest would take at their median pace, once they have one."""
+        if self.median_seconds is None or self.n_read < MIN_READS_FOR_ESTIMATE:
+            return None
+        return self.n_left * self.median_seconds
+
+    @property
+    def time_left(self) -> str | None:
+        """Return `seconds_left` in words, such as "2 h 5 min", or None if it is unknown or nothing is left."""
+        if self.seconds_left is None or not self.n_left:
+            return None
+        hours, minutes = divmod(max(1, round(self.seconds_left / 60)), 60)
+        return f"{hours:,} h {minutes} min" if hours else f"{minutes} min"
+
+
 def tally(project: Project) -> Tally:
     """Count the cases in use, by how far each has been read."""
     return project.database.read(Tally.read)
@@ -57,12 +111,56 @@ def tally(project: Project) -> Tally:
 def awaiting(project: Project, reader: str, among: Sequence[int] | None = None) -> Awaiting:
     """Return the cases that still want an answer, of all or of those numbered in `among`."""
     with project.database.reading() as connection:
-        wanted = queue.wanting_read(connection, reader, double_read=project.settings.double_read, among=among)
-        leased = queue.leased(connection)
+        found = serving.availability(connection, serving.Request(reader, project.settings), among)
+        cutoff = repeats.cutoff(connection, project.settings.repeat_read)
+        to_repeat = repeats.pending(connection, reader, cutoff=cutoff, skips_after=serving.BEYOND_ALL)
         in_doubt = queue.in_doubt(connection)
-    return Awaiting(wanted - leased, wanted & leased, in_doubt)
+    free = {case for case, state in found.items() if state in ("free", "skipped") or case in to_repeat}
+    return Awaiting(free, {case for case, state in found.items() if state == "held"}, in_doubt)
+
+
+def own_progress(project: Project, reader: str) -> ReaderProgress:
+    """Return a reader's progress. Only a researcher may ask for someone else's."""
+    project.require("reader" if reader == project.actor.name else "researcher")
+    return project.database.read(_progress_of, project, reader)
+
+
+def team_progress(project: Project) -> list[ReaderProgress]:
+    """Return the progress of whoever has read in the app or has a reader's account, by name."""
+    project.require("researcher")
+    with project.database.reading() as connection:
+        return [_progress_of(connection, project, reader) for reader in activity.readers(connection)]
+
+
+def count_disputes_waiting(project: Project) -> int:
+    """Count the disputed cases that cannot be adjudicated yet, since a reader has still to read them."""
+    project.require("researcher")
+    return project.database.read(serving.count_disputes_waiting, project.settings)
 
 
 def log_position(project: Project) -> int:
     """Return the `skips_after` that brings back every case skipped so far."""
     return project.database.read(log.last_number)
+
+
+def _progress_of(connection: Connection, project: Project, reader: str) -> ReaderProgress:
+    settings = project.settings
+    done = activity.of_reader(connection, reader)
+    found = serving.availability(connection, serving.Request(reader, settings))
+    to_read = {case for case, state in found.items() if state in ("free", "held")} - done.skipped
+    cutoff = repeats.cutoff(connection, settings.repeat_read)
+    to_repeat = repeats.pending(connection, reader, cutoff=cutoff, skips_after=0)
+    skipped_repeats = repeats.pending(connection, reader, cutoff=cutoff, skips_after=serving.BEYOND_ALL) - to_repeat
+    served = {each.case for each in practice.every(connection) if not each.retired}
+    return ReaderProgress(
+        reader=reader,
+        n_read=Counter(found.values())["answered"] + done.n_repeated,
+        n_repeated=done.n_repeated,
+        n_skipped=sum(found[case] != "answered" for case in done.skipped) + len(skipped_repeats),
+        n_left=len(to_read) + len(to_read & repeats.drawn(connection, cutoff)) + len(to_repeat),
+        is_shared=settings.readers_per_case != "all",
+        n_practised=len(done.practised & served),
+        n_practice=len(served),
+        median_seconds=done.median_seconds,
+        last_active=done.last_active,
+    )

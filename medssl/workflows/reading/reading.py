@@ -8,18 +8,26 @@ from dataclasses import dataclass, replace
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.jobs import client
-from medssl.store import cases, log, queue
+from medssl.store import cases, log, practice
 from medssl.store.database.transactions import Connection
 from medssl.store.log import LoggedEvent
+from medssl.store.practice import PracticeCase
 from medssl.store.project import Project
+from medssl.store.reading import bookmarks, leases, serving
+from medssl.store.reading.bookmarks import Bookmark
 from medssl.workflows.cases.crops import crop_from, load_crops
 from medssl.workflows.reading.answers import Answer, Undo
+from medssl.workflows.reading.choosing import choose
 from medssl.workflows.reading.progress import Tally
 from medssl.workflows.reading.recording import Receipt, log_answer, require_role, wants_answer
 from medssl.workflows.runs import reporting
 
 # The routes that serve case after case.
 QUEUES = ("queue", "adjudication")
+# An answer by one of these routes does not count towards a label, so it needs no lease and revises nothing.
+_UNCOUNTED_ROUTES = ("practice", "repeat")
+# A round or a second read checks the model, and the others check the reader, so the model must not prompt them.
+_UNPROMPTED_ROUTES = ("round", "second-read", "practice", "repeat")
 
 
 @dataclass(frozen=True)
@@ -51,9 +59,11 @@ class Showing:
         undone: The answer, ruling or skip whose undoing brought the case back.
         others: Every reader's answer. Only an adjudicator gets these.
         prediction: In words, and only where the project shows predictions.
-        route: How the case came to the reader. A queue also serves rounds and second reads.
+        route: How the case came to the reader. A queue also serves practice cases, rounds, second reads and repeats.
+            A reader must not be able to tell a repeat from any other case.
         adjudicated: A ruling overrides the answer that is being revised.
         ruling: The ruling that stands, and that another would replace. Only an adjudicator gets it.
+        practice: The case's reference answer, where it is shown for practice.
     """
 
     id: str
@@ -66,6 +76,7 @@ class Showing:
     adjudicated: bool
     ruling: LoggedEvent | None
     undone: LoggedEvent | None = None
+    practice: PracticeCase | None = None
 
 
 @dataclass(frozen=True)
@@ -93,8 +104,9 @@ def begin(
         is_open: Whether a tab is still connected. The leases of the others are freed.
     """
     with project.database.writing() as connection:
-        queue.release_closed_tabs(connection, session.reader, is_open)
-        if case and queue.is_held_by_another(connection, case, session.reader):
+        leases.release_closed_tabs(connection, session.reader, is_open)
+        is_exclusive = project.settings.readers_per_case == 1 or session.route == "adjudication"
+        if case and is_exclusive and leases.is_held_by_another(connection, case, session.reader):
             raise MedsslError("Another reader has this case open. Try again in a moment.")
         return _advance(connection, project, session, uuid.uuid4().hex, case)
 
@@ -113,9 +125,10 @@ def resume(project: Project, session: ReaderSession, showing_id: str) -> NextCas
         if not wants_answer(connection, shown):
             return None
         require_role(project, session.route)
-        queue.release(connection, session.reader, session.tab)
+        leases.release(connection, session.reader, session.tab)
         showing = _show(connection, project, session, shown.operation, shown.case, shown.route)
-        return NextCase(showing, _last_undoable(connection, session), Tally.read(connection))
+        tally, _ = _take_stock(connection, project, session)
+        return NextCase(showing, _last_undoable(connection, session), tally)
 
 
 def submit(project: Project, session: ReaderSession, answer: Answer) -> NextCase:
@@ -160,13 +173,13 @@ def await_tabs(project: Project) -> None:
     """Hold the leases while a server starts, so that the first reader back is not given the others' open cases."""
     project.require("admin")
     with project.database.writing() as connection:
-        queue.await_tabs(connection)
+        leases.await_tabs(connection)
 
 
 def leave(project: Project, session: ReaderSession) -> None:
     """Free the session's case for other readers."""
     with project.database.writing() as connection:
-        queue.release(connection, session.reader, session.tab)
+        leases.release(connection, session.reader, session.tab)
 
 
 def _advance(
@@ -183,13 +196,14 @@ def _advance(
     route = undone.route if undone else session.route
     require_role(project, route)
     require_role(project, session.route)
-    queue.release(connection, reader, session.tab)
-    if not number and session.route == "queue":
-        number, route = queue.next_to_read(
-            connection, reader, skips_after=session.skips_after, double_read=project.settings.double_read
-        )
+    leases.release(connection, reader, session.tab)
+    tally, bookmark = _take_stock(connection, project, session)
+    if not number and bookmark:
+        if choice := choose(connection, _request(project, session), bookmark):
+            number = choice.case
+            route = choice.route
     elif not number and session.route == "adjudication":
-        number = queue.next_to_adjudicate(connection, reader, skips_after=session.skips_after)
+        number = serving.next_to_adjudicate(connection, _request(project, session))
     showing = None
     if number:
         # A resent message leads to the same id, so that one showing is not logged as two.
@@ -205,7 +219,24 @@ def _advance(
             outline_visible=log.has_seen_outline(connection, reader, number),
         )
         log.append(connection, [shown])
-    return NextCase(showing, _last_undoable(connection, session), Tally.read(connection))
+    return NextCase(showing, _last_undoable(connection, session), tally)
+
+
+def _request(project: Project, session: ReaderSession) -> serving.Request:
+    return serving.Request(session.reader, project.settings, session.skips_after)
+
+
+def _take_stock(connection: Connection, project: Project, session: ReaderSession) -> tuple[Tally, Bookmark | None]:
+    """Count the cases. In the reading queue, also find the reader's bookmark and count their own reads."""
+    tally = Tally.read(connection)
+    if session.route != "queue":
+        return tally, None
+    settings = project.settings
+    bookmark = bookmarks.current(connection, _request(project, session), n_cases=tally.n_cases)
+    if settings.readers_per_case != 1 or settings.repeat_read:
+        is_known = settings.readers_per_case == "all" and not settings.repeat_read
+        tally = replace(tally, n_own=bookmark.n_reads, n_own_total=tally.n_cases if is_known else None)
+    return tally, bookmark
 
 
 def _show(
@@ -213,16 +244,15 @@ def _show(
 ) -> Showing:
     """Lease a case to the session, and gather what its reader may see of it."""
     case = cases.get_in_use(connection, number)
-    # An undo or a reconnection can bring back a case that another reader has open by now, who keeps the lease.
-    if not queue.is_held_by_another(connection, number, session.reader):
-        queue.lease(connection, number, session.reader, session.tab)
-    # A round or a second read checks the model, so the model must not prompt it.
-    prompts = project.settings.show_predictions and route not in ("round", "second-read")
+    if route not in _UNCOUNTED_ROUTES:
+        leases.take(connection, number, session.reader, session.tab)
+    prompts = project.settings.show_predictions and route not in _UNPROMPTED_ROUTES
     prediction = reporting.prediction_of(project, number) if prompts else None
     log.note_predictions_seen(connection, session.reader, [number] if prediction else [])
     answers = log.current_answers(connection, case=number)
     is_adjudicating = session.route == "adjudication"
-    own = None if is_adjudicating else next((each for each in answers if each.reader == session.reader), None)
+    is_revisable = not is_adjudicating and route not in _UNCOUNTED_ROUTES
+    own = next((each for each in answers if each.reader == session.reader), None) if is_revisable else None
     ruling = log.ruling_on(connection, number) if own or is_adjudicating else None
     return Showing(
         id=showing_id,
@@ -234,6 +264,7 @@ def _show(
         prediction=prediction,
         adjudicated=bool(own and ruling),
         ruling=ruling if is_adjudicating else None,
+        practice=practice.get(connection, number) if route == "practice" else None,
     )
 
 

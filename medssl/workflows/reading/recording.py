@@ -77,10 +77,7 @@ def _overtaken_by(connection: Connection, shown: LoggedEvent) -> LoggedEvent | N
     if shown.route == "adjudication":
         return log.ruling_on(connection, shown.case, after=shown.id)
     if action := _ACTIONS.get(shown.route):
-        later = [event for event in log.histories(connection, [shown.case])[shown.case] if event.id > shown.id]
-        undone = {event.undoes for event in later}
-        own = (event for event in later if (event.action, event.reader) == (action, shown.reader))
-        return next((event for event in own if event.id not in undone), None)
+        return log.answer_since(connection, shown, actions=[action])
     return log.answer_since(connection, shown)
 
 

@@ -160,7 +160,7 @@ def test_an_outline_appears_once_it_is_measured_and_an_admin_can_take_the_outlin
     expect(reads.get_by_text("Automatic outline")).to_be_hidden()
     expect(reads.get_by_role("button", name="Outline")).to_be_hidden()
     reads.keyboard.type("1\n")
-    expect(reads.get_by_text("The queue is empty")).to_be_visible()
+    expect(reads.get_by_text("You have read every case")).to_be_visible()
     assert frames
     assert not any(b'"mask"' in frame for frame in frames)
     assert logged(empty) == {"ball-10": ("True", "accepted", "accepted")}

@@ -94,7 +94,7 @@ def test_each_plane_is_radiological_and_its_callipers_are_true_to_half_a_millime
         page.keyboard.press(key)
     page.keyboard.type("=1 solid, spiculated\n")
     page.keyboard.press("Enter")
-    expect(page.get_by_text("The queue is empty")).to_be_visible()
+    expect(page.get_by_text("You have read every case")).to_be_visible()
     saved = exported(empty, "log")[-1]
     assert (saved["label"], saved["confidence"], saved["note"]) == ("malignant", "medium", "'=1 solid, spiculated")
     assert [float(saved["long_axis_mm"]), float(saved["short_axis_mm"])] == pytest.approx([14.42, 10], abs=0.5)
@@ -145,7 +145,7 @@ def test_the_whole_slice_comes_on_request_while_its_scan_is_there(empty, serve, 
     page.keyboard.press("a")
     expect(page.get_by_text("no longer where it was imported from")).to_be_visible()
     page.keyboard.type("1\n")
-    expect(page.get_by_text("The queue is empty")).to_be_visible()
+    expect(page.get_by_text("You have read every case")).to_be_visible()
     assert b"Jane" not in b"".join(path.read_bytes() for path in empty.folder.rglob("*") if path.is_file())
 
 
@@ -166,7 +166,7 @@ def test_a_picture_gets_the_tools_that_apply_and_markup_stays_text(tmp_path, ser
     page.get_by_role("button", name="Read the skipped cases again").click()
     page.get_by_role("button", name=name).click()
     page.get_by_role("button", name="Confirm").click()
-    expect(page.get_by_text("The queue is empty")).to_contain_text("1 of 1")
+    expect(page.get_by_text("You have read every case")).to_be_visible()
     assert answers(project) == [(case_id, "No reason given"), (case_id, name)]
     go(page, "Train")
     expect(page.get_by_text(f"Only 1 case is labelled '{name}'.")).to_be_visible()

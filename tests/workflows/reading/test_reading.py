@@ -10,9 +10,10 @@ import SimpleITK as sitk
 from medssl import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.report.phrases import probability
-from medssl.store import log, queue
+from medssl.store import log
 from medssl.store.cases import WithdrawnError
 from medssl.store.queue import Filter, Status
+from medssl.store.reading import leases
 from medssl.worker.tasks.slices import cut_slice
 from medssl.workflows.admin import demo, withdrawal
 from medssl.workflows.analysis import case_predictions
@@ -21,21 +22,13 @@ from medssl.workflows.cases import label_table
 from medssl.workflows.importing import case_import, label_import
 from medssl.workflows.importing.case_import import Incoming
 from medssl.workflows.reading import browsing, progress, reading
-from medssl.workflows.reading.answers import Answer, Undo
+from medssl.workflows.reading.answers import Answer
 from medssl.workflows.reading.reading import ReaderSession
 from support.commands import SAMPLES, exported, table
 from support.importing import acting
+from support.reading import import_answers, submit, undo, with_settings
 
 ANN, BOB = ReaderSession("ann", "tab 1"), ReaderSession("bob", "tab 2")
-
-
-def submit(project, desk, turn, label=None, **fields):
-    fields = {"operation": turn.showing.id, "case": turn.showing.case.id, "reason": "Not sure", "seconds": 1.5} | fields
-    return reading.submit(project, desk, Answer(label=label, **fields))
-
-
-def undo(project, desk, turn):
-    return reading.undo(project, desk, Undo(operation=f"undo {turn.last.id}", target=turn.last.operation))
 
 
 def read_all(project, desk, label):
@@ -45,10 +38,6 @@ def read_all(project, desk, label):
         seen.append(turn.showing.case.id)
         turn = submit(project, desk, turn, label)
     return seen
-
-
-def with_settings(project, **settings):
-    return replace(project, settings=project.settings.model_copy(update=settings))
 
 
 def test_every_showing_label_and_skip_is_logged_once_however_often_it_is_sent(unread):
@@ -99,7 +88,7 @@ def test_a_lease_holds_until_it_runs_out_or_its_tab_closes(unread, monkeypatch):
     assert reading.begin(unread, BOB).showing.case.id != held
     with pytest.raises(MedsslError, match="Another reader has this case open"):
         reading.begin(unread, replace(BOB, route="browse"), case=held)
-    monkeypatch.setattr(queue, "LEASE", timedelta(0))
+    monkeypatch.setattr(leases, "LEASE", timedelta(0))
     assert reading.begin(unread, BOB, is_open=lambda tab: tab != ANN.tab).showing.case.id == held
     assert reading.begin(unread, ANN).showing.case.id == held
 
@@ -222,10 +211,6 @@ def test_agreement_leaves_out_answers_given_after_an_adjudicator_saw_the_others(
     submit(unread, browsing_desk, reading.begin(unread, browsing_desk, case=1), "malignant")
     assert team_agreement(unread).readers == ["A", "B"]
     assert reading.begin(unread, browsing_desk, case=1).showing.adjudicated
-
-
-def import_answers(project, folder, *rows):
-    label_import.import_labels(project, table(folder, "\n".join(["case_id,label,reader", *rows])))
 
 
 def test_a_showing_is_resumed_without_being_logged_again_and_only_by_its_reader(unread):

@@ -29,6 +29,7 @@ def upgrade() -> None:
         sa.Column("n_unreadable", sa.Integer, nullable=False),
         sa.Column("expires_at", sa.DateTime),
     )
+    _add_leases_and_bookmarks()
     op.create_table("outdated_results", sa.Column("result", sa.Text, primary_key=True))
     op.execute(
         "INSERT INTO outdated_results SELECT result FROM runs "
@@ -64,3 +65,31 @@ def upgrade() -> None:
         # Version 0.2 saved its default estimator as `mm`, which now means the narrow one.
         phi = "auto" if settings["phi"] == "mm" and "chosen_by" not in settings else settings["phi"]
         connection.execute(runs.update().filter_by(id=run_id).values(settings=NEW_SETTINGS | settings | {"phi": phi}))
+
+
+def _add_leases_and_bookmarks() -> None:
+    """Move the leases to a table of their own, since several readers may now have one case open."""
+    op.create_table(
+        "leases",
+        sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("reader", sa.Text, primary_key=True),
+        sa.Column("tab", sa.Text, nullable=False),
+        sa.Column("until", sa.DateTime, nullable=False),
+    )
+    op.execute(
+        'INSERT INTO leases SELECT "case", lease_reader, lease_tab, lease_until FROM queue '
+        "WHERE lease_reader IS NOT NULL"
+    )
+    op.drop_index("ix_queue_lease_reader", "queue")
+    for column in ("lease_reader", "lease_tab", "lease_until"):
+        op.drop_column("queue", column)
+    op.create_table(
+        "bookmarks",
+        sa.Column("reader", sa.Text, primary_key=True),
+        sa.Column("terms", sa.Text, nullable=False),
+        sa.Column("last_event", sa.Integer, nullable=False),
+        sa.Column("place", sa.Double, nullable=False),
+        sa.Column("repeat_cutoff", sa.Double, nullable=False),
+        sa.Column("repeats_after", sa.Integer, nullable=False),
+        sa.Column("n_reads", sa.Integer, nullable=False),
+    )

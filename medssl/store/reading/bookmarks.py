@@ -1,0 +1,109 @@
+"""Where each reader has got to, so that finding their next case does not go through all that they have read.
+
+A bookmark holds nothing that the log does not. Deleting one only makes its reader's next case slower to find.
+"""
+
+from dataclasses import dataclass, replace
+
+import sqlalchemy as sa
+
+from medssl.store import log
+from medssl.store.consensus import ANSWERS
+from medssl.store.database.records import first_record
+from medssl.store.reading import repeats
+from medssl.store.reading.serving import Request
+from medssl.store.schema import bookmarks, events, queue
+
+_ME = sa.bindparam("reader")
+_GET = bookmarks.select().where(bookmarks.c.reader == _ME)
+_DELETE = bookmarks.delete().where(bookmarks.c.reader == _ME)
+_INSERT = bookmarks.insert()
+
+_since = events.alias("since")
+_undoing = events.alias("undoing")
+_CHANGED = sa.select(_since.c.case).where(_since.c.id > sa.bindparam("after"))
+_UNDONE = _CHANGED.where(_since.c.action == "retracted")
+# The `+ ""` keeps SQLite to these cases' few events. By the reader's index, it would go through all of theirs.
+_BY_ME = events.c.reader + "" == _ME
+_EARLIEST_UNDONE = sa.select(
+    sa.select(sa.func.min(queue.c.place + 0)).where(queue.c.case.in_(_UNDONE)).scalar_subquery(),
+    sa.select(sa.func.min(events.c.id + 0)).where(events.c.case.in_(_UNDONE), _BY_ME).scalar_subquery(),
+)
+# A revision is no further read, and a repeat is one.
+_READS = (
+    sa.select(events.c.case, events.c.action == "repeated")
+    .join_from(events, queue, queue.c.case == events.c.case)
+    .where(
+        events.c.action.in_((*ANSWERS, "repeated")),
+        events.c.id <= sa.bindparam("as_of"),
+        ~sa.exists().where(_undoing.c.undoes == events.c.id, _undoing.c.id <= sa.bindparam("as_of")),
+    )
+    .distinct()
+)
+_N_READS = sa.select(sa.func.count()).select_from(_READS.where(events.c.reader == _ME).subquery())
+_N_READS_OF_CHANGED = sa.select(sa.func.count()).select_from(
+    _READS.where(_BY_ME, events.c.case.in_(_CHANGED.where(_since.c.reader == _ME))).subquery()
+)
+
+
+@dataclass(frozen=True)
+class Bookmark:
+    """One reader's position, as of the event `last_event`.
+
+    Attributes:
+        terms: All that it depends on besides the log. When any of that changes, it starts again from the beginning.
+        place: No case before this place in the queue wants a read from them.
+        repeat_cutoff: The lowest draw among the cases that are repeated.
+        repeats_after: None of their answers up to this event waits for its repeat.
+        n_reads: The cases that they have answered, and their repeats.
+    """
+
+    reader: str
+    terms: str
+    last_event: int
+    place: float
+    repeat_cutoff: float
+    repeats_after: int
+    n_reads: int
+
+
+def current(connection: sa.Connection, request: Request, *, n_cases: int) -> Bookmark:
+    """Return the reader's bookmark, brought up to date with the log. `n_cases` is the size of the queue."""
+    reader = request.reader
+    settings = request.settings
+    # A case that leaves the queue changes `n_cases`, and one that joins it deletes every bookmark.
+    terms = repr((settings.readers_per_case, settings.double_read, settings.repeat_read, n_cases, request.skips_after))
+    last_event = log.last_number(connection)
+    saved = first_record(Bookmark, connection.execute(_GET, {"reader": reader}))
+    if saved and saved.terms == terms:
+        return _caught_up(connection, saved, last_event)
+    return Bookmark(
+        reader,
+        terms,
+        last_event,
+        place=0.0,
+        repeat_cutoff=repeats.cutoff(connection, settings.repeat_read),
+        repeats_after=0,
+        n_reads=connection.scalar(_N_READS, {"reader": reader, "as_of": last_event}) or 0,
+    )
+
+
+def save(connection: sa.Connection, bookmark: Bookmark) -> None:
+    """Keep a bookmark in place of its reader's last."""
+    connection.execute(_DELETE, {"reader": bookmark.reader})
+    connection.execute(_INSERT, vars(bookmark))
+
+
+def _caught_up(connection: sa.Connection, saved: Bookmark, last_event: int) -> Bookmark:
+    """Count the new reads, and go back to any case that an undo, by whomever, may have opened up again."""
+    values = {"reader": saved.reader, "after": saved.last_event}
+    n_before = connection.scalar(_N_READS_OF_CHANGED, values | {"as_of": saved.last_event}) or 0
+    n_now = connection.scalar(_N_READS_OF_CHANGED, values | {"as_of": last_event}) or 0
+    place, event = connection.execute(_EARLIEST_UNDONE, values).one()
+    return replace(
+        saved,
+        last_event=last_event,
+        place=saved.place if place is None else min(saved.place, place),
+        repeats_after=saved.repeats_after if event is None else min(saved.repeats_after, event - 1),
+        n_reads=saved.n_reads + n_now - n_before,
+    )
