@@ -13,22 +13,30 @@ from medssl.ui.viewer.reading_panels import (
     show_queue,
     table_to_pick_from,
 )
+from medssl.wording import counted
 from medssl.workflows.analysis import agreement
 from medssl.workflows.reading import progress
 
 project = current_project()
 
 
+def count_ready(tally: progress.Tally) -> int:
+    """Count the disputed cases that can be adjudicated now, and say how many others cannot."""
+    if n_waiting := progress.count_disputes_waiting(project):
+        st.caption(f"Adjudication of {counted(n_waiting, 'disputed case')} must wait until the other readers answer.")
+    return tally.n_disputed - n_waiting
+
+
 def when_empty(tally: progress.Tally) -> None:
     """Say that no dispute is left, and offer any that were skipped."""
     st.success("No disputed case is waiting for you.")
-    if tally.n_disputed:
+    if count_ready(tally):
         offer_skips_again("adjudication", "Look again at those you skipped")
 
 
 def offer_adjudication() -> None:
     """Offer the disputed cases, if there are any."""
-    if n_disputed := progress.tally(project).n_disputed:
+    if n_disputed := count_ready(progress.tally(project)):
         label = f"Adjudicate the disputed cases ({n_disputed:,})"
         st.button(label, type="primary", on_click=pick, args=("adjudication",))
         rule = "its median" if project.settings.ordered else "its commonest answer, and in a tie the first reader's"
@@ -89,4 +97,6 @@ with headline:
     offer_adjudication()
 if found:
     agreement_figures.show_details(found)
+if repeats := agreement.self_agreement(project, merge):
+    agreement_figures.show_repeats(repeats)
 show_rulings()

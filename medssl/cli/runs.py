@@ -128,12 +128,12 @@ def agreement(
 ) -> None:
     """Print how well the readers agree, with one another and with themselves."""
     from medssl.report.agreement import as_json_text, as_text
-    from medssl.workflows.analysis.agreement import team_agreement
+    from medssl.workflows.analysis.agreement import self_agreement, team_agreement
 
     project = open_project(folder)
     merged = project.parse_merge(merge or [])
     show = as_json_text if json else as_text
-    print(show(team_agreement(project, merged), None, merged))
+    print(show(team_agreement(project, merged), self_agreement(project, merged), merged))
 
 
 def predict(

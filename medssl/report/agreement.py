@@ -212,6 +212,9 @@ def _lines(table: pd.DataFrame) -> str:
 
 def _kappa_cells(kappa: Kappa) -> dict[str, int | str]:
     cells = {KAPPA_NAMES[name]: _text(each, lacking="no interval") for name, each in kappa.by_weighting.items()}
+    if kappa.n_cases == 1:
+        # The formula then gives 0 or nothing, whatever the readers said.
+        cells = dict.fromkeys(cells, "too few cases")
     return {"Cases": kappa.n_cases, **cells}
 
 

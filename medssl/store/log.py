@@ -14,7 +14,7 @@ from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, id_contains
 from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import insert_if_new, now
-from medssl.store.schema import cases, events, outlines_seen, practice_cases, predictions_seen, queue, second_reads
+from medssl.store.schema import cases, events, outlines_seen, practice_cases, predictions_seen, queue
 
 # An answer to a practice case is `practised`, and one to a repeat read is `repeated`. Neither counts towards a label.
 Action = Literal["shown", "labelled", "excluded", "skipped", "retracted", "adjudicated", "practised", "repeated"]
@@ -164,21 +164,6 @@ def consensus_of_cases(
     classes = (scales.in_force(connection) if scale is None else scales.get(connection, scale)).classes
     query = _DECIDING if last_event is None else _DECIDING.where(events.c.id <= last_event)
     return _consensus_by_case(connection.execute(query), classes)
-
-
-def blind_consensus(connection: sa.Connection) -> dict[int, Consensus]:
-    """Return the consensus on the cases with two answers, as it was before anyone saw those to adjudicate.
-
-    Cases that were sent for a second read because their label was in doubt are no fair sample, and are left out.
-    """
-    twice = sa.select(queue.c.case).where(queue.c.n_answers > 1)
-    doubted = sa.select(second_reads.c.case)
-    earlier = events.alias()
-    opened = sa.exists().where(
-        earlier.c.case == events.c.case, earlier.c.route == "adjudication", earlier.c.id <= events.c.id
-    )
-    query = _DECIDING.where(~opened, events.c.case.in_(twice), events.c.case.not_in(doubted))
-    return _consensus_by_case(connection.execute(query), scales.in_force(connection).classes)
 
 
 def ruling_on(connection: sa.Connection, case: int, *, after: int = 0) -> LoggedEvent | None:

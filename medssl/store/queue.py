@@ -75,12 +75,6 @@ def places(connection: sa.Connection) -> dict[int, float]:
     return {row[0]: row[1] for row in connection.execute(sa.select(queue.c.case, queue.c.place))}
 
 
-def patients_read_twice(connection: sa.Connection) -> dict[int, str]:
-    """Return the patient of each case that has two answers or more."""
-    query = sa.select(cases.c.id, cases.c.patient).join(queue).where(queue.c.n_answers > 1)
-    return {row[0]: row[1] for row in connection.execute(query)}
-
-
 def labels(connection: sa.Connection, among: Sequence[int] | None = None) -> dict[int, str]:
     """Return today's label of each case in use that has one, without replaying the log."""
     query = sa.select(queue.c.case, queue.c.label).where(queue.c.label.is_not(None))

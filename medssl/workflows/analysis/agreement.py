@@ -6,15 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from medssl.report.agreement import MAX_PAIRED_READERS, Level, QuestionAgreement, TeamAgreement
+from medssl.report.agreement import MAX_PAIRED_READERS, Level, QuestionAgreement, SelfAgreement, TeamAgreement
 from medssl.stats.agreement import Agreement, interval_alpha, measure_agreement, nominal_alpha
-from medssl.stats.kappa import Weighting, pairwise_kappas
+from medssl.stats.kappa import Weighting, pairwise_kappas, repeat_kappas
 from medssl.stats.merging import Merge
-from medssl.store import blind_reads, log
-from medssl.store.blind_reads import SharedCase
+from medssl.store import log
 from medssl.store.consensus import EXCLUSIONS
 from medssl.store.project import Project
 from medssl.store.questions import Question
+from medssl.store.reading import blind_reads, repeats
+from medssl.store.reading.blind_reads import SharedCase
 
 MAX_RULINGS = 1000
 
@@ -99,6 +100,23 @@ def team_agreement(project: Project, merge: Merge | None = None) -> TeamAgreemen
         kappas=kappas,
         questions=[_on_question(each, shared, patients) for each in settings.questions if each.kind != "text"],
     )
+
+
+def self_agreement(project: Project, merge: Merge | None = None) -> SelfAgreement | None:
+    """Measure each reader's agreement with themselves, or return None if there is no repeat read."""
+    project.require("researcher")
+    if not (pairs := project.database.read(repeats.pairs)):
+        return None
+    coding = _Coding.of(project, merge)
+    table = coding.numbers([label for pair in pairs for label in (pair.first, pair.repeat)]).reshape(-1, 2)
+    patients = _numbered([pair.patient for pair in pairs])
+    if not (agreement := measure_agreement(table, patients, len(coding.answers))):
+        return None
+    readers, numbers = np.unique([pair.reader for pair in pairs], return_inverse=True)
+    compared, n_answers = coding.for_kappa(table)
+    kappas = repeat_kappas(numbers, compared, patients, n_answers, coding.weightings)
+    by_reader = {str(readers[number]): kappa for number, kappa in kappas.items()}
+    return SelfAgreement(agreement, coding.among_classes(table, patients), coding.ordered, by_reader)
 
 
 def rulings(project: Project, search: str = "") -> Sequence[log.LoggedEvent]:

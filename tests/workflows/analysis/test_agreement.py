@@ -10,7 +10,7 @@ from sklearn.metrics import cohen_kappa_score
 from medssl.store import log, queue
 from medssl.store.project import Project
 from medssl.store.questions import Question
-from medssl.workflows.analysis.agreement import team_agreement
+from medssl.workflows.analysis.agreement import self_agreement, team_agreement
 from medssl.workflows.importing.case_import import import_cases
 from support.commands import exported, medssl
 
@@ -125,3 +125,14 @@ def test_the_forms_questions_match_the_library(unread):
     assert kind.alpha[0] == pytest.approx(krippendorff.alpha(kinds.T, level_of_measurement="nominal"))
     assert size.alpha[1] < size.alpha[0] < size.alpha[2]
     assert (size.n_cases, lobe.n_cases) == ((np.isfinite(sizes).sum(axis=1) > 1).sum(), 0)
+
+
+def test_a_lone_readers_repeats_give_their_agreement_with_themselves(unread):
+    assert self_agreement(unread) is None
+    for case, (first, again) in enumerate([("benign", "benign"), ("malignant", "indeterminate")], 1):
+        write(unread, (case, "A", first), (case, "A", again, {"action": "repeated", "route": "repeat"}))
+    found = self_agreement(with_settings(unread, ordered=True))
+    assert found.by_reader().iloc[0].tolist()[:3] == ["A", 2, "0.67 (no interval)"]
+    printed = figures(unread)
+    assert (printed["between_readers"], printed["within_readers"]["n_cases"]) == (None, 2)
+    assert "agreement with themselves on 2 repeat reads" in medssl("agreement", unread.folder).stdout
