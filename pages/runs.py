@@ -45,11 +45,11 @@ rows = [
         "Run": run.id,
         "Started (UTC)": f"{run.created_at:%Y-%m-%d %H:%M}",
         "State": "published" if run.id == found.published else run.status,
-        "Settings": settings_in_words(project, RunSettings.from_json(run.settings), found.reports.get(run.id)),
         "Labels": f"{report.n_labelled:,}" if (report := found.reports.get(run.id)) else "",
         f"Prevalence of {as_noun(focus)}": prevalence_cell(report) if report else "",
         "AUC": auc_cell(report) if report else "",
         "Problem": run.error or "Its files are missing." * (run.status == "finished" and not report),
+        "Settings": settings_in_words(project, RunSettings.from_json(run.settings), found.reports.get(run.id)),
     }
     for run in found.runs
 ]

@@ -157,5 +157,5 @@ def _require_labels(pool: Pool, merge: Merge) -> None:
     except MedsslError as error:
         if not (coarser := merge.coarsened(real.counts.tolist(), MIN_LABELS_PER_CLASS)):
             raise
-        remedy = f"Or merge classes, on the Train page or as in `medssl train {as_argument(coarser.groups)}`."
+        remedy = f"Or merge classes, on the Train page or with an option such as {as_argument(coarser.groups)}."
         raise MergeWouldHelpError(f"{error} {remedy}") from None

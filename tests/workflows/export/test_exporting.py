@@ -176,11 +176,11 @@ def test_each_report_on_the_lidc_scan_points_at_its_nodule(empty, real_data, tmp
 def test_a_report_names_the_frame_of_a_multi_frame_scan_and_gives_the_probabilities(real_data, tmp_path):
     image = pydicom.dcmread(real_data / "scans" / "enhanced-ct.dcm", stop_before_pixels=True)
     corner_mm = np.array(image.PerFrameFunctionalGroupsSequence[1].PlanePositionSequence[0].ImagePositionPatient)
-    chances = {"benign": 0.25, "bösartig\\sehr": 0.75}
+    chances = {"benign+" * 9: 0.25, "bösartig\\sehr": 0.75}
     finding = ReportedFinding("case", hd.UID(), corner_mm, None, [], chances, extrapolated=True, run=3)
     Reporter([image], hd.UID()).report(finding, 1).save_as(tmp_path / "report.dcm")
     _, group, source = region_of(tmp_path / "report.dcm")
     assert (source.ReferencedFrameNumber, group.roi.value.tolist()) == (2, [[0.5, 0.5]])
     found = {each.name.meaning: each.value for each in group.get_measurements()}
-    assert found == {"Probability of benign": 0.25, "Probability of bösartig/sehr": 0.75}
+    assert found == {f"Probability of {'benign+' * 6}beni...": 0.25, "Probability of bösartig/sehr": 0.75}
     assert [each.value.meaning for each in group.get_qualitative_evaluations()] == ["Extrapolated"]
