@@ -123,6 +123,12 @@ class Outbox {
     return null;
   }
 
+  // Stops sending the answer that has this `attempt`, and returns it, if it is the one in flight.
+  takeBack(attempt) {
+    const message = this.pending;
+    return message?.attempt === attempt ? (this.clear(), message) : null;
+  }
+
   clear() {
     clearInterval(this.timer);
     sessionStorage.removeItem(this.key);

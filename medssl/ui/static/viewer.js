@@ -2,6 +2,7 @@
 
 const PACE_WINDOW = 20;
 const OUTLINE_RETRY_MS = 1000;
+const sentKey = (reader) => `medssl last sent by ${reader}`;
 
 class Viewer extends ImageScreen {
   constructor(root, header) {
@@ -16,7 +17,11 @@ class Viewer extends ImageScreen {
     for (const planes of [this.crop, this.whole])
       attachPointer(planes, { scroll: (steps) => this.scroll(steps), onChange }, signal);
     signal.addEventListener("abort", () => this.hideOutline());
-    this.form = new AnswerForm(root, header, signal);
+    // Each of these listens for keys before the next does.
+    this.form = new AnswerForm(this, header, signal);
+    const onRead = (digest) => this.outbox.sendInTurn({ kind: "instructions", operation: crypto.randomUUID(), digest });
+    this.instructions = new Instructions(root, this.form.stopwatch, onRead, signal);
+    new FormKeys(this, this.form, signal);
     // A message in flight has its own note, so what is typed meanwhile starts the next case's.
     this.form.note.addEventListener("focus", () => this.isMovingOn && this.startEarlyNote(), { signal });
     // These change what will be logged, so they wait while a message is in flight.
@@ -39,10 +44,12 @@ class Viewer extends ImageScreen {
       b: () => (this.look.window = WINDOWS.b),
       m: () => (this.look.marker = !this.look.marker),
       d: () => (this.crop.measuring = !this.crop.measuring),
+      i: () => this.instructions.open(),
       "?": () => (this.find(".help").hidden = !this.find(".help").hidden),
       arrowleft: () => this.crop.activate(this.crop.active - 1),
       arrowright: () => this.crop.activate(this.crop.active + 1),
     };
+    root.addEventListener("click", () => this.refresh(), { signal });
     attachKeys(root, this.form.note, { takes: (key) => this.takes(key), act: (key) => this.act(key) }, signal);
   }
 
@@ -50,14 +57,38 @@ class Viewer extends ImageScreen {
     return this.whole.element.hidden ? this.crop : this.whole;
   }
 
-  // Whether an answer or an undo is in flight, after which another case will be shown.
-  get isMovingOn() {
-    return ["answer", "undo"].includes(this.outbox.newest?.kind);
+  // The callipers' lengths, the longer first.
+  get axesMm() {
+    return this.crop.callipers.map((each) => lengthMm(each, this.crop.image)).sort((a, b) => b - a);
   }
 
-  // A request for the outline holds up no key: what is sent meanwhile follows it.
+  // Whether a message is in flight after which another case will be shown.
+  get isMovingOn() {
+    return ["answer", "undo", "next"].includes(this.outbox.newest?.kind);
+  }
+
+  // Whether the answer on the screen has been given, and can no longer be changed.
+  get isLocked() {
+    return this.isMovingOn || Boolean(this.feedback);
+  }
+
+  // Some messages hold up no key: what is sent meanwhile follows them.
   get isBusy() {
-    return Boolean(this.outbox.newest) && this.outbox.newest.kind !== "outline";
+    return Boolean(this.outbox.newest) && !["outline", "instructions"].includes(this.outbox.newest.kind);
+  }
+
+  // What is said about the form stays only until the reader has acted on it.
+  advise(text, isProblem = false) {
+    this.say(text, isProblem);
+    this.complaint = text;
+  }
+
+  complain(text) {
+    this.advise(text, true);
+  }
+
+  withdrawComplaint() {
+    if (this.find(".status").textContent === this.complaint) this.say("");
   }
 
   startEarlyNote() {
@@ -69,11 +100,12 @@ class Viewer extends ImageScreen {
   takes(key) {
     if (!(this.looking[key] ?? this.answering[key] ?? this.sending[key])) return false;
     const button = this.find(`[data-key="${key}"]`);
-    return !button?.hidden && (key === "u" ? this.last : this.showing) && (key !== "enter" || this.form.choice);
+    const isBegun = this.form.choice || this.feedback || this.form.questions.isBegun;
+    return !button?.hidden && (key === "u" ? this.last : this.showing) && (key !== "enter" || isBegun);
   }
 
   act(key) {
-    const mustWait = key in this.sending ? this.isBusy : key in this.answering && this.isMovingOn;
+    const mustWait = key in this.sending ? this.isBusy : key in this.answering && this.isLocked;
     if (!this.takes(key) || mustWait) return;
     (this.looking[key] ?? this.answering[key] ?? this.sending[key])();
     if (key in this.looking || ["delete", "k", "o"].includes(key)) this.planes.draw();
@@ -159,7 +191,12 @@ class Viewer extends ImageScreen {
   }
 
   confirm() {
-    this.send({ kind: "answer", operation: this.showing.id, ...this.draft() }, "Saving…");
+    if (this.feedback) return this.send({ kind: "next", operation: crypto.randomUUID() }, "");
+    const obstacle = this.form.obstacle();
+    if (obstacle) return this.complain(obstacle);
+    const answer = { kind: "answer", operation: this.showing.id, attempt: crypto.randomUUID(), ...this.draft() };
+    sessionStorage.setItem(sentKey(this.reader), JSON.stringify(answer));
+    this.send(answer, "Saving…");
   }
 
   send(message, status) {
@@ -169,8 +206,13 @@ class Viewer extends ImageScreen {
     this.say(status);
   }
 
-  receive({ reader, showing, confirmed, problem, tally, last, route, outline }, [crop, whole]) {
+  receive(header, [crop, whole]) {
+    const { reader, showing, confirmed, tally, last, route, outline, feedback } = header;
+    let { problem } = header;
     this.outbox.openFor(reader);
+    // The server gives back an answer that the reader must change, as when its class has been removed.
+    const returned = header.returned && this.outbox.takeBack(header.returned);
+    if (header.returned && !returned) problem = null;
     // A rerun repeats the refusal of an earlier message, which says nothing about one that is in flight now.
     if (this.refusal?.confirmed === confirmed && this.refusal.problem === problem) problem = null;
     const settled = this.outbox.settle(confirmed, problem);
@@ -179,14 +221,19 @@ class Viewer extends ImageScreen {
     if (problem) this.say(this.outbox.pending ? `Not saved. ${problem}` : problem, true);
     // After a reload, an answer can be in flight before any case has been drawn.
     if (this.outbox.pending) return this.root.classList.toggle("empty", !this.showing);
-    if (settled?.kind === "answer" && !problem) {
+    if (settled?.kind === "answer") sessionStorage.removeItem(sentKey(reader));
+    if (settled?.kind === "answer" && !problem && !feedback) {
       this.nAnswered++;
       this.recentSeconds = [...this.recentSeconds, settled.seconds].slice(-PACE_WINDOW);
     }
     // A reconnection shows the same case again, and must not undo the reader's scrolling or choice.
     const isSame = showing?.case === this.showing?.case && reader === this.reader;
-    const isNew = !isSame || settled?.kind === "answer" || (settled?.kind === "undo" && !problem);
-    Object.assign(this, { reader, showing, last, tally });
+    const hasMovedOn = settled?.kind === "answer" || (settled?.kind === "undo" && !problem) || this.feedback;
+    const isNew = !isSame || (hasMovedOn && !feedback);
+    Object.assign(this, { reader, showing, last, tally, feedback });
+    if (this.form.update(header, !isNew) && !problem) this.find(".status").append(" The study’s form has changed.");
+    this.instructions.take(header.study);
+    showFeedback(this.find(".feedback"), feedback);
     this.root.classList.toggle("empty", !showing);
     this.root.hidden = !showing && !last && !this.refusal;
     Object.assign(this.root.dataset, { route, showing: showing?.id ?? "" });
@@ -196,8 +243,12 @@ class Viewer extends ImageScreen {
     if ((isNew || !showing?.hasOutline) && (this.outline || this.outlineNotice)) this.dropOutline();
     if (settled?.kind === "outline" && !isNew) this.takeOutline(outline);
     if (showing && isNew) this.open(crop);
-    if (showing && isNew && !settled) this.restoreDraft();
-    if (!showing) this.form.choice = null;
+    if (showing && isNew) this.restoreDraft(returned, !settled);
+    if (returned && this.form.choice) this.form.carryOver(header.edition);
+    if (feedback) this.form.questions.go(null);
+    if (showing && isNew && !this.outbox.next) this.instructions.openIfDue();
+    if (!showing) this.form.start();
+    if (!showing) this.instructions.show(false);
     if (!this.isMovingOn) this.hasEarlyNote = false;
     if (settled?.kind === "slice" && whole && !isNew) {
       this.whole.load(whole);
@@ -209,39 +260,34 @@ class Viewer extends ImageScreen {
   }
 
   open(image) {
-    const { caseId, own, undone, ruling, others, prediction, adjudicated, inRound } = this.showing;
+    const { caseId, own, undone, metadata } = this.showing;
     const earlier = undone ?? own;
     const earlyNote = this.hasEarlyNote && this.form.note.value;
-    this.form.start(earlier);
+    const unasked = inWords(this.form.start(earlier));
     if (earlyNote) this.form.addToNote(earlyNote);
     this.form.skip.hidden = this.root.dataset.route === "history";
-    this.form.buttons.get("not a nodule").hidden = !image.hounsfield;
     this.showWhole(false);
     this.crop.callipers = earlier?.callipers ?? [];
     this.crop.load(image);
     this.crop.reset();
     this.find(".case-id").textContent = caseId;
-    const described = (who, { label, confidence, note, callipers }) => {
-      const size = callipers && `${callipers.map(({ mm }) => mm.toFixed(1)).join(" × ")} mm`;
-      const details = [confidence && `${confidence} confidence`, size, note && `“${note}”`].filter(Boolean).join(", ");
-      return `${who}: ${label ?? "skipped"}${details && ` (${details})`}`;
-    };
-    const lines = others.map((other) => described(other.reader, other));
-    if (inRound) lines.push("Please give your best answer for this case, even if you are unsure.");
-    if (undone) lines.push(described("Undone", { label: undone.label }));
-    if (own) lines.push(`Your earlier answer: ${own.label}. It stands unless you give another.`);
-    if (ruling) lines.push(`${described(`Ruling by ${ruling.reader}`, ruling)}. It stands unless you give another.`);
-    if (earlyNote) lines.push("What you typed during the save is in this case’s note.");
-    if (adjudicated) lines.push("This case has been adjudicated, and that ruling stands.");
-    if (prediction) lines.push(`Model: ${prediction}`);
+    this.find(".metadata").textContent = metadata.map(([name, value]) => `${name}: ${value}`).join(" · ");
+    const lines = [
+      ...contextLines(this.showing),
+      unasked && `The form no longer takes what you gave earlier (${unasked}). The log keeps it.`,
+      earlyNote && "What you typed during the save is in this case’s note.",
+    ].filter(Boolean);
     this.find(".context").replaceChildren(...lines.map((line) => make("span", line)));
   }
 
-  // A draft from before a reload is used once, and only on its own case.
-  restoreDraft() {
+  // A draft from before a reload is used once, and only on its own case. So is an answer that could not be saved,
+  // whether the server has just `returned` it or found its class gone while the reader was on another page.
+  restoreDraft(returned, isReloaded) {
     const held = heldBeforeReload(this.reader);
-    const { draft } = held;
-    if (draft?.case !== this.showing.case) return;
+    const sent = JSON.parse(sessionStorage.getItem(sentKey(this.reader)));
+    const unsaved = sent?.label && !this.form.picker.buttons.has(sent.label) && sent;
+    const draft = [returned, isReloaded && held.draft, unsaved].find((each) => each?.case === this.showing.case);
+    if (!draft) return;
     held.draft = null;
     this.form.restore(draft);
     this.crop.callipers = draft.callipers;
@@ -250,22 +296,15 @@ class Viewer extends ImageScreen {
 
   refresh() {
     if (!this.tally) return;
-    const { n_labelled, n_cases, n_disputed } = this.tally;
-    const count = (n) => n.toLocaleString("en");
-    const progress =
-      this.root.dataset.route === "adjudication"
-        ? `${count(n_disputed)} disputed`
-        : `${count(n_labelled)} of ${count(n_cases)} labelled`;
-    const median = this.recentSeconds.toSorted((a, b) => a - b)[this.recentSeconds.length >> 1];
-    const pace = this.nAnswered ? `${count(this.nAnswered)} read this session, ${median.toFixed(1)} s each · ` : "";
-    this.find(".tally").textContent = pace + progress;
-    Object.assign(this.find("progress"), { max: n_cases || 1, value: n_labelled });
+    showProgress(this.root, this.tally, this.nAnswered, this.recentSeconds);
     this.find(".undo").hidden = !this.last;
     if (this.last) this.find(".undo span").textContent = `Undo ${this.last.caseId}: ${this.last.label ?? "skipped"}`;
     if (!this.showing) return;
 
     this.form.refresh((this.showing.own ?? this.showing.ruling)?.label);
     const ct = this.crop.image.hounsfield;
+    this.form.picker.buttons.get("not a nodule").hidden = !ct;
+    this.form.note.readOnly = Boolean(this.feedback);
     const ruler = ct && this.planes === this.crop;
     const { hasScan, hasOutline } = this.showing;
     const applies = { ct, ruler, volume: this.planes.isVolume, scan: hasScan, outline: ruler && hasOutline };
@@ -276,13 +315,9 @@ class Viewer extends ImageScreen {
     for (const button of this.find(".tools").children)
       press(button, pressed[button.dataset.key] || WINDOWS[button.dataset.key] === this.crop.window);
     this.crop.element.classList.toggle("measuring", Boolean(this.crop.measuring));
-    this.find(".confirm").disabled = !this.form.choice || this.isBusy;
-    const [long, short] = this.crop.callipers.map((each) => lengthMm(each, this.crop.image)).sort((a, b) => b - a);
-    const hint = this.crop.measuring ? "Drag the long axis, then the short" : "";
-    this.find(".size").textContent = long
-      ? `Long axis ${long.toFixed(1)} mm${short ? `, short axis ${short.toFixed(1)} mm` : ""}`
-      : hint;
-    if (short && this.crop.measuring) this.find(".size").append(". Drag an end to adjust, or press Delete");
+    this.find(".confirm").disabled = !(this.form.choice || this.feedback) || this.isBusy;
+    this.find(".confirm").firstChild.textContent = this.feedback ? "Next case " : "Confirm ";
+    this.find(".size").textContent = sizeCaption(this.axesMm, this.crop.measuring);
     this.refreshOutline();
   }
 

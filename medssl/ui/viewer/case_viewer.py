@@ -11,26 +11,20 @@ from pydantic import Field, TypeAdapter
 from medssl.errors import MedsslError
 from medssl.imaging.measurement import DOUBTS, Measurement
 from medssl.store.cases import WithdrawnError
-from medssl.store.consensus import EXCLUSIONS
 from medssl.store.log import LoggedEvent, Route
+from medssl.store.project import Project
 from medssl.ui.charts.style import class_colours
 from medssl.ui.components import component
 from medssl.ui.session import current_project, current_reader
 from medssl.ui.streamlit_internals import is_connected, session_id
+from medssl.ui.viewer.form_header import form_header, study_header
 from medssl.ui.viewer.protocol import SHARED_FILES, ScreenState, after_message, reply
-from medssl.workflows.reading import outlines, reading
-from medssl.workflows.reading.answers import (
-    CONFIDENCES,
-    MAX_NOTE,
-    SKIP_REASONS,
-    Answer,
-    OutlineRequest,
-    SliceRequest,
-    Undo,
-)
+from medssl.workflows.reading import forms, instructions, outlines, reading
+from medssl.workflows.reading.answers import Answer, InstructionsRead, NextRequest, OutlineRequest, SliceRequest, Undo
 
-_FILES = (*SHARED_FILES, "viewer.html", "form.js", "outline.js", "viewer.js")
-_Message = Answer | Undo | SliceRequest | OutlineRequest
+_FORM_FILES = ("form.css", "picker.js", "questions.js", "form_keys.js", "form.js", "instructions.js", "captions.js")
+_FILES = (*SHARED_FILES, *_FORM_FILES, "viewer.html", "outline.js", "viewer.js")
+_Message = Answer | Undo | NextRequest | InstructionsRead | SliceRequest | OutlineRequest
 _MESSAGES: TypeAdapter = TypeAdapter(Annotated[_Message, Field(discriminator="kind")])
 
 
@@ -40,11 +34,15 @@ class ViewerState(ScreenState):
 
     Attributes:
         outline: The outline that the last message asked for, or why it must wait.
+        returned: The attempt of the last answer, if the reader must change it.
+        practised: The saved answer to the practice case that is still on show.
     """
 
     session: reading.ReaderSession
     current: reading.NextCase
     outline: Measurement | str | None = None
+    returned: str | None = None
+    practised: Answer | None = None
 
 
 def viewer_state() -> ViewerState | None:
@@ -78,13 +76,15 @@ def draw_viewer() -> reading.NextCase:
     state: ViewerState = st.session_state.viewer_state
     showing = state.current.showing
     last = state.current.last
+    if state.practised or (last and last.action == "practised"):
+        # A practice answer is final once its reference has been seen.
+        last = None
     has_outline = showing is not None and outlines.is_offered(current_project(), showing)
     header = {
-        "classes": list(class_colours(current_project().classes).items()),
-        "exclusions": EXCLUSIONS,
-        "reasons": SKIP_REASONS,
-        "confidences": CONFIDENCES,
-        "maxNote": MAX_NOTE,
+        **form_header(current_project(), class_colours(current_project().classes)),
+        "study": study_header(current_project()),
+        "returned": state.returned,
+        "feedback": _feedback(state),
         "route": state.session.route,
         "tally": vars(state.current.tally),
         "last": last and {"operation": last.operation, "caseId": last.case_id, "label": last.label},
@@ -97,6 +97,9 @@ def draw_viewer() -> reading.NextCase:
 
 
 def _described(showing: reading.Showing) -> dict[str, Any]:
+    kept = showing.case.kept
+    practice = showing.practice
+    shown_metadata = current_project().settings.shown_metadata
     return {
         "id": showing.id,
         "case": showing.case.id,
@@ -109,7 +112,21 @@ def _described(showing: reading.Showing) -> dict[str, Any]:
         "ruling": showing.ruling and _answer(showing.ruling),
         "others": list(map(_answer, showing.others)),
         "prediction": showing.prediction,
+        "metadata": [(name, _readable(kept[name])) for name in shown_metadata if kept.get(name) not in (None, "")],
+        "practice": practice and {"position": practice.position, "total": practice.total},
     }
+
+
+def _readable(value: object) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _feedback(state: ViewerState) -> dict[str, Any] | None:
+    """Return a practice case's reference, which no tab is sent before its reader's own answer is saved."""
+    showing = state.current.showing
+    if not (state.practised and showing and (practice := showing.practice)):
+        return None
+    return {"given": state.practised.label, "reference": practice.reference, "explanation": practice.explanation}
 
 
 def _outline(outline: Measurement | str | None) -> dict[str, Any] | str | None:
@@ -130,7 +147,7 @@ def _outline(outline: Measurement | str | None) -> dict[str, Any] | str | None:
 
 
 def _answer(event: LoggedEvent) -> dict[str, Any]:
-    return {name: getattr(event, name) for name in ("reader", "label", "confidence", "note", "callipers")}
+    return {name: getattr(event, name) for name in ("reader", "label", "confidence", "note", "callipers", "form")}
 
 
 def _reader_session(route: Route, skips_after: int | None = None) -> reading.ReaderSession:
@@ -145,7 +162,8 @@ def _show(session: reading.ReaderSession, current: reading.NextCase) -> None:
     earlier = viewer_state() or ViewerState(session, current)
     # An outline is on record as seen, so it must still arrive, but never with another case.
     outline = earlier.outline if _case_number(earlier.current) == _case_number(current) else None
-    st.session_state.viewer_state = replace(earlier, session=session, current=current, slices={}, outline=outline)
+    state = replace(earlier, session=session, current=current, slices={}, outline=outline, practised=None)
+    st.session_state.viewer_state = state
 
 
 def _case_number(current: reading.NextCase) -> int | None:
@@ -155,6 +173,7 @@ def _case_number(current: reading.NextCase) -> int | None:
 def _take_message() -> None:
     if state := viewer_state():
         # Unlike an answer, a slice that failed is not worth asking for again.
+        state = replace(state, returned=None)
         st.session_state.viewer_state = after_message("viewer", state, _MESSAGES, _act_on, resent=(Answer, Undo))
 
 
@@ -172,12 +191,32 @@ def _act_on(state: ViewerState, message: _Message) -> ViewerState:
             return replace(state, problem=str(error))
     if isinstance(message, SliceRequest):
         return replace(state, slices={message.index: reading.whole_slice(project, message.case, message.index)})
+    if isinstance(message, InstructionsRead):
+        instructions.note_read(project, message.digest)
+        return state
+    if isinstance(message, NextRequest):
+        # After a restart, the tab has been given its next case already.
+        current = reading.begin(project, state.session, is_open=is_connected) if state.practised else state.current
+        return replace(state, current=current, practised=None)
     if isinstance(message, Answer):
-        current = reading.submit(project, state.session, message)
-        refusal = current.receipt.sentence if current.receipt and not current.receipt.saved else None
-        return replace(state, current=current, problem=refusal)
+        return _take_answer(project, state, message)
     try:
         return replace(state, current=reading.undo(project, state.session, message))
     except WithdrawnError as error:
         # Left unconfirmed, it would be sent for ever, and no answer could follow it.
         return replace(state, current=replace(state.current, last=None), problem=str(error))
+
+
+def _take_answer(project: Project, state: ViewerState, answer: Answer) -> ViewerState:
+    showing = state.current.showing
+    is_practice = showing and showing.practice and showing.id == answer.operation and answer.label
+    try:
+        if is_practice and reading.hand_in(project, answer).saved:
+            return replace(state, practised=answer)
+        current = reading.submit(project, state.session, answer)
+    except forms.UnfitAnswerError as error:
+        # The changed answer will name the same showing, so that must not count as confirmed.
+        current = reading.resume(project, state.session, answer.operation) or state.current
+        return replace(state, current=current, confirmed=None, returned=answer.attempt, problem=f"Not saved. {error}")
+    refusal = current.receipt.sentence if current.receipt and not current.receipt.saved else None
+    return replace(state, current=current, problem=refusal, practised=None)
