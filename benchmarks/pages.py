@@ -1,5 +1,6 @@
 """What a person waits for in Chromium, beside Streamlit's own widgets, and the server's memory in a long sitting."""
 
+import argparse
 import shutil
 import tempfile
 import time
@@ -9,11 +10,15 @@ import numpy as np
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
+from benchmarks.readers import make_project, serving
 from medssl.learning.settings import RunSettings
 from medssl.store.project import Project
+from medssl.workflows.cases.measurements import count_unmeasured
 from medssl.workflows.runs import training
 from support.processes import running
+from support.forms import FORM_STUDY
 from support.screens import go
+from support.servers import configure
 
 # Each acts inside the page and times itself there, so that the driver's own round trips are not counted.
 TIMED = """async (root) => {
@@ -36,6 +41,8 @@ TIMED = """async (root) => {
 }"""
 NEXT = 'start = performance.now(); press("Enter"); await changed("data-showing"); await painted();'
 ANSWER, SKIP = (TIMED % f'press("{key}"); {NEXT}' for key in "1s")
+# A class, an option and a number. The third question is optional.
+FORM_ANSWER = TIMED % f'press("1"); press("2"); document.execCommand("insertText", false, "8,5"); {NEXT}'
 # Reading a pixel back forces the drawing to finish, without the wait for the screen's next frame.
 SLICE = TIMED % "press(step); finish();"
 WINDOW = TIMED % 'press(window.up ? "t" : "l"); finish();'
@@ -102,11 +109,33 @@ def measure(page: Page, folder: Path) -> None:
             repeat(page, ".stMain", STOCK_SLICE, f"Stock widgets, postScriptGC={collect}, slice change", 50)
 
 
+def compare_forms(page: Page, folder: Path) -> None:
+    """Time the same cases with one question, and then with a reading form and instructions."""
+    for title, settings, script in (("one question", {}, ANSWER), ("with the form", FORM_STUDY, FORM_ANSWER)):
+        project = make_project(folder / title, 300, "")
+        configure(project, **settings)
+        with serving(project, 1) as (_, (link,)):
+            page.goto(link)
+            visit(page, "Read", VIEWER)
+            if settings:
+                page.get_by_role("button", name="Start reading").click()
+            # The worker measures every new case, which would compete for the cores.
+            while count_unmeasured(project):
+                time.sleep(1)
+            repeat(page, VIEWER, script, f"Enter to next case, {title}", 200)
+
+
 def main() -> None:
     """Measure in a new browser and a temporary project."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--form", action="store_true", help="Only compare reading with and without the form.")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        measure(browser.new_page(viewport={"width": 1366, "height": 768}), Path(folder))
+        page = browser.new_page(viewport={"width": 1366, "height": 768})
+        if not options.form:
+            measure(page, Path(folder) / "demo")
+        compare_forms(page, Path(folder))
 
 
 if __name__ == "__main__":

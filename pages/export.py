@@ -1,4 +1,4 @@
-"""Download the labels, the log, the predictions and the measurements."""
+"""Download the labels, the reads, the log, the predictions and the measurements."""
 
 from functools import partial
 
@@ -13,6 +13,7 @@ from medssl.workflows.runs import reporting
 
 TABLES = {
     "labels": "One row for each labelled case, with its patient's pseudonym.",
+    "reads": "One row for each reader's read of a case, with their measurements and their answers to the form.",
     "log": "Every showing, label and skip, with the reader, the time and whether the case now has a label.",
     "predictions": "Each case's probabilities. Once you take them, your answers are logged as given with them in view.",
 }
@@ -22,7 +23,7 @@ project.require("researcher")
 result = reporting.published(project, provisional=False)
 st.title("Export")
 st.write("These CSV files are safe to open in a spreadsheet. They leave out withdrawn patients, and each is recorded.")
-*columns, last_column = st.columns(4, border=True)
+*columns, last_column = [*st.columns(3, border=True), *st.columns(2, border=True)]
 for column, (table, description) in zip(columns, TABLES.items(), strict=True):
     with column:
         st.subheader(table.title(), anchor=False)

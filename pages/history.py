@@ -4,7 +4,7 @@ import streamlit as st
 
 from medssl.ui.session import current_project, current_reader
 from medssl.ui.viewer.reading_panels import show_picked_case, table_to_pick_from
-from medssl.workflows.reading import browsing
+from medssl.workflows.reading import browsing, forms
 
 show_picked_case("history")
 
@@ -18,10 +18,12 @@ if not answers:
     st.page_link("pages/read.py", label="Read cases →")
     st.stop()
 
+has_forms = any(each.form for each in answers)
 rows = [
     {
         "Case": each.case_id,
         "Answer": each.label,
+        **({"Form": forms.in_words(each.form)} if has_forms else {}),
         "Confidence": each.confidence or "",
         "Size (mm)": " × ".join(f"{line['mm']:.1f}" for line in each.callipers or ()),
         "Outline": "seen" if each.outline_visible else "",

@@ -1,7 +1,6 @@
-"""Labels, the reading log and predictions as CSV. No export holds anything of a withdrawn case."""
+"""Labels, reads, the reading log and predictions as CSV. No export holds anything of a withdrawn case."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
 from pathlib import Path
 
 from medssl.report.schema import Report
@@ -11,6 +10,7 @@ from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.tables import csv_bytes, write_table
 from medssl.workflows.cases import label_table
+from medssl.workflows.export.reads_table import cells_of, form_columns, reads_table, utc
 from medssl.workflows.runs.reporting import note_seen, require_published
 
 LOG_COLUMNS = (
@@ -59,20 +59,13 @@ def _log(project: Project) -> Rows:
         r = dict.fromkeys(practice.numbers(connection), None) | dict.fromkeys(labels, 1)
         events = log.everything(connection)
         seen = log.outlines_first_seen(connection)
-    kept = (event for event in events if event.case not in gone)
-    return LOG_COLUMNS, [_log_row(event, r.get(event.case, 0), seen.get((event.reader, event.case))) for event in kept]
-
-
-def _log_row(event: log.LoggedEvent, r: int | None, outline_seen_at: datetime | None) -> list[object]:
-    derived = {"event": event.id, "at": _utc(event.at), "r": r, "outline_seen_at": _utc(outline_seen_at)}
-    for axis, line in zip(("long_axis", "short_axis"), event.callipers or (), strict=False):
-        # Formats 1 to 3 name no origin, since every calliper was drawn.
-        derived |= {f"{axis}_mm": line["mm"], f"{axis}_origin": line.get("origin", "drawn")}
-    return list(map((vars(event) | derived).get, LOG_COLUMNS))
-
-
-def _utc(time: datetime | None) -> str | None:
-    return f"{time.isoformat(timespec='milliseconds')}Z" if time else None
+    header = (*LOG_COLUMNS, *form_columns(project, events))
+    rows = []
+    for event in events:
+        if event.case not in gone:
+            derived = {"r": r.get(event.case, 0), "outline_seen_at": utc(seen.get((event.reader, event.case)))}
+            rows.append(list(map((cells_of(event) | derived).get, header)))
+    return header, rows
 
 
 def _predictions(project: Project) -> Rows:
@@ -80,4 +73,9 @@ def _predictions(project: Project) -> Rows:
     return list(frame.columns), frame.to_numpy().tolist()
 
 
-TABLES: dict[str, Callable[[Project], Rows]] = {"labels": _labels, "log": _log, "predictions": _predictions}
+TABLES: dict[str, Callable[[Project], Rows]] = {
+    "labels": _labels,
+    "reads": reads_table,
+    "log": _log,
+    "predictions": _predictions,
+}

@@ -19,7 +19,7 @@ _KINDS = {"labelled": "read", "excluded": "read", "repeated": "repeat", "adjudic
 def reads_table(project: Project) -> tuple[Sequence[str], list[list[object]]]:
     """Return the header, and a row for each reader's present answer, each repeat read and each ruling in force."""
     with project.database.reading() as connection:
-        left_out = {*cases.withdrawn_numbers(connection), *(each.case for each in practice.every(connection))}
+        left_out = {*cases.withdrawn_numbers(connection), *practice.numbers(connection)}
         events = log.everything(connection)
     undone = {event.undoes for event in events}
     standing = {}
