@@ -10,15 +10,16 @@ import numpy as np
 import psutil
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.readers import make_project, serving
+from medssl.imaging.crop import Crop
+from medssl.imaging.phantom.nodule import CLASSES, SPACING_MM, make_phantom
 from medssl.learning.settings import RunSettings
 from medssl.store.project import Project
 from medssl.workflows.cases.measurements import count_unmeasured
+from medssl.workflows.importing.case_import import Incoming, add_cases
 from medssl.workflows.runs import training
-from support.processes import running
 from support.forms import FORM_STUDY
+from support.processes import running
 from support.screens import go
-from support.servers import configure
 
 # Each acts inside the page and times itself there, so that the driver's own round trips are not counted.
 TIMED = """async (root) => {
@@ -111,10 +112,12 @@ def measure(page: Page, folder: Path) -> None:
 
 def compare_forms(page: Page, folder: Path) -> None:
     """Time the same cases with one question, and then with a reading form and instructions."""
+    rng = np.random.default_rng(0)
+    crops = [Crop.plain(make_phantom(kind, rng).voxels[..., None], SPACING_MM[::-1]) for kind in range(len(CLASSES))]
     for title, settings, script in (("one question", {}, ANSWER), ("with the form", FORM_STUDY, FORM_ANSWER)):
-        project = make_project(folder / title, 300, "")
-        configure(project, **settings)
-        with serving(project, 1) as (_, (link,)):
+        project = Project.create(folder / title, CLASSES, **settings)
+        add_cases(project, (Incoming(f"case-{number}", None, crops[number % len(crops)]) for number in range(300)))
+        with running("medssl", "serve", project.folder, project=project.folder) as (_, link):
             page.goto(link)
             visit(page, "Read", VIEWER)
             if settings:
