@@ -55,7 +55,8 @@ def _take_out_of_use(connection: sa.Connection, which: sa.ColumnElement[bool], *
     connection.execute(practice_cases.delete().where(practice_cases.c.case.in_(numbers)))
     connection.execute(measurements.delete().where(measurements.c.case.in_(numbers)))
     connection.execute(cases.update().where(cases.c.id.in_(numbers)).values(emptied))
-    connection.execute(events.update().where(events.c.case.in_(numbers), events.c.note.is_not(None)).values(note=None))
+    for typed in (events.c.note, events.c.form):
+        connection.execute(events.update().where(events.c.case.in_(numbers), typed.is_not(None)).values({typed: None}))
     return len(numbers)
 
 

@@ -179,6 +179,15 @@ outlines_seen = sa.Table(
     sa.Column("at", sa.DateTime, nullable=False),
 )
 
+# The digest of the study's instructions, as each reader last read them.
+instructions_read = sa.Table(
+    "instructions_read",
+    metadata,
+    sa.Column("reader", sa.Text, primary_key=True),
+    sa.Column("digest", sa.Text, nullable=False),
+    sa.Column("at", sa.DateTime, nullable=False),
+)
+
 runs = sa.Table(
     "runs",
     metadata,

@@ -31,6 +31,8 @@ FOR_READERS = full_names(
         "analysis.rounds": "current",
         "reading.browsing": "cards count history kept_names kept_values",
         "reading.empty_queue": "why_empty",
+        "reading.forms": "sealed_questions",
+        "reading.instructions": "for_reader note_read",
         "reading.marking": "count_waiting has_saved problems resume save slices take_next",
         "reading.outlines": "is_offered reveal",
         "reading.progress": "log_position tally",
@@ -58,6 +60,7 @@ ON_GIVEN_VALUES = full_names(
         "benchmark.draws": "make_draws",
         "benchmark.scoring": "run_benchmark tabulate",
         "export.exporting": "predictions_notice",
+        "reading.forms": "in_words number_wanted",
     }
 )
 # Nor can these, and they open files by their paths, so no page may name them.

@@ -37,6 +37,13 @@ def upgrade() -> None:
     )
     op.add_column("events", sa.Column("outline_visible", sa.Boolean))
     op.add_column("events", sa.Column("form", sa.JSON))
+    _guard_new_columns()
+    op.create_table(
+        "instructions_read",
+        sa.Column("reader", sa.Text, primary_key=True),
+        sa.Column("digest", sa.Text, nullable=False),
+        sa.Column("at", sa.DateTime, nullable=False),
+    )
     op.create_table(
         "outlines_seen",
         sa.Column("reader", sa.Text, primary_key=True),
@@ -93,3 +100,25 @@ def _add_leases_and_bookmarks() -> None:
         sa.Column("repeats_after", sa.Integer, nullable=False),
         sa.Column("n_reads", sa.Integer, nullable=False),
     )
+
+
+def _guard_new_columns() -> None:
+    """The log's new columns are append-only too. A withdrawn case's form can be emptied, as its note can."""
+    forbidden = 'NEW.form IS NOT NULL OR (SELECT withdrawn_at FROM cases WHERE id = OLD."case") IS NULL'
+    if op.get_bind().dialect.name == "postgresql":
+        statements = [
+            "CREATE TRIGGER events_outline BEFORE UPDATE OF outline_visible ON events "
+            "FOR EACH STATEMENT EXECUTE FUNCTION refuse_change()",
+            "CREATE FUNCTION guard_form() RETURNS trigger LANGUAGE plpgsql AS "
+            f"$$ BEGIN IF {forbidden} THEN RAISE EXCEPTION 'The reading log is append-only'; END IF; "
+            "RETURN NEW; END $$",
+            "CREATE TRIGGER events_form BEFORE UPDATE OF form ON events FOR EACH ROW EXECUTE FUNCTION guard_form()",
+        ]
+    else:
+        refuse = "BEGIN SELECT RAISE(ABORT, 'The reading log is append-only'); END"
+        statements = [
+            f"CREATE TRIGGER events_outline BEFORE UPDATE OF outline_visible ON events {refuse}",
+            f"CREATE TRIGGER events_form BEFORE UPDATE OF form ON events WHEN {forbidden} {refuse}",
+        ]
+    for statement in statements:
+        op.execute(statement)
