@@ -30,6 +30,8 @@ class FormKeys {
   // Returns "taken" if the key has been dealt with, "typed" if a field is to have it, and else nothing.
   route(event, typed, target) {
     const field = this.questions.current;
+    if (field || typed === "escape") this.form.picker.sharedKey = null;
+    if (!field && typed === "escape") this.screen.withdrawComplaint();
     if (typed === "tab") return this.onTab(event.shiftKey ? -1 : 1, target);
     if (!field) return this.onOption(event, typed, this.form.picker, this.form.choice?.label, target);
     if ((typed === "enter" && wantsEnter(target)) || (typed === " " && target.matches?.(PRESSABLE))) return null;
@@ -46,7 +48,7 @@ class FormKeys {
     // After a shared digit, another may be meant for the next question.
     const isHasty = picker.sharedKey && /\d/.test(key) && key !== picker.sharedKey && this.questions.fields.length;
     if (isHasty) {
-      this.screen.complain(`Press ${picker.advice()} for another, or Tab to go on with ${chosen}.`);
+      this.screen.complain(`Press ${picker.advice()} for another, or Tab to go on with ${chosen}. Esc goes back.`);
     } else if (key) {
       releaseFocus(target);
       picker.press(key, chosen);

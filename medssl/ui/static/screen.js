@@ -53,4 +53,18 @@ class ImageScreen {
     this.find(".status").textContent = text;
     this.find(".status").classList.toggle("problem", isProblem);
   }
+
+  // This stays only until the reader has acted on it.
+  advise(text, isProblem = false) {
+    this.say(text, isProblem);
+    this.complaint = text;
+  }
+
+  complain(text) {
+    this.advise(text, true);
+  }
+
+  withdrawComplaint() {
+    if (this.find(".status").textContent === this.complaint) this.say("");
+  }
 }

@@ -77,20 +77,6 @@ class Viewer extends ImageScreen {
     return Boolean(this.outbox.newest) && !["outline", "instructions"].includes(this.outbox.newest.kind);
   }
 
-  // What is said about the form stays only until the reader has acted on it.
-  advise(text, isProblem = false) {
-    this.say(text, isProblem);
-    this.complaint = text;
-  }
-
-  complain(text) {
-    this.advise(text, true);
-  }
-
-  withdrawComplaint() {
-    if (this.find(".status").textContent === this.complaint) this.say("");
-  }
-
   startEarlyNote() {
     if (!this.hasEarlyNote) this.form.note.value = "";
     this.hasEarlyNote = true;
@@ -247,7 +233,7 @@ class Viewer extends ImageScreen {
     if (returned && this.form.choice) this.form.carryOver(header.edition);
     if (feedback) this.form.questions.go(null);
     if (showing && isNew && !this.outbox.next) this.instructions.openIfDue();
-    if (!showing) this.form.start();
+    if (!showing) this.form.choice = null;
     if (!showing) this.instructions.show(false);
     if (!this.isMovingOn) this.hasEarlyNote = false;
     if (settled?.kind === "slice" && whole && !isNew) {

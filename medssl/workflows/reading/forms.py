@@ -32,7 +32,9 @@ def sealed_questions(project: Project) -> str | None:
 def check_answer(project: Project, answer: Answer) -> None:
     """Refuse an answer that is no class of the project, or that does not fit its form."""
     if not (answer.label in project.answers if answer.label else answer.reason in SKIP_REASONS):
-        raise UnfitAnswerError("This answer is neither one of the project's classes nor a skip. Choose again.")
+        raise UnfitAnswerError(
+            "This answer is neither one of the project's classes nor a skip. They may have changed. Choose again."
+        )
     questions = {question.name: question for question in _questions_asked(project, answer)}
     for name, value in answer.form.items():
         if name not in questions:
