@@ -86,17 +86,18 @@ if has_viewer_open("adjudication"):
     st.stop()
 
 st.title("Agreement")
-headline = st.container()
 merge = agreement_figures.chosen_merge(project)
 found = agreement.team_agreement(project, merge)
-with headline:
-    if found:
-        agreement_figures.show_headline(found)
-    else:
-        explain_no_figures()
-    offer_adjudication()
+repeats = agreement.self_agreement(project, merge)
+if found:
+    agreement_figures.show_headline(found)
+else:
+    explain_no_figures()
+offer_adjudication()
+if found or repeats:
+    agreement_figures.offer_merge(project)
 if found:
     agreement_figures.show_details(found)
-if repeats := agreement.self_agreement(project, merge):
+if repeats:
     agreement_figures.show_repeats(repeats)
 show_rulings()

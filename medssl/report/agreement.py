@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -35,6 +35,8 @@ class Alphas:
         ordered: Whether the classes are in order, which makes the ordinal α the primary figure.
     """
 
+    UNIT: ClassVar[str] = "case"
+
     agreement: Agreement
     among_classes: Agreement | None
     ordered: bool
@@ -52,7 +54,7 @@ class Alphas:
             return ""
         if not self.ordered:
             return f"Counting a near miss for less, the ordinal α among the classes is {_text(self.ordinal_alpha)}."
-        on = counted(self.agreement.n_cases, "case")
+        on = counted(self.agreement.n_cases, self.UNIT)
         return f"Counting every difference alike, the nominal α is {_text(self.agreement.alpha)}, on {on}."
 
     def _primary(self) -> tuple[str, NDArray, int]:
@@ -158,13 +160,15 @@ class TeamAgreement(Alphas):
 class SelfAgreement(Alphas):
     """How well the readers agree with themselves. The α pool everyone's repeat reads, and `kappas` are by reader."""
 
+    UNIT = "repeat read"
+
     kappas: dict[str, Kappa]
 
     @property
     def sentence(self) -> str:
         """Give the primary α in a sentence."""
         name, alpha, n_cases = self._primary()
-        on = counted(n_cases, "repeat read")
+        on = counted(n_cases, self.UNIT)
         if np.isnan(alpha[0]):
             return f"Every answer on the {on} is the same, so agreement with oneself cannot be measured."
         return f"The readers' agreement with themselves on {on} is {name} = {_text(alpha)}."

@@ -21,7 +21,8 @@ def answers_chart(pairs: pd.DataFrame) -> go.Figure:
     names = [escape(name) for name in pairs.index]
     lower = pairs.where(np.tri(len(pairs), dtype=bool))
     cells = go.Heatmap(z=lower, x=names, y=names, text=lower.map(lambda n: "" if np.isnan(n) else f"{n:,.0f}"))
-    cells.update(colorscale="Blues", zmin=0, showscale=False, texttemplate="%{text}", hoverinfo="skip", xgap=2, ygap=2)
+    cells.update(colorscale="Blues", zmin=0, zmax=pairs.to_numpy().max(), showscale=False)
+    cells.update(texttemplate="%{text}", hoverinfo="skip", xgap=2, ygap=2)
     figure = go.Figure(cells, {"height": 360}).update_xaxes(type="category", **_AXIS)
     return figure.update_yaxes(type="category", autorange="reversed", **_AXIS)
 

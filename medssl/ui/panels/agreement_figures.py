@@ -13,26 +13,29 @@ from medssl.ui.text import plain, showing_errors
 
 # Past this many pairs, the table shows one reader's at a time.
 MAX_PAIRS_LISTED = 15
+_MERGE_KEY = "agreement_merge"
 
 
 def chosen_merge(project: Project) -> Merge | None:
-    """Ask which classes to count as one. A mistyped merge is refused, and the figures are then of every class."""
-    if len(project.classes) < 3:
-        return None
-    with st.expander("Merge classes"):
-        example = "+".join(project.classes[-2:])
-        text = st.text_input(
-            "Classes to count as one",
-            max_chars=MAX_TEXT,
-            placeholder=f"{example}, rest",
-            key="agreement_merge",
-            help="Join classes with +, and separate merges with commas. `rest` is all the others. No label changes.",
-        )
-    with showing_errors():
-        if merge := project.parse_merge(text):
+    """Return what was typed into `offer_merge`. A mistyped merge is refused, and the figures are of every class."""
+    # The container is always there, so that what follows it keeps its place and its state.
+    with st.container(), showing_errors():
+        if merge := project.parse_merge(st.session_state.get(_MERGE_KEY, "")):
             st.info(plain(merge_sentence(merge)))
         return merge
     return None
+
+
+def offer_merge(project: Project) -> None:
+    """Ask which classes to count as one."""
+    if len(project.classes) > 2:
+        st.expander("Merge classes").text_input(
+            "Classes to count as one",
+            max_chars=MAX_TEXT,
+            placeholder=f"{'+'.join(project.classes[-2:])}, rest",
+            key=_MERGE_KEY,
+            help="Join classes with +, and separate merges with commas. `rest` is all the others. No label changes.",
+        )
 
 
 def show_headline(found: TeamAgreement) -> None:
