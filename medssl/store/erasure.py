@@ -16,7 +16,7 @@ from medssl.store import marks
 from medssl.store.cases import IN_USE, Case, find, known_only_as
 from medssl.store.database.transactions import now
 from medssl.store.project import Project
-from medssl.store.schema import cases, events, leases, measurements, practice_cases, queue
+from medssl.store.schema import cases, events, leases, measurements, practice_cases, queue, unmeasurable
 
 
 def scans_of(connection: sa.Connection, patient: str) -> list[marks.ScanToMark]:
@@ -53,6 +53,7 @@ def _take_out_of_use(connection: sa.Connection, which: sa.ColumnElement[bool], *
     connection.execute(queue.delete().where(queue.c.case.in_(numbers)))
     connection.execute(leases.delete().where(leases.c.case.in_(numbers)))
     connection.execute(practice_cases.delete().where(practice_cases.c.case.in_(numbers)))
+    connection.execute(unmeasurable.delete().where(unmeasurable.c.case.in_(numbers)))
     connection.execute(measurements.delete().where(measurements.c.case.in_(numbers)))
     connection.execute(cases.update().where(cases.c.id.in_(numbers)).values(emptied))
     for typed in (events.c.note, events.c.form):

@@ -1,6 +1,6 @@
 """Each CT case's outline, with what was measured of it. A row is written once, and goes only with its case."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, kind
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import insert_if_new
-from medssl.store.schema import cases, leases, measurements
+from medssl.store.schema import cases, leases, measurements, unmeasurable
 
 MEASURED_KINDS = ("CT slice", "CT volume")
 _IS_MEASURED = sa.exists().where(measurements.c.case == cases.c.id)
@@ -37,6 +37,18 @@ def add(connection: sa.Connection, new: Sequence[StoredMeasurement]) -> None:
     in_use = set(connection.scalars(sa.select(cases.c.id).where(IN_USE, cases.c.id.in_([each.case for each in new]))))
     if rows := [vars(each) for each in new if each.case in in_use]:
         connection.execute(insert_if_new(measurements), rows)
+
+
+def note_failures(connection: sa.Connection, numbers: Collection[int]) -> None:
+    """Record that a few cases could not be measured, except those that have since gone out of use."""
+    if numbers:
+        in_use = sa.select(cases.c.id).where(IN_USE, cases.c.id.in_(list(numbers)))
+        connection.execute(insert_if_new(unmeasurable).from_select(["case"], in_use))
+
+
+def has_failed(connection: sa.Connection, case: int) -> bool:
+    """Return whether a worker has ever failed to measure a case."""
+    return connection.execute(unmeasurable.select().filter_by(case=case)).first() is not None
 
 
 def unmeasured(connection: sa.Connection, *, after: int = 0, limit: int | None = None) -> Sequence[int]:

@@ -73,6 +73,9 @@ measurements = sa.Table(
     sa.Column("features", sa.JSON, nullable=False),
 )
 
+# The cases that a worker has failed to measure. The next worker tries again, and a measurement outweighs a row here.
+unmeasurable = sa.Table("unmeasurable", metadata, sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True))
+
 # DICOM Patient IDs that name nobody, since many people's studies have them.
 shared_patient_ids = sa.Table("shared_patient_ids", metadata, sa.Column("pseudonym", sa.Text, primary_key=True))
 

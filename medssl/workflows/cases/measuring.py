@@ -6,7 +6,7 @@ two can measure the same cases at once: the first to store a case wins.
 
 import json
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 from medssl.errors import safe_message
@@ -75,16 +75,18 @@ class Backlog:
             numbers = (awaited or set(in_turn)) - self.failed
             batch = [cases.get(connection, number) for number in sorted(numbers)]
         found = _measure_what_can_be(self.project, batch) if batch else []
-        _store(self.project, found)
-        self.failed |= numbers - {each.case for each in found}
+        failed = numbers - {each.case for each in found}
+        _store(self.project, found, failed)
+        self.failed |= failed
         if not awaited:
             self.last_passed = in_turn[-1]
         return True
 
 
-def _store(project: Project, batch: Sequence[StoredMeasurement]) -> None:
+def _store(project: Project, batch: Sequence[StoredMeasurement], failed: Collection[int] = ()) -> None:
     with project.database.writing() as connection:
         measurements.add(connection, batch)
+        measurements.note_failures(connection, failed)
 
 
 def _measure_what_can_be(project: Project, batch: Sequence[Case]) -> list[StoredMeasurement]:

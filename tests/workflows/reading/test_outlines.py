@@ -1,6 +1,7 @@
 """Who is given an automatic outline, and what the log then says."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from medssl.store.cases import WithdrawnError
 from medssl.store.project import Project
 from medssl.workflows.accounts import team
 from medssl.workflows.admin import withdrawal
+from medssl.workflows.cases import outlining
+from medssl.workflows.cases.measuring import Backlog
 from medssl.workflows.importing import case_import
 from medssl.workflows.importing.case_import import Incoming
 from medssl.workflows.reading import outlines, reading
@@ -116,3 +119,14 @@ def test_an_unmeasured_case_waits_for_a_worker_and_is_not_yet_on_record(empty):
         workers.beat(connection, workers.Worker("id", "host", "lock", "cpu", "CPU"))
     assert outlines.reveal(empty, "ann", showing) == outlines.WAITING
     assert not seen(empty)
+
+
+def test_a_case_that_the_worker_fails_on_says_so_until_another_measures_it(empty, monkeypatch):
+    case_import.add_cases(empty, [Incoming("a", None, ellipsoid()[0])])
+    showing = reading.begin(empty, ANN).showing
+    with monkeypatch.context() as patch:
+        patch.setattr(outlining, "measure_crops", Mock(side_effect=ValueError))
+        Backlog(empty).measure_batch()
+    assert outlines.reveal(empty, "ann", showing) == outlines.FAILED
+    Backlog(empty).measure_batch()
+    assert outlines.reveal(empty, "ann", showing).mask.any()
