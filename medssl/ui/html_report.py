@@ -30,6 +30,7 @@ def render(project: Project, result: Published) -> bytes:
     page = _TEMPLATES.get_template("report.html").render(
         report=report,
         labels_are=project.settings.labels_are,
+        by_median=result.by_median,
         say=sentences,
         prevalence=prevalence,
         tables=tables,

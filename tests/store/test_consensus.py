@@ -16,6 +16,7 @@ from medssl.store.consensus import EXCLUSIONS, SIMULATED_READER, consensus_label
 from medssl.store.database.in_memory import ReadOnlyDatabase
 from medssl.store.project import Project
 from medssl.store.settings import read_settings, write_settings
+from medssl.ui import html_report
 from medssl.workflows.importing.label_import import import_labels
 from medssl.workflows.runs import reporting
 from medssl.workflows.runs.snapshot import Snapshot
@@ -147,4 +148,5 @@ def test_a_result_from_under_another_rule_is_out_of_date(trained):
     project = reopened(trained, ordered=True)
     assert "the rule from answers to labels has changed" in sentences.out_of_date(reporting.published(project).report)
     assert report_of(trained.folder) == before | {"rule_changed_since": True, "scale": list(CLASSES)}
+    assert b"or else the commonest" in html_report.render(project, reporting.published(project))
     assert not sentences.out_of_date(reporting.published(reopened(trained, ordered=False)).report)

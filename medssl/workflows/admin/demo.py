@@ -35,7 +35,7 @@ def open_demo(folder: Path) -> Project:
         if not project.settings.synthetic:
             raise MedsslError(f"'{folder}' is a real project, not a demo. Choose another folder.")
         return project
-    project = Project.create(folder, CLASSES, synthetic=True)
+    project = Project.create(folder, CLASSES, ordered=True, synthetic=True)
     try:
         _fill(project)
     except BaseException:

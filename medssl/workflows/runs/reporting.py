@@ -71,6 +71,11 @@ class Published:
         return pd.DataFrame(columns, index=numbers)
 
     @cached_property
+    def by_median(self) -> bool:
+        """Return whether the run's labels are medians, which need not be the project's rule now."""
+        return bool(self.folder.project.database.read(scales.get, self.run.scale).classes)
+
+    @cached_property
     def pool(self) -> Pool:
         """Return the run's labels and patients."""
         own = self.own
