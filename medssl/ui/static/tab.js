@@ -22,6 +22,8 @@ class Tab {
     new MutationObserver(() => this.check()).observe(findApp(), { attributeFilter });
     new MutationObserver(() => this.dismissConnectionError()).observe(document.body, { childList: true });
     for (const type of ["keyup", "pointerup"]) addEventListener(type, () => (this.focused = findFocused()), true);
+    addEventListener("input", ({ target }) => (this.typedIn = target.matches("input, textarea") ? target : null), true);
+    addEventListener("focusout", ({ target }) => this.isConnected && !target.disabled && (this.typedIn = null), true);
     setInterval(() => this.check(), CHECK_MS);
     setInterval(() => this.reloadIfShutOut(), CHECK_MS);
     addEventListener("click", (event) => this.onClick(event), { capture: true });
@@ -102,6 +104,8 @@ class Tab {
     this.awaited = null;
     if (!this.isReconnecting) return;
     document.body.classList.remove("reconnecting");
+    // Streamlit sends a field's text when the focus leaves it, unless the lost connection took the focus away.
+    this.typedIn?.focus();
     const warning = "The connection was lost, and your last click may not have arrived. Check before you go on.";
     this.notice.textContent = this.hasUnheardClick ? warning : "";
     this.hasUnheardClick = false;
