@@ -31,6 +31,7 @@ PAGES: dict[str, dict[str, Role]] = {
         "runs": "researcher",
     },
     "Project": {
+        "study": "admin",
         "import": "researcher",
         "export": "researcher",
         "withdraw": "admin",

@@ -63,6 +63,7 @@ def take_pictures(page: Page) -> None:
         show(page, "Bias", ".js-plotly-plot")
         save(page, "bias", height=700)
         show(page, "Read", ".viewer[data-showing]")
+        page.get_by_role("button", name="Start reading").click()
         save(page, "viewer", height=720)
     print(run_commands(audit + report))
     with running("medssl", "serve", project, "--reader", "researcher", project=project) as (_, link):

@@ -1,4 +1,4 @@
-"""Accounts, the project's settings, and the record of who did what."""
+"""Accounts, how long a sign-in lasts, and the record of who did what."""
 
 import streamlit as st
 
@@ -33,7 +33,7 @@ with people:
         st.dataframe(rows, hide_index=True)
         st.caption(
             "Readers label cases. Researchers also adjudicate, train, see results, import and export. "
-            "Admins also get this page."
+            "Admins also set the study up, and get this page."
         )
     with actions:
         team_forms.invite_form(project)
@@ -51,4 +51,4 @@ with activity:
     st.dataframe(entries, hide_index=True)
     st.caption(f"The newest {ACTIVITY_ROWS:,} entries at most. `medssl user activity` prints any number.")
 with settings:
-    settings_form(project.settings)
+    settings_form(project)

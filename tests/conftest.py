@@ -111,7 +111,8 @@ def labelled(unread):
 @pytest.fixture(scope="session")
 def _trained_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "project"
-    medssl("init", folder)
+    # With no template, there are no instructions to cover the first case.
+    medssl("init", folder, "--classes", ",".join(CLASSES))
     medssl("import", folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz")
     medssl("import-labels", folder, ARRAYS / "labels.csv")
     medssl("train", folder)

@@ -1,5 +1,6 @@
 """Commands that make a project and open it."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -31,24 +32,41 @@ def demo(
 
 def init(
     folder: Folder,
-    classes: Annotated[str, Option(help="2 to 20 names.")] = "benign,indeterminate,malignant",
+    template: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Classes and instructions: suspicion (the default), lidc, lung-rads or binary."),
+    ] = None,
+    classes: Annotated[str | None, Option(help="2 to 20 names of your own, with commas between.")] = None,
+    ordered: Annotated[
+        bool | None, Option(help="Whether the classes are a scale. A template's and numbered ones are by default.")
+    ] = None,
+    title: Annotated[str | None, Option(help="What readers see the study called.")] = None,
+    readers_per_case: Annotated[str, Option(metavar="N|all", help="How many readers get each case, blind.")] = "1",
+    double_read: Annotated[float, Option(help="With one reader per case, the share that get a second.")] = 0.1,
+    repeat_read: Annotated[float, Option(help="The share of each reader's cases that they get again.")] = 0.0,
     labels_are: Annotated[str, Option(help="suspicion (a reader's) or confirmed (a diagnosis).")] = "suspicion",
-    double_read: Annotated[float, Option(help="The share of cases that a second reader gets, blind.")] = 0.1,
     show_predictions: Annotated[bool, Option(help="Show readers the model's prediction, and log it.")] = False,
     show_outlines: Annotated[bool, Option(help="Let readers ask for the automatic outline, and log it.")] = True,
 ) -> None:
-    """Start an empty project."""
+    """Start an empty project, which the app's Study page can change later."""
     from medssl.store.project import Project
+    from medssl.workflows.admin.templates import starting_settings
 
+    settings = starting_settings(template, None if classes is None else classes.split(","))
+    settings |= {name: value for name, value in {"ordered": ordered, "title": title}.items() if value is not None}
     project = Project.create(
         folder,
-        classes.split(","),
-        labels_are=labels_are,
+        **settings,
+        readers_per_case=readers_per_case,
         double_read=double_read,
+        repeat_read=repeat_read,
+        labels_are=labels_are,
         show_predictions=show_predictions,
         show_outlines=show_outlines,
     )
-    print(f"Created '{folder}' with the classes {', '.join(project.classes)}. Next: medssl import")
+    order = "in that order" if project.settings.ordered else "in no order"
+    print(f"Created '{folder}' with the classes {', '.join(project.classes)}, {order}.")
+    print(f"Next: `medssl serve {shlex.quote(str(folder))}` to go on in the browser, or `medssl import`.")
 
 
 def serve(

@@ -3,7 +3,7 @@
 import hmac
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,7 @@ from medssl.store.database.transactions import Database, DiskError
 from medssl.store.database.transfer import build_tables
 from medssl.store.folder import keys
 from medssl.store.migrations.fourth_results import upgrade_results
-from medssl.store.settings import SETTINGS_FILE, ProjectSettings, format_settings, read_settings
+from medssl.store.settings import SETTINGS_FILE, ProjectSettings, format_settings, parse_live_settings, read_settings
 
 
 @dataclass(frozen=True)
@@ -102,6 +102,16 @@ class Project:
             database.close()
             raise
 
+    def refreshed(self) -> "Project":
+        """Return the project with the live settings that its file has now, or as it is if the file cannot be used."""
+        try:
+            live = parse_live_settings((self.folder / SETTINGS_FILE).read_bytes())
+        except (OSError, MedsslError):
+            return self
+        if all(getattr(self.settings, name) == value for name, value in live.items()):
+            return self
+        return replace(self, settings=self.settings.model_copy(update=live))
+
     @property
     def classes(self) -> tuple[str, ...]:
         """Return the classes, in the order of the settings."""
@@ -120,6 +130,11 @@ class Project:
         """Refuse an actor whose role is below this one."""
         if not self.actor.may_act_as(role):
             raise MedsslError(f"This needs the role '{role}', and yours is '{self.actor.role}'. Ask an admin.")
+
+    def check_classes_remain(self) -> None:
+        """Refuse labels that were checked before an admin took a class away. Call it in their transaction."""
+        if not set(self.classes) <= set(self.refreshed().classes):
+            raise MedsslError("The study's classes were changed meanwhile. Nothing was added: import it again.")
 
     def seal(self, text: str) -> str:
         """Encrypt a path, which may hold a name, so that the database alone does not give it away."""

@@ -262,6 +262,25 @@ activity = sa.Table(
     sa.Column("detail", sa.Text, nullable=False),
 )
 
+# The live settings, whole, after each change.
+study_versions = sa.Table(
+    "study_versions",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("at", sa.DateTime, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("after_event", sa.Integer, nullable=False),
+    sa.Column("settings", sa.JSON, nullable=False),
+)
+
+# What each admin last had on the Study page, saved or not.
+study_drafts = sa.Table(
+    "study_drafts",
+    metadata,
+    sa.Column("admin", sa.Text, primary_key=True),
+    sa.Column("draft", sa.Text, nullable=False),
+)
+
 # The reading log knows people by name, so an account is never renamed or deleted, only disabled.
 users = sa.Table(
     "users",

@@ -1,6 +1,9 @@
 """A project's settings, and `medssl.toml`, which holds them."""
 
+import shlex
 import tomllib
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -11,18 +14,39 @@ from medssl.atomic_write import write_whole
 from medssl.errors import MedsslError
 from medssl.stats.rates.presets import LabelMeaning
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
-from medssl.store.questions import Question
+from medssl.store.questions import MAX_QUESTIONS, Question
+from medssl.store.typed_text import check_distinct, one_line, paragraphs
 
 SETTINGS_FILE = "medssl.toml"
 MAX_CLASSES = 20
 MAX_CLASS_NAME = 40
+MAX_TITLE = 200
+MAX_INSTRUCTIONS = 20_000
+MAX_DEFINITION = 2000
+MAX_SHOWN_METADATA = 20
+MAX_COLUMN_NAME = 200
 MAX_READERS_PER_CASE = 100
 MAX_SIGN_IN_HOURS = 720
+# An admin may change these in the app, and running processes follow them. The others open the server's files or decide
+# who gets in, so they stay with whoever runs the server.
+LIVE_SETTINGS = (
+    *("title", "instructions", "classes", "definitions", "ordered", "questions", "shown_metadata"),
+    *("readers_per_case", "double_read", "repeat_read", "show_predictions", "show_outlines", "labels_are"),
+    "sign_in_hours",
+)
 LOOPBACK_NAMES = ("127.0.0.1", "localhost", "::1")
 
 
-def _are_numbered(classes: tuple[str, ...]) -> bool:
-    return all(name.isdecimal() for name in classes) and list(classes) == sorted(classes, key=int)
+def are_numbered(classes: Sequence[str]) -> bool:
+    """Return whether the classes are whole numbers that rise or fall.
+
+    >>> are_numbered(["5", "4", "3"]), are_numbered(["1", "3", "2"]), are_numbered(["benign", "malignant"])
+    (True, False, False)
+    """
+    if not all(name.isdecimal() for name in classes):
+        return False
+    rising = sorted(classes, key=int)
+    return list(classes) in (rising, rising[::-1])
 
 
 class ProjectSettings(BaseModel):
@@ -31,8 +55,8 @@ class ProjectSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     classes: tuple[str, ...]
-    # Whether the classes run from low to high. Unless the file says, numbered classes do.
-    ordered: bool = Field(default_factory=lambda values: _are_numbered(values.get("classes", ())))
+    # Whether the classes are a scale, in the order given. Unless the file says, numbered classes do.
+    ordered: bool = Field(default_factory=lambda values: are_numbered(values.get("classes", ())))
     title: str = ""
     instructions: str = ""
     # What each class means, by its name.
@@ -99,16 +123,67 @@ class ProjectSettings(BaseModel):
         for name in classes:
             if not (0 < len(name) <= MAX_CLASS_NAME and name.isprintable()) or set(name) & set(",="):
                 raise ValueError(f"'{name}' must have 1 to {MAX_CLASS_NAME} characters, and no comma or '='")
-        if len({name.casefold() for name in classes}) < len(classes):
-            raise ValueError("two classes have the same name")
+        check_distinct(classes, "classes")
         if taken := {name.casefold() for name in classes} & {*EXCLUSIONS, EXCLUDED}:
             raise ValueError(f"'{taken.pop()}' is an answer in every project, and cannot be a class too")
         return classes
+
+    @field_validator("title")
+    @classmethod
+    def _usable_title(cls, title: str) -> str:
+        return one_line(title, MAX_TITLE, "it")
+
+    @field_validator("instructions")
+    @classmethod
+    def _usable_instructions(cls, instructions: str) -> str:
+        return paragraphs(instructions, MAX_INSTRUCTIONS, "the text")
+
+    @field_validator("definitions")
+    @classmethod
+    def _of_the_classes(cls, definitions: dict[str, str], info: ValidationInfo) -> dict[str, str]:
+        for name in definitions:
+            if name not in info.data.get("classes", definitions):
+                raise ValueError(f"'{name}' is not one of the classes")
+        texts = {name: paragraphs(text, MAX_DEFINITION, f"that of '{name}'") for name, text in definitions.items()}
+        return {name: text for name, text in texts.items() if text}
+
+    @field_validator("questions")
+    @classmethod
+    def _usable_questions(cls, questions: tuple[Question, ...]) -> tuple[Question, ...]:
+        if len(questions) > MAX_QUESTIONS:
+            raise ValueError(f"a form can have at most {MAX_QUESTIONS} questions, not {len(questions)}")
+        check_distinct((question.name for question in questions), "questions")
+        return questions
+
+    @field_validator("shown_metadata")
+    @classmethod
+    def _usable_columns(cls, columns: tuple[str, ...]) -> tuple[str, ...]:
+        if len(columns) > MAX_SHOWN_METADATA:
+            raise ValueError(f"readers can be shown at most {MAX_SHOWN_METADATA} columns, not {len(columns)}")
+        for name in columns:
+            one_line(name, MAX_COLUMN_NAME, "a column's name", required=True)
+        return tuple(dict.fromkeys(columns))
+
+    @field_validator("readers_per_case", mode="before")
+    @classmethod
+    def _a_count_or_all(cls, value: object) -> int | str:
+        """Take a command's text too, and give one cause where pydantic would give one for each type."""
+        text = str(value).strip().lower()
+        if text == "all":
+            return text
+        if not (text.isdecimal() and 1 <= int(text) <= MAX_READERS_PER_CASE):
+            raise ValueError(f"it must be a whole number from 1 to {MAX_READERS_PER_CASE}, or 'all'")
+        return int(text)
 
     @property
     def scale(self) -> tuple[str, ...]:
         """Return the classes from low to high, or none if they have no order."""
         return self.classes if self.ordered else ()
+
+    def live_values(self) -> dict[str, Any]:
+        """Return the live settings as plain lists, dicts and scalars."""
+        values = self.model_dump(mode="json")
+        return {name: values[name] for name in LIVE_SETTINGS}
 
     def address(self, port: int) -> str:
         """Return what links to the app begin with."""
@@ -122,14 +197,25 @@ class ProjectSettings(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             cause = first["msg"].removeprefix("Value error, ")
-            raise MedsslError(f"{place}{first['loc'][0]}: {cause}.") from error
+            where = ", ".join(f"number {part + 1}" if isinstance(part, int) else part for part in first["loc"])
+            raise MedsslError(f"{place}{where}: {cause}.") from error
 
 
 def read_settings(folder: Path) -> dict[str, Any]:
     """Return a project's settings as they stand in its file, unchecked."""
     if not (folder / SETTINGS_FILE).is_file():
-        raise MedsslError(f"'{folder}' is not a project: it has no {SETTINGS_FILE}. Make one with `medssl init`.")
+        cause = f"it has no {SETTINGS_FILE}" if folder.exists() else "there is no such folder"
+        command = f"medssl init {shlex.quote(str(folder))}"
+        raise MedsslError(f"'{folder}' is not a project: {cause}. Check the path, or make one with `{command}`.")
     return parse_settings((folder / SETTINGS_FILE).read_bytes())
+
+
+@lru_cache(maxsize=4)
+def parse_live_settings(content: bytes) -> Mapping[str, Any]:
+    """Return the live settings in the bytes of a file, checked. It is cached, since every request asks."""
+    values = parse_settings(content)
+    settings = ProjectSettings.checked({name: values[name] for name in LIVE_SETTINGS if name in values})
+    return {name: getattr(settings, name) for name in LIVE_SETTINGS}
 
 
 def parse_settings(content: bytes) -> dict[str, Any]:
@@ -145,7 +231,22 @@ def format_settings(values: dict[str, Any]) -> str:
     # It is slow to import, and most commands write no settings.
     import tomlkit
 
-    return tomlkit.dumps(values)
+    return tomlkit.dumps({name: _inline(value) for name, value in values.items()})
+
+
+def _inline(value: Any) -> Any:
+    """Return a value that TOML writes without a `[heading]`, which would capture a line added at the file's end."""
+    import tomlkit
+
+    if isinstance(value, dict):
+        table = tomlkit.inline_table()
+        table.update({name: item for name, item in value.items() if item is not None})
+        return table
+    if isinstance(value, list) and any(isinstance(item, dict) for item in value):
+        rows = tomlkit.array()
+        rows.extend(map(_inline, value))
+        return rows.multiline(True)
+    return value
 
 
 def write_settings(folder: Path, changed: dict[str, Any]) -> None:
@@ -153,8 +254,8 @@ def write_settings(folder: Path, changed: dict[str, Any]) -> None:
     import tomlkit
 
     document = tomlkit.parse((folder / SETTINGS_FILE).read_text("utf-8-sig"))
-    document.update(changed)
+    document.update({name: _inline(value) for name, value in changed.items()})
     try:
-        write_whole(folder / SETTINGS_FILE, format_settings(document).encode())
+        write_whole(folder / SETTINGS_FILE, tomlkit.dumps(document).encode())
     except OSError as error:
         raise MedsslError(f"Cannot write {SETTINGS_FILE}: {error.strerror}.") from None

@@ -20,6 +20,7 @@ from medssl.store.project import Project
 from medssl.store.settings import LOOPBACK_NAMES
 from medssl.ui import session
 from medssl.workflows.accounts import team
+from medssl.workflows.admin import study
 from medssl.workflows.reading import reading
 
 READERS_VARIABLE = "MEDSSL_READERS"
@@ -73,6 +74,7 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
             raise MedsslError("To listen beyond this machine, set public_url in medssl.toml and use a TLS proxy.")
         links = team.links_to_print(project, json.loads(os.environ.get(READERS_VARIABLE, "[]")))
         reading.await_tabs(project)
+        study.follow_file(project)
     except MedsslError as error:
         # Raised from here, it would come out as the web server's traceback.
         print(f"Error: {error}", file=sys.stderr, flush=True)

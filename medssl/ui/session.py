@@ -3,7 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 from urllib.parse import unquote
 
 import streamlit as st
@@ -12,7 +12,6 @@ from medssl.errors import MedsslError
 from medssl.store.accounts.actors import Actor, Role
 from medssl.store.project import Project
 from medssl.ui.streamlit_internals import user_info
-from medssl.workflows.accounts import team
 
 PROJECT_VARIABLE = "MEDSSL_PROJECT"
 
@@ -28,6 +27,8 @@ def served_project() -> Project:
                 f"Start the app with `medssl serve DIR`, or set {PROJECT_VARIABLE} to a project's folder."
             )
         _served = Project.open(Path(os.environ[PROJECT_VARIABLE]))
+    # Another session, or another server, may have changed the study.
+    _served = _served.refreshed()
     return _served
 
 
@@ -41,12 +42,6 @@ def current_project() -> Project:
 def current_reader() -> str:
     """Return the name under which this session's answers are logged."""
     return current_project().actor.name
-
-
-def change_settings(**wanted: Any) -> None:
-    """Save settings, and apply them to every session at once."""
-    global _served
-    _served = replace(served_project(), settings=team.change_settings(current_project(), **wanted))
 
 
 def server_address() -> str:

@@ -34,6 +34,8 @@ PAGE_STYLE = """<style>
 .stMainBlockContainer { padding: 3.8rem 2rem 0.5rem; max-width: 1500px }
 .reconnecting .stElementContainer:not(:has(.stBidiComponent, .who)) { pointer-events: none; opacity: 0.5 }
 .st-key-tab { display: none }
+[data-testid=stBottomBlockContainer] { padding: 0.7rem 2rem; max-width: 1500px; border-top: 1px solid #8884 }
+.stMain:has([data-testid=stBottom]) { scroll-padding-bottom: 6rem }
 a:focus-visible, [role=menuitem]:focus-visible { outline: 2px solid #2b8fca !important; outline-offset: -2px }
 </style>"""
 # On Browse each thumbnail is part of its button's label, where Streamlit would shrink it to the height of a letter.

@@ -24,12 +24,14 @@ CALLS_AT_ONCE = 8
 POLL_S = 0.1
 
 
-def listen(project: Project, worker: Worker, *, stop: Callable[[int], object]) -> None:
+def listen(refreshed: Callable[[], Project], worker: Worker, *, stop: Callable[[int], object]) -> None:
     """Begin to take jobs off this worker's queues, on DBOS's threads.
 
     Args:
+        refreshed: Returns the project with its present settings, which each job takes as it begins.
         stop: Ends the process with an exit status.
     """
+    project = refreshed()
     # Calls of different tasks run side by side, so that a slow search never holds up a reader's slice.
     one_at_a_time: defaultdict[TaskName, threading.Lock] = defaultdict(threading.Lock)
 
@@ -41,7 +43,7 @@ def listen(project: Project, worker: Worker, *, stop: Callable[[int], object]) -
                 return
         # The run's own record keeps the cause, and the Train page shows it.
         with suppress(MedsslError):
-            runner.execute(project, run_id, worker=worker)
+            runner.execute(refreshed(), run_id, worker=worker)
         if not faults.free_device(worker.device):
             print(f"Error: {worker.device} no longer answers this process, so it ends.", file=sys.stderr, flush=True)
             stop(1)
@@ -50,7 +52,7 @@ def listen(project: Project, worker: Worker, *, stop: Callable[[int], object]) -
     def call(request: str, task: TaskName, *arguments: int | str) -> None:
         try:
             with one_at_a_time[task]:
-                reply = TASKS[task](project, *arguments)
+                reply = TASKS[task](refreshed(), *arguments)
         except Exception as error:
             reply = Reply(notes={"error": safe_message(error)})
         write_arrays(project.folder, reply_file(request), reply.arrays, reply.notes)
@@ -59,7 +61,7 @@ def listen(project: Project, worker: Worker, *, stop: Callable[[int], object]) -
     @DBOS.workflow(name=queue.SUBMIT, max_recovery_attempts=MAX_WORKERS_LOST)
     def submit(task: TaskName, *arguments: int | str) -> None:
         try:
-            TASKS[task](project, *arguments)
+            TASKS[task](refreshed(), *arguments)
         except Exception as error:
             # DBOS would log the error's own text, and keep it in the queue's database.
             logging.getLogger(__name__).error("The task %s has ended. %s", task, safe_message(error))

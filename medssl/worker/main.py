@@ -18,6 +18,7 @@ from medssl.store.database.transactions import NEWER, is_current
 from medssl.store.project import Project
 from medssl.store.workers import Worker
 from medssl.worker import periodic, recovery
+from medssl.workflows.admin import study
 from medssl.workflows.cases.measuring import Backlog
 
 HEARTBEAT_S = 2.0
@@ -45,14 +46,15 @@ def work(project: Project, *, device: str = "auto", attached: bool = False) -> N
 
     with devices.lock_device(project, device, or_cpu=attached) as worker:
         process.register(worker)
-        executor.listen(project, worker, stop=process.stop)
+        executor.listen(process.refreshed, worker, stop=process.stop)
         if not attached:
             print(f"This worker trains on {worker.device} ({worker.device_name}). Press Ctrl+C to stop it.", flush=True)
-        _repeat(lambda: recovery.reconcile(project, worker), every_s=1)
-        _repeat(lambda: periodic.keep_results_current(project), every_s=2)
+        _repeat(lambda: recovery.reconcile(process.refreshed(), worker), every_s=1)
+        _repeat(lambda: periodic.keep_results_current(process.refreshed()), every_s=2)
+        _repeat(lambda: study.follow_file(process.refreshed()), every_s=2)
         backlog = Backlog(project)
         _repeat(lambda: periodic.measure_new_cases(backlog), every_s=2)
-        _repeat(lambda: periodic.finish_interrupted(project), every_s=60)
+        _repeat(lambda: periodic.finish_interrupted(process.refreshed()), every_s=60)
         _repeat(lambda: periodic.forget_old_jobs(project), every_s=300)
         while True:
             # Windows delivers Ctrl+C only between waits.
@@ -67,6 +69,11 @@ class _WorkerProcess:
         self.worker: Worker | None = None
         self.stopping = False
         self.doubts_silence_until = 0.0
+
+    def refreshed(self) -> Project:
+        """Return the project with the study's present settings."""
+        self.project = self.project.refreshed()
+        return self.project
 
     def register(self, worker: Worker) -> None:
         """Begin the heartbeat, unless this machine cannot share the project with the workers that are alive."""

@@ -1,24 +1,20 @@
-"""What an admin does: inviting people, giving roles, ending access, and changing the project's settings."""
+"""What an admin does: inviting people, giving roles and ending access."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 from medssl.errors import MedsslError
 from medssl.store.accounts import audit_log, tokens, users
 from medssl.store.accounts.actors import ROLES, Actor, Role
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
-from medssl.store.settings import SETTINGS_FILE, ProjectSettings, read_settings, write_settings
 
 MAX_NAME = 60
 MAX_ACCOUNTS = 2000
 INVITATION_LIFE = timedelta(days=7)
 INVITATION_PATH = "/invitation"
 SIGN_IN_PATH = "/sign-in"
-# The others open the server's files or decide who gets in, so they stay with whoever runs the server.
-ADMIN_SETTINGS = ("labels_are", "double_read", "show_predictions", "show_outlines", "sign_in_hours")
 
 
 @dataclass(frozen=True)
@@ -122,29 +118,6 @@ def recent_activity(project: Project, limit: int) -> list[audit_log.Activity]:
     """Return the last entries of the audit log, newest first."""
     project.require("admin")
     return project.database.read(audit_log.newest, limit)
-
-
-def change_settings(project: Project, **wanted: Any) -> ProjectSettings:
-    """Rewrite the lines of `medssl.toml` that differ, and return the settings that now apply.
-
-    The comparison is with the file, which another admin or an editor may have changed since the project was opened.
-    """
-    project.require("admin")
-    if others := set(wanted) - set(ADMIN_SETTINGS):
-        raise MedsslError(f"'{others.pop()}' can only be changed in {SETTINGS_FILE}.")
-    # Inside the transaction, two admins take turns, and a change that was not written is not logged.
-    with project.database.writing() as connection:
-        in_file = read_settings(project.folder)
-        before = ProjectSettings.checked(in_file)
-        after = ProjectSettings.checked(in_file | wanted, "")
-        changed = {name: getattr(after, name) for name in wanted if getattr(after, name) != getattr(before, name)}
-        for name, value in changed.items():
-            detail = f"{name}: {getattr(before, name)} → {value}"
-            audit_log.record(connection, project.actor, "changed a setting", detail)
-        if changed:
-            write_settings(project.folder, changed)
-    # Edits to the others take effect when the server next starts.
-    return project.settings.model_copy(update={name: getattr(after, name) for name in ADMIN_SETTINGS})
 
 
 def links_to_print(project: Project, readers: Sequence[str]) -> list[Link]:

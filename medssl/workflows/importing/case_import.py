@@ -164,6 +164,8 @@ def add_cases(
         with project.database.writing() as connection:
             if cases.last_number(connection) != n_before:
                 raise OvertakenError("Another import finished while this one ran. Nothing was added: run it again.")
+            if labels:
+                project.check_classes_remain()
             check(connection)
             if not keeper.is_intact():
                 raise OvertakenError("A case was erased while this import ran. Nothing was added: run it again.")

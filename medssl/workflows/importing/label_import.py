@@ -35,6 +35,7 @@ def import_labels(
     project.require("researcher")
     source = LabelTable(project, path, layout or Layout())
     with project.database.writing() as connection:
+        project.check_classes_remain()
         before = log.consensus_of_cases(connection)
         known_readers = users.names_in_log(connection)
         plan = plan_labels(connection, source.labels(connection), before, overrule=overrule)

@@ -14,7 +14,6 @@ from medssl.store import log
 from medssl.store.accounts import tokens
 from medssl.store.accounts.actors import Actor
 from medssl.store.database.transactions import now
-from medssl.store.project import SETTINGS_FILE, Project
 from medssl.store.schema import metadata
 from medssl.store.settings import ProjectSettings
 from medssl.workflows.accounts import passwords, team
@@ -231,25 +230,6 @@ def test_a_public_server_makes_no_admin_beside_one_that_was_added_by_name(empty)
     public = replace(empty, settings=empty.settings.model_copy(update={"public_url": "https://medssl.example"}))
     assert team.links_to_print(public, []) == []
     assert [member.name for member in team.members(empty)] == ["alice"]
-
-
-def test_a_change_of_settings_is_checked_logged_and_keeps_the_rest_of_the_file(empty):
-    path = empty.folder / SETTINGS_FILE
-    path.write_text(f"# Ask Dr Lee first.\n{path.read_text()}")
-    for wanted, cause in (({"double_read": 2}, "double_read: Input"), ({"import_roots": ["/"]}, "only be changed in")):
-        with pytest.raises(MedsslError, match=cause):
-            team.change_settings(empty, **wanted)
-    settings = team.change_settings(empty, double_read=0.25, show_predictions=False)
-    assert (settings.double_read, Project.open(empty.folder).settings) == (0.25, settings)
-    assert path.read_text().startswith("# Ask Dr Lee first.\n")
-    assert logged(empty) == [(getpass.getuser(), "changed a setting", "double_read: 0.0 → 0.25")]
-
-
-def test_a_change_of_settings_goes_by_the_file_and_not_by_what_this_process_read(empty):
-    team.change_settings(Project.open(empty.folder), double_read=0.5, sign_in_hours=3)
-    settings = team.change_settings(empty, double_read=empty.settings.double_read)
-    assert (settings.double_read, settings.sign_in_hours) == (0, 3)
-    assert Project.open(empty.folder).settings == settings
 
 
 @pytest.mark.parametrize(

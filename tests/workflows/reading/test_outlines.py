@@ -11,8 +11,7 @@ from medssl.imaging.crop import Crop
 from medssl.store import log, workers
 from medssl.store.cases import WithdrawnError
 from medssl.store.project import Project
-from medssl.workflows.accounts import team
-from medssl.workflows.admin import withdrawal
+from medssl.workflows.admin import study, withdrawal
 from medssl.workflows.cases import outlining
 from medssl.workflows.cases.measuring import Backlog
 from medssl.workflows.importing import case_import
@@ -91,7 +90,8 @@ def test_a_project_can_refuse_outlines_from_the_start_or_later(empty, tmp_path):
     add_outlined_cases(empty, 1)
     showing = reading.begin(empty, ANN).showing
     assert outlines.is_offered(empty, showing)
-    unaided = replace(empty, settings=team.change_settings(empty, show_outlines=False))
+    study.change_settings(empty, show_outlines=False)
+    unaided = empty.refreshed()
     with pytest.raises(MedsslError, match="does not show outlines"):
         outlines.reveal(unaided, "ann", showing)
     assert not seen(empty)

@@ -67,6 +67,19 @@ def upgrade() -> None:
         sa.Column("after_event", sa.Integer, nullable=False),
     )
     op.add_column("runs", sa.Column("scale", sa.Integer, nullable=False, server_default="0"))
+    op.create_table(
+        "study_versions",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("after_event", sa.Integer, nullable=False),
+        sa.Column("settings", sa.JSON, nullable=False),
+    )
+    op.create_table(
+        "study_drafts",
+        sa.Column("admin", sa.Text, primary_key=True),
+        sa.Column("draft", sa.Text, nullable=False),
+    )
     runs = sa.table("runs", sa.column("id"), sa.column("settings", sa.JSON))
     connection = op.get_bind()
     for run_id, settings in connection.execute(runs.select()).all():
