@@ -12,7 +12,7 @@ def withdrawal_form(project: Project) -> None:
     """Find a patient, and offer to erase them."""
     st.subheader("Withdraw a patient", anchor=False)
     st.write(
-        "This erases the patient's crops, scan links, metadata and readers' notes, and takes their cases out of "
+        "This erases the patient's crops, scan links, metadata, notes and forms, and takes their cases out of "
         "reading, training and exports. It cannot be undone. It does not reach backups, earlier exports or the scans."
     )
     with st.form("find", clear_on_submit=True):

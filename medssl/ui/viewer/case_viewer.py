@@ -13,7 +13,6 @@ from medssl.imaging.measurement import DOUBTS, Measurement
 from medssl.store.cases import WithdrawnError
 from medssl.store.log import LoggedEvent, Route
 from medssl.store.project import Project
-from medssl.ui.charts.style import class_colours
 from medssl.ui.components import component
 from medssl.ui.session import current_project, current_reader
 from medssl.ui.streamlit_internals import is_connected, session_id
@@ -81,7 +80,7 @@ def draw_viewer() -> reading.NextCase:
         last = None
     has_outline = showing is not None and outlines.is_offered(current_project(), showing)
     header = {
-        **form_header(current_project(), class_colours(current_project().classes)),
+        **form_header(current_project()),
         "study": study_header(current_project()),
         "returned": state.returned,
         "feedback": _feedback(state),

@@ -5,18 +5,19 @@ from typing import Any
 
 from medssl.store.project import Project
 from medssl.store.questions import Question
-from medssl.ui.viewer.option_keys import OptionKey, answer_keys, option_keys
+from medssl.ui.charts.style import class_colours
+from medssl.ui.viewer.option_keys import answer_keys, option_keys
 from medssl.workflows.reading import forms, instructions
 from medssl.workflows.reading.answers import CONFIDENCES, MAX_NOTE, MAX_TEXT, SKIP_REASONS
 
 
-def form_header(project: Project, colours: dict[str, str]) -> dict[str, Any]:
+def form_header(project: Project) -> dict[str, Any]:
     """Return all that static/form.js builds the form from."""
     settings = project.settings
     return {
         "options": [
-            vars(each) | {"colour": colours.get(each.label), "definition": settings.definitions.get(each.label)}
-            for each in _answer_keys(settings.classes)
+            each | {"definition": settings.definitions.get(each["label"])}
+            for each in _answers(settings.classes, settings.scale)
         ],
         "classes": settings.classes,
         "edition": {"questions": list(map(_question, settings.questions)), "asked": forms.sealed_questions(project)},
@@ -43,8 +44,9 @@ def study_header(project: Project) -> dict[str, Any] | None:
 
 # Every reply needs these, and they seldom change.
 @lru_cache(maxsize=8)
-def _answer_keys(classes: tuple[str, ...]) -> list[OptionKey]:
-    return answer_keys(classes)
+def _answers(classes: tuple[str, ...], scale: tuple[str, ...]) -> list[dict[str, Any]]:
+    colours = class_colours(classes, scale)
+    return [vars(each) | {"colour": colours.get(each.label)} for each in answer_keys(classes)]
 
 
 @lru_cache(maxsize=128)

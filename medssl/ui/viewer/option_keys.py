@@ -1,7 +1,6 @@
 """The keys that choose a class, or an option of a question. No key contradicts the name that it chooses."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -41,21 +40,16 @@ def option_keys(labels: Sequence[str]) -> list[OptionKey]:
         if label not in named and digit not in keys.values():
             keys[label] = digit
     for label in labels:
-        if label not in keys:
-            free = [
-                key for key in (SPARE_LETTERS if label in named else DIGITS + SPARE_LETTERS) if key not in keys.values()
-            ]
-            keys[label] = free[0] if free else SPARE_LETTERS[-1]
+        allowed = SPARE_LETTERS if label in named else DIGITS + SPARE_LETTERS
+        free = (key for key in allowed if key not in keys.values())
+        keys.setdefault(label, next(free, SPARE_LETTERS[-1]))
     letters = {label: found["letter"] for label, found in named.items() if keys[label] in DIGITS}
-    n_sharing = Counter(keys.values())
-    n_alike = Counter((keys[label], letter) for label, letter in letters.items())
-    return [
-        OptionKey(
-            label, key, letters.get(label) if n_sharing[key] > 1 and n_alike[key, letters.get(label)] == 1 else None
-        )
-        for label in labels
-        for key in [keys[label]]
-    ]
+
+    def letter_of(label: str) -> str | None:
+        others = [letters.get(other) for other in labels if other != label and keys[other] == keys[label]]
+        return letters.get(label) if others and letters.get(label) not in others else None
+
+    return [OptionKey(label, keys[label], letter_of(label)) for label in labels]
 
 
 def answer_keys(classes: Sequence[str]) -> list[OptionKey]:
