@@ -10,7 +10,7 @@ DIGITS = "1234567890"
 # The viewer has no other use for these.
 SPARE_LETTERS = "qwryghj"
 # Each exclusion's key, and the one that it takes where a class has that letter, as Lung-RADS 4X does.
-_EXCLUSION_KEYS = ("nv", "xz")
+_EXCLUSION_KEYS = (("n", "v"), ("x", "z"))
 _NUMBER = re.compile(r"(?P<number>(?:(?<!\w)[-−])?\d*[.,]?\d+)(?:\s?(?P<letter>[a-z])\b)?")
 
 
