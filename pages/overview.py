@@ -1,70 +1,34 @@
-"""Where the project stands, and the next useful step."""
+"""The home page, which tells each role what to do next."""
 
 import streamlit as st
 
-from medssl.report import prevalence, sentences
-from medssl.ui.panels.results import newest_result, reuse_caption, show_cautions, show_next_step
+from medssl.store.project import Project
+from medssl.ui.homes.admin import show_checklist
+from medssl.ui.homes.reader import show_reader_home
+from medssl.ui.homes.researcher import show_researcher_home
+from medssl.ui.panels.results import newest_result
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
+from medssl.workflows.admin.checklist import set_up_checklist
 from medssl.workflows.reading import progress
-from medssl.workflows.runs import retraining
+
+
+def show_study(project: Project) -> None:
+    """Draw a researcher's home, below the checklist if an admin still has a use for it."""
+    tally = progress.tally(project)
+    result = newest_result(project)
+    if project.actor.may_act_as("admin") and not (checklist := set_up_checklist(project)).is_over:
+        # A project that has a result is under way, whatever it has done without.
+        show_checklist(checklist, is_open=not (result and tally.n_cases))
+        if not tally.n_cases:
+            return
+    show_researcher_home(project, tally, result.report if result else None)
+
 
 project = current_project()
-tally = progress.tally(project)
-is_researcher = project.actor.may_act_as("researcher")
-
-st.title("medssl")
-st.write(
-    "Readers do not label cases at random, so their labels misjudge the prevalence of each class. "
-    "medssl measures this verification bias and corrects for it."
-)
-counts = {
-    "Cases": (tally.n_cases, None),
-    "Labelled": (tally.n_labelled, None),
-    "Skipped": (tally.n_skipped, "Shown, passed over, and still without a label."),
-    "Never shown": (tally.n_unanswered, "Nobody has answered or skipped these."),
-}
-for column, (name, (count, meaning)) in zip(st.columns(len(counts)), counts.items(), strict=True):
-    column.metric(name, f"{count:,}", help=meaning, border=True)
-
-# A reader who knew the result would read with it in mind.
-report = result.report if is_researcher and (result := newest_result(project)) else None
-if report:
-    show_cautions(report)
-    with st.container(border=True):
-        st.subheader(plain(prevalence.headline(report)), anchor=False)
-        st.write(plain(f"{prevalence.basis_sentence(report)} {sentences.explanation(report)}"))
-        st.caption(plain(sentences.provenance(report)) + " No label has come since." * (not report.labels_since))
-        st.page_link("pages/bias.py", label="See the bias →")
-
-with st.container(border=True):
-    st.subheader("Next", anchor=False)
-    show_next_step(project, report)
-
-
-def save_retraining() -> None:
-    """Store after how many new labels the project retrains, where 0 is never."""
-    retraining.set_retrain_every(current_project(), st.session_state.retrains * st.session_state.retrain_every)
-
-
-if is_researcher and tally.n_cases:
-    # Set at every showing, since another researcher may have changed it.
-    every = retraining.retrain_every(project)
-    st.session_state.update(retrains=bool(every), retrain_every=every or 50)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.toggle("Retrain by itself after this many new labels", key="retrains", on_change=save_retraining)
-        st.number_input(
-            "New labels",
-            retraining.MIN_RETRAIN_EVERY,
-            retraining.MAX_RETRAIN_EVERY,
-            step=5,
-            key="retrain_every",
-            on_change=save_retraining,
-            label_visibility="collapsed",
-            disabled=not every,
-            width=140,
-        )
-    if every:
-        st.caption(reuse_caption(project))
-
+st.title(plain(project.settings.title or "Reading study"), anchor=False)
+if project.actor.may_act_as("researcher"):
+    show_study(project)
+else:
+    show_reader_home(project)
 st.caption("Research software, not a medical device.")

@@ -1,12 +1,13 @@
-"""The most useful thing to do next."""
+"""The most useful thing for a researcher to do next."""
 
 from dataclasses import dataclass
 
 from medssl.errors import MedsslError
 from medssl.report.schema import Report
 from medssl.store.project import Project
+from medssl.wording import counted
 from medssl.workflows.analysis import rounds
-from medssl.workflows.reading import progress
+from medssl.workflows.reading import marking, progress
 from medssl.workflows.runs import training
 
 # A prevalence whose interval is wider than this is worth an audit.
@@ -25,25 +26,36 @@ class NextStep:
 
 
 def next_step(project: Project, report: Report | None) -> NextStep:
-    """Return what the project's actor should do next, given the published report if there is one."""
+    """Return what a researcher should do next, given the published report if there is one."""
+    project.require("researcher")
     tally = progress.tally(project)
-    is_researcher = project.actor.may_act_as("researcher")
-    if not tally.n_cases and is_researcher:
+    if not tally.n_cases and marking.count_waiting(project):
+        return NextStep("The project has whole scans, but no nodule is marked yet.", "Mark the nodules", "mark")
+    if not tally.n_cases:
         return NextStep("The project has no cases yet.", "Import cases", "import")
     if (going := rounds.current(project)) and not going.is_complete:
         return NextStep(f"{rounds.describe(going)} Its cases come first in the queue.", "Read them", "read")
-    if is_researcher and (step := _for_researcher(project, report, tally)):
+    if step := _for_the_result(project, report, tally):
         return step
-    if tally.n_labelled < tally.n_cases:
-        return NextStep(f"{tally.n_cases - tally.n_labelled:,} cases have no label yet.", "Read cases", "read")
-    if is_researcher:
-        return NextStep("Every case has a label.", "See the predictions", "predictions")
-    if not tally.n_cases:
-        return NextStep("The project has no cases yet. A researcher can import some.", "Open the queue", "read")
-    return NextStep("Every case has a label.", "Review your answers", "history")
+    if n_unlabelled := tally.n_cases - tally.n_labelled:
+        return NextStep(f"There is no label yet on {counted(n_unlabelled, 'case')}.", "Read cases", "read")
+    return _for_the_reading(project, tally) or NextStep("Every case has a label.", "See the predictions", "predictions")
 
 
-def _for_researcher(project: Project, report: Report | None, tally: progress.Tally) -> NextStep | None:
+def _for_the_reading(project: Project, tally: progress.Tally) -> NextStep | None:
+    """Return what is left for the actor once every case has a label, since a case may want several readers."""
+    if n_left := progress.own_progress(project, project.actor.name).n_left:
+        return NextStep(f"Every case has a label. Your own queue has {counted(n_left, 'case')}.", "Read cases", "read")
+    return _adjudication(project, tally)
+
+
+def _adjudication(project: Project, tally: progress.Tally) -> NextStep | None:
+    if n_ready := tally.n_disputed - progress.count_disputes_waiting(project):
+        return NextStep(f"Readers disagree on {counted(n_ready, 'case')}.", "Adjudicate", "agreement")
+    return None
+
+
+def _for_the_result(project: Project, report: Report | None, tally: progress.Tally) -> NextStep | None:
     if (run := training.latest_run(project)) and run.active:
         return NextStep("A run is under way.", "Watch it", "train")
     if not report:
@@ -54,13 +66,15 @@ def _for_researcher(project: Project, report: Report | None, tally: progress.Tal
                 return NextStep(str(error), "Read cases", "read")
             return NextStep(str(error), "Merge classes and train", "train")
         except MedsslError as error:
-            return NextStep(str(error), "Read cases", "read")
-        return NextStep("There are enough labels for a first run.", "Train", "train")
+            if tally.n_labelled < tally.n_cases:
+                return NextStep(str(error), "Read cases", "read")
+            return _for_the_reading(project, tally) or NextStep(str(error), "Import more cases", "import")
+        return _adjudication(project, tally) or NextStep("There are enough labels for a first run.", "Train", "train")
     changed = report.labels_since > GROWTH * report.n_labelled or report.cases_since or report.withdrawn_since
-    if changed and not report.newer_run:
+    if (changed or report.rule_changed_since) and not report.newer_run:
         return NextStep("The project has changed since the last run.", "Train again", "train")
-    if tally.n_disputed:
-        return NextStep(f"Readers disagree on {tally.n_disputed:,} cases.", "Adjudicate them", "agreement")
+    if step := _adjudication(project, tally):
+        return step
     name, widest = max(report.prevalence.items(), key=lambda item: item[1].high - item[1].low)
     if tally.n_labelled < tally.n_cases and widest.high - widest.low > WIDE:
         why = f"The prevalence of {name} could be anywhere from {widest.low:.0%} to {widest.high:.0%}."

@@ -46,6 +46,13 @@ def test_a_click_in_a_ring_means_its_nodule_and_a_saved_scan_can_be_put_right(pr
     page.get_by_role("button", name="Skip this scan").click()
     expect_scan(page, "Scan 2")
 
+    # The crosshair starts in the middle of the slice.
+    for key in ("Shift+ArrowLeft", "Space"):
+        page.keyboard.press(key)
+    expect_scan(page, "Scan 2", "Mark 1")
+    page.keyboard.press("Space")
+    expect_scan(page, "Scan 2")
+
     click_at(page, 50, 50)
     click_at(page, 58, 50)
     expect(page.locator(".status")).to_contain_text("Removed mark 1.")

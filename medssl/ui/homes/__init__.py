@@ -1,0 +1,1 @@
+"""What the Overview page shows to each role."""
