@@ -3,7 +3,8 @@
 import subprocess
 import sys
 
-STEPS = [["training"], ["scale"], ["pages"], ["readers"], *([["imports", *sys.argv[1:]]] if sys.argv[1:] else [])]
+ON_REAL_DATA = [[name, *sys.argv[1:]] for name in ("imports", "scrolling")] if sys.argv[1:] else []
+STEPS = [["training"], ["scale"], ["pages"], ["readers"], *ON_REAL_DATA]
 
 for name, *arguments in STEPS:
     print(f"\n# {name}", flush=True)

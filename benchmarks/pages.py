@@ -18,38 +18,14 @@ from medssl.workflows.cases.measurements import count_unmeasured
 from medssl.workflows.importing.case_import import Incoming, add_cases
 from medssl.workflows.runs import training
 from support.forms import FORM_STUDY
+from support.page_timing import ANSWER, FORM_ANSWER, SKIP, TIMED, VIEWER, visit
 from support.processes import running
-from support.screens import go
 
-# Each acts inside the page and times itself there, so that the driver's own round trips are not counted.
-TIMED = """async (root) => {
-  const press = (key, on = window) => on.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-  const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  const changed = (attribute) => new Promise((done) =>
-    new MutationObserver(done).observe(root, { attributeFilter: [attribute], subtree: true }));
-  const images = () => [...root.querySelectorAll("img")];
-  const before = images().map((image) => image.src);
-  const replaced = async (count) => {
-    while (images().filter((image, i) => image.src !== before[i]).length < count) await changed("src");
-    await Promise.all(images().map((image) => image.decode()));
-  };
-  const step = (window.up = !window.up) ? "ArrowUp" : "ArrowDown";
-  const finish = () =>
-    root.querySelectorAll("canvas").forEach((each) => each.getContext("2d").getImageData(0, 0, 1, 1));
-  let start = performance.now();
-  %s
-  return performance.now() - start;
-}"""
-NEXT = 'start = performance.now(); press("Enter"); await changed("data-showing"); await painted();'
-ANSWER, SKIP = (TIMED % f'press("{key}"); {NEXT}' for key in "1s")
-# A class, an option and a number. The third question is optional.
-FORM_ANSWER = TIMED % f'press("1"); press("2"); document.execCommand("insertText", false, "8,5"); {NEXT}'
 # Reading a pixel back forces the drawing to finish, without the wait for the screen's next frame.
 SLICE = TIMED % "press(step); finish();"
 WINDOW = TIMED % 'press(window.up ? "t" : "l"); finish();'
 STOCK_ANSWER = TIMED % 'root.querySelector(".stButton button").click(); await replaced(3); await painted();'
 STOCK_SLICE = TIMED % 'press(step, root.querySelector("input[type=range]")); await replaced(1); await painted();'
-VIEWER = ".viewer[data-showing]"
 
 
 def repeat(page: Page, selector: str, script: str, title: str, count: int = 100) -> None:
@@ -60,12 +36,6 @@ def repeat(page: Page, selector: str, script: str, title: str, count: int = 100)
         # Even the quickest reader pauses, and the pause must not line up with the screen's frames.
         time.sleep(0.1 + len(times) % 17 / 1000)
     print(f"{title}: median {np.median(times):.0f} ms, 95th {np.percentile(times, 95):.0f} ms", flush=True)
-
-
-def visit(page: Page, name: str, ready: str) -> None:
-    """Go to a page, and wait for the selector `ready`."""
-    go(page, name)
-    page.locator(ready).first.wait_for(timeout=120_000)
 
 
 def long_sitting(page: Page, server: psutil.Process) -> None:

@@ -4,12 +4,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
 
-from medssl.errors import MedsslError
 from medssl.jobs import client
 from medssl.learning.settings import MAX_STEPS, RunSettings
 from medssl.store.project import Project
@@ -23,13 +22,12 @@ N_CALLS = 30
 
 
 def call_ms(project: Project) -> str:
-    """Time the round trip of a task that loads a crop and finds that it has no whole scan."""
+    """Time the round trip of a task that looks up a case and finds that it has no whole scan."""
     times = []
     for pause in np.random.default_rng(0).uniform(0, 0.1, N_CALLS + 1):
         time.sleep(pause)
         started = time.perf_counter()
-        with suppress(MedsslError):
-            client.call(project, "whole_slice", 1, 0)
+        client.call(project, "copy_scan", 1)
         times.append(1000 * (time.perf_counter() - started))
     return f"median {np.median(times[1:]):.0f} ms, slowest of {N_CALLS} {max(times[1:]):.0f} ms"
 

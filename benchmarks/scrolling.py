@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import Page, sync_playwright
 
-from benchmarks.pages import SKIP, TIMED, VIEWER, visit
 from medssl.store.project import Project
 from medssl.workflows.importing.case_import import import_cases
+from support.page_timing import SKIP, TIMED, VIEWER, visit
 from support.processes import running
 
 WORKER_START_S = 20

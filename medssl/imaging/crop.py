@@ -61,7 +61,9 @@ class Crop:
 
     def __post_init__(self) -> None:
         _check_crop_size(self.voxels.size)
-        if min(self.voxels.shape[1:3]) < 4:
+        size = self.voxels.shape[2::-1]
+        # Until it is turned upright, an axial slice of a coronal or sagittal scan is one row or column thick.
+        if min(size[:2]) < 4 and min(size[axis] for axis in axis_order(self.affine)[:2]) < 4:
             raise MedsslError("the image is less than 4 pixels across")
 
     @classmethod

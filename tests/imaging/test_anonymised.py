@@ -10,7 +10,6 @@ import pytest
 from pydicom.uid import generate_uid
 
 from medssl import MedsslError
-from medssl.worker.tasks.slices import cut_slice
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.sources.scans import list_scans
 from sample_data.generate import write_series
@@ -18,6 +17,7 @@ from support import scans
 from support.commands import table
 from support.importing import import_array
 from support.scans import MARKER_MM, SPACING, cut, cut_file, edit, is_right, set_pixels, write_axial
+from support.whole_scans import whole_scan
 
 
 def own_series(image):
@@ -80,7 +80,7 @@ def test_slices_with_no_common_series_uid_are_a_series_if_they_form_one_stack(em
 
     points = table(tmp_path, "case_id,path,x_mm,y_mm,z_mm\none,a,12,-30,-140\n")
     import_cases(empty, points, images=tmp_path / "in")
-    assert cut_slice(empty, 1, 8).voxels.max() == 500
+    assert whole_scan(empty, 1)[8].max() == 500
     (tmp_path / "in/a/003.dcm").rename(tmp_path / "in/a/renamed")
     moved = Path(shutil.make_archive(tmp_path / "moved", "zip", tmp_path / "in"))
     assert [each.key for each in list_scans(moved).scans] == [each.key for each in listed]

@@ -36,7 +36,7 @@ FOR_READERS = full_names(
         "reading.marking": "count_waiting has_saved problems resume save slices take_next",
         "reading.outlines": "is_offered reveal",
         "reading.progress": "log_position tally",
-        "reading.reading": "begin hand_in leave resume submit undo whole_slice",
+        "reading.reading": "begin hand_in leave resume submit undo",
         "reading.saved_scans": "add_marks cases_of latest remove_case reopen",
         "reading.whole_scans": "layout packed_slices",
     }
@@ -59,6 +59,7 @@ ON_GIVEN_VALUES = full_names(
         "analysis.what_if": "assume prevalence_range",
         "benchmark.draws": "make_draws",
         "benchmark.scoring": "run_benchmark tabulate",
+        "reading.whole_scans": "has_scan",
         "export.exporting": "predictions_notice",
         "reading.forms": "in_words number_wanted",
     }

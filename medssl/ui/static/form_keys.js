@@ -72,7 +72,7 @@ class FormKeys {
   // In a number, the tools keep their letters until the reader begins to type. So "1.2 cm" is refused whole.
   inInput(event, typed, field, target) {
     const { control } = field;
-    if (typed === "arrowup" || typed === "arrowdown") return this.pass(event, typed);
+    if (["arrowup", "arrowdown", "pageup", "pagedown"].includes(typed)) return this.pass(event, typed);
     if (field.question.kind === "number") {
       if (typed === "=" && field.meanButton) return (this.questions.takeMean(this.questions.at), "taken");
       const isTyping = target === control && control.selectionEnd - control.selectionStart < field.text.length;

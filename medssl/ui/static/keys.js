@@ -1,7 +1,7 @@
 // Turns key presses and button clicks into the names of the viewer's actions.
 
 // A held key may move the view, but never answer.
-const REPEATABLE = new Set(["arrowup", "arrowdown", "+", "-"]);
+const REPEATABLE = new Set(["arrowup", "arrowdown", "pageup", "pagedown", "+", "-"]);
 const ALIASES = { "=": "+", backspace: "delete" };
 const PRESSABLE = "a[href], button, summary, [role=button]";
 

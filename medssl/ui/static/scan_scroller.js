@@ -5,7 +5,7 @@ const PAGE_SLICES = 10;
 const SAME_SLICE = 0.05;
 
 class ScanScroller extends Planes {
-  // `crop` holds the callipers. `onChange` is told when the scan appears, and is given a sentence if it cannot.
+  // `crop` holds the callipers. `onChange` is told when the scan comes or goes, with the cause if it fails.
   constructor(element, crop, { onChange, mayFetchAhead }, signal) {
     super(element, crop.look, signal);
     Object.assign(this, { crop, onChange, mayFetchAhead, slider: element.querySelector("input") });
@@ -43,6 +43,7 @@ class ScanScroller extends Planes {
     this.element.hidden = true;
     this.crop.element.hidden = false;
     this.crop.draw();
+    this.onChange();
   }
 
   forget() {

@@ -2,6 +2,7 @@
 
 const PACE_WINDOW = 20;
 const OUTLINE_RETRY_MS = 1000;
+const FETCHING_SCAN = "Fetching the whole scan…";
 const sentKey = (reader) => `medssl last sent by ${reader}`;
 
 class Viewer extends ImageScreen {
@@ -13,7 +14,13 @@ class Viewer extends ImageScreen {
     const { signal } = this.life;
     const onChange = () => this.refresh();
     this.crop = new Planes(this.find(".crop"), this.look, signal);
-    this.whole = new Planes(this.find(".whole"), this.look, signal);
+    const onScan = (problem) => {
+      if (problem) this.say(problem, true);
+      else if (this.find(".status").textContent === FETCHING_SCAN) this.say("");
+      this.refresh();
+    };
+    const mayFetchAhead = () => !this.isMovingOn;
+    this.whole = new ScanScroller(this.find(".whole"), this.crop, { onChange: onScan, mayFetchAhead }, signal);
     for (const planes of [this.crop, this.whole])
       attachPointer(planes, { scroll: (steps) => this.scroll(steps), onChange }, signal);
     signal.addEventListener("abort", () => this.hideOutline());
@@ -34,7 +41,6 @@ class Viewer extends ImageScreen {
     this.sending = {
       enter: () => this.confirm(),
       u: () => this.send({ kind: "undo", operation: crypto.randomUUID(), target: this.last.operation }, "Undoing…"),
-      a: () => (this.whole.element.hidden ? this.askForSlice() : this.showWhole(false)),
       o: () => this.toggleOutline(),
     };
     this.looking = {
@@ -45,6 +51,10 @@ class Viewer extends ImageScreen {
       m: () => (this.look.marker = !this.look.marker),
       d: () => (this.crop.measuring = !this.crop.measuring),
       i: () => this.instructions.open(),
+      a: () => this.toggleScan(),
+      home: () => this.whole.goToNodule(),
+      pageup: () => this.scroll(PAGE_SLICES),
+      pagedown: () => this.scroll(-PAGE_SLICES),
       "?": () => (this.find(".help").hidden = !this.find(".help").hidden),
       arrowleft: () => this.crop.activate(this.crop.active - 1),
       arrowright: () => this.crop.activate(this.crop.active + 1),
@@ -54,7 +64,7 @@ class Viewer extends ImageScreen {
   }
 
   get planes() {
-    return this.whole.element.hidden ? this.crop : this.whole;
+    return this.whole.isShown ? this.whole : this.crop;
   }
 
   // The callipers' lengths, the longer first.
@@ -99,20 +109,13 @@ class Viewer extends ImageScreen {
   }
 
   scroll(steps) {
-    if (this.whole.element.hidden) return this.crop.scroll(steps);
-    if (this.isBusy) return;
-    this.crop.moveTo(2, this.crop.at[2] + steps);
-    this.askForSlice();
+    this.planes.scroll(steps);
   }
 
-  askForSlice() {
-    const request = { kind: "slice", operation: crypto.randomUUID(), case: this.showing.case, index: this.crop.at[2] };
-    this.send(request, "Fetching the whole slice…");
-  }
-
-  showWhole(shown) {
-    this.whole.element.hidden = !shown;
-    this.crop.element.hidden = shown;
+  toggleScan() {
+    if (this.whole.isWanted) return this.whole.close();
+    if (!this.isBusy) this.say(FETCHING_SCAN);
+    this.whole.open(this.showing.case);
   }
 
   // The server records whatever it sends as seen, so a second press waits for the reply, which is always shown.
@@ -192,7 +195,7 @@ class Viewer extends ImageScreen {
     this.say(status);
   }
 
-  receive(header, [crop, whole]) {
+  receive(header, [crop]) {
     const { reader, showing, confirmed, tally, last, route, outline, feedback } = header;
     let { problem } = header;
     this.outbox.openFor(reader);
@@ -228,6 +231,7 @@ class Viewer extends ImageScreen {
     this.outbox.hold(showing && { id: showing.id, draft: () => (isKept() ? null : this.draft()) });
     if ((isNew || !showing?.hasOutline) && (this.outline || this.outlineNotice)) this.dropOutline();
     if (settled?.kind === "outline" && !isNew) this.takeOutline(outline);
+    if (isNew || !showing) this.whole.forget();
     if (showing && isNew) this.open(crop);
     if (showing && isNew) this.restoreDraft(returned, !settled);
     if (returned && this.form.choice) this.form.carryOver(header.edition);
@@ -236,11 +240,6 @@ class Viewer extends ImageScreen {
     if (!showing) this.form.choice = null;
     if (!showing) this.instructions.show(false);
     if (!this.isMovingOn) this.hasEarlyNote = false;
-    if (settled?.kind === "slice" && whole && !isNew) {
-      this.whole.load(whole);
-      this.whole.element.hidden ? this.whole.reset() : this.whole.draw();
-      this.showWhole(true);
-    }
     this.outbox.sendNext();
     this.refresh();
   }
@@ -252,7 +251,6 @@ class Viewer extends ImageScreen {
     const unasked = inWords(this.form.start(earlier));
     if (earlyNote) this.form.addToNote(earlyNote);
     this.form.skip.hidden = this.root.dataset.route === "history";
-    this.showWhole(false);
     this.crop.callipers = earlier?.callipers ?? [];
     this.crop.load(image);
     this.crop.reset();
@@ -291,16 +289,17 @@ class Viewer extends ImageScreen {
     const ct = this.crop.image.hounsfield;
     this.form.picker.buttons.get("not a nodule").hidden = !ct;
     this.form.note.readOnly = Boolean(this.feedback);
-    const ruler = ct && this.planes === this.crop;
+    const inScan = this.whole.isShown;
+    this.find("[data-key=home]").hidden = !inScan;
     const { hasScan, hasOutline } = this.showing;
-    const applies = { ct, ruler, volume: this.planes.isVolume, scan: hasScan, outline: ruler && hasOutline };
+    const applies = { ct, volume: this.planes.isVolume, scan: hasScan, outline: !inScan && hasOutline };
     for (const button of this.root.querySelectorAll(".tools button[class]")) button.hidden = !applies[button.className];
     const { slabMm, marker } = this.look;
     const wantsOutline = this.crop.outline ?? this.outlineNotice;
-    const pressed = { p: slabMm, m: marker, d: this.crop.measuring, a: !this.whole.element.hidden, o: wantsOutline };
+    const pressed = { p: slabMm, m: marker, d: this.crop.measuring, a: this.whole.isWanted, o: wantsOutline };
     for (const button of this.find(".tools").children)
       press(button, pressed[button.dataset.key] || WINDOWS[button.dataset.key] === this.crop.window);
-    this.crop.element.classList.toggle("measuring", Boolean(this.crop.measuring));
+    this.planes.element.classList.toggle("measuring", Boolean(this.crop.measuring));
     this.find(".confirm").disabled = !(this.form.choice || this.feedback) || this.isBusy;
     this.find(".confirm").firstChild.textContent = this.feedback ? "Next case " : "Confirm ";
     this.find(".size").textContent = sizeCaption(this.axesMm, this.crop.measuring);

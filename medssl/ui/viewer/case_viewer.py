@@ -18,12 +18,13 @@ from medssl.ui.session import current_project, current_reader
 from medssl.ui.streamlit_internals import is_connected, session_id
 from medssl.ui.viewer.form_header import form_header, study_header
 from medssl.ui.viewer.protocol import SHARED_FILES, ScreenState, after_message, reply
-from medssl.workflows.reading import forms, instructions, outlines, reading
-from medssl.workflows.reading.answers import Answer, InstructionsRead, NextRequest, OutlineRequest, SliceRequest, Undo
+from medssl.workflows.reading import forms, instructions, outlines, reading, whole_scans
+from medssl.workflows.reading.answers import Answer, InstructionsRead, NextRequest, OutlineRequest, Undo
 
 _FORM_FILES = ("form.css", "picker.js", "questions.js", "form_keys.js", "form.js", "instructions.js", "captions.js")
-_FILES = (*SHARED_FILES, *_FORM_FILES, "viewer.html", "outline.js", "viewer.js")
-_Message = Answer | Undo | NextRequest | InstructionsRead | SliceRequest | OutlineRequest
+_SCAN_FILES = ("scan_scroller.css", "slice_feed.js", "scan_scroller.js")
+_FILES = (*SHARED_FILES, *_FORM_FILES, *_SCAN_FILES, "viewer.html", "outline.js", "viewer.js")
+_Message = Answer | Undo | NextRequest | InstructionsRead | OutlineRequest
 _MESSAGES: TypeAdapter = TypeAdapter(Annotated[_Message, Field(discriminator="kind")])
 
 
@@ -104,7 +105,7 @@ def _described(showing: reading.Showing) -> dict[str, Any]:
         "case": showing.case.id,
         "caseId": showing.case.case_id,
         "inRound": showing.route == "round",
-        "hasScan": bool(showing.case.scan),
+        "hasScan": whole_scans.has_scan(showing.case),
         "adjudicated": showing.adjudicated,
         "own": showing.own and _answer(showing.own),
         "undone": showing.undone and _answer(showing.undone),
@@ -161,7 +162,7 @@ def _show(session: reading.ReaderSession, current: reading.NextCase) -> None:
     earlier = viewer_state() or ViewerState(session, current)
     # An outline is on record as seen, so it must still arrive, but never with another case.
     outline = earlier.outline if _case_number(earlier.current) == _case_number(current) else None
-    state = replace(earlier, session=session, current=current, slices={}, outline=outline, practised=None)
+    state = replace(earlier, session=session, current=current, outline=outline, practised=None)
     st.session_state.viewer_state = state
 
 
@@ -171,7 +172,7 @@ def _case_number(current: reading.NextCase) -> int | None:
 
 def _take_message() -> None:
     if state := viewer_state():
-        # Unlike an answer, a slice that failed is not worth asking for again.
+        # Unlike an answer, a request that failed is not worth asking for again.
         state = replace(state, returned=None)
         st.session_state.viewer_state = after_message("viewer", state, _MESSAGES, _act_on, resent=(Answer, Undo))
 
@@ -188,8 +189,6 @@ def _act_on(state: ViewerState, message: _Message) -> ViewerState:
             return replace(state, outline=outlines.reveal(project, state.session.reader, showing))
         except MedsslError as error:
             return replace(state, problem=str(error))
-    if isinstance(message, SliceRequest):
-        return replace(state, slices={message.index: reading.whole_slice(project, message.case, message.index)})
     if isinstance(message, InstructionsRead):
         instructions.note_read(project, message.digest)
         return state

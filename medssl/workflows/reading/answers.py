@@ -89,14 +89,6 @@ class Undo(Message):
     target: str = Field(max_length=80)
 
 
-class SliceRequest(Message):
-    """A request for the whole axial slice through one slice of a case's crop."""
-
-    kind: Literal["slice"] = "slice"
-    case: Number
-    index: int = Field(ge=0, lt=10_000)
-
-
 class OutlineRequest(Message):
     """A request for the automatic outline of the case that is open.
 

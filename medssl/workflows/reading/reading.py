@@ -1,13 +1,11 @@
 """Reading: a case is shown and leased, and the reader's answer names that showing."""
 
-import json
 import uuid
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
-from medssl.jobs import client
 from medssl.store import cases, log, practice
 from medssl.store.database.transactions import Connection
 from medssl.store.log import LoggedEvent
@@ -15,7 +13,7 @@ from medssl.store.practice import PracticeCase
 from medssl.store.project import Project
 from medssl.store.reading import bookmarks, leases, serving
 from medssl.store.reading.bookmarks import Bookmark
-from medssl.workflows.cases.crops import crop_from, load_crops
+from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.reading.answers import Answer, Undo
 from medssl.workflows.reading.choosing import choose
 from medssl.workflows.reading.progress import Tally
@@ -161,12 +159,6 @@ def undo(project: Project, session: ReaderSession, request: Undo) -> NextCase:
         )
         log.append(connection, [retraction])
         return _advance(connection, project, session, request.operation, event.case, undone=event)
-
-
-def whole_slice(project: Project, case: int, index: int) -> Crop:
-    """Return the axial slice of the source scan that passes through slice `index` of the case's crop."""
-    reply = client.call(project, "whole_slice", case, index)
-    return crop_from(reply.arrays["voxels"], json.loads(reply.notes["geometry"]))
 
 
 def await_tabs(project: Project) -> None:

@@ -1,7 +1,5 @@
 """The viewer's geometry and tools, on a phantom whose every distance is known."""
 
-import shutil
-
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -10,8 +8,7 @@ from medssl.imaging.crop import Crop
 from medssl.store.project import Project
 from medssl.workflows.importing import case_import
 from medssl.workflows.importing.case_import import Incoming
-from sample_data.generate import write_series
-from support.commands import exported, table
+from support.commands import exported
 from support.screens import answers, case_shown, go, open_page
 
 # Where the pure white pixels lie, in pixels from the canvas's middle, and the grey at a spot of plain tissue.
@@ -122,31 +119,6 @@ def test_windows_slab_zoom_and_pan_work_without_the_server_and_fit_the_screen(pl
     expect(page.get_by_text("Undo your last answer")).to_be_visible()
     assert page.evaluate("window.nSent") == 0
     assert page.get_by_test_id("stMain").evaluate("main => main.scrollHeight <= main.clientHeight")
-
-
-def test_the_whole_slice_comes_on_request_while_its_scan_is_there(empty, serve, page, tmp_path):
-    scan = np.full((9, 200, 200), -800, np.int16)
-    scan[4, 90:110, 170:190] = scan[5, 10:30, 90:110] = 2000
-    uid = write_series(tmp_path / "Jane Doe", scan, np.outer(range(9), (0, 0, 2)), (1, 1, 2))
-    case_import.import_cases(
-        empty, table(tmp_path, f"case_id,series_uid,x_mm,y_mm,z_mm\na,{uid},60,100,8\n"), images=tmp_path / "Jane Doe"
-    )
-    open_page(page, serve(empty), "read")
-    case_shown(page)
-    whole = page.locator(".whole canvas")
-    for key, expected in (("a", (0.4, 0)), ("ArrowUp", (0, -0.4))):
-        page.keyboard.press(key)
-        expect(page.locator(".status")).to_be_empty()
-        expect(whole).to_have_attribute("data-slice", "0")
-        found, height = whole.evaluate(MEASURE), whole.bounding_box()["height"]
-        assert (found["right"] / height, found["down"] / height) == pytest.approx(expected, abs=0.01)
-    page.keyboard.press("a")
-    shutil.rmtree(tmp_path / "Jane Doe")
-    page.keyboard.press("a")
-    expect(page.get_by_text("no longer where it was imported from")).to_be_visible()
-    page.keyboard.type("1\n")
-    expect(page.get_by_text("You have read every case")).to_be_visible()
-    assert b"Jane" not in b"".join(path.read_bytes() for path in empty.folder.rglob("*") if path.is_file())
 
 
 def test_a_picture_gets_the_tools_that_apply_and_markup_stays_text(tmp_path, serve, page):

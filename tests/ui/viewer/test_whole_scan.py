@@ -1,5 +1,6 @@
 """Scrolling a case's whole scan in the browser, and who may fetch its slices."""
 
+import re
 import shutil
 
 import numpy as np
@@ -15,6 +16,7 @@ from support.screens import case_shown, open_page
 
 N_SLICES = 60
 SIDE = 200
+TOP_SLICES = re.compile(r"/scans/1/[^/]+/[45][0-9]/")
 
 
 def test_the_whole_scan_scrolls_without_its_source_and_only_for_those_signed_in(empty, serve, new_context, tmp_path):
@@ -27,8 +29,8 @@ def test_the_whole_scan_scrolls_without_its_source_and_only_for_those_signed_in(
     shutil.rmtree(tmp_path / "Jane Doe")
     page = new_context().new_page()
     held_back = []
-    page.route("**/scans/1/*/59/1", lambda route: held_back.append(route))
-    page.route("**/scans/1/*/*/6", lambda route: held_back.append(route))
+    is_slow = True
+    page.route(TOP_SLICES, lambda route: held_back.append(route) if is_slow else route.continue_())
     open_page(page, server := serve(empty), "read")
     case_shown(page)
     canvas = page.locator(".whole canvas")
@@ -46,9 +48,9 @@ def test_the_whole_scan_scrolls_without_its_source_and_only_for_those_signed_in(
     page.locator(".scan-slider input").fill("59")
     expect(page.locator(".fetching")).to_be_visible()
     shows(10)
+    is_slow = False
     for route in held_back:
         route.continue_()
-    page.unroute("**/scans/1/*/*/6")
     shows(60)
 
     # The line is far beyond the crop, which ends 32 mm from the nodule.

@@ -21,6 +21,7 @@ from medssl.workflows.importing import case_import, steps
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.importing.screening import OvertakenError
 from medssl.workflows.reading import whole_scans
+from sample_data.generate import write_series
 from support import scans
 from support.commands import SAMPLES, table
 from support.importing import HEADER, POINT, acting, stored, uploaded_files, uploads, without_a_worker, zipped_scan
@@ -68,6 +69,15 @@ def test_a_volume_is_kept_upright(empty, tmp_path, name):
     import_rows(empty, f"a,Doe,{name},{POINT}")
     (tmp_path / name).unlink()
     assert np.array_equal(whole_scan(empty, 1), turned[::-1, :, ::-1])
+
+
+def test_a_coronal_series_is_kept_as_axial_slices(empty, tmp_path):
+    directions = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
+    coronal, positions = scans.phantom(directions)
+    write_series(tmp_path / "scan", coronal, positions, scans.SPACING)
+    scans.edit(tmp_path / "scan", ImageOrientationPatient=directions[:2].ravel().tolist())
+    import_rows(empty, f"a,Doe,scan,{POINT}")
+    assert np.array_equal(whole_scan(empty, 1), coronal.transpose(1, 0, 2)[::-1])
 
 
 def test_tilted_and_uneven_slices_keep_their_own_voxels_and_places(empty, tmp_path):
@@ -187,6 +197,16 @@ def test_a_case_with_only_a_path_gets_a_lasting_copy_when_it_is_first_asked_for(
     shutil.rmtree(tmp_path / "scan")
     periodic.finish_interrupted(empty)
     assert np.array_equal(whole_scan(empty, 2), voxels)
+
+
+def test_a_file_that_has_changed_since_the_import_is_not_copied_in(empty, tmp_path):
+    voxels, positions = scans.phantom()
+    scans.write_itk(tmp_path / "scan.nrrd", voxels, scans.affine_of(positions))
+    import_rows(keeping_none(empty), f"a,Doe,scan.nrrd,{POINT}")
+    scans.write_itk(tmp_path / "scan.nrrd", voxels + 1, scans.affine_of(positions), compress=True)
+    with pytest.raises(MedsslError, match="has changed since the import"):
+        whole_scan(empty, 1)
+    assert not scan_files(empty)
 
 
 def test_a_project_that_keeps_no_scans_holds_one_for_an_hour_and_backs_up_none(empty, voxels, tmp_path, monkeypatch):

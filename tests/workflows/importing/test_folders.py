@@ -11,7 +11,6 @@ from PIL import Image
 from medssl import MedsslError
 from medssl.imaging import pictures
 from medssl.store.project import Project
-from medssl.worker.tasks.slices import cut_slice
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.importing.label_import import import_labels
@@ -22,6 +21,7 @@ from support import scans
 from support.commands import ARRAYS, exported, medssl, rows_of, table
 from support.importing import everything_in, stored
 from support.scans import MARKER_MM, POINT_MM, cut_file
+from support.whole_scans import whole_scan
 
 PICTURE = np.random.default_rng(0).integers(256, size=(12, 16), dtype=np.uint8)
 
@@ -183,12 +183,12 @@ def test_a_click_on_a_listed_scans_slice_imports_as_the_place_clicked(empty, tmp
             f"{number},{each.cells.get('series_uid', '')},{each.cells.get('path', '')},{','.join(map(str, point))}\n"
         )
     assert import_cases(empty, table(tmp_path, text), images=archive.parent).n_added == 2
-    assert [cut_slice(empty, case.id, 8).voxels.max() for case in stored(empty)] == [500, 500]
+    assert [whole_scan(empty, case.id)[8].max() for case in stored(empty)] == [500, 500]
     headers = whole_scans.source_headers(whole_scans.scan_of(empty, stored(empty)[0]))
     assert [header.PatientName for header in headers] == ["Synthetic^Phantom"] * 17
     archive.unlink()
     with pytest.raises(MedsslError, match="no longer where it was"):
-        cut_slice(empty, 1, 8)
+        whole_scans.source_headers(whole_scans.scan_of(empty, stored(empty)[0]))
 
 
 def test_a_preview_cuts_the_first_cases_and_stores_nothing(empty):

@@ -1,11 +1,9 @@
-import shutil
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 import numpy as np
 import pytest
-import SimpleITK as sitk
 
 from medssl import MedsslError
 from medssl.imaging.crop import Crop
@@ -14,7 +12,6 @@ from medssl.store import log
 from medssl.store.cases import WithdrawnError
 from medssl.store.queue import Filter, Status
 from medssl.store.reading import leases
-from medssl.worker.tasks.slices import cut_slice
 from medssl.workflows.admin import demo, withdrawal
 from medssl.workflows.analysis import case_predictions
 from medssl.workflows.analysis.agreement import rulings, team_agreement
@@ -171,17 +168,6 @@ def test_each_browse_status_goes_by_the_right_readers_answers(unread):
         "answered": {1},
         "any": {1, 2, 3, 4},
     }
-
-
-def test_a_nifti_scans_whole_slice_is_refused_once_its_file_has_changed(empty, tmp_path):
-    image = sitk.ReadImage(SAMPLES / "nifti/benign.nii.gz")
-    image.SetSpacing((3, 3, 3))
-    sitk.WriteImage(image, path := tmp_path / "scan.nii.gz")
-    case_import.import_cases(empty, table(tmp_path, "case_id,path,x_mm,y_mm,z_mm\na,scan.nii.gz,24,30,6\n"))
-    assert np.array_equal(cut_slice(empty, 1, 3).voxels[0, ..., 0], sitk.GetArrayFromImage(image)[3].clip(-1024))
-    shutil.copy(SAMPLES / "nifti/malignant.nii.gz", path)
-    with pytest.raises(MedsslError, match="its file has changed"):
-        cut_slice(empty, 1, 3)
 
 
 def test_undo_takes_back_a_revision_first_and_leaves_a_second_readers_lease_alone(unread):
