@@ -103,7 +103,9 @@ def _show_open_case(project: Project, panel: _Panel) -> None:
                 placeholder="Readers see this. Leave out anything that identifies the patient.",
             )
             with st.container(horizontal=True):
-                verb = "Make it a practice case" if not stored else "Use it again" if stored.retired else "Save"
+                verb = (
+                    "Make it a practice case" if not stored else "Use it again" if stored.retired else "Save this case"
+                )
                 st.form_submit_button(verb, type="primary", on_click=_save, args=(number, opened.case_id, key))
                 st.form_submit_button(
                     "Close" if stored else "Leave it in the study", on_click=panel.close, args=(number,)
@@ -134,7 +136,7 @@ def _show_list(listed: list[PracticeCase]) -> None:
             # Keyed by case, so that a late click cannot fall on the next one chosen.
             st.button("Edit", f"practice_edit_{chosen.case}", on_click=_panel().open, args=([chosen.case],))
             if not chosen.retired:
-                st.button("Remove", f"practice_remove_{chosen.case}", on_click=_remove, args=(chosen.case,))
+                st.button("Remove this case", f"practice_remove_{chosen.case}", on_click=_remove, args=(chosen.case,))
 
 
 def _show_scores(project: Project, *, n_served: int) -> None:
