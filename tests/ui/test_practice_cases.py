@@ -45,6 +45,6 @@ def test_an_admin_draws_finds_edits_and_removes_practice_cases(unread, serve, pa
     expect(page.get_by_text("with the reference answer “malignant”")).to_be_visible()
     assert stored() == [("malignant", EXPLANATION)]
 
-    press(page, "Remove this case")
+    press(page, "Remove from practice")
     expect(page.get_by_text("phantom-07 is back in the study.")).to_be_visible()
     assert (stored(), progress.tally(unread).n_cases) == ([], 90)

@@ -10,6 +10,7 @@ import streamlit as st
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.imaging.display import png_url, thumbnail
+from medssl.imaging.grid import FIELD_MM
 from medssl.store.practice import PracticeCase
 from medssl.store.project import Project
 from medssl.ui import tab
@@ -115,6 +116,8 @@ def _show_open_case(project: Project, panel: _Panel) -> None:
 def _show_picture(crop: Crop, case_id: str, key: str) -> None:
     """Draw one axial slice, with a slider for the others. The picture is in the page, so no reader can fetch it."""
     place = st.empty()
+    if crop.hounsfield:
+        st.caption(f"The picture is {FIELD_MM:g} mm across, in the lung window.")
     if (n_slices := len(crop.voxels)) > 1:
         middle = int(np.clip(round(crop.centre[2]), 0, n_slices - 1))
         index = st.slider("Slice", 1, n_slices, middle + 1, key=key, width=PICTURE_PX) - 1
@@ -136,10 +139,13 @@ def _show_list(listed: list[PracticeCase]) -> None:
             # Keyed by case, so that a late click cannot fall on the next one chosen.
             st.button("Edit", f"practice_edit_{chosen.case}", on_click=_panel().open, args=([chosen.case],))
             if not chosen.retired:
-                st.button("Remove this case", f"practice_remove_{chosen.case}", on_click=_remove, args=(chosen.case,))
+                st.button(
+                    "Remove from practice", f"practice_remove_{chosen.case}", on_click=_remove, args=(chosen.case,)
+                )
 
 
 def _show_scores(project: Project, *, n_served: int) -> None:
+    st.subheader("Readers' scores", anchor=False)
     if not (scores := practice_scores.scores(project)):
         st.caption("No reader has answered a practice case yet.")
         return
