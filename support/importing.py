@@ -74,7 +74,7 @@ def found_in(folder, secrets):
 def stored(project):
     """Return every case of the project."""
     with project.database.reading() as connection:
-        return cases.up_to(connection, 10**6)
+        return cases.find(connection)
 
 
 def everything_in(project):

@@ -44,7 +44,7 @@ def check(folder: Path, confirmed: set[str]) -> None:
         if not project.database.is_postgres:
             assert connection.exec_driver_sql("PRAGMA integrity_check").scalar() == "ok"
         events = log.everything(connection)
-        everyone = cases.up_to(connection, cases.last_number(connection))
+        everyone = cases.find(connection)
         states = queue.count_states(connection)
         every_run = runs.recent(connection, 1000)
     labels = [event for event in events if event.action == "labelled"]

@@ -251,11 +251,6 @@ def by_case_id(connection: sa.Connection, column: str) -> dict[str, Any]:
     return {row[0]: row[1] for row in connection.execute(sa.select(cases.c.case_id, cases.c[column]))}
 
 
-def up_to(connection: sa.Connection, last: int) -> list[Case]:
-    """Return the cases up to a number, in order, whether or not they are in use."""
-    return find(connection, cases.c.id <= last)
-
-
 def last_number(connection: sa.Connection) -> int:
     """Return the last case's number. Cases are numbered from 1 without gaps, so it is also how many there are."""
     return connection.scalar(sa.select(sa.func.max(cases.c.id))) or 0

@@ -72,7 +72,7 @@ def test_no_identifier_is_stored_and_withdrawal_leaves_no_byte_of_the_patient(em
     assert not found_in(empty.folder, [*PLANTED.values(), *uids, image.StudyDate, "Zzyzx", str(tmp_path)])
 
     with empty.database.reading() as connection:
-        theirs = cases.up_to(connection, 4)
+        theirs = cases.find(connection)[:4]
     assert set(theirs[0].kept) == {"ward", "manufacturer", "scanner_model", "kernel", "slice_thickness_mm"}
     images = [content[100_000:100_200] for content in list(remaining(empty).values())[:4]]
     kept = [*images, "Ward-Nine", "the daughter", *(case.scan[-60:] for case in theirs)]
