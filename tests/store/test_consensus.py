@@ -145,8 +145,9 @@ def test_a_run_keeps_the_rule_that_it_began_under(unread):
 
 def test_a_result_from_under_another_rule_is_out_of_date(trained):
     before = report_of(trained.folder)
-    project = reopened(trained, ordered=True)
+    assert before["scale"] == list(CLASSES)
+    project = reopened(trained, ordered=False)
     assert "the rule from answers to labels has changed" in sentences.out_of_date(reporting.published(project).report)
-    assert report_of(trained.folder) == before | {"rule_changed_since": True, "scale": list(CLASSES)}
-    assert b"or else the commonest" in html_report.render(project, reporting.published(project))
-    assert not sentences.out_of_date(reporting.published(reopened(trained, ordered=False)).report)
+    assert report_of(trained.folder) == before | {"rule_changed_since": True, "scale": []}
+    assert b"or else the median" in html_report.render(project, reporting.published(project))
+    assert not sentences.out_of_date(reporting.published(reopened(trained, ordered=True)).report)
