@@ -72,7 +72,7 @@ def _for_the_result(project: Project, report: Report | None, tally: progress.Tal
         return _adjudication(project, tally) or NextStep("There are enough labels for a first run.", "Train", "train")
     relabelled = report.labels_since > GROWTH * report.n_labelled or report.rule_changed_since
     changed = relabelled or report.cases_since or report.withdrawn_since
-    if (changed or report.rule_changed_since) and not report.newer_run:
+    if changed and not report.newer_run:
         return NextStep("The project has changed since the last run.", "Train again", "train")
     if step := _adjudication(project, tally):
         return step
