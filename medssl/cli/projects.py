@@ -47,6 +47,7 @@ def init(
     labels_are: Annotated[str, Option(help="suspicion (a reader's) or confirmed (a diagnosis).")] = "suspicion",
     show_predictions: Annotated[bool, Option(help="Show readers the model's prediction, and log it.")] = False,
     show_outlines: Annotated[bool, Option(help="Let readers ask for the automatic outline, and log it.")] = True,
+    keep_scans: Annotated[bool, Option(help="Keep each imported scan whole, for readers to scroll.")] = True,
 ) -> None:
     """Start an empty project, which the app's Study page can change later."""
     from medssl.store.project import Project
@@ -63,6 +64,7 @@ def init(
         labels_are=labels_are,
         show_predictions=show_predictions,
         show_outlines=show_outlines,
+        keep_scans=keep_scans,
     )
     order = "in that order" if project.settings.ordered else "in no order"
     print(f"Created '{folder}' with the classes {', '.join(project.classes)}, {order}.")

@@ -19,6 +19,7 @@ from medssl.workflows.importing.places import Upload
 from medssl.workflows.reading import marking
 from support.commands import ARRAYS, SAMPLES, exported, table
 from support.importing import acting, found_in, uploaded_files, uploads, with_root, without_a_worker, zipped_scan
+from support.whole_scans import whole_scan
 
 POINTS = SAMPLES / "dicom" / "points.csv"
 
@@ -193,6 +194,7 @@ def test_marks_become_cases_of_one_patient_and_a_scan_is_marked_once(ann, tmp_pa
     assert uploaded_files(ann)
     marking.save(cy, other.id, [])
     assert (uploaded_files(ann), [case.scan for case in cases_of(ann)]) == ([], [None, None])
+    assert [whole_scan(ann, case.id).shape[0] for case in cases] == [20, 20]
     again = imported(ann, "scans", images=files).outcome
     assert again.summary == [
         "Sent 0 scans to the Mark page.",
