@@ -10,10 +10,11 @@ from medssl.store.accounts.actors import Actor
 from medssl.workflows.admin import study
 from support.commands import table
 from support.processes import wait_until
-from support.screens import go, open_page, press, upload, wait_until_idle
+from support.screens import Line, go, open_page, press, upload, wait_until_idle
 
 
 def test_a_study_is_set_up_on_an_empty_project_and_the_running_worker_follows(empty, serve, page, tmp_path):
+    line = Line(page)
     open_page(page, serve(empty), "study")
     press(page, "Lung-RADS")
     expect(page.get_by_role("textbox", name="Class 6", exact=True)).to_have_value("4X")
@@ -33,6 +34,10 @@ def test_a_study_is_set_up_on_an_empty_project_and_the_running_worker_follows(em
     expect(page.get_by_role("textbox", name="Question 1")).to_have_value("Cavity")
     wait_until_idle(page)
     page.get_by_role("textbox", name="Options").first.fill("no\nyes")
+    line.cut()
+    expect(page.get_by_text("Reconnecting to the server")).to_be_visible()
+    line.mend()
+    expect(page.get_by_text("Reconnecting to the server")).to_be_hidden()
     study.change_settings(replace(empty, actor=Actor("bob", "admin")), title="Bob's", repeat_read=0.5)
     press(page, "Save")
     expect(page.get_by_text("Someone else changed “Title”")).to_be_visible()

@@ -96,7 +96,7 @@ class Draft(BaseModel):
 
     def add_question(self, question: Question | None = None) -> None:
         """Add a ready-made question, or an empty one."""
-        values = {}
+        values: dict[str, Any] = {}
         if question:
             values = question.model_dump(exclude_none=True) | {"options": "\n".join(question.options)}
             values |= {end: str(values[end]).removesuffix(".0") for end in ("minimum", "maximum") if end in values}

@@ -91,7 +91,8 @@ def save_bar(project: Project, editor: Editor) -> None:
     """Draw Save at the foot of the window. This comes after the fields, which have then filled the draft."""
     editor.keep(project)
     changes = editor.draft.changes()
-    if not changes and editor.draft.seen != project.refreshed().settings.live_values():
+    is_behind = editor.draft.seen != project.refreshed().settings.live_values()
+    if is_behind and not changes:
         editor.start_again(project)
         st.rerun()
     with st.bottom:
@@ -103,7 +104,8 @@ def save_bar(project: Project, editor: Editor) -> None:
             is_saving = st.button("Save", type="primary")
             is_discarding = st.button("Discard changes")
             is_replacing = bool(editor.conflict) and st.button("Replace theirs with mine")
-            st.markdown("You have unsaved changes." if changes else plain(editor.saved), width="content")
+            unsaved = "You have unsaved changes." + " Others were saved meanwhile: see Changes." * is_behind
+            st.markdown(unsaved if changes else plain(editor.saved), width="content")
     if is_discarding:
         editor.saved = ""
         editor.start_again(project)
