@@ -148,7 +148,7 @@ def commands(scratch: Path, images: NDArray, truth: NDArray, rng: np.random.Gene
     )
     np.save(arrays, images)
     found = {
-        "init": command("init", project),
+        "init": command("init", project, "--classes", ",".join(CLASSES)),
         "import": command("import", project, table, "--images", arrays, "--keep", "scanner"),
     }
     read_by_simulation(Project.open(project), truth, rng)

@@ -148,7 +148,7 @@ def test_an_outline_appears_once_it_is_measured_and_an_admin_can_take_the_outlin
     size = reads.locator(".size").text_content()
 
     settings.get_by_role("tab", name="Readers").click()
-    settings.get_by_text("Let readers ask").click()
+    settings.get_by_role("tabpanel", name="Readers").get_by_text("Let readers ask").click()
     wait_until_idle(settings)
     press(settings, "Save")
     expect(settings.get_by_text("Saved.", exact=True)).to_be_visible()
