@@ -20,7 +20,8 @@ ReasonToStayOut = Literal["shown", "round", "run"]
 _SERVED = ~practice_cases.c.retired
 _DONE_BY_ME = sa.exists().where(
     events.c.case == practice_cases.c.case,
-    events.c.reader == sa.bindparam("reader"),
+    # The `+ ""` keeps SQLite to the case's few events. By the reader's index, it would go through all of theirs.
+    events.c.reader + "" == sa.bindparam("reader"),
     NOT_RETRACTED,
     (events.c.action == "practised") | ((events.c.action == "skipped") & (events.c.id > sa.bindparam("skips_after"))),
 )

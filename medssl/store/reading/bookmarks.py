@@ -14,7 +14,7 @@ from medssl.store.reading import repeats
 from medssl.store.reading.serving import Request
 from medssl.store.schema import bookmarks, events, queue
 
-_ME = sa.bindparam("reader")
+_ME = sa.bindparam("reader", type_=sa.Text)
 _GET = bookmarks.select().where(bookmarks.c.reader == _ME)
 _DELETE = bookmarks.delete().where(bookmarks.c.reader == _ME)
 _INSERT = bookmarks.insert()

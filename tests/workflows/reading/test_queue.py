@@ -8,6 +8,7 @@ import pytest
 
 from medssl import MedsslError
 from medssl.imaging.crop import Crop
+from medssl.learning.settings import RunSettings
 from medssl.store import log, practice, queue
 from medssl.store.accounts import users
 from medssl.store.reading import repeats
@@ -16,8 +17,12 @@ from medssl.workflows.importing import case_import
 from medssl.workflows.reading import progress, reading
 from medssl.workflows.reading.empty_queue import why_empty
 from medssl.workflows.reading.reading import ReaderSession
+from medssl.workflows.runs import training
+from medssl.workflows.runs.training_data import TrainingData
+from support.commands import medssl
 from support.importing import acting
 from support.reading import import_answers, submit, undo, with_settings
+from support.simulated_readers import Simulated
 
 ANN, BOB, CY, DEE = (ReaderSession(name, f"{name}'s tab") for name in ("ann", "bob", "cy", "dee"))
 
@@ -274,3 +279,22 @@ def test_progress_counts_each_readers_work_and_is_for_them_or_a_researcher(empty
     assert progress.own_progress(as_reader, "ann") == hers
     with pytest.raises(MedsslError, match="needs the role 'researcher'"):
         progress.own_progress(as_reader, "bob")
+
+
+def test_the_progress_command_prints_a_row_for_each_reader(empty):
+    assert "Nobody has read a case" in medssl("progress", empty.folder).stdout
+    read(study(empty, 9), ANN, 6)
+    heading, row, *_ = medssl("progress", empty.folder).stdout.splitlines()
+    assert heading.split()[:4] == ["Reader", "Read", "Skipped", "Left"]
+    assert row.split()[:7] == ["ann", "6", "0", "3", "1.5", "1", "min"]
+
+
+def test_the_queues_random_sample_is_what_its_furthest_reader_reached(tmp_path):
+    simulated = Simulated.create(tmp_path)
+    simulated.project = project = with_settings(simulated.project, readers_per_case="all", repeat_read=0.2)
+    simulated.add(120, [0.5, 0.5])
+    shown = [*simulated.read("ann", 20), *simulated.read("bob", 70), *simulated.read("ann", 20)]
+    assert {showing.route for showing in shown} == {"queue", "repeat"}
+    gathered = TrainingData.gather(project, training.begin_here(project, RunSettings()))
+    drawn = gathered.snapshot.numbers[gathered.timeline.design.queue.drawn]
+    assert set(drawn) == set(numbers(shown)) == set(in_order(project)[: len(drawn)])
