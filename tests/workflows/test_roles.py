@@ -27,7 +27,6 @@ def full_names(by_module):
 
 FOR_READERS = full_names(
     {
-        "analysis.next_steps": "next_step",
         "analysis.rounds": "current",
         "reading.browsing": "cards count history kept_names kept_values",
         "reading.empty_queue": "why_empty",

@@ -106,7 +106,8 @@ def _described(showing: reading.Showing) -> dict[str, Any]:
         "caseId": showing.case.case_id,
         "inRound": showing.route == "round",
         "hasScan": whole_scans.has_scan(showing.case),
-        "adjudicated": showing.adjudicated,
+        # It would tell a reader that someone disagreed with them, just as they are about to revise their answer.
+        "adjudicated": showing.adjudicated and current_project().actor.may_act_as("researcher"),
         "own": showing.own and _answer(showing.own),
         "undone": showing.undone and _answer(showing.undone),
         "ruling": showing.ruling and _answer(showing.ruling),
