@@ -30,10 +30,12 @@ PAGE = {
 # While a tab reconnects, its widgets are dead. Components resend for themselves, and the banner is a plain form.
 # The tab's component draws nothing, and so must leave no gap.
 # Streamlit marks the focus on a link with no more than a faint tint, which the present page's link has anyway.
+# The scroll's padding keeps whatever gets the focus from under the top bar.
 PAGE_STYLE = """<style>
 .stMainBlockContainer { padding: 3.8rem 2rem 0.5rem; max-width: 1500px }
 .reconnecting .stElementContainer:not(:has(.stBidiComponent, .who)) { pointer-events: none; opacity: 0.5 }
 .st-key-tab { display: none }
+.stMain { scroll-padding-top: 4.5rem }
 [data-testid=stBottomBlockContainer] { padding: 0.7rem 2rem; max-width: 1500px; border-top: 1px solid #8884 }
 .stMain:has([data-testid=stBottom]) { scroll-padding-bottom: 6rem }
 a:focus-visible, [role=menuitem]:focus-visible { outline: 2px solid #2b8fca !important; outline-offset: -2px }

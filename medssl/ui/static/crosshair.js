@@ -40,16 +40,16 @@ class Crosshair {
     event.stopImmediatePropagation();
   }
 
-  // It belongs to one plane of one image, and goes when the reader leaves either.
+  // It stays while the reader scrolls, and goes with its plane or when the view is reset, as for a new case.
   follow() {
-    const { image, views, active } = this.screen.planes;
-    if (this.isShown && (image !== this.image || views[active] !== this.view)) this.hide();
+    const { at, views, active } = this.screen.planes;
+    if (this.isShown && (at !== this.slices || views[active] !== this.view)) this.hide();
   }
 
   show() {
     const { planes } = this.screen;
     const view = planes.views[planes.active];
-    Object.assign(this, { planes, view, image: planes.image, at: [view.width / 2, view.height / 2] });
+    Object.assign(this, { planes, view, slices: planes.at, at: [view.width / 2, view.height / 2] });
     planes.element.append(this.element);
   }
 
