@@ -54,6 +54,7 @@ PLUMBING = full_names(
 ON_GIVEN_VALUES = full_names(
     {
         "admin.backups": "describe",
+        "admin.templates": "starting_settings",
         "analysis.rounds": "describe",
         "analysis.what_if": "assume prevalence_range",
         "benchmark.draws": "make_draws",
