@@ -213,7 +213,7 @@ def test_a_tab_follows_a_change_of_role_or_of_person_without_a_click(project, se
     shared_computer.context.request.get(server.links[2])
     for tab, person in ((accounts, "ann (reader)"), (shared_computer, "bob (reader)")):
         expect(tab).to_have_url(f"{server.url}/")
-        expect(tab.get_by_text("Never shown")).to_be_visible()
+        expect(tab.get_by_text("are recorded under your name")).to_be_visible()
         expect(tab.get_by_text(f"Signed in as {person}")).to_be_visible()
         expect(tab.get_by_test_id("stHeader").get_by_text("Project")).to_be_hidden()
         expect(tab.get_by_role("dialog")).to_be_hidden()
