@@ -20,6 +20,8 @@ from medssl.workflows.runs.reporting import Published
 
 ROWS_PER_PAGE = 8
 ROW_HEIGHT = 60
+# With a second bar of the default width, the table would not fit a screen of 1024 pixels.
+BAR_WIDTHS = {"Uncorrected": 110}
 # No prediction is a certainty.
 SHOWN_RANGE = (0.01, 0.99)
 
@@ -60,7 +62,9 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
     config = {"Image": st.column_config.ImageColumn(width=ROW_HEIGHT + 10)}
     for title, (chances, colour) in bars.items():
         columns[title] = 100 * np.clip(chances, *SHOWN_RANGE)
-        config[title] = st.column_config.ProgressColumn(format="%.0f%%", min_value=0, max_value=100, color=colour)
+        config[title] = st.column_config.ProgressColumn(
+            format="%.0f%%", min_value=0, max_value=100, color=colour, width=BAR_WIDTHS.get(title)
+        )
     chosen = table.dataframe(
         pd.DataFrame(columns),
         column_config=config,
