@@ -16,7 +16,12 @@ from support.processes import running
 
 WORKER_START_S = 20
 # Both end once the browser has painted the frame that shows another slice.
-SHOWN = 'const shown = changed("data-slice"); %s; await shown; await painted();'
+SHOWN = """const scan = root.querySelector(".whole");
+  const shown = () => !scan.hidden && scan.querySelector("canvas").dataset.slice;
+  const earlier = shown();
+  %s;
+  while (shown() === earlier) await changed("data-slice");
+  await painted();"""
 KEY = TIMED % (SHOWN % "press(%s)")
 SLIDE = 'const bar = root.querySelector("input[type=range]"); bar.value = 0; bar.dispatchEvent(new Event("input"))'
 JUMP = TIMED % (SHOWN % SLIDE)

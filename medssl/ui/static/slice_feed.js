@@ -84,10 +84,12 @@ class SliceFeed {
       let end = 0;
       const parts = header.lengths.map((length) => body.subarray(end, (end += length)));
       for (const number of run) {
-        const voxels = await decompressSlice(parts[number - first]);
+        // Unpacking takes time from whatever matters more, and the slice can be fetched again.
+        const isWorthIt = number === this.wanted || this.mayFetchAhead();
+        const voxels = isWorthIt && (await decompressSlice(parts[number - first]));
         if (this.life.signal.aborted) return;
         this.asked.delete(number);
-        if (this.isInReach(number)) this.held.set(number, voxels);
+        if (voxels && this.isInReach(number)) this.held.set(number, voxels);
         if (number === this.wanted) this.onArrival();
       }
     } catch (error) {
