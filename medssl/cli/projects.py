@@ -34,9 +34,11 @@ def init(
     folder: Folder,
     template: Annotated[
         str | None,
-        Option(metavar="NAME", help="Classes and instructions: suspicion (the default), lidc, lung-rads or binary."),
+        Option(metavar="NAME", help="Classes and instructions: suspicion, lidc, lung-rads or binary."),
     ] = None,
-    classes: Annotated[str | None, Option(help="2 to 20 names of your own, with commas between.")] = None,
+    classes: Annotated[
+        str | None, Option(help="2 to 20 names, with commas between.", show_default="benign,indeterminate,malignant")
+    ] = None,
     ordered: Annotated[
         bool | None, Option(help="Whether the classes are a scale. A template's and numbered ones are by default.")
     ] = None,

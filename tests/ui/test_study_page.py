@@ -1,4 +1,4 @@
-"""A study is set up in the browser, and nothing that an admin types is lost."""
+"""A study is set up and read in the browser, and nothing that an admin types is lost."""
 
 from dataclasses import replace
 
@@ -7,15 +7,49 @@ from playwright.sync_api import expect
 
 from medssl.store import log
 from medssl.store.accounts.actors import Actor
+from medssl.workflows.accounts import team
 from medssl.workflows.admin import study
-from support.commands import table
+from support.commands import rows_of, table
 from support.processes import wait_until
-from support.screens import Line, go, open_page, press, upload, wait_until_idle
+from support.screens import Line, answer, go, open_page, press, upload, wait_until_idle
+
+# Each simulated reader's keys for the class, the cavity and the lobe, and what those stand for.
+READS = {
+    "ann": (["2", "1", "1"], ("2", "no", "right upper")),
+    "ben": (["4", "x", "2", "2"], ("4X", "yes", "right middle")),
+    "cem": (["3", "1", "5"], ("3", "no", "left lower")),
+}
+CASES = ("first", "second", "third")
 
 
-def test_a_study_is_set_up_on_an_empty_project_and_the_running_worker_follows(empty, serve, page, tmp_path):
+def test_a_lung_rads_study_is_set_up_on_an_empty_project_and_read_by_three(empty, serve, new_context, tmp_path):
+    for reader in READS:
+        team.add(empty, reader, "reader")
+    server = serve(empty, readers=("tester", *READS))
+    admin = new_context().new_page()
+    set_up(admin, server, empty)
+    import_cases(admin, empty, tmp_path)
+    for link, (keys, _) in zip(server.links[1:], READS.values(), strict=True):
+        read_every_case(new_context().new_page(), link, keys)
+
+    go(admin, "Agreement")
+    expect(admin.get_by_text("on the 3 cases read more than once")).to_be_visible()
+    for reader in READS:
+        expect(admin.get_by_role("gridcell", name=reader, exact=True, include_hidden=True).first).to_be_attached()
+    go(admin, "Export")
+    with admin.expect_download() as download:
+        press(admin, "reads.csv")
+    columns = ("reader", "case_id", "label", "form_Cavity", "form_Lobe")
+    assert sorted(
+        tuple(map(row.get, columns)) for row in rows_of(download.value.path()) if row["route"] == "queue"
+    ) == [(reader, case_id, *given) for reader, (_, given) in READS.items() for case_id in CASES]
+    assert set(empty.database.read(log.current_labels).values()) == {"3"}
+
+
+def set_up(page, server, empty):
+    """Fill in the Study page, through a refusal, a reload, a lost connection and another admin's change."""
     line = Line(page)
-    open_page(page, serve(empty), "study")
+    open_page(page, server, "study")
     press(page, "Lung-RADS")
     expect(page.get_by_role("textbox", name="Class 6", exact=True)).to_have_value("4X")
     page.get_by_role("textbox", name="Title").fill("Pilot")
@@ -38,23 +72,42 @@ def test_a_study_is_set_up_on_an_empty_project_and_the_running_worker_follows(em
     expect(page.get_by_text("Reconnecting to the server")).to_be_visible()
     line.mend()
     expect(page.get_by_text("Reconnecting to the server")).to_be_hidden()
-    study.change_settings(replace(empty, actor=Actor("bob", "admin")), title="Bob's", repeat_read=0.5)
+    study.change_settings(replace(empty, actor=Actor("bob", "admin")), title="Bob's", show_outlines=False)
+    page.get_by_role("tab", name="Readers").click()
+    page.get_by_role("combobox", name="Readers per case").click()
+    page.get_by_role("option", name="All readers").click()
     press(page, "Save")
     expect(page.get_by_text("Someone else changed “Title”")).to_be_visible()
     assert empty.refreshed().settings.title == "Bob's"
     press(page, "Replace theirs with mine")
     expect(page.get_by_text("Saved.", exact=True)).to_be_visible()
     settings = empty.refreshed().settings
-    assert (settings.title, settings.repeat_read, settings.scale[3]) == ("Pilot", 0.5, "4A")
+    assert (settings.title, settings.show_outlines, settings.scale[3]) == ("Pilot", False, "4A")
     assert [(each.name, each.options[0]) for each in settings.questions] == [("Cavity", "no"), ("Lobe", "right upper")]
     page.get_by_role("tab", name="Changes").click()
     expect(page.get_by_text("Bob's", exact=True)).to_be_visible()
 
+
+def import_cases(page, empty, tmp_path):
+    """One case comes with a label, which the worker must know although it began under other classes."""
     go(page, "Import")
-    np.save(tmp_path / "images.npy", np.random.default_rng(0).integers(-1000, 100, (1, 64, 64), np.int16))
+    np.save(tmp_path / "images.npy", np.random.default_rng(0).integers(-1000, 100, (3, 64, 64), np.int16))
     upload(page, "images", tmp_path / "images.npy")
-    upload(page, "table", table(tmp_path, "case_id,patient_id,pixel_spacing_mm,label\nfirst,one,0.75,4A\n"))
+    rows = "".join(f"{case_id},{case_id},0.75,{'3' * (case_id == 'first')}\n" for case_id in CASES)
+    upload(page, "table", table(tmp_path, f"case_id,patient_id,pixel_spacing_mm,label\n{rows}"))
     press(page, "Preview")
     press(page, "Import cases")
-    wait_until(lambda: empty.database.read(log.current_labels))
-    assert empty.database.read(log.current_labels) == {1: "4A"}
+    assert wait_until(lambda: empty.database.read(log.current_labels)) == {1: "3"}
+
+
+def read_every_case(page, link, keys):
+    page.goto(link)
+    press(page, "Start reading")
+    expect(page.locator(".instructions")).to_contain_text("Give each nodule its Lung-RADS")
+    page.keyboard.press("Enter")
+    for _ in CASES[:-1]:
+        answer(page, *keys)
+    for key in (*keys, "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_text("You have read every case.")).to_be_visible()
+    page.close()

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass
 
-from medssl.store import practice, study_log
+from medssl.store import practice
 from medssl.store.project import Project
 from medssl.wording import counted
 from medssl.workflows.accounts import team
-from medssl.workflows.admin.templates import TEMPLATES
 from medssl.workflows.reading import marking, progress
 
 
@@ -48,19 +47,15 @@ def set_up_checklist(project: Project) -> Checklist:
     """Return the steps as they stand."""
     project.require("admin")
     tally = progress.tally(project)
-    steps = [_study(project, tally), _cases(project, tally), _readers(project), _practice(project)]
+    steps = [_study(project), _cases(project, tally), _readers(project), _practice(project)]
     return Checklist(steps, has_begun=tally.n_unanswered < tally.n_cases)
 
 
-def _study(project: Project, tally: progress.Tally) -> Step:
+def _study(project: Project) -> Step:
     settings = project.settings
     wanted = {"a title": settings.title, "instructions": settings.instructions}
     missing = " and ".join(name for name, text in wanted.items() if not text.strip())
     classes = f"Readers choose from: {', '.join(settings.classes)}."
-    # Every new project has the default template, so that alone shows no choice.
-    is_default = (settings.title, settings.instructions) == (TEMPLATES[0].title, TEMPLATES[0].instructions)
-    if is_default and not tally.n_cases and len(project.database.read(study_log.versions, 2)) < 2:
-        return Step("Set up the study", "study", False, f"{classes} Choose another template, or keep this one.")
     return Step("Set up the study", "study", not missing, f"It needs {missing}. {classes}" if missing else classes)
 
 

@@ -141,12 +141,15 @@ def find_template(name: str) -> Template:
 
 
 def starting_settings(template: str | None, classes: Sequence[str] | None) -> dict[str, Any]:
-    """Return a new project's settings from a template or from classes. With neither, the first template is used."""
-    names = tuple(name.strip() for name in classes or ())
-    if template is None and classes is not None:
+    """Return a new project's settings from a template or from classes.
+
+    With neither, it has the first template's classes. It has no instructions, so nothing comes before its first case.
+    """
+    names = TEMPLATES[0].classes if classes is None else tuple(name.strip() for name in classes)
+    if template is None:
         is_known = any(_lowered(names) == _lowered(each.classes) for each in TEMPLATES)
         return {"classes": names, "ordered": is_known or are_numbered(names)}
-    chosen = TEMPLATES[0] if template is None else find_template(template)
+    chosen = find_template(template)
     if classes is not None and names != chosen.classes:
         raise MedsslError(
             f"The template '{chosen.name}' has the classes {', '.join(chosen.classes)}. "

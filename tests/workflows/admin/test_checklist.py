@@ -2,9 +2,7 @@ from dataclasses import replace
 
 from medssl.store import practice
 from medssl.workflows.accounts import team
-from medssl.workflows.admin import study
 from medssl.workflows.admin.checklist import set_up_checklist
-from medssl.workflows.admin.templates import starting_settings
 from medssl.workflows.importing import case_import, label_import
 from support.commands import ARRAYS
 
@@ -30,13 +28,6 @@ def test_each_step_is_ticked_by_the_project_itself_and_the_list_lasts_until_read
     label_import.import_labels(project, ARRAYS / "labels.csv")
     assert set_up_checklist(project).is_over
     assert not set_up_checklist(empty).is_over
-
-
-def test_the_default_template_counts_as_a_choice_only_once_a_change_is_saved(empty):
-    project = with_settings(empty, **starting_settings(None, None))
-    assert done(project) == []
-    study.change_settings(project, repeat_read=0.1)
-    assert done(project) == ["Set up the study"]
 
 
 def test_practice_cases_are_ticked_but_never_needed(unread):

@@ -16,11 +16,11 @@ def initialised(folder, *options):
     return Project.open(folder).settings
 
 
-def test_a_plain_project_is_the_suspicion_template(tmp_path):
+def test_a_plain_project_has_the_scale_of_suspicion_and_nothing_to_read_first(tmp_path):
     plain = initialised(tmp_path / "plain")
-    assert plain == initialised(tmp_path / "named", "--template", "three-class")
-    assert plain.scale == tuple(plain.definitions) == ("benign", "indeterminate", "malignant")
-    assert (plain.questions, plain.readers_per_case) == ((), 1)
+    named = initialised(tmp_path / "named", "--template", "three-class")
+    assert plain.scale == named.scale == tuple(named.definitions) == ("benign", "indeterminate", "malignant")
+    assert (plain.title, plain.instructions, plain.questions, plain.readers_per_case) == ("", "", (), 1)
 
 
 def test_the_options_of_init_are_saved(tmp_path):
