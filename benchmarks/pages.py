@@ -87,6 +87,8 @@ def compare_forms(page: Page, folder: Path) -> None:
     for title, settings, script in (("one question", {}, ANSWER), ("with the form", FORM_STUDY, FORM_ANSWER)):
         project = Project.create(folder / title, CLASSES, **settings)
         add_cases(project, (Incoming(f"case-{number}", None, crops[number % len(crops)]) for number in range(300)))
+        # The last server's page would find this one on the same port, and reload itself.
+        page.goto("about:blank")
         with running("medssl", "serve", project.folder, project=project.folder) as (_, link):
             page.goto(link)
             visit(page, "Read", VIEWER)

@@ -96,6 +96,9 @@ def import_cases(page, empty, tmp_path):
     rows = "".join(f"{case_id},{case_id},0.75,{'3' * (case_id == 'first')}\n" for case_id in CASES)
     upload(page, "table", table(tmp_path, f"case_id,patient_id,pixel_spacing_mm,label\n{rows}"))
     press(page, "Preview")
+    # The preview scrolls the page as it is finished, which would move the button from under a click.
+    expect(page.get_by_text("Cases found: 3.")).to_be_visible()
+    wait_until_idle(page)
     press(page, "Import cases")
     assert wait_until(lambda: empty.database.read(log.current_labels)) == {1: "3"}
 
