@@ -8,6 +8,7 @@ from medssl.errors import MedsslError
 from medssl.stats.merging import Groups
 from medssl.stats.rates.population import Rates
 
+TARGETS = ("auto", "reads", "outcomes")
 METHODS = ("debiased", "ipw", "supervised", "ssl", "safe-ssl", "cadr")
 UNSUPERVISED = ("fixmatch", "pseudo-label", "entropy")
 ESTIMATORS = ("auto", "mm", "rates", "balanced", "mcar", "mm-online", "mm-online-gradient", "mle")
@@ -23,6 +24,7 @@ class RunSettings:
     """The choices of one run.
 
     Attributes:
+        target: What the labels are. `auto` is the outcomes where there are enough, and otherwise the reads.
         method: The objective.
         unsupervised: The loss H that needs no label.
         phi: The estimator of φ.
@@ -38,6 +40,7 @@ class RunSettings:
         steps: Steps per fold in each stage; by default it follows from the data and the device.
     """
 
+    target: str = "auto"
     method: str = "debiased"
     unsupervised: str = "fixmatch"
     phi: str = "auto"
@@ -55,7 +58,8 @@ class RunSettings:
     device: str = "auto"
 
     def __post_init__(self) -> None:
-        for name, choices in (("method", METHODS), ("unsupervised", UNSUPERVISED), ("phi", ESTIMATORS)):
+        named = {"target": TARGETS, "method": METHODS, "unsupervised": UNSUPERVISED, "phi": ESTIMATORS}
+        for name, choices in named.items():
             if getattr(self, name) not in choices:
                 raise MedsslError(f"There is no {name} '{getattr(self, name)}'. Choose from {', '.join(choices)}.")
         rules = (

@@ -160,6 +160,7 @@ class Report(EstimateReport):
         narrowing: How wide the widest prevalence's interval should be after each remedy.
     """
 
+    target: Literal["reads", "outcomes"] = "reads"
     classes: list[str]
     n_cases: int
     n_labelled: int

@@ -1,12 +1,12 @@
 """The record of each training run. An ended run never changes, and a running one only by whoever holds it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, fields
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from medssl.store import scales
+from medssl.store import cases, log, scales
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import Clock
 from medssl.store.schema import run_choices, runs
@@ -19,6 +19,24 @@ ACTIVE = ("queued", "running")
 SILENCE_LIMIT = timedelta(seconds=30)
 
 _RUNS = sa.select(runs, Clock().label("read_at"))
+
+
+@dataclass(frozen=True)
+class Position:
+    """What a run has frozen. Each field is a column of `runs`, and the numbers are of tables that only grow.
+
+    Attributes:
+        scale: The one that the reads' labels are worked out under.
+    """
+
+    last_case: int
+    last_event: int
+    scale: int = 0
+
+    @classmethod
+    def now(cls, connection: sa.Connection) -> "Position":
+        """Return where the project stands."""
+        return cls(cases.last_number(connection), log.last_number(connection), scales.in_force(connection).id)
 
 
 @dataclass(frozen=True)
@@ -41,6 +59,11 @@ class Run:
     read_at: datetime
 
     @property
+    def position(self) -> Position:
+        """Return what it has frozen."""
+        return Position(**{each.name: getattr(self, each.name) for each in fields(Position)})
+
+    @property
     def silent(self) -> bool:
         """Return whether it is running but has written nothing for SILENCE_LIMIT."""
         return self.status == "running" and self.read_at - self.alive_at > SILENCE_LIMIT
@@ -56,18 +79,10 @@ class Run:
         return self.status in ACTIVE and not self.abandoned
 
 
-def create(
-    connection: sa.Connection,
-    settings: dict[str, Any],
-    status: Status,
-    last_case: int,
-    last_event: int,
-    scale: int | None = None,
-) -> Run:
-    """Record a new run on the snapshot that ends at this case and this event, by default under the scale in force."""
-    scale = scales.in_force(connection).id if scale is None else scale
-    values = {"settings": settings, "status": status, "last_case": last_case, "last_event": last_event}
-    insert = runs.insert().values(**values, scale=scale, created_at=Clock(), alive_at=Clock(), progress={})
+def create(connection: sa.Connection, settings: dict[str, Any], status: Status, position: Position) -> Run:
+    """Record a new run on the snapshot at this position."""
+    values = {"settings": settings, "status": status, **asdict(position)}
+    insert = runs.insert().values(**values, created_at=Clock(), alive_at=Clock(), progress={})
     return get(connection, connection.execute(insert.returning(runs.c.id)).scalar_one())
 
 

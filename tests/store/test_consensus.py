@@ -134,11 +134,11 @@ def test_an_export_from_before_the_change_does_not_bring_the_old_labels_back(unr
 def test_a_run_keeps_the_rule_that_it_began_under(unread):
     split_first_case(unread)
     with unread.database.writing() as connection:
-        before = runs.create(connection, {}, "queued", 90, 2)
+        before = runs.create(connection, {}, "queued", runs.Position.now(connection))
         relabelling.set_scale(connection, unread.actor, CLASSES)
-        after = runs.create(connection, {}, "queued", 90, 2)
+        after = runs.create(connection, {}, "queued", runs.Position.now(connection))
         labels = [
-            Snapshot.take(connection, Merge.of({}, CLASSES), 90, 2, run.scale).pool.labels[0] for run in (before, after)
+            Snapshot.take(connection, Merge.of({}, CLASSES), run.position).pool.labels[0] for run in (before, after)
         ]
     assert labels == [0, 1]
 

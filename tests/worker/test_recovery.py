@@ -94,7 +94,7 @@ def test_two_machines_share_the_runs_and_one_takes_over_the_others_work(
     project = moving.move(labelled.folder, new_database)
     # As after a server that died between the run's row and its job.
     with project.database.writing() as connection:
-        first = runs.create(connection, ENDLESS.to_json(), "queued", 90, 10**6)
+        first = runs.create(connection, ENDLESS.to_json(), "queued", runs.Position(90, 10**6))
     second = training.launch(project, replace(ENDLESS, seed=1))
     processes = {host: start_worker(project, host) for host in ("east", "west")}
     wait_until(lambda: all(row_of(project, run).progress.get("fraction") for run in (first, second)))

@@ -22,7 +22,13 @@ from safetensors.numpy import save
 from medssl.atomic_write import write_whole
 from medssl.store.database.transactions import Database, DiskError
 
-NEW_SETTINGS: dict[str, Any] = {"chosen_by": [], "all_labelled": [], "left_out": None, "merge": {}}
+NEW_SETTINGS: dict[str, Any] = {
+    "chosen_by": [],
+    "all_labelled": [],
+    "left_out": None,
+    "merge": {},
+    "target": "auto",
+}
 _NEW_KEYS = {
     "best": "mm",
     "readers_chose": True,

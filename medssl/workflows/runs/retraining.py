@@ -52,8 +52,7 @@ def retrain_if_due(project: Project) -> None:
     fallbacks = [replace(plain, merge=settings.merge), plain] if settings.merge else [plain]
     if cause and all(_refusal_of(partial(training.launch, project, each)) for each in fallbacks):
         with project.database.writing() as connection:
-            snapshot = (cases.last_number(connection), log.last_number(connection))
-            run = runs.create(connection, settings.to_json(), "queued", *snapshot)
+            run = runs.create(connection, settings.to_json(), "queued", runs.Position.now(connection))
             runs.update_if_active(connection, run.id, status="failed", error=f"It could not start. {cause}")
 
 

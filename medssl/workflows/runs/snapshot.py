@@ -15,6 +15,7 @@ from medssl.store import cases, log, queue
 from medssl.store.cases import Case
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
+from medssl.store.runs import Position
 
 
 @dataclass(frozen=True)
@@ -29,18 +30,17 @@ class Snapshot:
     pool: Pool
     classes: tuple[str, ...]
     merge: Merge
+    position: Position
 
     @classmethod
-    def take(
-        cls, connection: Connection, merge: Merge, last_case: int, last_event: int, scale: int | None = None
-    ) -> "Snapshot":
-        """Read the cases and labels as they stood at a case and an event, by default under the scale in force."""
-        rows = cases.in_study(connection, last_case)
-        labels = log.current_labels(connection, last_event, scale)
+    def take(cls, connection: Connection, merge: Merge, position: Position) -> "Snapshot":
+        """Read the cases and labels as they stood at a position."""
+        rows = cases.in_study(connection, position.last_case)
+        labels = log.current_labels(connection, position.last_event, position.scale)
         pool = _pool([labels.get(row.id) for row in rows], [row.patient for row in rows], merge)
         if pool.n_set_aside:
             rows = [row for row in rows if labels.get(row.id) not in EXCLUSIONS]
-        return cls(rows, pool, (*merge.classes, EXCLUDED)[: pool.n_classes], merge)
+        return cls(rows, pool, (*merge.classes, EXCLUDED)[: pool.n_classes], merge, position)
 
     @cached_property
     def numbers(self) -> NDArray:

@@ -12,10 +12,10 @@ from medssl.learning.settings import RunSettings
 from medssl.stats.merging import Groups, Merge, as_argument
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, Pool
 from medssl.stats.selection.statements import Statement
-from medssl.store import cases, log, runs, scales, workers
+from medssl.store import runs, workers
 from medssl.store.consensus import EXCLUDED
 from medssl.store.project import Project
-from medssl.store.runs import Run
+from medssl.store.runs import Position, Run
 from medssl.store.workers import Worker
 from medssl.workflows.runs.metadata import covariates_of
 from medssl.workflows.runs.snapshot import Snapshot, present_pool
@@ -40,7 +40,7 @@ def begin_here(project: Project, settings: RunSettings) -> Run:
     project.require("researcher")
     position = _checked_position(project, settings)
     with project.database.writing() as connection:
-        return runs.create(connection, settings.to_json(), "running", *position)
+        return runs.create(connection, settings.to_json(), "running", position)
 
 
 def launch(project: Project, settings: RunSettings, like: Run | None = None) -> Run:
@@ -59,7 +59,7 @@ def launch(project: Project, settings: RunSettings, like: Run | None = None) -> 
         # Readers move the log on between the two halves of a double click.
         age_s = (run.read_at - run.created_at).total_seconds() - (time.monotonic() - asked_at)
         just_asked = like is None and age_s < DOUBLE_CLICK_S
-        return run.settings == chosen and (just_asked or (run.last_case, run.last_event, run.scale) == position)
+        return run.settings == chosen and (just_asked or run.position == position)
 
     with project.database.writing() as connection:
         under_way = runs.under_way(connection)
@@ -70,7 +70,7 @@ def launch(project: Project, settings: RunSettings, like: Run | None = None) -> 
             return same
         if len(under_way) >= MAX_UNDER_WAY:
             raise MedsslError(f"{len(under_way)} runs are under way already. Wait for one, or cancel one.")
-        run = runs.create(connection, chosen, "queued", *position)
+        run = runs.create(connection, chosen, "queued", position)
     queue.enqueue_run(project, run, queue.run_queue(run, alive))
     return run
 
@@ -129,15 +129,13 @@ def weight_files(project: Project) -> list[Path]:
     return sorted((project.folder / "weights").glob("*.safetensors"))
 
 
-def _checked_position(project: Project, settings: RunSettings, like: Run | None = None) -> tuple[int, int, int]:
-    """Return the last case, the last event and the scale, once the pool that they mark has proved trainable."""
+def _checked_position(project: Project, settings: RunSettings, like: Run | None = None) -> Position:
+    """Return what the run is to freeze, once the pool there has proved trainable."""
     merge = Merge.of(settings.merge, project.classes)
     with project.database.reading() as connection:
-        last_case = like.last_case if like else cases.last_number(connection)
-        last_event = like.last_event if like else log.last_number(connection)
-        scale = like.scale if like else scales.in_force(connection).id
+        position = like.position if like else Position.now(connection)
         if like or settings.chosen_by:
-            snapshot = Snapshot.take(connection, merge, last_case, last_event, scale)
+            snapshot = Snapshot.take(connection, merge, position)
             covariates_of(snapshot, settings.chosen_by)
             pool = snapshot.pool
         else:
@@ -146,7 +144,7 @@ def _checked_position(project: Project, settings: RunSettings, like: Run | None 
     check_trainable(pool, (*merge.classes, EXCLUDED)[: pool.n_classes])
     feasible_rates(pool, merge.classes, settings)
     Statement.of(settings.chosen_by, settings.all_labelled, merge.classes)
-    return last_case, last_event, scale
+    return position
 
 
 def _require_labels(pool: Pool, merge: Merge) -> None:

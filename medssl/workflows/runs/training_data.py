@@ -36,7 +36,7 @@ class TrainingData:
         """Read a run's snapshot, its images and their measurements. Cases that have none are measured now."""
         merge = Merge.of(run.settings["merge"], project.classes)
         with project.database.reading() as connection:
-            snapshot = Snapshot.take(connection, merge, run.last_case, run.last_event, run.scale)
+            snapshot = Snapshot.take(connection, merge, run.position)
             timeline = Timeline.read(connection, project, snapshot, run.last_event)
         grids = network_grids(load_crops(project, snapshot.cases), len(snapshot.cases))
         is_ct = next(load_crops(project, snapshot.cases[:1])).hounsfield

@@ -132,7 +132,7 @@ def test_it_names_the_runs_that_used_the_patient_and_cancels_one_that_is_trainin
     case_import.add_cases(trained, [Incoming("late", "late", crop(0))])
     assert withdrawal.look_up(trained, "late").runs == {}
     with trained.database.writing() as connection:
-        going = runs.create(connection, {}, "running", 91, 0)
+        going = runs.create(connection, {}, "running", runs.Position(91, 0))
     first = rows_of(ARRAYS / "cases.csv")[0]
     assert "Runs that used them: 1 (finished), 2 (cancelled)." in withdraw(trained, "--yes", typed=first["patient_id"])
     with trained.database.reading() as connection:

@@ -99,7 +99,7 @@ def test_the_worker_measures_new_cases_and_gives_way_to_a_run(slices):
 
     add_balls(slices, range(11, 16), is_volume=False)
     with slices.database.writing() as connection:
-        runs.create(connection, QUICK.to_json(), "running", 5, 0)
+        runs.create(connection, QUICK.to_json(), "running", runs.Position(5, 0))
     periodic.measure_new_cases(backlog)
     assert count_unmeasured(slices) == 3
 

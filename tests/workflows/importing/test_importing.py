@@ -186,7 +186,7 @@ def test_a_patient_is_corrected_on_request_but_not_under_a_run(empty):
     images = np.zeros((2, 8, 8), np.uint8)
     import_array(empty, images, "case_id,patient_id\na,1\nb,\n")
     with empty.database.writing() as connection:
-        run = runs.create(connection, {}, "running", 2, 0)
+        run = runs.create(connection, {}, "running", runs.Position(2, 0))
     with pytest.raises(MedsslError, match="while a run is queued or running"):
         import_array(empty, images, "case_id,patient_id\na,1\nb,1\n", correct_patients=True)
     assert len({case.patient for case in stored(empty)}) == 2

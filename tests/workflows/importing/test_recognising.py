@@ -133,7 +133,7 @@ def test_an_id_is_found_to_be_shared_once_several_imports_give_it_too_many_studi
     assert n_patients(project) == 1
 
     with project.database.writing() as connection:
-        run = runs.create(connection, {}, "running", MAX_STUDIES, 0)
+        run = runs.create(connection, {}, "running", runs.Position(MAX_STUDIES, 0))
     with pytest.raises(MedsslError, match="while a run is queued or running"):
         bring(project, tmp_path, one_more)
     with project.database.writing() as connection:

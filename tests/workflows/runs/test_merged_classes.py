@@ -8,8 +8,9 @@ from medssl import MedsslError
 from medssl.learning.settings import RunSettings
 from medssl.report import comparison, tables
 from medssl.stats.rates.population import Rates
-from medssl.store import cases, runs
+from medssl.store import runs
 from medssl.store.project import Project
+from medssl.store.runs import Position
 from medssl.store.settings import write_settings
 from medssl.workflows.analysis import case_predictions, rounds
 from medssl.workflows.analysis.next_steps import next_step
@@ -113,7 +114,7 @@ def test_an_audit_counts_in_a_run_with_other_classes_than_it_froze(merged, class
     frozen = reporting.published(merged).scores["if_unlabelled"]
     project = with_classes(merged, classes)
     with project.database.reading() as connection:
-        snapshot = Snapshot.take(connection, project.parse_merge(text), 90, 10**6)
+        snapshot = Snapshot.take(connection, project.parse_merge(text), Position.now(connection))
         (sample,) = Timeline.read(connection, project, snapshot, 10**6).design.rounds
     assert sample.drawn.sum() == 12
     assert sample.predictions.shape == (90, len(snapshot.classes))
@@ -147,9 +148,7 @@ def test_a_wrong_merge_starts_no_run(labelled):
 
 def test_the_truth_of_synthetic_cases_is_merged_too(merged):
     with merged.database.reading() as connection:
-        snapshot = Snapshot.take(
-            connection, merged.parse_merge("benign+malignant"), cases.last_number(connection), 10**6
-        )
+        snapshot = Snapshot.take(connection, merged.parse_merge("benign+malignant"), Position.now(connection))
     synthetic = [replace(case, synthetic_truth=CLASSES[k % 3]) for k, case in enumerate(snapshot.cases)]
     assert replace(snapshot, cases=synthetic).true_prevalence() == pytest.approx(np.array([2, 1]) / 3)
 
