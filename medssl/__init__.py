@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from medssl.learning.classifier import MNARClassifier
     from medssl.learning.risks import debiased_risk
     from medssl.stats.mechanism import estimate_mechanism
+    from medssl.stats.verification.public import corrected_accuracy
 
-__all__ = ["MNARClassifier", "MedsslError", "ct_grids", "debiased_risk", "estimate_mechanism"]
+__all__ = ["MNARClassifier", "MedsslError", "corrected_accuracy", "ct_grids", "debiased_risk", "estimate_mechanism"]
 
 # Imported on first use, so that the web process and `medssl --help` never load torch.
 _HOMES = {
     "MNARClassifier": "medssl.learning.classifier",
     "MedsslError": "medssl.errors",
+    "corrected_accuracy": "medssl.stats.verification.public",
     "ct_grids": "medssl.imaging.grid",
     "debiased_risk": "medssl.learning.risks",
     "estimate_mechanism": "medssl.stats.mechanism",
