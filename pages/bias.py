@@ -18,6 +18,7 @@ title = st.container(horizontal=True, vertical_alignment="center")
 title.title("Bias")
 result = result_or_stop(project, "This page shows the prevalence of each class, and how the labels differ from it.")
 report = result.report
+words = report.words
 with title.container(width="content"):
     offer_download("Download the report", f"medssl-run-{report.run}.html", lambda: html_report.render(project, result))
 show_cautions(report)
@@ -33,14 +34,16 @@ with left:
     st.subheader(
         "Prevalence of each class",
         anchor=False,
-        help="The labels' interval is where the prevalence would lie, had the labels been given at random.",
+        help=f"The {words.labels}' interval is where the prevalence would lie, "
+        f"had cases been {words.labelled} at random.",
     )
     show_chart(bias.prevalence_chart(report))
 with right:
     st.subheader(
-        "Fraction of each class that was labelled (φ)",
+        f"Fraction of each class that was {words.labelled} (φ)",
         anchor=False,
-        help="By readers' choice: audits are left out, and so is the head start that an earlier import has had.",
+        help=f"By {words.readers}' choice: audits are left out, and so is the head start that an earlier import "
+        "has had.",
     )
     show_chart(bias.phi_chart(report))
     st.write(plain(sentences.phi_sentence(report)))
@@ -53,15 +56,17 @@ if report.sensitivity:
 
 left, right = st.columns(2, border=True)
 left.subheader(
-    "Were some classes labelled more than others?",
+    f"Were some classes {words.labelled} more than others?",
     anchor=False,
-    help="If so, labels are missing not at random. The informativeness test asks whether all classes have one φ.",
+    help=f"If so, {words.labels} are missing not at random. "
+    "The informativeness test asks whether all classes have one φ.",
 )
 left.write(plain(sentences.informative_sentence(report)))
 right.subheader(
-    "Did looks matter within a class?",
+    f"Did {words.looks} matter within a class?",
     anchor=False,
-    help="Hansen's test of self-masked selection: that within a class, every case was as likely to be labelled.",
+    help="Hansen's test of self-masked selection: that within a class, "
+    f"every case was as likely to be {words.labelled}.",
 )
 right.write(plain(sentences.self_masked_sentence(report)))
 

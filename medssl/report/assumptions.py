@@ -1,12 +1,33 @@
-"""What the researcher told a run, in words: merged classes, population rates, or how cases were chosen."""
+"""What the researcher told a run, in words: its target, merged classes, population rates, or how cases were chosen."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from medssl.report.phrases import as_adjective, cases_of, percent
 from medssl.report.schema import Report
+from medssl.report.words import Words
 from medssl.stats.merging import in_words
 from medssl.stats.rates.population import Rates
+from medssl.wording import counted
+
+
+def target_sentence(report: Report) -> str:
+    """Say whether the run learnt from reads or from outcomes, and why. It is empty where there was no choice."""
+    return report.target_reason and f"This run is on the {report.target}: {report.target_reason}."
+
+
+def reads_sentence(report: Report) -> str:
+    """Say what a run on outcomes did with the readers' answers."""
+    if not (reads := report.reads) or not reads.n_read:
+        return ""
+    read = f"The reads of {counted(reads.n_read, 'case')}"
+    use = (
+        f"{read} help to explain which were verified, and the model never sees them."
+        if reads.are_covariates
+        else f"{read} are not used, since they cannot have decided which were verified."
+    )
+    kept = f" A read is no diagnosis, so the {reads.n_excluded:,} read as unreadable or not a nodule are still counted."
+    return use + kept * bool(reads.n_excluded)
 
 
 def merge_sentence(report: Report) -> str:
@@ -24,11 +45,11 @@ def rates_as_given(rates: Rates, classes: Sequence[str]) -> str:
     return ", ".join(f"{as_adjective(name)} {' to '.join(ends)}" for name, ends in zip(classes, ranges, strict=False))
 
 
-def statement_as_given(settings: Mapping[str, Any]) -> str:
+def statement_as_given(settings: Mapping[str, Any], words: Words) -> str:
     """Complete the words "the statement that" from a run's saved settings. It is empty where none was made."""
     columns = settings["chosen_by"]
     parts = [f"cases were chosen by {' and '.join(columns)} alone"] if columns else []
-    parts += [f"every {cases_of(name, 'case')} was labelled" for name in settings["all_labelled"]]
+    parts += [f"every {cases_of(name, 'case')} was {words.labelled}" for name in settings["all_labelled"]]
     return ", and ".join(parts)
 
 
@@ -62,7 +83,7 @@ def statement_sentence(report: Report) -> str:
     """Say what was stated about the choice of cases, if anything was, and what the run did with it."""
     if "stated" not in report.estimates:
         return ""
-    given = f"It was stated that {statement_as_given(report.settings)}."
+    given = f"It was stated that {statement_as_given(report.settings, report.words)}."
     own = f"{percent(report.estimates['stated'].prevalence[report.focus])} {as_adjective(report.focus)}"
     alone = percent(report.estimates[report.best].prevalence[report.focus])
     if "stated" in report.conflicts:

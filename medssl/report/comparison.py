@@ -12,6 +12,17 @@ OTHER_CLASSES = (
     "These runs have different classes, so their tests and their models' quality figures cannot be compared, and are "
     "left out. Each run's report has its own."
 )
+OTHER_TARGETS = (
+    "One run is on the reads and the other on the outcomes. They answer different questions, so their figures have "
+    "rows of their own, and their tests and quality figures are left out."
+)
+
+
+def why_unlike(reports: Sequence[Report]) -> str:
+    """Say why the runs' tests and quality figures cannot be compared, or nothing if they can."""
+    if len({each.target for each in reports}) > 1:
+        return OTHER_TARGETS
+    return "" if have_same_classes(reports) else OTHER_CLASSES
 
 
 def have_same_classes(reports: Sequence[Report]) -> bool:
@@ -21,7 +32,7 @@ def have_same_classes(reports: Sequence[Report]) -> bool:
 
 def side_by_side(reports: Sequence[Report]) -> pd.DataFrame:
     """Tabulate several runs' results and settings, a column for each."""
-    by_classes = [_tests, _quality] if have_same_classes(reports) else []
+    by_classes = [] if why_unlike(reports) else [_tests, _quality]
     sections: list[Callable[[Report], dict[str, str]]] = [_primary, _prevalences, _phis, *by_classes, tables.provenance]
     parts = [pd.DataFrame({f"Run {each.run}": section(each) for each in reports}) for section in sections]
     return pd.concat(parts).fillna("").reset_index(names="Figure")
@@ -33,12 +44,14 @@ def _primary(report: Report) -> dict[str, str]:
 
 def _prevalences(report: Report) -> dict[str, str]:
     found = report.prevalence.items()
-    return {f"Prevalence of {as_noun(report.full_name(name))}": percent(each) for name, each in found}
+    by = ", by outcome" * report.on_outcomes
+    return {f"Prevalence of {as_noun(report.full_name(name))}{by}": percent(each) for name, each in found}
 
 
 def _phis(report: Report) -> dict[str, str]:
     found = report.phi.items()
-    return {f"{capitalised(cases_of(report.full_name(name)))} labelled (φ)": percent(each) for name, each in found}
+    labelled = report.words.labelled
+    return {f"{capitalised(cases_of(report.full_name(name)))} {labelled} (φ)": percent(each) for name, each in found}
 
 
 def _tests(report: Report) -> dict[str, str]:

@@ -28,23 +28,21 @@ CONDITIONS = {
     "combined": "If the rates given apply",
     "mm": "If only the class mattered",
 }
-REMEDIES: dict[Remedy, str] = {
-    "audit": f"An audit of {AUDIT_READS} cases drawn at random, which needs no assumption",
-    "regions": "Labelling some of the cases that are now extrapolated",
-    "statement": "Stating which metadata columns alone decided what was labelled, if you know",
-    "rates": "Giving the exact prevalence in the population that these cases came from, if it is known",
-}
 
 
 def rounds_name(report: Report) -> str:
     """Name the report's rounds: they are "the audit" unless a learning round is among them."""
-    return "the audit" if all(each.kind == "audit" for each in report.rounds) else "the rounds"
+    words = report.words
+    return "the rounds" if any(each.kind == "learning" for each in report.rounds) else f"the {words.audit}"
 
 
 def estimator_name(report: Report, key: str) -> str:
     """Name one of the report's estimates."""
+    words = report.words
     if key == "rounds":
         return f"From {rounds_name(report)}"
+    if key == "by-appearance":
+        return f"If only {words.looks} mattered"
     # Up to version 0.2, `mm` held a midpoint once the test of self-masked selection had rejected.
     is_midpoint = key == "mm" and "self-masked" in report.estimates
     return "Midway between the class and looks" if is_midpoint else ESTIMATOR_NAMES[key]
@@ -68,48 +66,53 @@ def headline(report: Report) -> str:
 
 def basis_sentence(report: Report) -> str:
     """Say what is not known: what the figure in `headline` rests on, and what its range allows for."""
+    words = report.words
     if report.basis == "fully-labelled":
-        return "This is a count of the labels, and no estimate."
+        return f"This is a count of the {words.labels}, and no estimate."
     labelled = (
-        f"{report.labelled_share[report.focus].estimate:.0%} of the labelled cases are {as_adjective(report.focus)}"
+        f"{report.labelled_share[report.focus].estimate:.0%} of the {words.labelled} cases are "
+        f"{as_adjective(report.focus)}"
     )
     if report.leader in ("queue", "rounds"):
         source = "the queue" if report.leader == "queue" else rounds_name(report)
+        left_out = "came later" if report.on_outcomes else "were skipped or came later"
         unsampled = (
-            f", except for {report.n_unsampled:,} cases that were skipped or came later: they are counted from their "
+            f", except for {report.n_unsampled:,} cases that {left_out}: they are counted from their "
             "images, which assumes that a class looks the same throughout"
         )
         return (
             f"{labelled}, but the range comes from cases that {source} drew at random, so it does not depend on how "
-            f"readers choose{unsampled * bool(report.n_unsampled)}."
+            f"{words.readers} choose{unsampled * bool(report.n_unsampled)}."
         )
     if report.leader in INFORMED:
         return f"{labelled}; the figure rests on {INFORMED[report.leader]}, and is only as right as what was given."
     if report.basis == "undetermined" and report.leader == report.best:
-        return f"{labelled}, but the model cannot yet tell what the unlabelled ones are."
+        return f"{labelled}, but the model cannot yet tell what the {words.unlabelled} ones are."
+    by_looks = "looks such as size" if words.looks == "looks" else "what the images and the reads show"
     if report.leader == "images":
         return (
-            f"{labelled}, but the labels cannot show whether readers chose cases by their class or by looks such as "
-            "size, so the range allows for either or both."
+            f"{labelled}, but the {words.labels} cannot show whether {words.readers} chose cases by their class or by "
+            f"{by_looks}, so the range allows for either or both."
         )
     if report.leader == "mm":
-        return f"{labelled}; the range assumes that readers chose cases by their class, and not by looks such as size."
+        return f"{labelled}; the range assumes that {words.readers} chose cases by their class, and not by {by_looks}."
     alone = percent(report.estimates[report.best].prevalence[report.focus])
     return f"{labelled}; the figure is that of the estimator '{report.leader}', where the cases alone give {alone}."
 
 
 def assumption_sentence(report: Report) -> str:
     """State what the primary estimate assumes about the choice of cases."""
+    words = report.words
     by_images = (
         "given its class, a case's image does not affect whether it is labelled"
         if report.assumes_class_alone
-        else "cases were chosen by their class, their looks or both, and no unmeasured look pulled strongly against "
-        "the class"
+        else f"cases were chosen by their class, their {words.looks} or both, and no unmeasured look pulled strongly "
+        "against the class"
     )
     if report.basis == "fully-labelled" or (report.basis == "undetermined" and report.leader == "images"):
         return "Nothing is assumed about how cases were chosen."
     if report.leader in ("queue", "rounds"):
-        sample = "The random sample needs no assumption about how readers choose."
+        sample = f"The random sample needs no assumption about how {words.readers} choose."
         if report.assumes_class_alone:
             return f"{sample} For any cases that it does not speak for, it is assumed that {by_images}."
         rest = f" For the other {report.n_unsampled:,} cases, it is assumed that {by_images}."
@@ -123,40 +126,48 @@ def assumption_sentence(report: Report) -> str:
 
 def regions_sentence(report: Report) -> str:
     """Say which cases are like none of the labelled ones, if there are any."""
+    words = report.words
     if not report.regions:
         return ""
     kinds = "; ".join(
         f"{each.n_cases:,} cases with {each.description}, of which {each.n_labelled or 'none'} "
-        f"{'have' if each.n_labelled > 1 else 'has'} a label"
+        f"{'have' if each.n_labelled > 1 else 'has'} {words.a_label}"
         for each in report.regions
     )
     bounded = report.n_unsampled and (
         report.leader == report.best or (report.leader == "stated" and not report.settings["all_labelled"])
     )
     widened = ", and the range allows for their being of any class" if bounded else ""
-    return f"Some cases are of a kind that has hardly been read: {kinds}. Their predictions are extrapolated{widened}."
-
-
-def odds_ratio_sentence(name: str) -> str:
-    """Explain the axis of the sensitivity plot."""
+    done = "verified" if report.on_outcomes else "read"
     return (
-        f"Take two cases that look alike, of which only one was labelled. How many times higher are its odds of being "
-        f"{as_adjective(name)}? At 1, readers went by looks alone, and the labels are missing at random. Otherwise "
-        "they are missing not at random. The labels cannot settle this, so the curve shows every answer."
+        f"Some cases are of a kind that has hardly been {done}: {kinds}. Their predictions are extrapolated{widened}."
+    )
+
+
+def odds_ratio_sentence(report: Report, name: str) -> str:
+    """Explain the axis of the sensitivity plot."""
+    words = report.words
+    alike = "look alike" if words.looks == "looks" else "look alike and were read alike"
+    return (
+        f"Take two cases that {alike}, of which only one was {words.labelled}. How many times higher are its odds of "
+        f"being {as_adjective(name)}? At 1, {words.readers} went by {words.looks} alone, and the {words.labels} are "
+        f"missing at random. Otherwise they are missing not at random. The {words.labels} cannot settle this, so the "
+        "curve shows every answer."
     )
 
 
 def tipping_sentence(report: Report, name: str) -> str:
     """Say where the conclusion about the labels would tip."""
+    words = report.words
     found = report.sensitivity[name]
     low, high = found.bounds
-    bounds = f"Whatever the unlabelled cases are, the prevalence lies between {low:.0%} and {high:.0%}."
+    bounds = f"Whatever the {words.unlabelled} cases are, the prevalence lies between {low:.0%} and {high:.0%}."
     if found.tipping_point is None:
         return bounds
     overstates = report.labelled_share[name].estimate > report.prevalence[name].estimate
     verb, side = ("overstate", "above") if overstates else ("understate", "below")
     return (
-        f"The labels {verb} the prevalence of {as_noun(name)} as long as the odds ratio is {side} "
+        f"The {words.labels} {verb} the prevalence of {as_noun(name)} as long as the odds ratio is {side} "
         f"{_odds_ratio(found.tipping_point)}. The primary estimate implies an odds ratio of "
         f"{_odds_ratio(found.implied[report.leader])}. {bounds}"
     )
@@ -165,10 +176,11 @@ def tipping_sentence(report: Report, name: str) -> str:
 def narrowing_sentences(report: Report) -> list[str]:
     """Say what would narrow the interval, the most effective first."""
     remedies = sorted(report.narrowing.items(), key=lambda item: item[1])
-    sentences = {remedy: f"{REMEDIES[remedy]}: about {_points(width)} wide." for remedy, width in remedies}
+    names = _remedies(report)
+    sentences = {remedy: f"{names[remedy]}: about {_points(width)} wide." for remedy, width in remedies}
     n_unlabelled = report.n_cases - report.n_labelled - report.n_excluded
     if "audit" in sentences and n_unlabelled <= AUDIT_READS:
-        sentences["audit"] = f"Labelling the other {n_unlabelled:,} would make it a count."
+        sentences["audit"] = f"{_adding_labels(report)} the other {n_unlabelled:,} would make it a count."
     return list(sentences.values())
 
 
@@ -176,6 +188,22 @@ def width_sentence(report: Report) -> str:
     """Say how wide the widest prevalence's interval is."""
     width = max(each.high - each.low for each in report.prevalence.values())
     return f"The {'widest ' * (len(report.classes) > 2)}range is {_points(width)} wide now."
+
+
+def _remedies(report: Report) -> dict[Remedy, str]:
+    words = report.words
+    audit = "Following up" if report.needs_follow_up else "An audit of"
+    columns = "whether the reads or some metadata columns" if words.looks != "looks" else "which metadata columns"
+    return {
+        "audit": f"{audit} {AUDIT_READS} cases drawn at random, which needs no assumption",
+        "regions": f"{_adding_labels(report)} some of the cases that are now extrapolated",
+        "statement": f"Stating {columns} alone decided what was {words.labelled}, if you know",
+        "rates": "Giving the exact prevalence in the population that these cases came from, if it is known",
+    }
+
+
+def _adding_labels(report: Report) -> str:
+    return "Following up" if report.needs_follow_up else "Labelling"
 
 
 def _points(width: float) -> str:

@@ -1,15 +1,18 @@
 """What a run reports. `medssl report --json` prints this, and the dashboards draw it."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from medssl.report.words import WORDS, Words
 from medssl.stats.mechanism import SIGNIFICANCE, Basis
 from medssl.stats.merging import Groups, default_name
 from medssl.stats.metrics import ReliabilityBin
 from medssl.stats.narrowing import Remedy
+from medssl.stats.rates.presets import LabelMeaning
 
 # The properties that every project has among its labelling rates.
 SIZE = "Size in the image (mm)"
@@ -147,20 +150,37 @@ class Sensitivity(BaseModel):
     tipping_point: float | None
 
 
+class ReadsUsed(BaseModel):
+    """The reads in a run on outcomes.
+
+    Attributes:
+        n_excluded: The cases that were read as unreadable or not a nodule.
+        are_covariates: Whether the estimates allow for verification having followed the reads.
+    """
+
+    n_read: int
+    n_excluded: int
+    are_covariates: bool
+
+
 class Report(EstimateReport):
     """The primary estimate's figures at the top level, and everything else that the run found.
 
     `n_labelled` and every prevalence leave out the cases that are not a nodule or are unreadable.
     `excluded_share` is their share of all cases, where there were enough of them to model.
-    The last four fields say what has changed since the run, and are filled in when it is read.
+    The fields from `labels_since` on say how the project stands, and are filled in when the report is read.
 
     Attributes:
+        target: What the labels are. With outcomes, "labelled" in any field means verified.
+        target_reason: Why that target was used. It is empty where the project had no outcomes.
         n_unsampled: The unlabelled cases that `best` counts from their images, and not from a random sample.
         n_equal_images: The cases that were joined to another patient's, because they share an image.
         narrowing: How wide the widest prevalence's interval should be after each remedy.
     """
 
     target: Literal["reads", "outcomes"] = "reads"
+    target_reason: str = ""
+    reads: ReadsUsed | None = None
     classes: list[str]
     n_cases: int
     n_labelled: int
@@ -201,12 +221,30 @@ class Report(EstimateReport):
     seconds: float
     finished_at: datetime
     labels_since: int = 0
+    outcomes_since: int = 0
     cases_since: int = 0
     withdrawn_since: int = 0
     rule_changed_since: bool = False
     newer_run: int | None = None
     # The project's classes from low to high as they are now, or none if they have no order. Colours follow it.
     scale: list[str] = []
+    labels_are: LabelMeaning = "suspicion"
+
+    @property
+    def on_outcomes(self) -> bool:
+        """Return whether the run's labels are outcomes."""
+        return self.target == "outcomes"
+
+    @property
+    def needs_follow_up(self) -> bool:
+        """Return whether a label is a diagnosis, which no reader can give from the image."""
+        return self.on_outcomes or self.labels_are == "confirmed"
+
+    @property
+    def words(self) -> Words:
+        """Return the words for this run's labels. Its looks include the reads only if those were covariates."""
+        words = WORDS[self.target]
+        return words if self.reads and self.reads.are_covariates else replace(words, looks="looks")
 
     @property
     def assumes_class_alone(self) -> bool:

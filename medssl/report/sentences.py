@@ -3,7 +3,13 @@
 import numpy as np
 
 from medssl.report import prevalence
-from medssl.report.assumptions import merge_sentence, rates_sentence, statement_sentence
+from medssl.report.assumptions import (
+    merge_sentence,
+    rates_sentence,
+    reads_sentence,
+    statement_sentence,
+    target_sentence,
+)
 from medssl.report.phrases import as_adjective, capitalised, cases_of, factor, p_value, percent, times
 from medssl.report.prevalence import INFORMED, estimator_name, rounds_name
 from medssl.report.schema import IMPORT, Interval, ReaderBias, Report
@@ -39,26 +45,33 @@ def is_biased(report: Report) -> bool:
 
 def verdict(report: Report) -> str:
     """Say whether the labels are biased, as the data alone show it."""
+    words = report.words
     if report.basis == "fully-labelled":
-        return "Every case is labelled, so there is no selection to correct."
+        return f"Every case is {words.labelled}, so there is no selection to correct."
+    if not report.readers_chose and report.on_outcomes:
+        return "No case was verified in preference to another, so there is no sign of a bias."
     if not report.readers_chose:
         return "Labelling was unbiased: every case that the random queue showed was answered."
     if report.basis == "undetermined" and report.best != "rounds":
         return (
-            "The fraction of each class that was labelled (φ) cannot be determined from the images, because the model "
-            "cannot yet tell the classes apart. Label more cases of each class and retrain, or start an audit."
+            f"The fraction of each class that was {words.labelled} (φ) cannot be determined from the images, because "
+            f"the model cannot yet tell the classes apart. {words.add_labels} of each class and retrain, or "
+            f"{'follow up cases drawn at random' if report.needs_follow_up else 'start an audit'}."
         )
     more, less, ratio = clearest_ratio(report)
     comparison = (
         f"{capitalised(cases_of(more))} were {factor(ratio.estimate)} times as likely as {cases_of(less, 'ones')} "
-        f"to be labelled ({factor(ratio.low)} to {factor(ratio.high)})."
+        f"to be {words.labelled} ({factor(ratio.low)} to {factor(ratio.high)})."
     )
     if not is_biased(report):
         # The most extreme of many ratios often excludes 1 by chance.
         lone = f" {comparison}" if len(report.classes) == 2 and ratio.low <= 1 and report.leader not in INFORMED else ""
-        return f"There is no clear sign that readers labelled more of any class.{lone}"
+        return f"There is no clear sign that {words.readers} {words.labelled} more of any class.{lone}"
     if ratio.low <= 1:
-        return f"{comparison} The labelled cases clearly differ from the rest, but too little is known to be sure how."
+        return (
+            f"{comparison} The {words.labelled} cases clearly differ from the rest, but too little is known to be "
+            "sure how."
+        )
     if report.leader in (report.best, "mm"):
         return comparison
     return f"Going by {INFORMED.get(report.leader, 'the data')}: {comparison}"
@@ -66,12 +79,13 @@ def verdict(report: Report) -> str:
 
 def phi_sentence(report: Report) -> str:
     """Say what fraction of the most and of the least labelled class got a label, where that can be told."""
+    words = report.words
     if report.basis == "fully-labelled" or (report.basis == "undetermined" and report.best != "rounds"):
         return ""
     least, *_, most = sorted(report.classes, key=lambda name: report.phi[name].estimate)
     apart = f", leaving out {rounds_name(report)}" if report.rounds else ""
     return (
-        f"An estimated {percent(report.phi[most])} of {cases_of(most)} were labelled, and "
+        f"An estimated {percent(report.phi[most])} of {cases_of(most)} were {words.labelled}, and "
         f"{percent(report.phi[least])} of {cases_of(least, 'ones')}{apart}."
     )
 
@@ -81,7 +95,8 @@ def imports_sentence(report: Report) -> str:
     rates = [level.rate for level in report.pattern.labelling_rates.get(IMPORT, [])]
     if not rates or max(rate.low for rate in rates) <= min(rate.high for rate in rates):
         return ""
-    return "Some imports have been read less than others, and the prevalence allows for that."
+    done = "verified" if report.on_outcomes else "read"
+    return f"Some imports have been {done} less than others, and the prevalence allows for that."
 
 
 def readers_sentence(report: Report) -> str:
@@ -112,11 +127,15 @@ def reader_finding(reader: ReaderBias) -> str:
 
 def rounds_sentence(report: Report) -> str:
     """Compare the estimate from the audit with that from the images, once an audit has an answer."""
+    words = report.words
     n_answers = sum(each.n_answered for each in report.rounds)
     n_open = sum(each.n_unanswered for each in report.rounds)
     source = rounds_name(report)
     if "rounds" not in report.estimates:
-        few = f"{n_answers:,} answers from {source} are too few for an estimate of their own. They train the model."
+        few = (
+            f"{n_answers:,} {words.answers} from {source} are too few for an estimate of their own. "
+            "They train the model."
+        )
         return few if n_answers and report.basis != "fully-labelled" else ""
     by_images = "mm" if report.assumes_class_alone else "images"
     own, images = (percent(report.estimates[key].prevalence[report.focus]) for key in ("rounds", by_images))
@@ -126,18 +145,20 @@ def rounds_sentence(report: Report) -> str:
         outcome = "The draws are random, so they overrule the other estimate."
     else:
         outcome = f"The two agree, and the estimate from {source} is the more precise."
-    bounded = f" The interval allows for {n_open:,} unanswered, whatever their class." if n_open else ""
+    lost = "with no outcome" if report.on_outcomes else "unanswered"
+    bounded = f" The interval allows for {n_open:,} {lost}, whatever their class." if n_open else ""
     return (
-        f"{n_answers:,} answers on cases drawn at random give {own} {as_adjective(report.focus)}.{bounded} "
-        f"The images alone give {images}. {outcome}"
+        f"{n_answers:,} {words.answers} on cases drawn at random give {own} {as_adjective(report.focus)}.{bounded} "
+        f"{'The other cases' if report.on_outcomes else 'The images alone'} give {images}. {outcome}"
     )
 
 
 def precision_sentence(report: Report) -> str:
     """Say how many random labels the weighted labels are worth."""
+    words = report.words
     return (
-        f"Once weighted to the pool, the {report.n_labelled:,} labels are worth {report.effective_size:,.0f} random "
-        "ones (the effective sample size)."
+        f"Once weighted to the pool, the {report.n_labelled:,} {words.labels} are worth "
+        f"{report.effective_size:,.0f} random ones (the effective sample size)."
     )
 
 
@@ -146,13 +167,15 @@ def out_of_date(report: Report) -> str:
     changes = [
         f"{count:,} {noun}{'s have' if count > 1 else ' has'} been {verb}"
         for count, noun, verb in (
+            (report.outcomes_since, "outcome", "added or changed"),
             (report.labels_since, "answer", "added or changed"),
             (report.cases_since, "case", "imported"),
             (report.withdrawn_since, "case", "taken out of the study"),
         )
         if count
     ]
-    changes += ["the rule from answers to labels has changed"] * report.rule_changed_since
+    agreed = "their consensus" if report.on_outcomes else "labels"
+    changes += [f"the rule from answers to {agreed} has changed"] * report.rule_changed_since
     newer = f" Run {report.newer_run} is newer." if report.newer_run else ""
     return f"This result is out of date: {' and '.join(changes)} since.{newer}" if changes else ""
 
@@ -182,7 +205,8 @@ def explanation(report: Report) -> str:
 
 def knowledge(report: Report) -> list[str]:
     """List what the researcher told the run, and what it did with that."""
-    return list(filter(None, [merge_sentence(report), rates_sentence(report), statement_sentence(report)]))
+    sentences = (target_sentence, reads_sentence, merge_sentence, rates_sentence, statement_sentence)
+    return list(filter(None, (each(report) for each in sentences)))
 
 
 def cautions(report: Report) -> list[str]:
@@ -203,33 +227,42 @@ def cautions(report: Report) -> list[str]:
 
 def informative_sentence(report: Report) -> str:
     """Answer whether some classes were labelled more than others."""
+    words = report.words
     if not report.readers_chose and report.basis != "fully-labelled":
-        return "No. The log shows that no case was left out by choice."
+        return (
+            "This cannot be tested." if report.on_outcomes else "No. The log shows that no case was left out by choice."
+        )
     if (p := report.informative_p) is None:
         return "This cannot be tested."
     if p < SIGNIFICANCE and clearest_ratio(report)[2].low <= 1:
         return (
-            f"Probably. Labelled cases look more like some classes than the rest do ({p_value(p)}), but the interval "
-            "allows for the unlabelled ones not being what they look like."
+            f"Probably. {words.labelled.capitalize()} cases look more like some classes than the rest do "
+            f"({p_value(p)}), but the interval allows for the {words.unlabelled} ones not being what they look like."
         )
     if p < SIGNIFICANCE:
-        return f"Yes. The classes differ in their chance of being labelled ({p_value(p)})."
+        return f"Yes. The classes differ in their chance of being {words.labelled} ({p_value(p)})."
     return f"No clear sign of it ({p_value(p)}). The intervals show how large a difference could have been missed."
 
 
 def self_masked_sentence(report: Report) -> str:
     """Answer whether looks mattered within a class."""
+    words = report.words
     if not report.readers_chose and report.basis != "fully-labelled":
-        return "No, for the same reason."
+        return "This cannot be tested." if report.on_outcomes else "No, for the same reason."
     if (p := report.self_masked_p) is None:
         return "This cannot be tested."
     if p < SIGNIFICANCE:
-        return f"Yes. Labelled cases look different from unlabelled ones of the same class ({p_value(p)})."
+        differ = "differ" if report.on_outcomes else "look different"
+        return (
+            f"Yes. {words.labelled.capitalize()} cases {differ} from {words.unlabelled} ones "
+            f"of the same class ({p_value(p)})."
+        )
     return f"This cannot be ruled out. The test finds nothing ({p_value(p)}), but it misses most selection by size."
 
 
 def summary(report: Report) -> str:
     """Write the report as plain text."""
+    words = report.words
     rows = [
         (
             name,
@@ -240,11 +273,11 @@ def summary(report: Report) -> str:
         )
         for name in report.classes
     ]
-    headings = ("Class", "Labels", "Share of labels", "Prevalence", "Fraction labelled (φ)")
-    table = text_table(headings, rows, right=("Labels", "Share of labels"))
+    counts = (words.labels.capitalize(), f"Share of {words.labels}")
+    table = text_table(("Class", *counts, "Prevalence", f"Fraction {words.labelled} (φ)"), rows, right=counts)
     tests = (
-        f"Were some classes labelled more than others? {informative_sentence(report)}\n"
-        f"Did looks matter within a class? {self_masked_sentence(report)}"
+        f"Were some classes {words.labelled} more than others? {informative_sentence(report)}\n"
+        f"Did {words.looks} matter within a class? {self_masked_sentence(report)}"
     )
     opening = _lines(
         prevalence.headline(report), prevalence.basis_sentence(report), prevalence.regions_sentence(report)
@@ -264,11 +297,12 @@ def summary(report: Report) -> str:
 
 def provenance(report: Report) -> str:
     """Say which run, labels and estimate the figures come from."""
+    words = report.words
     merged = f" Merged classes: {in_words(report.merge)}." if report.merge else ""
     return (
-        f"Run {report.run}{' (provisional)' if report.provisional else ''}, on {report.n_labelled:,} labels among "
-        f"{report.n_cases:,} {'synthetic ' if report.truth else ''}cases.{merged} Primary estimate: "
-        f"{estimator_name(report, report.leader)}. Ranges are 95% intervals."
+        f"Run {report.run}{' (provisional)' if report.provisional else ''}, on {report.n_labelled:,} "
+        f"{words.labels} among {report.n_cases:,} {'synthetic ' if report.truth else ''}cases.{merged} "
+        f"Primary estimate: {estimator_name(report, report.leader)}. Ranges are 95% intervals."
     )
 
 

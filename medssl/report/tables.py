@@ -23,17 +23,18 @@ ROUTE_NAMES = {"queue": "in the random queue", "browse": "after a pick in Browse
 
 def by_class(report: Report) -> pd.DataFrame:
     """Tabulate each class's labels, prevalence and φ, beside the truth where that is known."""
+    words = report.words
     classes = report.classes
     truth = report.truth
     base = min(classes, key=lambda name: report.phi[name].estimate)
     columns = {
         "Class": classes,
-        "Labels": [f"{report.labelled[name]:,}" for name in classes],
-        "Share of the labels": [percent(report.labelled_share[name]) for name in classes],
+        words.labels.capitalize(): [f"{report.labelled[name]:,}" for name in classes],
+        f"Share of the {words.labels}": [percent(report.labelled_share[name]) for name in classes],
         "Prevalence": [percent(report.prevalence[name]) for name in classes],
         "True prevalence": truth and [f"{truth.prevalence[name]:.0%}" for name in classes],
-        "Fraction labelled (φ)": [percent(report.phi[name]) for name in classes],
-        "Truly labelled": truth and [f"{truth.phi[name]:.0%}" for name in classes],
+        f"Fraction {words.labelled} (φ)": [percent(report.phi[name]) for name in classes],
+        f"Truly {words.labelled}": truth and [f"{truth.phi[name]:.0%}" for name in classes],
         f"Times that of {as_noun(base)}": [
             "1" if name == base else times(report.phi_ratio[name][base]) for name in classes
         ],
@@ -70,6 +71,9 @@ def dates(period: ReaderBias) -> str:
 def routes(report: Report) -> pd.DataFrame:
     """Count the cases by how they got their label, or why they have none."""
     pattern = report.pattern
+    if report.on_outcomes:
+        verified = {f"Verified by {source}": n for source, n in pattern.routes.items()}
+        return _counted("Cases", verified | {"Unverified": report.n_cases - report.n_labelled})
     names = ROUTE_NAMES | {"round": f"in {prevalence.rounds_name(report)}"}
     counts = {f"Labelled {names.get(route, f'by {route}')}": n for route, n in pattern.routes.items()}
     return _counted("Cases", counts | {"Skipped": pattern.n_skipped, "Never shown": pattern.n_never_shown})
@@ -82,8 +86,11 @@ def skip_reasons(pattern: Pattern) -> pd.DataFrame:
 
 def rounds(report: Report) -> pd.DataFrame:
     """Tabulate how far each audit or learning round had come."""
-    rows = [(each.id, each.kind.title(), each.n_drawn, each.n_answered, each.n_unanswered) for each in report.rounds]
-    return pd.DataFrame(rows, columns=["Number", "Kind", "Drawn", "Answered", "Reached but unanswered"])
+    rows = [
+        (each.id, each.kind.capitalize(), each.n_drawn, each.n_answered, each.n_unanswered) for each in report.rounds
+    ]
+    ends = ["With an outcome", "Without one"] if report.on_outcomes else ["Answered", "Reached but unanswered"]
+    return pd.DataFrame(rows, columns=["Number", "Kind", "Drawn", *ends])
 
 
 def quality(report: Report) -> pd.DataFrame:
@@ -110,6 +117,7 @@ def quality_note(report: Report) -> str:
 
 def provenance(report: Report) -> dict[str, str]:
     """List how the result was made."""
+    words = report.words
     settings = report.settings
     given = assumptions.given_rates(report)
     rates = given and (
@@ -118,12 +126,13 @@ def provenance(report: Report) -> dict[str, str]:
     return {
         "Finished (UTC)": f"{report.finished_at:%Y-%m-%d %H:%M}",
         "Cases": f"{report.n_cases:,}, from {report.n_patients:,} patients",
-        "Labels": f"{report.n_labelled:,}",
+        **({"Target": report.target} if report.target_reason else {}),
+        words.labels.capitalize(): f"{report.n_labelled:,}",
         "Merged classes": f"{in_words(report.merge)} ({as_argument(report.merge)})" if report.merge else "None",
         "Objective": f"{settings['method']}, with {settings['unsupervised']}",
         "Estimator asked for": settings["phi"],
         "Population rates": rates or "None",
-        "Statement": assumptions.statement_as_given(settings) or "None",
+        "Statement": assumptions.statement_as_given(settings, words) or "None",
         "Network": (report.network or settings["network"]) + ", from saved weights" * bool(settings["weights"]),
         "Steps": str(settings["steps"] or "Default"),
         "Seed": str(settings["seed"]),

@@ -17,7 +17,8 @@ MAX_NAME = 40
 
 def prevalence_chart(report: Report) -> go.Figure:
     """Draw each class's share of the labels beside its prevalence."""
-    series = {"Share of the labels": report.labelled_share, "Prevalence among all cases": report.prevalence}
+    words = report.words
+    series = {f"Share of the {words.labels}": report.labelled_share, "Prevalence among all cases": report.prevalence}
     return _intervals(report, series, report.truth.prevalence if report.truth else None)
 
 
@@ -28,15 +29,18 @@ def phi_chart(report: Report) -> go.Figure:
 
 def ratio_chart(report: Report) -> go.Figure:
     """Draw each class's φ over that of the least labelled class."""
+    words = report.words
     base = min(report.classes, key=lambda name: report.phi[name].estimate)
     others = {name: report.phi_ratio[name][base] for name in report.classes if name != base}
     figure = _dots(list(others), list(others.values()), [report_colours(report)[name] for name in others], ".2f")
-    return _ratio_axis(figure, list(others.values()), f"Times as likely to be labelled as {escape(cases_of(base))}")
+    title = f"Times as likely to be {words.labelled} as {escape(cases_of(base))}"
+    return _ratio_axis(figure, list(others.values()), title)
 
 
 def estimates_chart(report: Report, name: str) -> go.Figure:
     """Draw one class's prevalence by each estimate, with the primary one in the class's colour."""
-    found = {"The labels at face value": report.labelled_share[name]}
+    words = report.words
+    found = {f"The {words.labels} at face value": report.labelled_share[name]}
     found |= {estimator_name(report, key): answer.prevalence[name] for key, answer in report.estimates.items()}
     primary = estimator_name(report, report.leader)
     colours = [report_colours(report)[name] if each == primary else GREY for each in found]
@@ -57,12 +61,13 @@ def periods_chart(periods: Sequence[ReaderBias], report: Report) -> go.Figure:
     return _ratio_axis(figure, list(found.values()), title).update_yaxes(title="Answers and skips, in order")
 
 
-def labelling_rate_chart(levels: Sequence[Level]) -> go.Figure:
+def labelling_rate_chart(levels: Sequence[Level], report: Report) -> go.Figure:
     """Draw the fraction of cases that have a label, at each level of some property."""
+    words = report.words
     names = [f"{level.name[:MAX_NAME]} ({level.n_cases:,})" for level in levels]
     figure = _dots(names, [level.rate for level in levels], [NEUTRAL] * len(levels))
     figure.update_layout(height=90 + 36 * len(levels))
-    return figure.update_xaxes(title="Cases that have a label", tickformat=".0%", rangemode="tozero")
+    return figure.update_xaxes(title=f"Cases that have {words.a_label}", tickformat=".0%", rangemode="tozero")
 
 
 def _dots(names: Sequence[str], figures: Sequence[Interval], colours: Sequence[str], style: str = ".1%") -> go.Figure:

@@ -12,7 +12,7 @@ from medssl.report.phrases import as_noun
 from medssl.report.schema import Report
 from medssl.ui.charts.style import BLUE, GREY, OTHERS, error_bars, named_rows, report_colours
 
-STAGE_NAMES = {"supervised": "First, on the labels alone", "mle": "Fitting φ with the network"}
+STAGE_NAMES = {"supervised": "First, supervised", "mle": "Fitting φ with the network"}
 
 
 def loss_chart(curves: Mapping[str, Mapping[str, Any]]) -> go.Figure:
@@ -40,7 +40,8 @@ def calibration_chart(report: Report, name: str) -> go.Figure:
             y=[each.observed for each in bins],
             error_y=error_bars([(each.low, each.observed, each.high) for each in bins], colour) | {"thickness": 1},
             customdata=[each.n_labelled for each in bins],
-            hovertemplate="Predicted %{x:.0%}, observed %{y:.0%}<br>%{customdata} labelled cases<extra></extra>",
+            hovertemplate="Predicted %{x:.0%}, observed %{y:.0%}<br>%{customdata} "
+            + f"{report.words.labelled} cases<extra></extra>",
             marker={"color": colour, "symbol": symbol, "size": 9},
             name=kind.title(),
             mode="lines+markers",

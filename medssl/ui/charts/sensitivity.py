@@ -24,6 +24,7 @@ TICKS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 
 def sensitivity_chart(report: Report, name: str) -> go.Figure:
     """Draw the curve with its band, the named estimates on it, the worst cases and the tipping point."""
+    words = report.words
     found = report.sensitivity[name]
     colour = report_colours(report)[name]
     ratios = found.odds_ratios
@@ -48,17 +49,21 @@ def sensitivity_chart(report: Report, name: str) -> go.Figure:
     )
     _add_levels(figure, report, name)
     _add_estimates(figure, report, name, colour)
-    title = f"Assumed odds ratio of {escape(as_noun(name))}: labelled against unlabelled cases that look alike"
+    title = (
+        f"Assumed odds ratio of {escape(as_noun(name))}: "
+        f"{words.labelled} against {words.unlabelled} cases that look alike"
+    )
     figure.update_xaxes(type="log", range=np.log10([ratios[0] / 1.1, ratios[-1] * 1.1]), tickvals=TICKS, title=title)
     return figure.update_yaxes(range=[0, 1], tickformat=".0%", title=f"Prevalence of {escape(as_noun(name))}")
 
 
 def _add_levels(figure: go.Figure, report: Report, name: str) -> None:
+    words = report.words
     found = report.sensitivity[name]
     labelled = report.labelled_share[name].estimate
     levels = (
-        (found.bounds[1], f"If every unlabelled case is {escape(as_adjective(name))}", "top right", "dash"),
-        (labelled, "Share of the labels", "top right", "dot"),
+        (found.bounds[1], f"If every {words.unlabelled} case is {escape(as_adjective(name))}", "top right", "dash"),
+        (labelled, f"Share of the {words.labels}", "top right", "dot"),
         (found.bounds[0], "If none is", "bottom left", "dash"),
     )
     for level, text, position, dash in levels:
@@ -71,7 +76,7 @@ def _add_levels(figure: go.Figure, report: Report, name: str) -> None:
             marker={"symbol": "x", "size": 12, "color": OTHERS[0]},
             mode="markers",
             name="Tipping point",
-            hovertemplate=f"At {found.tipping_point:.2g}, the labels' own share would be right<extra></extra>",
+            hovertemplate=f"At {found.tipping_point:.2g}, the {words.labels}' own share would be right<extra></extra>",
         )
 
 

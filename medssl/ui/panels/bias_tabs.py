@@ -21,12 +21,13 @@ from medssl.workflows.runs.reporting import Published
 @st.fragment
 def show_sensitivity(report: Report) -> None:
     """Show how the prevalence depends on what is assumed about the readers' choices."""
+    words = report.words
     top = st.container(horizontal=True, vertical_alignment="bottom")
-    top.subheader("How much depends on how readers chose", anchor=False)
+    top.subheader(f"How much depends on how {words.readers} chose", anchor=False)
     name = report.focus
     if len(report.classes) > 2:
         name = top.selectbox("Prevalence of", report.classes, report.classes.index(name), width=240)
-    st.write(plain(prevalence.odds_ratio_sentence(name)))
+    st.write(plain(prevalence.odds_ratio_sentence(report, name)))
     show_chart(sensitivity_chart(report, name))
     st.write(plain(prevalence.tipping_sentence(report, name)))
 
@@ -34,7 +35,7 @@ def show_sensitivity(report: Report) -> None:
 @st.fragment
 def show_details(result: Published) -> None:
     """Show the tabs. Changing one reruns nothing else."""
-    show_tabs(TABS, result, key="bias_tab")
+    show_tabs(OUTCOME_TABS if result.report.on_outcomes else TABS, result, key="bias_tab")
 
 
 def _classes(result: Published) -> None:
@@ -85,6 +86,10 @@ def _skips(result: Published) -> None:
             st.info("Nobody has skipped a case.")
 
 
+def _sources(result: Published) -> None:
+    show_table(tables.routes(result.report))
+
+
 def _properties(result: Published) -> None:
     if not (rates := result.report.pattern.labelling_rates):
         st.info("This result has no property to compare by. Import metadata, such as the scanner, and train again.")
@@ -93,13 +98,14 @@ def _properties(result: Published) -> None:
     for number, (name, levels) in enumerate(rates.items()):
         with columns[number % 2]:
             st.markdown(f"**{plain(name)}**")
-            show_chart(bias.labelling_rate_chart(levels), key=f"rates_{number}")
+            show_chart(bias.labelling_rate_chart(levels, result.report), key=f"rates_{number}")
     # This must hold for results of earlier versions too, which had a rougher measure.
     sized = " Size is the nodule's diameter, measured automatically." * (SIZE in rates)
     st.caption(f"The number of cases is in brackets. A property can differ just because it goes with a class.{sized}")
 
 
 def _what_if(result: Published) -> None:
+    words = result.report.words
     report = result.report
     left, right = st.columns([1, 3], gap="large")
     name = left.selectbox(
@@ -109,7 +115,7 @@ def _what_if(result: Published) -> None:
     low = math.ceil(low * 1000) / 10
     high = math.floor(high * 1000) / 10
     if high <= low:
-        st.info("So few cases are unlabelled that the prevalence cannot move.")
+        st.info(f"So few cases are {words.unlabelled} that the prevalence cannot move.")
         return
     found = report.estimates[report.best].prevalence[name]
     start = min(max(round(report.prevalence[name].estimate * 100, 1), low), high)
@@ -128,13 +134,14 @@ def _what_if(result: Published) -> None:
     table = {
         "Class": report.classes,
         "Prevalence": [f"{each:.1%}" for each in assumed.prevalence],
-        "Fraction labelled (φ)": [f"{each:.1%}" for each in assumed.phi],
+        f"Fraction {words.labelled} (φ)": [f"{each:.1%}" for each in assumed.phi],
         f"Times that of {as_noun(report.classes[base])}": [f"{each:.1f}" for each in assumed.phi / assumed.phi[base]],
         "Cases most likely of this class": [f"{each:,}" for each in assumed.n_called],
     }
     show_table(pd.DataFrame(table))
     st.caption(
-        "The slider spans what the labels allow, and changes nothing. To train with a prevalence, give it on Train."
+        f"The slider spans what the {words.labels} allow, and changes nothing. "
+        "To train with a prevalence, give it on Train."
     )
 
 
@@ -145,5 +152,13 @@ TABS: dict[str, Callable[[Published], None]] = {
     "Over time": _over_time,
     "Skips": _skips,
     "By size and scanner": _properties,
+    "What if": _what_if,
+}
+# What readers skipped says nothing of which cases were verified.
+OUTCOME_TABS: dict[str, Callable[[Published], None]] = {
+    "By class": _classes,
+    "Estimates": _estimators,
+    "Sources": _sources,
+    "By read, size and scanner": _properties,
     "What if": _what_if,
 }

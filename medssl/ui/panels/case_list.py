@@ -32,6 +32,7 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
     Args:
         name: The class whose chance is listed, or None to list the class that the model prefers to each label.
     """
+    words = result.report.words
     classes = result.report.classes
     left, right = st.columns([2, 1], gap="small")
     table = left.container()
@@ -44,7 +45,7 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
     columns: dict[str, list] = {
         "Image": [png_url(each.thumbnail) for each in entries],
         "Case": [each.case_id for each in entries],
-        "Label": [each.label for each in entries],
+        words.label.capitalize(): [each.label for each in entries],
     }
     if name:
         k = classes.index(name)
@@ -76,8 +77,8 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
         selection_mode="single-cell",
     )
     left.caption(
-        f"{counted(len(numbers), 'case')}. An unlabelled case's chance allows for its having no label, and none is "
-        "shown below 1% or above 99%. "
+        f"{counted(len(numbers), 'case')}. An {words.unlabelled} case's chance allows for its having no "
+        f"{words.label}, and none is shown below 1% or above 99%. "
         "If you read one of these later, the log will say that you had seen its prediction."
     )
     with right.container(border=True), showing_errors():
@@ -90,11 +91,12 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
 
 
 def _case_view(result: Published, entry: case_predictions.PredictedCase, name: str) -> None:
+    words = result.report.words
     classes = result.report.classes
     k = classes.index(name)
     st.subheader(plain(f"{entry.case_id}: {probability(entry.corrected[k])} {as_adjective(name)}"), anchor=False)
     if entry.extrapolated:
-        st.warning("This is extrapolated: hardly any case like this one has a label.")
+        st.warning(f"This is extrapolated: hardly any case like this one has {words.a_label}.")
     if entry.measurement:
         _measurement(entry.measurement)
     if result.report.provisional:

@@ -21,23 +21,24 @@ ORDERS: dict[case_predictions.Order, str] = {
     "uncertain": "Most uncertain first",
     "changed": "Most changed by the correction",
 }
-SUBSETS: dict[case_predictions.Subset, str] = {
-    "all": "All cases",
-    "unlabelled": "Without a label",
-    "labelled": "With a label",
-    "new": "Imported since the run",
-    "extrapolated": "Extrapolated",
-}
 
 
 def _cases(result: Published, name: str) -> None:
+    words = result.report.words
+    subsets: dict[case_predictions.Subset, str] = {
+        "all": "All cases",
+        "unlabelled": f"Without {words.a_label}",
+        "labelled": f"With {words.a_label}",
+        "new": "Imported since the run",
+        "extrapolated": "Extrapolated",
+    }
     columns = st.columns(4, gap="medium")
     # The choices outlive a visit to another tab, where these fields are not drawn.
     order = columns[0].selectbox(
         "Sort", ORDERS, format_func=ORDERS.__getitem__, key="cases_order", persist_state="page"
     )
     show = columns[1].selectbox(
-        "Show", SUBSETS, format_func=SUBSETS.__getitem__, key="cases_show", persist_state="page"
+        "Show", subsets, format_func=subsets.__getitem__, key="cases_show", persist_state="page"
     )
     low, high = columns[2].slider(
         "Probability", 0, 100, (0, 100), format="%d%%", key="cases_between", persist_state="page"
@@ -77,6 +78,7 @@ def _doubted_labels(result: Published, name: str) -> None:
 
 
 def _threshold(result: Published, name: str) -> None:
+    words = result.report.words
     classes = result.report.classes
     k = classes.index(name)
     left, right = st.columns(2, gap="large")
@@ -94,7 +96,7 @@ def _threshold(result: Published, name: str) -> None:
     n_called = int((result.scores["corrected"][:, k] >= cut).sum())
     left.caption(
         f"{n_called:,} of the {len(result.scores['numbers']):,} cases reach this threshold. The figures are for the "
-        "whole pool, labelled or not. A threshold picked here will do a little worse on new cases."
+        f"whole pool, {words.labelled} or not. A threshold picked here will do a little worse on new cases."
     )
     with right:
         chosen = 1 - found["specificity"][0], found["sensitivity"][0]
@@ -102,12 +104,13 @@ def _threshold(result: Published, name: str) -> None:
 
 
 def _calibration(result: Published, name: str) -> None:
+    words = result.report.words
     left, right = st.columns(2, gap="large")
     with left:
         show_chart(calibration_chart(result.report, name))
         st.caption(
-            "On the dotted line, a predicted chance is the true one. Labelled cases are weighted to the pool, "
-            "so this checks the model and not φ itself."
+            f"On the dotted line, a predicted chance is the true one. {words.labelled.capitalize()} cases are "
+            "weighted to the pool, so this checks the model and not φ itself."
         )
     with right:
         show_table(tables.quality(result.report))
@@ -120,3 +123,5 @@ TABS = {
     "Threshold and ROC": _threshold,
     "Calibration": _calibration,
 }
+# No second reader can check a diagnosis.
+OUTCOME_TABS = {title: show for title, show in TABS.items() if show is not _doubted_labels}

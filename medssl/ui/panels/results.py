@@ -9,6 +9,7 @@ from medssl.learning.settings import RunSettings
 from medssl.report import prevalence, sentences
 from medssl.report.assumptions import rates_as_given, statement_as_given
 from medssl.report.schema import Report
+from medssl.report.words import WORDS
 from medssl.stats.merging import in_words, merged_classes
 from medssl.store.project import Project
 from medssl.ui.session import current_project
@@ -105,7 +106,7 @@ def settings_in_words(project: Project, settings: RunSettings, report: Report | 
     if rates := settings.rates:
         is_named = len(rates.low) == len(classes)
         parts.append(f"population rates of {rates_as_given(rates, classes)}" if is_named else "population rates")
-    if stated := statement_as_given(settings.to_json()):
+    if stated := statement_as_given(settings.to_json(), report.words if report else WORDS["reads"]):
         parts.append(f"the statement that {stated}")
     for name in OPTIONS:
         if (value := getattr(settings, name)) != getattr(RunSettings, name):

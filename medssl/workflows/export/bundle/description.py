@@ -36,6 +36,7 @@ def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
         "is_patch_data": False,
         "channel_def": dict(enumerate(outputs)),
     }
+    labelled = report.words.labelled
     rates = ", ".join(f"{report.full_name(name)} {each.estimate:.1%}" for name, each in report.prevalence.items())
     return {
         "schema": SCHEMA,
@@ -48,8 +49,8 @@ def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
         "name": f"medssl run {report.run}",
         "task": f"Classify a {kind}",
         "description": (
-            f"An ensemble of '{spec.network}' networks, trained on {report.n_labelled:,} labelled cases. Its "
-            f"probabilities are corrected for which cases were labelled, and calibrated to this prevalence: {rates}."
+            f"An ensemble of '{spec.network}' networks, trained on {report.n_labelled:,} {labelled} cases. Its "
+            f"probabilities are corrected for which cases were {labelled}, and calibrated to this prevalence: {rates}."
         ),
         "authors": f"Exported by medssl {version('medssl')}",
         "copyright": "The owners of the project that it was trained in",
