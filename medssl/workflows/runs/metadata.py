@@ -8,23 +8,26 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.stats.selection.covariates import Covariate, Covariates
+from medssl.workflows.cases.subgroups import MIN_CASES, MISSING
 from medssl.workflows.runs.snapshot import Snapshot
 
 MAX_COVARIATES = 16
 # A text column gives an indicator for each of its commonest values.
 MAX_VALUES = 4
-# A value that fewer cases share says little, and could point to one person.
-MIN_CASES = 10
-MISSING = "not recorded"
 
 
-def covariates_of(snapshot: Snapshot, chosen_by: Sequence[str] = ()) -> Covariates:
-    """Return the columns that vary: all of those that the cases were `chosen_by`, then numbers, then text."""
-    found = {name: _covariates(name, snapshot) for name in sorted({key for c in snapshot.cases for key in c.kept})}
+def covariates_of(snapshot: Snapshot, chosen_by: Sequence[str] = (), *, leave_out: Sequence[str] = ()) -> Covariates:
+    """Return the columns that vary: all of those that the cases were `chosen_by`, then numbers, then text.
+
+    Args:
+        leave_out: Columns that count only if the cases were chosen by them, such as those of a run's own scores.
+    """
+    names = {name for case in snapshot.cases for name in case.kept} - (set(leave_out) - set(chosen_by))
+    found = {name: _covariates(name, snapshot) for name in sorted(names)}
     usable = [name for name, covariates in found.items() if covariates]
     for name in chosen_by:
         if name not in usable:
-            others = f"These can be used: {', '.join(usable)}." if usable else "Keep it at import, with --keep."
+            others = f"These can be used: {', '.join(usable)}." if usable else "Add it with `medssl import-columns`."
             raise MedsslError(
                 f"The cases cannot have been chosen by '{name}': no such column varies among them and is "
                 f"recorded for most. {others}"

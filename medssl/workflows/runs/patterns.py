@@ -1,7 +1,6 @@
 """The labelling pattern of a run: who chose what, when, and which kinds of case got a label."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from medssl.stats.mechanism import Mechanism
 from medssl.stats.pool import Pool
 from medssl.stats.reader_bias import Preference, clearest_pair, preferences
 from medssl.store.consensus import ANSWERS
-from medssl.workflows.runs.metadata import MIN_CASES, MISSING
+from medssl.workflows.cases.subgroups import MIN_CASES, by_size, by_values
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.timeline import Timeline
 
@@ -21,9 +20,6 @@ MAX_READERS = 100
 MAX_PERIODS = 6
 MIN_PERIOD = 60
 MAX_FACTORS = 12
-MAX_LEVELS = 10
-N_BINS = 5
-SIZE_EDGES_MM = (0, 4, 6, 8, 15, np.inf)
 
 
 def describe_pattern(
@@ -84,36 +80,25 @@ def _bias(
     return bias
 
 
+def labelling_rate(pool: Pool) -> Interval:
+    """Return the fraction of a pool that is labelled, as a proportion of the classes "no label" and "a label"."""
+    outcomes = Pool(pool.labelled.astype(int), pool.patients, 2)
+    return Interval.of(outcomes.labels.mean(), labelled_share_interval(outcomes, finite=False)[1])
+
+
 def _labelling_rates(snapshot: Snapshot, sizes_mm: NDArray | None) -> dict[str, list[Level]]:
-    metadata = pd.DataFrame([case.kept for case in snapshot.cases]).iloc[:, :MAX_FACTORS]
-    factors = {} if sizes_mm is None else {SIZE: _binned(pd.Series(sizes_mm), SIZE_EDGES_MM)}
-    factors[IMPORT] = pd.Series([case.import_id for case in snapshot.cases])
+    factors = {} if sizes_mm is None else {SIZE: by_size(sizes_mm)}
+    factors[IMPORT] = by_values([case.import_id for case in snapshot.cases])
+    for name in list(dict.fromkeys(name for case in snapshot.cases for name in case.kept))[:MAX_FACTORS]:
+        factors[name] = by_values([case.kept.get(name) for case in snapshot.cases])
     found = {}
-    for name, values in (factors | dict(metadata.items())).items():
-        if pd.api.types.is_numeric_dtype(values) and values.nunique() > MAX_LEVELS:
-            digits = 1 - int(np.floor(np.log10(values.max() - values.min())))
-            inner = values.quantile(np.arange(1, N_BINS) / N_BINS).round(digits + (values % 1).any())
-            values = _binned(values, [-np.inf, *sorted(set(inner)), np.inf])
-        elif pd.api.types.is_numeric_dtype(values):
-            values = values.astype("category").cat.rename_categories("{:.10g}".format)
-        elif values.dtype != "category":
-            values = values.map(str, na_action="ignore").astype("category")
-        values = values.cat.set_categories(values.cat.categories.union([MISSING], sort=False)).fillna(MISSING)
-        counts = values.value_counts().head(MAX_LEVELS)
-        levels = [level for level in values.cat.categories if counts.get(level, 0) >= MIN_CASES]
+    for name, groups in factors.items():
+        parts = {level: snapshot.pool.take(groups.codes == code) for code, level in enumerate(groups.names)}
+        levels = [
+            Level(name=level, n_cases=part.n_cases, rate=labelling_rate(part))
+            for level, part in parts.items()
+            if part.n_cases >= MIN_CASES
+        ]
         if len(levels) > 1:
-            found[str(name)] = [_level(level, (values == level).to_numpy(), snapshot.pool) for level in levels]
+            found[name] = levels
     return found
-
-
-def _binned(values: pd.Series, edges: Sequence[float]) -> pd.Series:
-    inner = [f"{edge:.10g}" for edge in edges[1:-1]]
-    middle = (f"{low} to under {high}" for low, high in pairwise(inner))
-    return pd.cut(values, edges, right=False, labels=[f"under {inner[0]}", *middle, f"{inner[-1]} and over"])
-
-
-def _level(name: str, inside: NDArray, pool: Pool) -> Level:
-    """Return the labelling rate of some cases, as a proportion in a pool whose classes are "no label" and "a label"."""
-    outcomes = Pool(pool.labelled[inside].astype(int), pool.patients[inside], 2)
-    rate = Interval.of(outcomes.labels.mean(), labelled_share_interval(outcomes, finite=False)[1])
-    return Level(name=name, n_cases=outcomes.n_cases, rate=rate)
