@@ -18,7 +18,7 @@ from medssl.stats.verification.variables import IndexTest
 
 FIGURES = ("sensitivity", "specificity", "auc")
 THRESHOLD = 0.5
-N_FOR_TRUTH = 1_000_000
+N_FOR_TRUTH = 200_000
 # Drum and Christacopoulos's liver scans: diseased, healthy and unverified, after a positive and a negative scan.
 LIVER_COUNTS = [231, 32, 166, 27, 54, 140]
 LIVER_SCANS = np.repeat([1.0, 1, 1, 0, 0, 0], LIVER_COUNTS)
@@ -32,6 +32,7 @@ class Workup:
     Attributes:
         separation: How far disease raises the score, in standard deviations.
         by_step: The rise in the log-odds where the score reaches the threshold.
+        by_rule: The rise where the score is high or the nodule is large, which neither working model has a term for.
         odds_ratio: How many times disease itself multiplies the odds.
         n_irrelevant: With this many useless covariates added, the covariates are chosen from the data.
         is_rating: The score is rounded to five levels.
@@ -44,6 +45,7 @@ class Workup:
     by_score: float = 0.0
     by_step: float = 0.0
     by_size: float = 0.0
+    by_rule: float = 0.0
     odds_ratio: float = 1.0
     nodules_per_patient: int = 1
     n_irrelevant: int = 0
@@ -64,6 +66,8 @@ WORKUPS = {
     "a step, a score with AUC 0.98": Workup(600, separation=3.0, base=-1.5, by_step=3.0),
     "score and size, 20,000 cases": Workup(20_000, by_score=0.6, by_size=1.0, base=-1.0),
     "everyone, 100 cases": Workup(100, base=50.0),
+    "a high score or a large size": Workup(base=-2.0, by_rule=3.5),
+    "no negative case": Workup(base=-50.0, by_step=51.0),
     "score and outcome, odds ratio 4": Workup(by_score=0.8, base=-1.0, odds_ratio=4.0),
     "score and a size that is not recorded": Workup(by_score=0.6, by_size=1.0, base=-1.0, size_is_known=False),
 }
@@ -99,18 +103,19 @@ def simulate(workup: Workup, rng: np.random.Generator, n_cases: int | None = Non
         first, second = (np.floor(each).clip(-2, 2) + 0.5 for each in (first, second))
     size = 1.2 * diseased + 0.4 * shared + 0.9 * normal()
     log_odds = workup.base + workup.by_score * first + workup.by_step * (first >= 0) + workup.by_size * size
+    log_odds += workup.by_rule * ((first > 0.8) | (size > 1))
     verified = uniform() < expit(log_odds + np.log(workup.odds_ratio) * diseased)
     y = np.where(verified, diseased, -1)
     return SimulatedStudy(expit(first), expit(second), 8 * np.exp(size / 2), diseased, y, patients)
 
 
 @cache
-def truth(workup: Workup) -> dict[str, float]:
+def truth(workup: Workup, n_cases: int = N_FOR_TRUTH) -> dict[str, float]:
     """Return the score's figures in the population."""
-    study = simulate(workup, np.random.default_rng(0), N_FOR_TRUTH)
+    study = simulate(workup, np.random.default_rng(0), n_cases)
     positive = study.score >= THRESHOLD
     log_odds = np.log(study.score / (1 - study.score))
-    ones = np.ones(N_FOR_TRUTH)
+    ones = np.ones(n_cases)
     return {
         "sensitivity": positive[study.diseased].mean(),
         "specificity": 1 - positive[~study.diseased].mean(),
@@ -123,14 +128,16 @@ def truth(workup: Workup) -> dict[str, float]:
     }
 
 
-def measure_workup(workup: Workup, n_studies: int, seed: int, *, in_full: bool = False) -> dict[str, float]:
+def measure_workup(
+    workup: Workup, n_studies: int, seed: int, *, in_full: bool = False, n_for_truth: int = N_FOR_TRUTH
+) -> dict[str, float]:
     """Return the mean of each outcome over simulated studies, such as "auc bias" and "auc held".
 
     Args:
         in_full: Also try the calibration, a subgroup and the paired tests.
     """
     rng = np.random.default_rng(seed)
-    true = truth(workup)
+    true = truth(workup, n_for_truth)
     outcomes = defaultdict(list)
 
     def record(name, measure, value):
@@ -142,7 +149,7 @@ def measure_workup(workup: Workup, n_studies: int, seed: int, *, in_full: bool =
     for _ in range(n_studies):
         study = simulate(workup, rng)
         scores = {"score": IndexTest(study.score, THRESHOLD)}
-        covariates = {"size": study.size} if workup.by_size and workup.size_is_known else {}
+        covariates = {"size": study.size} if (workup.by_size or workup.by_rule) and workup.size_is_known else {}
         covariates |= {str(number): rng.normal(size=workup.n_cases) for number in range(workup.n_irrelevant)}
         cohort = Cohort.of(study.y, study.patients, scores, covariates, select=bool(workup.n_irrelevant))
         found = assess(cohort, scores["score"])

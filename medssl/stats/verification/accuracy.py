@@ -111,7 +111,7 @@ def accuracy_of(part: Subcohort, score: IndexTest, minimum: int = 0) -> Accuracy
             doubt = 1 - TAIL ** (1 / (part.n_diseased if figure.of_diseased else part.n_healthy))
             return Measure.of_share(estimate, estimate - doubt, estimate + doubt)
         log_odds = limits_of_sum(np.sort(terms), covariances.correlations[:3, :3] * np.outer(signs, signs))
-        shifts = unknown_shifts(figure.of, figure.influence.slope, part)
+        shifts = unknown_shifts(figure.of, figure.influence.slope, part) if part.extrapolated.any() else 0
         return Measure.of_share(estimate, *scipy.special.expit(log_odds) + shifts)
 
     call_odds = scipy.special.logit(called)

@@ -1,6 +1,6 @@
 """All the cases of a study, with the unverified outcomes filled in (Alonzo and Pepe, Applied Statistics 2005)."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -122,6 +122,16 @@ class Cohort:
         """Return the number of patients."""
         return int(self.pool.patients.max()) + 1
 
+    @cached_property
+    def verified_rows(self) -> NDArray:
+        """Return the rows of the verified cases."""
+        return np.flatnonzero(self.pool.labelled)
+
+    @cached_property
+    def places(self) -> NDArray:
+        """Return each verified case's place in `verified_rows`, shape (n_cases,)."""
+        return np.asarray(self.pool.labelled.cumsum() - 1)
+
 
 @dataclass(frozen=True)
 class Subcohort:
@@ -160,19 +170,47 @@ class Subcohort:
         return np.asarray(self.verified * (self.diseased - self.risk))
 
     @cached_property
-    def leverage(self) -> NDArray:
+    def lending(self) -> NDArray:
         """Return how much disease each verified outcome adds to the unverified cases."""
         return np.asarray(self.weights * self.odds_ratio / self._tilt**2)
 
     @cached_property
     def disease(self) -> NDArray:
         """Return how much disease each case adds to a total. Sums are unbiased, but one case may lie outside 0 to 1."""
-        return np.asarray(np.where(self.verified, self.diseased, self.hidden_risk) + self.leverage * self.residuals)
+        return np.asarray(np.where(self.verified, self.diseased, self.hidden_risk) + self.lending * self.residuals)
+
+    def model_gradients(self, slopes: Sequence[NDArray]) -> NDArray:
+        """Return the figures' derivatives by the outcome model's coefficients, shape (n_figures, n_terms).
+
+        Args:
+            slopes: Each figure's derivative by each case's `disease`.
+        """
+        matrix = self.cohort.model.matrix
+        # The weights cancel this where they are right. A part whose mean is zero is left out.
+        reliance = (~self.verified - self.weights) * self.hidden_risk * (1 - self.hidden_risk)
+        if not reliance.any():
+            return np.zeros((len(slopes), len(matrix)))
+        pulls = np.zeros((len(slopes), matrix.shape[1]), np.float32)
+        rows = slice(None) if len(self.rows) == matrix.shape[1] else self.rows
+        for pull, slope in zip(pulls, slopes, strict=True):
+            pull[rows] = slope * reliance
+        return np.asarray(pulls @ matrix.T)
+
+    def outcome_weights(self, slope: NDArray, gradient: NDArray) -> tuple[NDArray, NDArray]:
+        """Return the weight in a figure of each of the cohort's verified outcomes: its own, and what it lends."""
+        cohort = self.cohort
+        places = cohort.places[self.rows[self.verified_rows]]
+        own = np.zeros(len(cohort.verified_rows))
+        lent = np.zeros(len(cohort.verified_rows))
+        own[places] = slope[self.verified_rows]
+        lent[places] = slope[self.verified_rows] * self.lending[self.verified_rows]
+        lent[cohort.places[cohort.model.rows]] += gradient @ cohort.model.gains
+        return own, lent
 
     @cached_property
-    def reliance(self) -> NDArray:
-        """Return the derivative of `disease` by the outcome model's log-odds, less a part whose mean is zero."""
-        return np.asarray((~self.verified - self.weights) * self.hidden_risk * (1 - self.hidden_risk))
+    def verified_rows(self) -> NDArray:
+        """Return the places in `rows` of the verified cases."""
+        return np.flatnonzero(self.verified)
 
     @cached_property
     def n_diseased(self) -> int:

@@ -27,10 +27,15 @@ class DiseaseRate:
         """Return the number of marked cases that are verified."""
         return int(np.count_nonzero(self.marked & self.part.verified))
 
+    @cached_property
+    def n_diseased(self) -> int:
+        """Return the number of marked cases that were verified to be diseased."""
+        return int(np.count_nonzero(self.marked & self.part.diseased))
+
     def total(self, disease: NDArray) -> float:
         """Return the number of marked cases that are diseased, kept to what the verified cases leave possible."""
-        known = int(np.count_nonzero(self.marked & self.part.diseased))
-        return float(min(max(disease @ self.marked, known), known + self.n_cases - self.n_verified))
+        most = self.n_diseased + self.n_cases - self.n_verified
+        return float(min(max(disease @ self._indicator, self.n_diseased), most))
 
     def of(self, disease: NDArray) -> float:
         """Return the share, or zero if no case is marked."""
@@ -44,7 +49,7 @@ class DiseaseRate:
     @cached_property
     def influence(self) -> Influence:
         """Return how each case moves the share."""
-        slope = self.marked / max(self.n_cases, 1)
+        slope = self._indicator / max(self.n_cases, 1)
         return Influence(-self.estimate * slope, slope)
 
     def quantiles(self, covariances: Covariances, number: int) -> NDArray:
@@ -55,8 +60,12 @@ class DiseaseRate:
     def measure(self, quantiles: NDArray) -> Measure:
         """Return the share with its interval, which allows for the extrapolated cases."""
         return Measure.of_share(
-            self.estimate, *quantiles[::2] + unknown_shifts(self.of, self.marked * 2 - 1, self.part)
+            self.estimate, *quantiles[::2] + unknown_shifts(self.of, self._indicator - 0.5, self.part)
         )
+
+    @cached_property
+    def _indicator(self) -> NDArray:
+        return self.marked.astype(float)
 
 
 @dataclass(frozen=True)

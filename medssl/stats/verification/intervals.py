@@ -55,38 +55,33 @@ class Covariances:
     def of(cls, influences: Sequence[Influence], part: Subcohort) -> "Covariances":
         """Return the covariances of figures of these cases, with the error of the outcome model."""
         cohort = part.cohort
-        model = cohort.model
-        slopes = np.array([each.slope for each in influences])
-        sampling = np.array([each.base + each.slope * part.expected for each in influences])
-        sampling -= sampling.mean(axis=1, keepdims=True)
+        seen = cohort.verified_rows
+        risk = cohort.model.risk[seen]
+        residuals = cohort.pool.labels[seen] - risk
+        noise = np.sqrt(risk * (1 - risk))
+        inflation = cohort.model.inflation[seen]
+        patients = cohort.pool.patients[part.rows]
+        seen_patients = cohort.pool.patients[seen]
 
-        # The weight of each verified outcome in each figure: as itself, and in place of the unverified cases.
-        seen = np.flatnonzero(cohort.pool.labelled)
-        places = cohort.pool.labelled.cumsum() - 1
-        inside = np.flatnonzero(part.verified)
-        own = np.zeros((len(slopes), len(seen)))
-        own[:, places[part.rows[inside]]] = slopes[:, inside]
-        lent = np.zeros_like(own)
-        lent[:, places[part.rows[inside]]] = slopes[:, inside] * part.leverage[inside]
-        from_prior = np.zeros((len(slopes), 1))
-        if part.reliance.any():
-            pulls = np.zeros((len(slopes), cohort.pool.n_cases), np.float32)
-            pulls[:, part.rows] = slopes * part.reliance
-            gradients = pulls @ model.matrix.T
-            lent[:, places[model.rows]] += gradients @ model.gains
-            from_prior = gradients @ model.prior_gains
+        totals = np.empty((len(influences), cohort.n_patients))
+        sampling = np.empty((len(influences), len(part.rows)))
+        outcomes = np.empty((len(influences), len(seen)))
+        gradients = part.model_gradients([each.slope for each in influences])
+        for number, (influence, gradient) in enumerate(zip(influences, gradients, strict=True)):
+            sampling[number] = influence.base + influence.slope * part.expected
+            sampling[number] -= sampling[number].mean()
+            own, lent = part.outcome_weights(influence.slope, gradient)
+            outcomes[number] = (own + lent) * noise
+            totals[number] = np.bincount(patients, sampling[number], cohort.n_patients)
+            totals[number] += np.bincount(seen_patients, (own + lent * inflation) * residuals, cohort.n_patients)
 
-        risk = model.risk[seen]
-        errors = (own + lent * model.inflation[seen]) * (cohort.pool.labels[seen] - risk)
-        patients = cohort.pool.patients[np.r_[part.rows, seen]]
-        totals = np.array([np.bincount(patients, row) for row in np.hstack([sampling, errors])])
-        noise = (own + lent) * np.sqrt(risk * (1 - risk))
+        from_prior = gradients @ cohort.model.prior_gains
         prior = from_prior @ from_prior.T
         # Student's allowance for a variance that rests on few patients.
-        n_patients = max(np.count_nonzero(np.bincount(cohort.pool.patients[part.rows[inside]])), 2)
+        n_patients = max(np.count_nonzero(np.bincount(patients[part.verified_rows])), 2)
         allowance = (scipy.special.stdtrit(n_patients - 1, 1 - TAIL) / NORMAL_QUANTILE) ** 2
         by_patient = totals @ totals.T * allowance * n_patients / (n_patients - 1)
-        return cls(by_patient + prior, sampling @ sampling.T + noise @ noise.T + prior)
+        return cls(by_patient + prior, sampling @ sampling.T + outcomes @ outcomes.T + prior)
 
     @property
     def variances(self) -> NDArray:

@@ -99,7 +99,8 @@ def _predictors_of(marked: NDArray, among: NDArray, variables: Sequence[Variable
         for number in kept:
             own = regressors.owners == number
             p_values[number] = _wald_p(coefficients[own], covariance[np.ix_(own, own)], regressors.precisions[own])
-        weakest = max(kept, key=p_values.__getitem__)
+        # Of two that say the same, the later goes, in both models and whatever the rounding errors.
+        _, weakest = max((round(p, 6), number) for number, p in p_values.items())
         if p_values[weakest] < RELEVANT_P:
             break
         kept.remove(weakest)

@@ -11,12 +11,12 @@ from medssl.stats.verification.variables import Regressors, Variable
 VERIFIED_PER_CELL = 5
 # A run of unverified cases is a gap if it has MIN_GAP of them, and is GAP_RATIO times as long as the runs beside it.
 MIN_GAP = 10
-GAP_RATIO = 10
+GAP_RATIO = 12
 N_NEIGHBOURS = 10
 # Between verified cases, a model can bridge a gap that holds less than this share of the cases.
 BRIDGED_SHARE = 0.1
 # A run that holds this share of the cases is a gap, however long its neighbours are.
-UNBRIDGED_SHARE = 0.3
+UNBRIDGED_SHARE = 0.4
 # A covariate's value with no verified case is a gap if, at the overall rate, it would have had this many.
 EXPECTED_VERIFIED = 5
 
@@ -94,10 +94,12 @@ def _in_gaps(codes: NDArray, present: NDArray, verified: NDArray) -> NDArray:
     run_of_value = (n_seen > 0).cumsum()
     in_run = present & (n_seen == 0)[codes]
     lengths = np.bincount(run_of_value[codes], in_run, minlength=run_of_value[-1] + 1)
-    is_gap = (lengths >= MIN_GAP) & (lengths >= UNBRIDGED_SHARE * present.sum())
-    for run in np.flatnonzero(lengths >= MIN_GAP):
-        is_end = run in (0, len(lengths) - 1)
-        if is_end or lengths[run] >= BRIDGED_SHARE * present.sum():
-            beside = np.r_[lengths[max(run - N_NEIGHBOURS, 0) : run], lengths[run + 1 : run + 1 + N_NEIGHBOURS]]
-            is_gap[run] |= lengths[run] >= GAP_RATIO * (beside.sum() / max(len(beside), 1) + 1)
+    runs = np.arange(len(lengths))
+    first = np.maximum(runs - N_NEIGHBOURS, 0)
+    last = np.minimum(runs + N_NEIGHBOURS, runs[-1])
+    running = np.r_[0, lengths.cumsum()]
+    beside = (running[last + 1] - running[first] - lengths) / np.maximum(last - first, 1)
+    shares = lengths / present.sum()
+    is_unbridged = (runs == 0) | (runs == runs[-1]) | (shares >= BRIDGED_SHARE)
+    is_gap = (lengths >= MIN_GAP) & ((shares >= UNBRIDGED_SHARE) | is_unbridged & (lengths >= GAP_RATIO * (beside + 1)))
     return np.asarray(in_run & is_gap[run_of_value[codes]])
