@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import LogisticRegression
 
 from medssl.learning.settings import RunSettings
+from medssl.learning.tabular.inputs import SideInputs
 from medssl.workflows.benchmark.datasets import load_dataset
 from medssl.workflows.benchmark.draws import read_draws
 from medssl.workflows.benchmark.scoring import Trial
@@ -64,12 +65,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="The lidc2d or the cubes folder.")
     parser.add_argument("--out", type=Path, help="A CSV for every draw's scores.")
+    parser.add_argument("--scenario", action="append", default=[], help="Only this one. It can be repeated.")
+    parser.add_argument("--given-diameter", action="store_true", help="Give the model the radiologists' diameter.")
     options = parser.parse_args()
     data = load_dataset(options.folder)
     diameters_mm = pd.read_csv(options.folder / "truth.csv", index_col="case_id").diameter_mm[data.case_ids].to_numpy()
+    side = SideInputs(len(diameters_mm), {"diameter_mm": diameters_mm.tolist()} if options.given_diameter else {})
     rows = []
-    for draw in read_draws(sorted(options.folder.glob("draws*.csv")), data, [], None):
-        rows.append(score(Trial.of(data, draw), diameters_mm))
+    for draw in read_draws(sorted(options.folder.glob("draws*.csv")), data, options.scenario, None):
+        rows.append(score(Trial.of(data, draw, side), diameters_mm))
         if options.out:
             pd.DataFrame(rows).to_csv(options.out, index=False)
     print(summarise(pd.DataFrame(rows)).round(3).to_string())

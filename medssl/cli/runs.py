@@ -29,6 +29,7 @@ Seed = Annotated[int, Option(help="Of the folds, the batches and the resampling.
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Network = Annotated[str, Option(help="auto, measured, rays, cnn, resnet, densenet, torchvision:NAME or timm:NAME.")]
 Steps = Annotated[int | None, Option(help="Per fold and stage. By default it follows from the data and device.")]
+Embeddings = Annotated[Path | None, Option(help="A vector for each case_id: .npz, .safetensors or a table.")]
 Merges = Annotated[list[str] | None, Option(help="Classes to count as one: 4+5=suspicious,rest=other.")]
 
 
@@ -37,6 +38,8 @@ def train(
     method: Annotated[str, Option(help="debiased, ipw, supervised, ssl, safe-ssl or cadr.")] = "debiased",
     phi: Annotated[str, Option(help="auto, mm, rates, balanced, mcar, mm-online, mm-online-gradient or mle.")] = "auto",
     merge: Merges = None,
+    features: Annotated[str, Option(help="Metadata columns for the model to read: age,diameter_mm.")] = "",
+    embeddings: Embeddings = None,
     rates: Annotated[str | None, Option(help="benign=0.9,malignant=0.1, malignant=5-15% or a preset.")] = None,
     chosen_by: Annotated[str, Option(help="Metadata columns that alone decided what was labelled: age,size.")] = "",
     all_labelled: Annotated[list[str] | None, Option(help="A class of which every case was labelled.")] = None,
@@ -53,6 +56,7 @@ def train(
     from medssl.learning.settings import RunSettings
     from medssl.stats.rates.presets import read_rates
     from medssl.tables import column_name
+    from medssl.workflows.runs.side_inputs import add_embeddings
 
     project = open_project(folder)
     merged = project.parse_merge(merge or ())
@@ -62,6 +66,8 @@ def train(
         merge=merged.groups,
         rates=read_rates(rates, merged, project.settings.labels_are) if rates else None,
         chosen_by=tuple(column_name(name) for name in chosen_by.split(",") if name.strip()),
+        features=tuple(dict.fromkeys(column_name(name) for name in features.split(",") if name.strip())),
+        embeddings=add_embeddings(project, embeddings) if embeddings else None,
         all_labelled=tuple(all_labelled or ()),
         unsupervised=unsupervised,
         network=network,
@@ -141,6 +147,7 @@ def predict(
     source: Cases,
     out: Annotated[Path, Option(help="The CSV to write.")],
     images: Scans = None,
+    embeddings: Embeddings = None,
     columns: ColumnMap = None,
     encoding: Encoding = None,
     reconstruction: Reconstruction = None,
@@ -152,13 +159,23 @@ def predict(
 
     with table_layout(columns, None, encoding, reconstruction) as layout:
         done = predicting.predict(
-            project, source, out, images=images, layout=layout, if_mirrored="warn" if trust_points else "refuse"
+            project,
+            source,
+            out,
+            images=images,
+            embeddings=embeddings,
+            layout=layout,
+            if_mirrored="warn" if trust_points else "refuse",
         )
     print(f"Wrote {done.n_cases:,} cases to '{out}'." if done.n_cases else "No case could be scored.")
     if done.point_warning:
         print(done.point_warning.text)
-    if done.n_extrapolated:
-        print(f"{done.n_extrapolated:,} look like none of the labelled cases, and are marked as extrapolated.")
+    if done.n_incomplete:
+        print(
+            f"{done.n_incomplete:,} lack a value or an embedding that the model reads, and are marked as extrapolated."
+        )
+    if n_unlike := done.n_extrapolated - done.n_incomplete:
+        print(f"{n_unlike:,} look like none of the labelled cases, and are marked as extrapolated.")
     list_rows("To check", done.remarks)
     list_left_out(done.left_out)
 

@@ -1,6 +1,7 @@
 """A run as a scikit-learn estimator."""
 
 import secrets
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
@@ -14,6 +15,7 @@ from torch.nn.functional import interpolate
 from medssl.errors import MedsslError
 from medssl.learning.crossfit import cross_fit
 from medssl.learning.settings import RunSettings
+from medssl.learning.tabular.inputs import SideInputs, checked_embeddings, columns_of, is_text
 from medssl.stats.pool import UNLABELLED, Pool, is_missing
 from medssl.stats.rates.population import Rates
 
@@ -38,6 +40,7 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         extrapolated_: Marks the training cases of a kind that almost nobody labelled.
         mechanism_: What the data alone say, as `estimate_mechanism` returns it, with both tests.
         conflicts_: The estimators, such as `rates`, that the data contradict.
+        shares_: How much the image, each covariate and the embeddings move the logits. None with images alone.
     """
 
     def __init__(
@@ -71,7 +74,15 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         self.device = device
         self.random_state = random_state
 
-    def fit(self, images: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+    def fit(
+        self,
+        images: ArrayLike,
+        y: ArrayLike,
+        groups: ArrayLike | None = None,
+        *,
+        covariates: Any = None,
+        embeddings: ArrayLike | None = None,
+    ) -> Self:
         """Train on labelled and unlabelled cases together.
 
         Args:
@@ -79,6 +90,9 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
                 nodule in the middle of about 48 mm, as `medssl.ct_grids` cuts it.
             y: Each case's class, or -1 where it is unlabelled.
             groups: Each case's patient.
+            covariates: Numbers or text for the model to read beside each image: a DataFrame, a dict of columns or
+                an array. They may have gaps. Prediction then needs the same columns.
+            embeddings: Likewise a vector for each image, shape (n, n_dimensions).
         """
         grids = _as_grids(images)
         given = np.asarray(y)
@@ -102,7 +116,10 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
             hounsfield = grids.shape[1] == 1 and bool(grids.min() < LUNG_BELOW_HU)
         pool = Pool.of(labels, groups, len(classes))
         settings = RunSettings(**options, seed=seed)
-        self._fit = cross_fit(grids, pool, settings, classes=names, hounsfield=hounsfield)
+        side = _side_inputs(len(grids), covariates, embeddings)
+        self._fit = cross_fit(grids, pool, settings, classes=names, hounsfield=hounsfield, side=side)
+        for caution in self._fit.cautions:
+            warnings.warn(caution, stacklevel=2)
 
         findings = self._fit.findings
         self.classes_ = classes
@@ -115,28 +132,58 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         self.extrapolated_ = findings.fit.extrapolated
         self.mechanism_ = findings.mechanism
         self.conflicts_ = findings.conflicts
+        self.shares_ = self._fit.shares
         return self
 
-    def predict_proba(self, images: ArrayLike) -> NDArray:
+    def predict_proba(
+        self, images: ArrayLike, *, covariates: Any = None, embeddings: ArrayLike | None = None
+    ) -> NDArray:
         """Return calibrated probabilities, shape (n, n_classes), in the order of `classes_`."""
         grids = self._new_grids(images)
-        return self._fit.predict(grids)
+        return self._fit.predict(grids, self._new_side(len(grids), covariates, embeddings))
 
-    def is_extrapolated(self, images: ArrayLike) -> NDArray:
+    def is_extrapolated(
+        self, images: ArrayLike, *, covariates: Any = None, embeddings: ArrayLike | None = None
+    ) -> NDArray:
         """Mark the new cases that look like none of the labelled ones. Their probabilities are guesses."""
         grids = self._new_grids(images)
-        return self._fit.is_extrapolated(grids)
+        return self._fit.is_extrapolated(grids, self._new_side(len(grids), covariates, embeddings))
 
-    def predict(self, images: ArrayLike) -> NDArray:
+    def predict(self, images: ArrayLike, *, covariates: Any = None, embeddings: ArrayLike | None = None) -> NDArray:
         """Return each case's most probable class."""
-        best = self.predict_proba(images).argmax(axis=1)
+        best = self.predict_proba(images, covariates=covariates, embeddings=embeddings).argmax(axis=1)
         return self.classes_[best]
 
-    def score(self, images: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    def score(
+        self,
+        images: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        covariates: Any = None,
+        embeddings: ArrayLike | None = None,
+    ) -> float:
         """Return the accuracy on the cases of `y` that are labelled."""
         labelled = _is_labelled(np.asarray(y))
         weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
-        return float(np.average(self.predict(np.asarray(images)[labelled]) == np.asarray(y)[labelled], weights=weights))
+        side = _side_inputs(len(labelled), covariates, embeddings).take(labelled)
+        chosen = np.asarray(images)[labelled]
+        predicted = self.predict(chosen, covariates=side.columns or None, embeddings=side.embeddings)
+        return float(np.average(predicted == np.asarray(y)[labelled], weights=weights))
+
+    def _new_side(self, n_cases: int, covariates: Any, embeddings: ArrayLike | None) -> SideInputs:
+        side = _side_inputs(n_cases, covariates, embeddings)
+        fusion = self._fit.published.fusion
+        codes = fusion.codes if fusion else []
+        if set(side.columns) != {code.name for code in codes}:
+            fitted = ", ".join(code.name for code in codes) or "none"
+            raise MedsslError(f"covariates must have the columns that fit had ({fitted}).")
+        for code in codes:
+            if code.levels is None and is_text(side.columns[code.name]):
+                raise MedsslError(f"The column '{code.name}' holds text, and in fit it held numbers.")
+        if (embeddings is not None) != bool(fusion and fusion.reads_embeddings):
+            raise MedsslError("Pass embeddings if fit had them, and not otherwise.")
+        return side
 
     def _new_grids(self, images: ArrayLike) -> NDArray:
         check_is_fitted(self)
@@ -153,6 +200,13 @@ class MNARClassifier(ClassifierMixin, BaseEstimator):
         if len(self.rates) != len(names):
             raise MedsslError(f"There are {len(self.rates)} rates for {len(names)} classes.")
         return Rates.of(dict(zip(names, self.rates, strict=True)), names)
+
+
+def _side_inputs(n_cases: int, covariates: Any, embeddings: ArrayLike | None) -> SideInputs:
+    vectors = None if embeddings is None else checked_embeddings(embeddings)
+    if vectors is not None and len(vectors) != n_cases:
+        raise MedsslError(f"There are {len(vectors)} embeddings for {n_cases} images.")
+    return SideInputs(n_cases, {} if covariates is None else columns_of(covariates, n_cases), vectors)
 
 
 def _is_labelled(y: NDArray) -> NDArray:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from medssl.learning.extrapolation import is_extrapolated
@@ -13,6 +12,9 @@ from medssl.learning.measurement.features import Measured, diameters_of
 from medssl.learning.objectives import JointLikelihood, Risk, make_objective
 from medssl.learning.settings import RunSettings
 from medssl.learning.stages import Stage, StageTrainer
+from medssl.learning.tabular.fusion import FusionTrainer, Shares
+from medssl.learning.tabular.inputs import SideInputs
+from medssl.learning.tabular.leaks import check_columns, check_embeddings
 from medssl.stats.calibration import fit_free_phi, fit_shared_phi
 from medssl.stats.design.samples import Design
 from medssl.stats.findings import MOMENTS, RATES, Findings, weigh_evidence
@@ -36,6 +38,8 @@ class Fit:
         trained: The method's own stage, for comparing methods before any refit.
         covariates: What was measured in each image, and then the metadata.
         support: Tells whether a new case's prediction is extrapolated. A provisional fit has none.
+        shares: How much the image, each column and the embeddings count, if there is more than the image.
+        cautions: Sentences on the columns and embeddings that may give the label away.
     """
 
     published: Stage
@@ -46,16 +50,19 @@ class Fit:
     folds: NDArray
     device: str
     network: str
+    shares: Shares | None = None
+    cautions: Sequence[str] = ()
 
-    def predict(self, images: NDArray) -> NDArray:
+    def predict(self, images: NDArray, side: SideInputs | None = None) -> NDArray:
         """Return the calibrated probabilities of new cases, shape (n_images, n_classes)."""
-        logits = self.published.ensemble.logits(torch.from_numpy(images))
-        return self.findings.primary.calibration.probabilities(logits)
+        return self.findings.primary.calibration.probabilities(self.published.new_logits(images, side))
 
-    def is_extrapolated(self, images: NDArray) -> NDArray:
-        """Mark the new cases that look like none of the labelled ones."""
+    def is_extrapolated(self, images: NDArray, side: SideInputs | None = None) -> NDArray:
+        """Mark the new cases that look like none of the labelled ones, or that lack a value which those had."""
         assert self.support
-        return is_extrapolated(self.support, images)
+        marks = is_extrapolated(self.support, images)
+        fusion = self.published.fusion
+        return marks | fusion.is_incomplete(side or SideInputs(len(images))) if fusion else marks
 
 
 class Observer:
@@ -77,6 +84,7 @@ def cross_fit(
     hounsfield: bool,
     measured: Measured | None = None,
     metadata: Covariates | None = None,
+    side: SideInputs | None = None,
     design: Design | None = None,
     observer: Observer | None = None,
 ) -> Fit:
@@ -86,10 +94,12 @@ def cross_fit(
         images: Shape (n_cases, channels, *space).
         measured: What the segmenter found in each CT case. Without it, the images are measured here.
         metadata: What was recorded about each case. Readers may have chosen by it, as by the images.
+        side: The columns and embeddings that the model reads beside the images.
         design: What the reading log knows. Without it, every label is taken for a reader's choice.
     """
     pool = pool.with_equal_images_joined(images)
     check_trainable(pool, classes)
+    cautions = check_columns(side, pool) if side else []
     rates = feasible_rates(pool, classes, settings)
     statement = Statement.of(settings.chosen_by, settings.all_labelled, classes[: pool.n_real_classes])
     observer = observer or Observer()
@@ -111,10 +121,21 @@ def cross_fit(
     )
     looks = appearance(images, hounsfield=hounsfield)
     size = {SIZE: measured.diameters_mm} if measured else {}
-    covariates = (metadata or Covariates(pool.n_cases)).with_measured(size | looks)
+    metadata = metadata or Covariates(pool.n_cases)
+    fuser = FusionTrainer(side, pool, trainer.folds) if side else None
+    if fuser:
+        metadata = fuser.among(metadata)
+        cautions += check_embeddings(fuser.logits_of_embeddings(), pool)
+    covariates = metadata.with_measured(size | looks)
     network = trainer.spec.network
+    device = trainer.device_name
 
     def conclude(published: Stage, trained: Stage, prevalence: NDArray | None) -> Fit:
+        shares = None
+        if fuser:
+            fusion, logits = fuser.fuse(published.logits)
+            shares = fusion.shares(published.logits, fuser.inputs)
+            published = replace(published, logits=logits, fusion=fusion)
         is_named = prevalence is not None or settings.phi == MOMENTS
         chosen = (settings.phi, prevalence) if is_named else None
         findings = weigh_evidence(
@@ -127,7 +148,7 @@ def cross_fit(
             chosen=chosen,
             seed=settings.seed,
         )
-        return Fit(published, trained, findings, covariates, None, trainer.folds, trainer.device_name, network)
+        return Fit(published, trained, findings, covariates, None, trainer.folds, device, network, shares, cautions)
 
     at_random = np.full(pool.n_classes, pool.labelled.mean())
     first = trainer.train("supervised", Risk(replace(settings, method="supervised"), at_random))

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from medssl.errors import MedsslError
+from medssl.learning.tabular.inputs import MAX_COLUMNS
 from medssl.stats.merging import Groups
 from medssl.stats.rates.population import Rates
 
@@ -37,6 +38,8 @@ class RunSettings:
         phi_prior: The two parameters of a Beta prior on each φ, for `mle`.
         network: One of `NETWORKS`, or one of `BACKBONES` and then the name of a pretrained backbone.
         weights: A file of weights for the network to start from.
+        features: The metadata columns that the model reads beside the image.
+        embeddings: The name under which the project keeps embeddings that it reads too.
         steps: Steps per fold in each stage; by default it follows from the data and the device.
     """
 
@@ -53,6 +56,8 @@ class RunSettings:
     phi_prior: tuple[float, float] = (1.0, 1.0)
     network: str = "auto"
     weights: str | None = None
+    features: tuple[str, ...] = ()
+    embeddings: str | None = None
     steps: int | None = None
     seed: int = 0
     device: str = "auto"
@@ -74,6 +79,8 @@ class RunSettings:
             ),
             (self.phi != "rates" or self.rates, "The estimator 'rates' needs population rates. Give them too."),
             (self.steps is None or 5 <= self.steps <= MAX_STEPS, f"Steps must be from 5 to {MAX_STEPS:,}."),
+            (len(self.features) <= MAX_COLUMNS, f"Give at most {MAX_COLUMNS} features, and more as embeddings."),
+            (re.fullmatch(r"\w*", self.embeddings or ""), "Embeddings must be copied into the project first."),
             (0 <= self.seed < 2**32, "The seed must be a whole number from 0 to 4,294,967,295."),
             (0 <= self.threshold_power <= 5, "The threshold power must be from 0 to 5."),
             (min(self.phi_prior) >= 1, "Both parameters of the Beta prior on φ must be at least 1."),
@@ -90,6 +97,6 @@ class RunSettings:
     def from_json(cls, saved: dict[str, Any]) -> "RunSettings":
         """Return the settings that `to_json` saved."""
         values: dict[str, Any] = saved | {"rates": saved["rates"] and Rates(**saved["rates"])}
-        values |= {name: tuple(saved[name]) for name in ("chosen_by", "all_labelled")}
+        values |= {name: tuple(saved[name]) for name in ("chosen_by", "all_labelled", "features")}
         values["merge"] = {name: tuple(members) for name, members in saved["merge"].items()}
         return cls(**values)

@@ -21,17 +21,29 @@ from medssl.learning.schedule import plan
 from medssl.learning.seeding import GLOBAL_GENERATOR
 from medssl.learning.settings import RunSettings
 from medssl.learning.step import FoldTrainer
+from medssl.learning.tabular.fusion import Fusion
+from medssl.learning.tabular.inputs import SideInputs
 from medssl.stats.pool import Pool
 
 
 @dataclass(frozen=True)
 class Stage:
-    """A trained stage. `logits` are out of fold, shape (n_cases, n_classes), and `phi` is the loss's last."""
+    """A trained stage. `logits` are out of fold, shape (n_cases, n_classes), and `phi` is the loss's last.
+
+    Attributes:
+        fusion: Joins the networks' logits with the columns and embeddings, if the run has any. `logits` include it.
+    """
 
     name: str
     ensemble: Ensemble
     logits: NDArray
     phi: NDArray
+    fusion: Fusion | None = None
+
+    def new_logits(self, images: NDArray, side: SideInputs | None = None, features: NDArray | None = None) -> NDArray:
+        """Return the logits of cases that it was not trained on. `features` are the segmenter's, if at hand."""
+        logits = self.ensemble.logits(torch.from_numpy(images), features=features)
+        return self.fusion.logits(logits, side or SideInputs(len(images))) if self.fusion else logits
 
 
 class StageTrainer:

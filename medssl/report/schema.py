@@ -163,6 +163,19 @@ class ReadsUsed(BaseModel):
     are_covariates: bool
 
 
+class Features(BaseModel):
+    """How much the image, each column and the embeddings move the model's logits. The shares add up to 1.
+
+    Attributes:
+        cautions: Sentences on those that may give the label away.
+    """
+
+    image: float
+    columns: dict[str, float]
+    embeddings: float | None
+    cautions: list[str]
+
+
 class Report(EstimateReport):
     """The primary estimate's figures at the top level, and everything else that the run found.
 
@@ -214,6 +227,7 @@ class Report(EstimateReport):
     provisional: bool
     stage: str
     network: str
+    features: Features | None = None
     training_phi: dict[str, float]
     settings: dict[str, Any]
     versions: dict[str, str]

@@ -10,6 +10,7 @@ from medssl.report.assumptions import (
     statement_sentence,
     target_sentence,
 )
+from medssl.report.features import features_sentence
 from medssl.report.phrases import as_adjective, capitalised, cases_of, factor, p_value, percent, times
 from medssl.report.prevalence import INFORMED, estimator_name, rounds_name
 from medssl.report.schema import IMPORT, Interval, ReaderBias, Report
@@ -206,7 +207,7 @@ def explanation(report: Report) -> str:
 def knowledge(report: Report) -> list[str]:
     """List what the researcher told the run, and what it did with that."""
     sentences = (target_sentence, reads_sentence, merge_sentence, rates_sentence, statement_sentence)
-    return list(filter(None, (each(report) for each in sentences)))
+    return list(filter(None, (each(report) for each in (*sentences, features_sentence))))
 
 
 def cautions(report: Report) -> list[str]:
@@ -220,6 +221,7 @@ def cautions(report: Report) -> list[str]:
     elif report.leader == "mm" and report.self_masked_p is not None and report.self_masked_p < SIGNIFICANCE:
         found.append("The chosen estimator assumes that only the class mattered, and a test shows that looks did too.")
     found += filter(None, [report.settings["left_out"]])
+    found += report.features.cautions if report.features else []
     if not report.converged:
         found.append("The calibration did not converge. Retrain with another seed before you rely on it.")
     return found

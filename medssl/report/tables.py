@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from medssl.report import assumptions, prevalence, sentences
+from medssl.report.features import features_as_given
 from medssl.report.phrases import as_noun, decimals, percent, times
 from medssl.report.schema import Metrics, Pattern, ReaderBias, Report
 from medssl.stats.merging import as_argument, in_words
@@ -134,6 +135,7 @@ def provenance(report: Report) -> dict[str, str]:
         "Population rates": rates or "None",
         "Statement": assumptions.statement_as_given(settings, words) or "None",
         "Network": (report.network or settings["network"]) + ", from saved weights" * bool(settings["weights"]),
+        **({"Features": features_as_given(settings)} if report.features else {}),
         "Steps": str(settings["steps"] or "Default"),
         "Seed": str(settings["seed"]),
         "Device and time": f"{report.device}, {report.seconds:.1f} s",

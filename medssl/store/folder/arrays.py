@@ -24,10 +24,15 @@ _FAULTS = (FileNotFoundError, SafetensorError, KeyError, ValueError)
 def write_arrays(folder: Path, name: str, arrays: Arrays, notes: Notes | None = None) -> None:
     """Write arrays, their digests and any notes to the file `name` within a project's folder."""
     (folder / name).parent.mkdir(exist_ok=True)
+    write_whole(folder / name, array_bytes(arrays, notes))
+
+
+def array_bytes(arrays: Arrays, notes: Notes | None = None) -> bytes:
+    """Return the contents of a file of these arrays, their digests and any notes."""
     # safetensors writes an array's memory as it lies, so that must be in C order.
     ordered = {key: array.copy(order="C") for key, array in arrays.items()}
     digests = json.dumps({key: _digest(array) for key, array in ordered.items()})
-    write_whole(folder / name, save(ordered, {**(notes or {}), _DIGESTS: digests}))
+    return save(ordered, {**(notes or {}), _DIGESTS: digests})
 
 
 def read_arrays(folder: Path, name: str, keys: Sequence[str] = ()) -> tuple[Arrays, Notes]:
@@ -43,11 +48,15 @@ def parse_arrays(content: bytes, name: str, keys: Sequence[str] = ()) -> tuple[A
     """Return what `read_arrays` would of a file with this content."""
     try:
         arrays = load(content)
-        length = int.from_bytes(content[:_LENGTH_BYTES], "little")
-        header = json.loads(content[_LENGTH_BYTES : _LENGTH_BYTES + length])
-        return _checked({key: arrays[key] for key in keys or arrays}, header.get("__metadata__") or {})
+        return _checked({key: arrays[key] for key in keys or arrays}, notes_of(content))
     except _FAULTS as error:
         raise damaged_file(name) from error
+
+
+def notes_of(content: bytes) -> Notes:
+    """Return the metadata of a safetensors file with this content."""
+    length = int.from_bytes(content[:_LENGTH_BYTES], "little")
+    return json.loads(content[_LENGTH_BYTES : _LENGTH_BYTES + length]).get("__metadata__") or {}
 
 
 def _checked(arrays: Arrays, notes: Notes) -> tuple[Arrays, Notes]:

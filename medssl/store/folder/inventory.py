@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from medssl.store import erasure, scan_copies
 from medssl.store.cases import last_number, withdrawn_numbers
-from medssl.store.folder import keys
+from medssl.store.folder import embeddings, keys
 from medssl.store.folder.scan_files import SCANS
 from medssl.store.schema import cases, events, rounds, runs
 
@@ -30,6 +30,8 @@ class Inventory:
         scans: The digest of each whole scan that is kept, by its file. Temporary copies are not among them.
         unerased: The file of each case that is out of use but not yet erased.
         results: The folders of the finished runs' results.
+        embeddings: The files that the finished runs learnt from.
+        withdrawn: The numbers of the cases that are out of use.
         key_fingerprint: That of the project's key, if the database holds it.
         sealed: Any one text that was sealed with the key, if there is one.
         n_withdrawn: The cases that are out of use. Files are only ever added while this number stays the same.
@@ -40,6 +42,8 @@ class Inventory:
     unerased: list[str]
     results: list[str]
     rounds: list[str]
+    embeddings: list[str]
+    withdrawn: list[int]
     key_fingerprint: str | None
     sealed: str | None
     n_cases: int
@@ -54,16 +58,20 @@ class Inventory:
         for file, digest, geometry in connection.execute(in_use):
             crops[f"crops/{file}"].append(StoredCrop(digest, geometry))
         results = connection.scalars(sa.select(runs.c.result).filter_by(status="finished"))
+        settings = connection.scalars(sa.select(runs.c.settings).filter_by(status="finished")).all()
+        withdrawn = list(withdrawn_numbers(connection))
         return cls(
             crops=dict(crops),
             scans={f"{SCANS}/{copy.file}": copy.digest for copy in scan_copies.lasting(connection)},
             results=[f"runs/{result}" for result in results],
             unerased=[f"crops/{case.crop_file}" for case in erasure.unerased(connection)],
             rounds=list(connection.scalars(sa.select(rounds.c.file))),
+            embeddings=sorted({embeddings.file_of(name) for each in settings if (name := each.get("embeddings"))}),
+            withdrawn=withdrawn,
             key_fingerprint=keys.marked_owner(connection),
             sealed=connection.scalar(sa.select(cases.c.scan).where(cases.c.scan.is_not(None)).limit(1)),
             n_cases=last_number(connection),
-            n_withdrawn=len(withdrawn_numbers(connection)),
+            n_withdrawn=len(withdrawn),
             n_events=connection.execute(sa.select(sa.func.count(events.c.id))).scalar_one(),
         )
 

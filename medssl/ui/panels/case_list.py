@@ -118,7 +118,8 @@ def _case_view(result: Published, entry: case_predictions.PredictedCase, name: s
         if found.held_out is None
         else "The filled point is the fold that never saw this patient, and gives the figure."
     )
-    st.caption(f"The five folds {spread}. {which} Saliency is a hint, and no explanation.")
+    partial = " It shows only the image's part, and this model also reads features." if result.report.features else ""
+    st.caption(f"The five folds {spread}. {which} Saliency is a hint, and no explanation.{partial}")
 
 
 def _measurement(found: Measurement) -> None:

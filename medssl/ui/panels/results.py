@@ -8,6 +8,7 @@ import streamlit as st
 from medssl.learning.settings import RunSettings
 from medssl.report import prevalence, sentences
 from medssl.report.assumptions import rates_as_given, statement_as_given
+from medssl.report.features import features_as_given
 from medssl.report.schema import Report
 from medssl.report.words import WORDS
 from medssl.stats.merging import in_words, merged_classes
@@ -108,6 +109,8 @@ def settings_in_words(project: Project, settings: RunSettings, report: Report | 
         parts.append(f"population rates of {rates_as_given(rates, classes)}" if is_named else "population rates")
     if stated := statement_as_given(settings.to_json(), report.words if report else WORDS["reads"]):
         parts.append(f"the statement that {stated}")
+    if features := features_as_given(settings.to_json()):
+        parts.append(f"features {features}")
     for name in OPTIONS:
         if (value := getattr(settings, name)) != getattr(RunSettings, name):
             parts.append(f"{value:,} steps" if name == "steps" else f"{name.replace('_', ' ')} {value}")

@@ -23,7 +23,8 @@ from medssl.stats.rates.presets import PRESETS, presets_for
 from medssl.store.project import Project
 from medssl.ui.text import plain
 from medssl.workflows.reading import browsing
-from medssl.workflows.runs import training
+from medssl.workflows.runs import side_inputs, training
+from medssl.workflows.runs.embedding_files import SUFFIXES
 
 RATE_SOURCES = {"none": "None: estimate them from the images", "own": "Our own rates"}
 # For each library: the label of the field for a model's name, its default, and where the weights come from.
@@ -37,13 +38,15 @@ def run_form(project: Project, merge: Merge) -> Callable[[], RunSettings]:
     """Draw the fields, and return a function that checks them, so that a half-filled form raises no complaint."""
     with st.container():
         rates = _rates_fields(project, merge)
+    with st.expander("Features beside the image"):
+        features = _feature_fields(project)
     with st.expander("If you know how the cases were chosen"):
         stated = _statement_fields(project, merge)
     with st.expander("Advanced"):
         advanced = _advanced_fields(project)
         with st.expander("For comparing methods"):
             method = _method_fields()
-    return lambda: RunSettings(merge=merge.groups, rates=rates(), **stated, **advanced, **method)
+    return lambda: RunSettings(merge=merge.groups, rates=rates(), **features(), **stated, **advanced, **method)
 
 
 def _rates_fields(project: Project, merge: Merge) -> Callable[[], Rates | None]:
@@ -69,6 +72,27 @@ def _rates_fields(project: Project, merge: Merge) -> Callable[[], Rates | None]:
             parts.append(f"{name}={rate.replace(',', '.')}%")
     origin = st.text_input("Where they come from (optional)", max_chars=200)
     return lambda: replace(Rates.parse(",".join(parts), classes), source=origin or Rates.source)
+
+
+def _feature_fields(project: Project) -> Callable[[], dict[str, Any]]:
+    st.caption("Choose only what is known of every case before its answer is. New cases will need the same features.")
+    columns = st.multiselect("Metadata columns for the model to read", browsing.kept_names(project))
+    upload = st.file_uploader(
+        "Embeddings",
+        list(SUFFIXES),
+        help="A vector for each case_id, from a model that never saw these labels. It is copied into the project.",
+    )
+    stored = {
+        each.name: f"{each.name}: {each.n_cases:,} cases, {each.n_dimensions:,} dimensions"
+        for each in side_inputs.stored_embeddings(project)
+    }
+    earlier = None
+    if stored and not upload:
+        earlier = st.selectbox("Or embeddings in the project", stored, None, stored.__getitem__, placeholder="None")
+    return lambda: {
+        "features": tuple(columns),
+        "embeddings": side_inputs.add_embeddings(project, upload) if upload else earlier,
+    }
 
 
 def _statement_fields(project: Project, merge: Merge) -> dict[str, Any]:

@@ -25,7 +25,7 @@ from medssl.store.database.in_memory import MemoryDatabase
 from medssl.store.database.location import DATABASE_FILE
 from medssl.store.database.transactions import DatabaseError, now
 from medssl.store.database.transfer import copy_rows
-from medssl.store.folder import keys
+from medssl.store.folder import embeddings, keys
 from medssl.store.folder.inventory import Inventory
 from medssl.store.folder.scan_files import SCANS
 from medssl.store.project import Project, check_vacant
@@ -139,6 +139,9 @@ def _write_files(folder: Path, inventory: Inventory, archive: zipfile.ZipFile) -
         with suppress(FileNotFoundError, SafetensorError):
             if name in inventory.unerased:
                 archive.writestr(name, erasure.only_crops(path, {crop.digest for crop in inventory.crops[name]}))
+            elif name.startswith(f"{embeddings.EMBEDDINGS}/") and inventory.unerased:
+                with suppress(MedsslError):
+                    archive.writestr(name, embeddings.without(folder, name, inventory.withdrawn) or path.read_bytes())
             else:
                 archive.write(path, name)
 

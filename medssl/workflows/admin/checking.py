@@ -15,7 +15,7 @@ from medssl.store import scan_copies
 from medssl.store.cases import withdrawn_numbers
 from medssl.store.database.location import DATABASE_FILE
 from medssl.store.database.transactions import Connection
-from medssl.store.folder import arrays, crops, keys, scan_files
+from medssl.store.folder import arrays, crops, embeddings, keys, scan_files
 from medssl.store.folder.inventory import Inventory, StoredCrop, tables_are_sound
 from medssl.store.folder.results import REPORT_FILE
 from medssl.store.project import Project
@@ -106,6 +106,8 @@ def _expected_files(inventory: Inventory) -> Iterator[tuple[str, Inspector, bool
         yield f"{folder}/cases.safetensors", partial(_inspect_arrays, needed=RUN_ARRAYS), True
         yield f"{folder}/model.safetensors", _inspect_arrays, True
         yield f"{folder}/{LATER}.safetensors", partial(_inspect_arrays, needed=PER_CASE), False
+    for name in inventory.embeddings:
+        yield name, partial(_inspect_arrays, needed=embeddings.ARRAYS), True
     for name in inventory.rounds:
         yield name, _inspect_arrays, True
 

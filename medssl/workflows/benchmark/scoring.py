@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from scipy.special import softmax
 from scipy.stats import sem
@@ -15,6 +14,7 @@ from medssl.errors import MedsslError
 from medssl.learning.crossfit import Fit, cross_fit
 from medssl.learning.folds import check_trainable
 from medssl.learning.settings import BACKBONES, ESTIMATORS, METHODS, NETWORKS, UNSUPERVISED, RunSettings
+from medssl.learning.tabular.inputs import SideInputs
 from medssl.report.text_tables import markdown_table
 from medssl.stats import metrics
 from medssl.stats.mechanism import SIGNIFICANCE
@@ -150,7 +150,7 @@ def _choices(name: str) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class Trial:
-    """One draw as a pool to learn from and a test. `truth` has the class of every case of the data."""
+    """One draw as a pool to learn from and a test. `truth` and `side` cover every case of the data."""
 
     data: Dataset
     draw: Draw
@@ -159,9 +159,10 @@ class Trial:
     in_pool: NDArray
     in_test: NDArray
     pool: Pool
+    side: SideInputs
 
     @classmethod
-    def of(cls, data: Dataset, draw: Draw) -> "Trial":
+    def of(cls, data: Dataset, draw: Draw, side: SideInputs | None = None) -> "Trial":
         """Split the data as the draw says, and refuse a test that lacks a class."""
         classes = np.unique(data.labels[draw.roles != UNUSED])
         truth = np.searchsorted(classes, data.labels)
@@ -173,7 +174,7 @@ class Trial:
             )
         labels = np.where(draw.roles == LABELLED, truth, UNLABELLED)
         pool = Pool.of(labels[in_pool], data.patients[in_pool], len(classes))
-        return cls(data, draw, classes.tolist(), truth, in_pool, in_test, pool)
+        return cls(data, draw, classes.tolist(), truth, in_pool, in_test, pool, side or SideInputs(len(truth)))
 
     @property
     def prevalence(self) -> NDArray:
@@ -194,6 +195,7 @@ class Trial:
             classes=self.classes,
             hounsfield=self.data.hounsfield,
             measured=self.data.measured_at(self.in_pool),
+            side=self.side.take(self.in_pool),
         )
         return fit, time.perf_counter() - started
 
@@ -210,13 +212,13 @@ class Trial:
         """Judge a method's fit against the truth."""
         findings = fit.findings
         primary = findings.primary
-        test = torch.from_numpy(self.data.images[self.in_test])
+        test = self.data.images[self.in_test]
         measured = self.data.measured_at(self.in_test)
         features = measured.features if measured else None
-        logits = fit.published.ensemble.logits(test, features=features)
+        logits = fit.published.new_logits(test, self.side.take(self.in_test), features)
         final = self.quality_of(primary.calibration.probabilities(logits), self.in_test)
         uncorrected = self.quality_of(findings.uncorrected.probabilities(logits), self.in_test)
-        raw = self.quality_of(softmax(fit.trained.ensemble.logits(test, features=features), axis=1), self.in_test)
+        raw = self.quality_of(softmax(fit.trained.new_logits(test, features=features), axis=1), self.in_test)
         out_of_fold = primary.calibration.probabilities(fit.published.logits)
         shown_auc = metrics.Evaluation(findings.completion, primary.prevalence_interval).quality(out_of_fold)["auc"]
         low, high = primary.prevalence_interval.T

@@ -6,7 +6,7 @@ from contextlib import suppress
 from medssl.errors import MedsslError
 from medssl.jobs import client
 from medssl.store import erasure
-from medssl.store.folder import crops, scan_files
+from medssl.store.folder import crops, embeddings, scan_files
 from medssl.store.project import Project
 
 # A reply that is still wanted is collected at once.
@@ -29,6 +29,7 @@ def finish(project: Project) -> None:
         gone = project.database.read(erasure.unerased)
         crops.sweep(project)
         erasure.erase_crops(project, gone)
+        embeddings.erase(project)
         scan_files.erase_spent(project)
         if not all(case.removed for case in gone):
             scan_files.erase_unfinished(project)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from medssl.learning.settings import RunSettings
 from medssl.stats.calibration import fit_shared_phi
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases
@@ -14,7 +15,7 @@ from medssl.store.consensus import EXCLUDED
 from medssl.store.project import Project
 from medssl.tables import Layout, check_writable, write_table
 from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.runs import reporting
+from medssl.workflows.runs import reporting, side_inputs
 from medssl.workflows.runs.models import CASES_AT_A_TIME, Model
 from medssl.workflows.sources.point_check import IfMirrored, PointWarning
 from medssl.workflows.sources.source import RowNote, Source
@@ -22,13 +23,18 @@ from medssl.workflows.sources.source import RowNote, Source
 
 @dataclass(frozen=True)
 class Predicted:
-    """How many cases were scored and extrapolated, the rows that could not be used, and what to check."""
+    """How many cases were scored and extrapolated, the rows that could not be used, and what to check.
+
+    Attributes:
+        n_incomplete: Of the extrapolated cases, those that lack a feature's value or an embedding.
+    """
 
     n_cases: int
     n_extrapolated: int
     left_out: Sequence[RowNote]
     remarks: Sequence[RowNote]
     point_warning: PointWarning | None
+    n_incomplete: int
 
 
 def predict(
@@ -37,20 +43,24 @@ def predict(
     out: Path,
     *,
     images: Path | str | None = None,
+    embeddings: Path | None = None,
     layout: Layout | None = None,
     if_mirrored: IfMirrored = "refuse",
 ) -> Predicted:
     """Write `case_id`, a calibrated `p_<class>` and `extrapolated` for each usable case at `path`."""
     project.require("researcher")
-    check_writable(out, Path(path))
+    check_writable(out, Path(path), embeddings)
     result = reporting.require_published(project)
     model = Model.load(result.folder)
     classes = result.report.classes
     rows: list[list[object]] = []
+    n_incomplete = 0
     with Source.open(project, path, images, with_labels=False, layout=layout, if_mirrored=if_mirrored) as source:
+        table_inputs = side_inputs.TableInputs.of(model.fusion, source.table, embeddings)
         remaining = iter(source)
         while batch := list(islice(remaining, CASES_AT_A_TIME)):
-            scores = model.score([found.crop for _, found in batch])
+            scores = model.score([found.crop for _, found in batch], table_inputs.of_rows([row for row, _ in batch]))
+            n_incomplete += scores.n_incomplete
             probabilities = model.calibration.probabilities(scores.logits)
             # The classes' chances are given that the case is a nodule. Any further column is the chance that it isn't.
             probabilities[:, : len(classes)] = result.pool.among_real(probabilities)
@@ -60,9 +70,8 @@ def predict(
     if rows:
         names = [*classes, EXCLUDED][: model.ensemble.spec.n_classes]
         write_table(out, ["case_id", *(f"p_{name}" for name in names), "extrapolated"], rows)
-    return Predicted(
-        len(rows), sum(row[-1] == 1 for row in rows), source.left_out, source.remarks, source.point_warning
-    )
+    n_extrapolated = sum(row[-1] == 1 for row in rows)
+    return Predicted(len(rows), n_extrapolated, source.left_out, source.remarks, source.point_warning, n_incomplete)
 
 
 def score_new_cases(project: Project, run_id: int) -> None:
@@ -77,8 +86,9 @@ def score_new_cases(project: Project, run_id: int) -> None:
     if done == last_case:
         return
     model = Model.load(folder)
-    batches = (new[start : start + CASES_AT_A_TIME] for start in range(0, len(new), CASES_AT_A_TIME))
-    parts = [model.score(list(load_crops(project, batch))) for batch in batches]
+    side = side_inputs.of_cases(project, RunSettings.from_json(result.run.settings), new)
+    batches = (slice(start, start + CASES_AT_A_TIME) for start in range(0, len(new), CASES_AT_A_TIME))
+    parts = [model.score(list(load_crops(project, new[batch])), side.take(batch)) for batch in batches]
     logits = np.concatenate([own["logits"][:0], *(part.logits for part in parts)])
     pool = result.pool
     corrected = model.calibration.probabilities(logits)

@@ -14,6 +14,7 @@ from medssl.report.schema import (
     ByClass,
     EmptyRegion,
     EstimateReport,
+    Features,
     Interval,
     Metrics,
     Report,
@@ -107,6 +108,7 @@ def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds:
         provisional=provisional,
         stage=fit.published.name,
         network=fit.network,
+        features=Features(**vars(fit.shares), cautions=list(fit.cautions)) if fit.shares else None,
         training_phi=named(fit.trained.phi),
         settings=data.run.settings,
         versions={"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
@@ -126,6 +128,10 @@ def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds:
         support = {"measures": fit.support.measures, "extrapolated": fit.support.extrapolated}
         if fit.support.sizes_mm is not None:
             support["sizes_mm"] = fit.support.sizes_mm
+        if fusion := fit.published.fusion:
+            side_arrays, side_notes = fusion.to_arrays()
+            model |= side_arrays
+            notes |= side_notes
         folder.write_arrays("model", model | calibration | support, notes)
     return report
 

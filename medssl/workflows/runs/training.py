@@ -17,6 +17,7 @@ from medssl.store.consensus import EXCLUDED
 from medssl.store.project import Project
 from medssl.store.runs import Position, Run
 from medssl.store.workers import Worker
+from medssl.workflows.runs import side_inputs
 from medssl.workflows.runs.metadata import covariates_of
 from medssl.workflows.runs.snapshot import Snapshot, present_pool
 
@@ -134,7 +135,8 @@ def _checked_position(project: Project, settings: RunSettings, like: Run | None 
     merge = Merge.of(settings.merge, project.classes)
     with project.database.reading() as connection:
         position = like.position if like else Position.now(connection)
-        if like or settings.chosen_by:
+        snapshot = None
+        if like or settings.features or settings.embeddings or settings.chosen_by:
             snapshot = Snapshot.take(connection, merge, position)
             covariates_of(snapshot, settings.chosen_by)
             pool = snapshot.pool
@@ -142,6 +144,8 @@ def _checked_position(project: Project, settings: RunSettings, like: Run | None 
             pool = present_pool(connection, merge)
     _require_labels(pool, merge)
     check_trainable(pool, (*merge.classes, EXCLUDED)[: pool.n_classes])
+    if snapshot:
+        side_inputs.for_training(project, settings, snapshot)
     feasible_rates(pool, merge.classes, settings)
     Statement.of(settings.chosen_by, settings.all_labelled, merge.classes)
     return position

@@ -9,6 +9,7 @@ from medssl.imaging.grid import network_grids
 from medssl.learning.crossfit import Fit, Observer, cross_fit
 from medssl.learning.measurement.features import N_FEATURES, Measured
 from medssl.learning.settings import RunSettings
+from medssl.learning.tabular.inputs import SideInputs
 from medssl.stats.merging import Merge
 from medssl.store import measurements
 from medssl.store.project import Project
@@ -16,6 +17,7 @@ from medssl.store.runs import Run
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.cases.measurements import MEAN_DIAMETER
 from medssl.workflows.cases.measuring import OnProgress, measure_missing
+from medssl.workflows.runs import side_inputs
 from medssl.workflows.runs.metadata import covariates_of
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.timeline import Timeline
@@ -30,6 +32,7 @@ class TrainingData:
     timeline: Timeline
     grids: NDArray
     measured: Measured | None
+    side: SideInputs
 
     @classmethod
     def gather(cls, project: Project, run: Run, on_measuring: OnProgress = lambda *_: None) -> "TrainingData":
@@ -38,10 +41,11 @@ class TrainingData:
         with project.database.reading() as connection:
             snapshot = Snapshot.take(connection, merge, run.position)
             timeline = Timeline.read(connection, project, snapshot, run.last_event)
+        side = side_inputs.for_training(project, RunSettings.from_json(run.settings), snapshot)
         grids = network_grids(load_crops(project, snapshot.cases), len(snapshot.cases))
         is_ct = next(load_crops(project, snapshot.cases[:1])).hounsfield
         measured = _measured(project, snapshot, grids, on_measuring) if is_ct else None
-        return cls(run, snapshot, timeline, grids, measured)
+        return cls(run, snapshot, timeline, grids, measured, side)
 
     def fit(self, observer: Observer) -> Fit:
         """Train the folds' networks with the run's settings."""
@@ -54,6 +58,7 @@ class TrainingData:
             hounsfield=self.measured is not None,
             measured=self.measured,
             metadata=covariates_of(self.snapshot, settings.chosen_by),
+            side=self.side,
             design=self.timeline.design,
             observer=observer,
         )

@@ -15,6 +15,8 @@ from typing import Any
 import torch
 from monai.data import save_net_with_metadata
 
+from medssl.errors import MedsslError
+from medssl.report.features import features_as_given
 from medssl.report.schema import Report
 from medssl.store import cases
 from medssl.store.accounts.audit_log import record_export
@@ -32,6 +34,11 @@ def write_bundle(project: Project, folder: Path) -> int:
     """Write the published model as a bundle, and return the number of its run."""
     with filling(project, folder):
         result = require_published(project)
+        if features := features_as_given(result.run.settings):
+            raise MedsslError(
+                f"A bundle reads images alone, and the model of run {result.run.id} also needs {features}. "
+                "Score new cases with `medssl predict`, or publish a run that has no features."
+            )
         with project.database.reading() as connection:
             kind = str(cases.kind(connection))
         save_bundle(folder, Model.load(result.folder, "cpu"), result.report, kind)
