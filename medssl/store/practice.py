@@ -11,10 +11,10 @@ from medssl.store.database.records import as_records
 from medssl.store.database.transactions import Clock
 from medssl.store.log import EVENTS, NOT_RETRACTED, LoggedEvent
 from medssl.store.runs import ACTIVE
-from medssl.store.schema import cases, events, practice_cases, queue, round_draws, rounds, runs
+from medssl.store.schema import cases, events, outcomes, practice_cases, queue, round_draws, rounds, runs
 
 # Why a case has to stay in the study, and why a practice case has to stay out of it.
-ReasonToStayIn = Literal["answered", "shown", "drawn", "duplicate"]
+ReasonToStayIn = Literal["answered", "verified", "shown", "drawn", "duplicate"]
 ReasonToStayOut = Literal["shown", "round", "run"]
 
 _SERVED = ~practice_cases.c.retired
@@ -35,6 +35,7 @@ _SHARED_IMAGES = (
 )
 _STAYS_IN: dict[ReasonToStayIn, sa.ColumnElement[bool]] = {
     "answered": queue.c.n_answers > 0,
+    "verified": sa.exists().where(outcomes.c.case == cases.c.id),
     "shown": sa.exists().where(events.c.case == cases.c.id),
     "drawn": cases.c.id.in_(sa.select(round_draws.c.case)),
     "duplicate": cases.c.crop_digest.in_(_SHARED_IMAGES),

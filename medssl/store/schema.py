@@ -155,6 +155,26 @@ practice_cases = sa.Table(
     sa.Column("added_at", sa.DateTime, nullable=False),
 )
 
+# Who imported outcomes, and when. It names no case, so it outlasts a withdrawal and its numbers are never used again.
+outcome_imports = sa.Table(
+    "outcome_imports",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("at", sa.DateTime, nullable=False),
+)
+
+# The diagnoses. A case's newest row is in force, and one without an outcome takes the last one back.
+outcomes = sa.Table(
+    "outcomes",
+    metadata,
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("number", sa.ForeignKey("outcome_imports.id"), primary_key=True),
+    sa.Column("outcome", sa.Text),
+    sa.Column("source", sa.Text),
+    sa.Column("date", sa.Date),
+)
+
 # Each order of the classes that labels have been worked out under. The newest is in force.
 scales = sa.Table(
     "scales",

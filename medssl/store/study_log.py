@@ -8,7 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from medssl.store import log
+from medssl.store import log, outcomes
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
 from medssl.store.schema import events, practice_cases, runs, study_drafts, study_versions
@@ -35,7 +35,7 @@ class InUse:
     """What a change of the settings must leave as it is. Undone answers count too, since the log keeps them.
 
     Attributes:
-        classes: Those that were given as an answer, or are a practice case's reference.
+        classes: Those that were given as an answer, or are a practice case's reference or a case's outcome.
         answers: The values given to each question of the form, by its name.
     """
 
@@ -66,7 +66,8 @@ def in_use(connection: sa.Connection) -> InUse:
         for name, value in (json.loads(form) or {}).items():
             answers[name].add(value)
     has_runs = connection.scalar(sa.select(runs.c.id).limit(1)) is not None
-    return InUse(set(filter(None, connection.scalars(labels))), dict(answers), has_runs)
+    classes = {*filter(None, connection.scalars(labels)), *outcomes.counts(connection)}
+    return InUse(classes, dict(answers), has_runs)
 
 
 def draft(connection: sa.Connection, admin: str) -> str | None:

@@ -51,7 +51,7 @@ def main_question(draft: Draft, used: InUse) -> None:
     if used.has_runs:
         st.caption("A model has been trained on these classes, so only their definitions can change.")
     elif used.classes & set(draft.seen["classes"]):
-        st.caption("A class that has been given as an answer cannot be renamed or removed.")
+        st.caption("A class that has been given as an answer or an outcome cannot be renamed or removed.")
     for number, row in enumerate(draft.class_rows, 1):
         _class(draft, row, number, used)
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):

@@ -130,8 +130,13 @@ def _check_classes(before: Sequence[str], after: Sequence[str], used: InUse) -> 
     for name in before:
         if name in used.classes and name not in after:
             raise MedsslError(
-                f"The class '{name}' has answers or is a practice case's reference, so it cannot be removed or renamed."
+                f"The class '{name}' has answers, or is an outcome or a practice case's reference, so it cannot be "
+                "removed or renamed."
             )
+    spellings = {folded(name): name for name in used.classes - set(before)}
+    for name in after:
+        if name not in before and spellings.get(folded(name), name) != name:
+            raise MedsslError(f"Some cases have the outcome '{spellings[folded(name)]}', so spell the class that way.")
     # A run's model and stated rates know each class by its place in the list.
     if used.has_runs and before != after:
         raise MedsslError("A model has been trained on these classes, so they cannot be changed, added to or moved.")

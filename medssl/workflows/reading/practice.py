@@ -26,6 +26,7 @@ MAX_EXPLANATION = 1000
 
 _STAYS_IN: dict[practice.ReasonToStayIn, str] = {
     "answered": "it has a label, which the study would lose",
+    "verified": "it has or has had an outcome, and the study must count every case that was verified",
     "shown": "it has been shown to a reader, and the study must count what became of that",
     "drawn": "an audit or a learning round has drawn it",
     "duplicate": "another case of the study has the very same image, and readers would know its answer",

@@ -113,7 +113,7 @@ def test_a_class_with_answers_or_a_reference_stays_and_a_new_order_relabels(unre
     assert unread.database.read(log.current_labels) == {1: "indeterminate"}
     with unread.database.writing() as connection:
         practice.add(connection, 2, "other")
-    assert "'other' has answers or is a practice case's reference" in refusal(unread, classes=CLASSES)
+    assert "'other' has answers, or is an outcome or a practice case's reference" in refusal(unread, classes=CLASSES)
 
 
 def test_classes_keep_their_places_once_a_model_is_trained(trained):

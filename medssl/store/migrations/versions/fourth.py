@@ -60,6 +60,7 @@ def upgrade() -> None:
         sa.Column("retired", sa.Boolean, nullable=False),
         sa.Column("added_at", sa.DateTime, nullable=False),
     )
+    _add_outcomes()
     op.create_table(
         "scales",
         sa.Column("id", sa.Integer, primary_key=True),
@@ -114,6 +115,41 @@ def _add_leases_and_bookmarks() -> None:
         sa.Column("repeats_after", sa.Integer, nullable=False),
         sa.Column("n_reads", sa.Integer, nullable=False),
     )
+
+
+def _add_outcomes() -> None:
+    """The log of outcomes is append-only, except that a withdrawn case's rows can be deleted."""
+    op.create_table(
+        "outcome_imports",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("at", sa.DateTime, nullable=False),
+    )
+    op.create_table(
+        "outcomes",
+        sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("number", sa.Integer, sa.ForeignKey("outcome_imports.id"), primary_key=True),
+        sa.Column("outcome", sa.Text),
+        sa.Column("source", sa.Text),
+        sa.Column("date", sa.Date),
+    )
+    in_use = '(SELECT withdrawn_at FROM cases WHERE id = OLD."case") IS NULL'
+    message = "'The log of outcomes is append-only'"
+    if op.get_bind().dialect.name == "postgresql":
+        statements = [
+            "CREATE FUNCTION guard_outcome() RETURNS trigger LANGUAGE plpgsql AS "
+            f"$$ BEGIN IF TG_OP = 'UPDATE' OR {in_use} THEN RAISE EXCEPTION {message}; END IF; RETURN OLD; END $$",
+            "CREATE TRIGGER outcomes_no_change BEFORE UPDATE OR DELETE ON outcomes "
+            "FOR EACH ROW EXECUTE FUNCTION guard_outcome()",
+        ]
+    else:
+        refuse = f"BEGIN SELECT RAISE(ABORT, {message}); END"
+        statements = [
+            f"CREATE TRIGGER outcomes_no_update BEFORE UPDATE ON outcomes {refuse}",
+            f"CREATE TRIGGER outcomes_no_delete BEFORE DELETE ON outcomes WHEN {in_use} {refuse}",
+        ]
+    for statement in statements:
+        op.execute(statement)
 
 
 def _guard_new_columns() -> None:
