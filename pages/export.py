@@ -1,4 +1,4 @@
-"""Download the labels, the reads, the log, the predictions and the measurements."""
+"""Download the labels, the reads, the log, the predictions, the outcomes and the measurements."""
 
 from functools import partial
 
@@ -23,8 +23,14 @@ project.require("researcher")
 result = reporting.published(project, provisional=False)
 st.title("Export")
 st.write("These CSV files are safe to open in a spreadsheet. They leave out withdrawn patients, and each is recorded.")
-*columns, last_column = [*st.columns(3, border=True), *st.columns(2, border=True)]
-for column, (table, description) in zip(columns, TABLES.items(), strict=True):
+tables = dict(TABLES)
+if exporting.has_outcomes(project):
+    tables["outcomes"] = (
+        f"Each case's {'synthetic ' * project.settings.synthetic}diagnosis, with its source and date. Once you take "
+        "them, your reads of those cases no longer count as blind."
+    )
+*columns, last_column = [*st.columns(3, border=True), *st.columns(len(tables) - 2, border=True)]
+for column, (table, description) in zip(columns, tables.items(), strict=True):
     with column:
         st.subheader(table.title(), anchor=False)
         st.write(description)

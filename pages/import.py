@@ -1,4 +1,4 @@
-"""Bring in cases, whole scans or labels, and follow the imports that you began."""
+"""Bring in cases, whole scans, labels or outcomes, and follow the imports that you began."""
 
 import streamlit as st
 

@@ -53,6 +53,21 @@ def write_csv(path: Path, header: str, rows: Iterable[Sequence[object]]) -> None
         csv.writer(file, lineterminator="\n").writerows([header.split(","), *rows])
 
 
+def outcome_rows(ids: Sequence[str], truth: Sequence[int]) -> list[tuple[str, str, str, str]]:
+    """Return synthetic diagnoses in a pathologist's words, for most malignant phantoms and few benign ones."""
+    rng = np.random.default_rng(1)
+    rows = []
+    for case_id, label in zip(ids, truth, strict=True):
+        if rng.random() >= (0.3, 0.6, 0.9)[label]:
+            continue
+        words = (["benign"], ["Hamartoma", "Adenocarcinoma", "benign", "pending"], ["Adenocarcinoma", "malignant"])
+        diagnosis = str(rng.choice(words[label]))
+        source = "synthetic follow-up" if diagnosis == "benign" else "synthetic histology"
+        day = f"2024-{rng.integers(1, 13):02}-{rng.integers(1, 29):02}"
+        rows.append((case_id, diagnosis, source, "" if diagnosis == "pending" else day))
+    return rows
+
+
 def generate(folder: Path) -> None:
     """Write every example into the folder. They are the same each time."""
     rng = np.random.default_rng(0)
@@ -72,6 +87,7 @@ def generate(folder: Path) -> None:
     write_csv(folder / "arrays/labels.csv", "case_id,label,reader", labels)
     teaching = [(ids[n], CLASSES[truth[n]], f"This phantom was made to be {CLASSES[truth[n]]}.") for n in (0, 3, 4)]
     write_csv(folder / "arrays/practice.csv", "case_id,reference,explanation", teaching)
+    write_csv(folder / "arrays/outcomes.csv", "case_id,outcome,source,date", outcome_rows(ids, truth))
 
     for label, name in enumerate(CLASSES):
         image = sitk.GetImageFromArray(make_phantom(label, rng).voxels[6:-6, 12:-12, 12:-12])

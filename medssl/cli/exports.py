@@ -13,6 +13,7 @@ def export(
     folder: Folder,
     labels: Annotated[Path | None, Option(metavar="FILE", help="CSV: one row for each labelled case.")] = None,
     reads: Annotated[Path | None, Option(metavar="FILE", help="CSV: one row for each read, with its form.")] = None,
+    outcomes: Annotated[Path | None, Option(metavar="FILE", help="CSV: one row for each outcome.")] = None,
     log: Annotated[Path | None, Option(metavar="FILE", help="CSV: every showing, label and skip.")] = None,
     predictions: Annotated[Path | None, Option(metavar="FILE", help="CSV: out-of-fold probabilities.")] = None,
     measurements: Annotated[Path | None, Option(metavar="FILE", help="CSV: each nodule's size and density.")] = None,
@@ -28,14 +29,14 @@ def export(
     from medssl.workflows.runs import reporting, retraining
 
     project = open_project(folder)
-    wanted = {"labels": labels, "reads": reads, "log": log, "predictions": predictions}
+    wanted = {"labels": labels, "reads": reads, "outcomes": outcomes, "log": log, "predictions": predictions}
     tables = {name: path for name, path in wanted.items() if path}
     files = [path for path in (*tables.values(), measurements) if path]
     folders = [path for path in (crops, masks, sr, bundle) if path]
     if not files and not folders:
         raise MedsslError(
-            "Give at least one of --labels, --reads, --log, --predictions, --measurements, --crops, --masks, --sr "
-            "and --bundle."
+            "Give at least one of --labels, --reads, --outcomes, --log, --predictions, --measurements, --crops, "
+            "--masks, --sr and --bundle."
         )
     export_folders.check_outputs(project, files, folders, needs_run=bool(predictions or bundle))
     if measurements or masks:

@@ -1,4 +1,4 @@
-"""Commands that bring cases and labels in."""
+"""Commands that bring cases, labels and outcomes in."""
 
 import gc
 import sys
@@ -117,6 +117,41 @@ def import_labels(
     _print_summary(done)
     if done.n_outdated:
         print("If the table is right, --overrule applies those labels too.")
+    list_rows("To check", done.remarks)
+
+
+def import_outcomes(
+    folder: Folder,
+    table: Annotated[Path, Argument(metavar="TABLE", help="A CSV or xlsx table.")],
+    columns: ColumnMap = None,
+    diagnoses: Annotated[
+        list[str] | None,
+        Option(
+            "--outcome-map",
+            "--label-map",
+            metavar="TEXT=OUTCOME",
+            help="Which diagnosis is which outcome, as in Adenocarcinoma=malignant. Repeat it.",
+        ),
+    ] = None,
+    encoding: Encoding = None,
+    overrule: Annotated[
+        bool, Option("--overrule", help="Also apply outcomes that the project has replaced, or has a later one for.")
+    ] = False,
+) -> None:
+    """Add or correct outcomes, from the columns case_id, outcome and, optionally, source and date."""
+    from medssl.tables import TableError
+    from medssl.workflows.importing.outcomes import outcome_import
+
+    project = open_project(folder)
+    with table_layout(columns, diagnoses, encoding) as layout:
+        try:
+            done = outcome_import.import_outcomes(project, table, layout, overrule=overrule)
+        except TableError as error:
+            # One diagnosis may fill thousands of rows.
+            raise error.by_cause() from None
+    _print_summary(done)
+    if done.plan.n_outdated:
+        print("If the table is right, --overrule applies those outcomes too.")
     list_rows("To check", done.remarks)
 
 

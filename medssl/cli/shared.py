@@ -52,6 +52,8 @@ Browser = Annotated[bool, Option(help="Open the sign-in link in a browser.")]
 _REMEDIES = {
     "columns": "If the table has other headings, say which column is which, as in --map case_id=Finding.",
     "labels": 'If the table has its own words for the classes, say which is which: --label-map "Benign nodule=benign".',
+    "outcomes": 'Say which diagnosis is which outcome, as in --outcome-map "Adenocarcinoma=malignant". '
+    'For text that means no outcome, leave the right side empty: --outcome-map "Non-diagnostic=".',
     "points": "--map renames columns without a change to the file, as in --map x_ras=x_mm,y_ras=y_mm,z_ras=z_mm. "
     "If the points are right as they are, add --trust-points.",
 }

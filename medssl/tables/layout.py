@@ -22,6 +22,9 @@ MAPPABLE = (
     *CALIBRATION,
     "reference",
     "explanation",
+    "outcome",
+    "source",
+    "date",
 )
 LUNA25_LABELS = {"0": "benign", "1": "malignant"}
 # LUNA's points are LPS millimetres.

@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
 
 from medssl.errors import MedsslError
+from medssl.wording import first_few
 
 KEY = "case_id"
 MAX_TEXT = 200
@@ -19,7 +21,7 @@ _CONTROL = re.compile(r"[\0-\x08\x0e-\x1f\x7f]")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d")
 
 # What the user may say of a table to put a fault right.
-Remedy = Literal["columns", "labels", "points"]
+Remedy = Literal["columns", "labels", "outcomes", "points"]
 T = TypeVar("T")
 
 
@@ -40,6 +42,17 @@ class TableError(MedsslError):
         self.headline = message
         self.faults = faults
         self.remedy = remedy
+
+    def by_cause(self) -> "TableError":
+        """Return the error with each cause once, after the first of its lines."""
+        lines_of = defaultdict(list)
+        for fault in self.faults:
+            lines_of[fault.cause].append(fault.line)
+        causes = [
+            f"Line{'s' * (len(lines) > 1)} {first_few(lines)} of the table: {cause}."
+            for cause, lines in lines_of.items()
+        ]
+        return TableError("\n".join(filter(None, [self.headline, *causes])), remedy=self.remedy)
 
 
 @dataclass(frozen=True)

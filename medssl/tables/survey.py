@@ -36,7 +36,7 @@ class Survey:
     guessed_encoding: str | None
 
 
-def survey_table(content: bytes, layout: Layout, classes: Sequence[str]) -> Survey:
+def survey_table(content: bytes, layout: Layout, classes: Sequence[str], max_values: int = MAX_VALUES) -> Survey:
     """Describe a table even if `parse_table` refuses it, provided that some line of it looks like a header."""
     sheet = open_sheet(content, layout)
     headings = [cell.strip() for cell in sheet.header]
@@ -50,7 +50,7 @@ def survey_table(content: bytes, layout: Layout, classes: Sequence[str]) -> Surv
     with suppress(TableError):
         for _, cells in islice(sheet.records, MAX_ROWS):
             for values, cell in zip(seen, cells, strict=False):
-                if len(values) <= MAX_VALUES:
+                if len(values) <= max_values:
                     values.setdefault(label_key(cleaned(cell)), cleaned(cell)[:MAX_TEXT])
     return Survey(
         headings=list(dict.fromkeys(filter(None, headings))),
@@ -60,7 +60,7 @@ def survey_table(content: bytes, layout: Layout, classes: Sequence[str]) -> Surv
         strange_labels={
             heading: _strange(list(values.values()), classes)
             for heading, values in zip(headings, seen, strict=True)
-            if len(values) <= MAX_VALUES
+            if len(values) <= max_values
         },
         labels=header.label_meanings(classes),
         guessed_encoding=sheet.encoding if sheet.is_encoding_guessed else None,

@@ -15,12 +15,15 @@ PURPOSES: dict[Purpose, tuple[str, str]] = {
     "cases": ("Cases", "Crops, or scans with a table of points"),
     "scans": ("Whole scans to mark", "Readers click the nodules"),
     "labels": ("Labels", "For cases already here"),
+    "outcomes": ("Outcomes", "From pathology or follow-up"),
 }
 TABLES = {
     "cases": "CSV or xlsx with `case_id`, the image's `path` or `series_uid`, and for whole scans the point: `x_mm`, "
     "`y_mm`, `z_mm` (DICOM) or `x_ras`, `y_ras`, `z_ras`. Add `patient_id` and `label` if you have them. You can match "
     "other headings in the preview. LUNA's tables and 3D Slicer's points are read as they are.",
     "labels": "CSV or xlsx with `case_id`, `label` and, optionally, `reader`. You can match other headings next.",
+    "outcomes": "CSV or xlsx with `case_id`, `outcome` and, optionally, `source` and `date`. You can match other "
+    "headings, and your own words for the diagnoses, in the preview. Readers never see outcomes.",
 }
 IMAGES = {
     "cases": "DICOM, NIfTI, NRRD, MetaImage, pictures or an `.npz`. Upload a folder as a zip, which may hold the "

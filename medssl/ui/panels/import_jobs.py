@@ -9,7 +9,8 @@ from typing import Any
 
 import streamlit as st
 
-from medssl.store.import_jobs import BUSY
+from medssl.store import outcomes
+from medssl.store.import_jobs import BUSY, TABLE_PURPOSES
 from medssl.store.project import Project
 from medssl.tables import KEY
 from medssl.ui.components import component
@@ -77,13 +78,13 @@ def _preview(project: Project, job: Job) -> None:
         label = "Further columns to store. Choose none that could identify a patient."
         keep = st.multiselect(label, found.columns, key=_key("keep", job), placeholder="None", width=600)
     overrule = bool(found.n_outdated) and st.checkbox(
-        "The table is right: apply the labels that people have changed since, too", key=_key("overrule", job)
+        f"The table is right: apply the {job.purpose} that people have changed since, too", key=_key("overrule", job)
     )
     trust_points = found.is_mirrored and st.checkbox(
         "The points are right: import them as they are", key=_key("trust_points", job)
     )
     scans_chosen = _choose_scans(job)
-    has_something = found.n_found if job.purpose == "labels" else found.tiles or found.n_scans
+    has_something = found.n_found if job.purpose in TABLE_PURPOSES else found.tiles or found.n_scans
     can_import = has_something and (trust_points or not found.is_mirrored)
     with st.container(horizontal=True, vertical_alignment="center"):
         confirm = partial(
@@ -109,8 +110,8 @@ def _findings(project: Project, job: Job) -> None:
         st.error(f"**The points seem to be mirrored.** {plain(str(found.point_warning))} {advice}")
     elif found.point_warning:
         st.warning(plain(found.point_warning))
-    if job.purpose == "labels":
-        st.write(f"Labels found: {found.n_found:,}. Nothing is imported yet.")
+    if job.purpose in TABLE_PURPOSES:
+        st.write(f"{job.purpose.title()} found: {found.n_found:,}. Nothing is imported yet.")
     elif job.purpose == "cases" and (n_cases > 0 or not found.n_scans):
         check = " Check that each finding lies between its four marks." if found.tiles else ""
         st.write(f"Cases found: {n_cases:,}. Shown here: {len(found.tiles):,}. Nothing is imported yet.{check}")
@@ -131,9 +132,11 @@ def _revise(project: Project, job: Job) -> bool:
     if not (found.survey and job.request):
         return True
     is_needed = found.error or found.is_mirrored or found.series_choices or found.survey.guessed_encoding
-    title = f"Say which {'series, which ' * bool(found.series_choices)}column and which label is which"
+    word = "diagnosis" if job.purpose == "outcomes" else "label"
+    title = f"Say which {'series, which ' * bool(found.series_choices)}column and which {word} is which"
     with st.expander(title, expanded=bool(is_needed)):
-        layout = layout_form(job, found.survey, project.answers)
+        answers = outcomes.choices(project.classes) if job.purpose == "outcomes" else project.answers
+        layout = layout_form(job, found.survey, answers)
         # Naming the ids' column, or that there is none, is what makes a table among the images count.
         chosen = layout or job.request.layout
         chosen = replace(chosen, columns={KEY: found.survey.columns.get(KEY, "")} | chosen.columns)
@@ -155,8 +158,8 @@ def _choose_scans(job: Job) -> list[str] | None:
 
 
 def _confirm_label(job: Job) -> str:
-    if job.purpose == "labels":
-        return "Import these labels"
+    if job.purpose in TABLE_PURPOSES:
+        return f"Import these {job.purpose}"
     if job.purpose == "scans" or not job.outcome.n_scans:
         return f"Import {job.purpose}"
     if job.outcome.n_found > job.outcome.n_scans:

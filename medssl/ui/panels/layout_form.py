@@ -16,7 +16,10 @@ CASE_COLUMNS = {
     "path": "File or folder",
     "series_uid": "Series UID",
 }
-LABEL_COLUMNS = {KEY: "Case id", "label": "Label", "reader": "Reader"}
+TABLE_COLUMNS = {
+    "labels": {KEY: "Case id", "label": "Label", "reader": "Reader"},
+    "outcomes": {KEY: "Case id", "outcome": "Outcome", "source": "Source", "date": "Date"},
+}
 COORDINATES = {"LPS": "DICOM (LPS), in mm", "RAS": "RAS, in mm", "voxel": "Voxels, from 0"}
 ENCODINGS = {
     "cp1252": "Western European",
@@ -35,7 +38,6 @@ ENCODINGS = {
     "cp950": "Chinese, traditional",
     "mac_roman": "Western European, Mac",
 }
-NO_LABEL = "(no label)"
 BOX_WIDTH = 210
 
 
@@ -51,15 +53,16 @@ def layout_form(job: Job, survey: Survey, answers: Sequence[str]) -> Layout | No
     # Another encoding may have changed the headings.
     columns = {name: heading for name, heading in previewed.columns.items() if heading in ("", *survey.headings)}
     with st.container(horizontal=True):
-        for name, title in (LABEL_COLUMNS if job.purpose == "labels" else CASE_COLUMNS).items():
+        for name, title in TABLE_COLUMNS.get(job.purpose, CASE_COLUMNS).items():
             heading = _choose(title, survey.headings, survey.columns.get(name), f"{key}_{name}")
             if heading != survey.columns.get(name):
                 columns[name] = heading or ""
-    point = {} if job.purpose == "labels" else _point(survey, key)
+    point = {} if job.purpose in TABLE_COLUMNS else _point(survey, key)
     if point:
         columns = {name: heading for name, heading in columns.items() if name not in POINT_COLUMNS} | point
-    label_heading = columns.get("label", survey.columns.get("label", ""))
-    labels = _labels(survey, label_heading, answers, f"{key}_{label_heading and survey.headings.index(label_heading)}")
+    column = "outcome" if job.purpose == "outcomes" else "label"
+    heading = columns.get(column, survey.columns.get(column, ""))
+    labels = _labels(survey, column, heading, answers, f"{key}_{heading and survey.headings.index(heading)}")
     layout = replace(
         previewed,
         columns=columns,
@@ -96,22 +99,23 @@ def _point(survey: Survey, key: str) -> dict[str, str] | None:
     return {f"{axis}_{system}": heading for axis, heading in zip("xyz", axes, strict=True) if heading}
 
 
-def _labels(survey: Survey, heading: str, answers: Sequence[str], key: str) -> dict[str, str] | None:
+def _labels(survey: Survey, column: str, heading: str, answers: Sequence[str], key: str) -> dict[str, str] | None:
     """Return the class for each of the table's own labels, or None if nothing about them was changed."""
-    now = {label: name or NO_LABEL for label, name in survey.labels.items()}
+    nothing = f"(no {column})"
+    now = {label: name or nothing for label, name in survey.labels.items()}
     chosen = {}
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="bottom"):
         if heading and heading not in survey.strange_labels:
-            st.caption("That column of labels has too many different values to match them with the classes here.")
+            st.caption(f"That column of {column}s has too many different values to match them with the classes here.")
         for number, label in enumerate(survey.strange_labels.get(heading, ())):
             if name := _choose(
-                plain(f"“{label}” is"), [*answers, NO_LABEL], now.get(label), f"{key}_{number}", "Choose"
+                plain(f"“{label}” is"), [*answers, nothing], now.get(label), f"{key}_{number}", "Choose"
             ):
                 chosen[label] = name
     shown = {label: name for label, name in now.items() if label in survey.strange_labels.get(heading, ())}
-    if chosen == shown and heading == survey.columns.get("label", ""):
+    if chosen == shown and heading == survey.columns.get(column, ""):
         return None
-    return {label: "" if name == NO_LABEL else name for label, name in chosen.items()}
+    return {label: "" if name == nothing else name for label, name in chosen.items()}
 
 
 def _encoding(survey: Survey, previewed: Layout, key: str) -> str | None:

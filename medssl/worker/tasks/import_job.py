@@ -14,9 +14,10 @@ from medssl.store.accounts.actors import Actor
 from medssl.store.project import Project
 from medssl.tables import TableError
 from medssl.workflows.importing import case_import, label_import, previews, records
+from medssl.workflows.importing.outcomes.outcome_import import import_outcomes
 from medssl.workflows.importing.places import roots_for
 from medssl.workflows.importing.previews import listed
-from medssl.workflows.importing.records import Job, Outcome, Request
+from medssl.workflows.importing.records import Job, JobOutcome, Request
 from medssl.workflows.importing.scan_queue import queue_scans
 from medssl.workflows.importing.screening import OvertakenError
 from medssl.workflows.importing.summary import Imported
@@ -55,31 +56,35 @@ def run_import(project: Project, job_id: int, status: str) -> None:
     records.tidy(project)
 
 
-def _outcome(job: Job, step: Callable[[Request], Outcome]) -> Outcome:
+def _outcome(job: Job, step: Callable[[Request], JobOutcome]) -> JobOutcome:
     """Run a step, and turn whatever it raises into an error that the job's owner may see."""
     if job.attempts > MAX_ATTEMPTS or not job.request:
-        return Outcome(error="The worker died twice during this import. Import the files in smaller parts.")
+        return JobOutcome(error="The worker died twice during this import. Import the files in smaller parts.")
     try:
         return step(job.request)
     except TableError as error:
         return previews.refusal(error)
     except Exception as error:
-        return Outcome(error=safe_message(error, "import"))
+        return JobOutcome(error=safe_message(error, "import"))
 
 
-def _preview(project: Project, job: Job, _: Progress, request: Request) -> Outcome:
+def _preview(project: Project, job: Job, _: Progress, request: Request) -> JobOutcome:
     roots = roots_for(project, job.upload)
     if job.purpose == "cases":
         return previews.preview_cases(project, request, roots)
     if job.purpose == "scans":
         return previews.preview_scans(request, roots)
+    if job.purpose == "outcomes":
+        return previews.preview_outcomes(project, request, roots)
     return previews.preview_labels(project, request, roots)
 
 
-def _import(project: Project, job: Job, on_progress: Progress, request: Request) -> Outcome:
+def _import(project: Project, job: Job, on_progress: Progress, request: Request) -> JobOutcome:
     roots = roots_for(project, job.upload)
     if job.purpose == "labels":
         return _import_labels(project, request, roots)
+    if job.purpose == "outcomes":
+        return _finished(import_outcomes(project, request.source, request.layout, overrule=request.overrule))
     if job.purpose == "scans":
         return _import_scans(project, job, request, roots, on_progress)
     done = _persist(partial(_import_cases, project, request, roots, on_progress))
@@ -109,7 +114,7 @@ def _import_cases(project: Project, request: Request, roots: Sequence[Path], on_
         )
 
 
-def _import_labels(project: Project, request: Request, roots: Sequence[Path]) -> Outcome:
+def _import_labels(project: Project, request: Request, roots: Sequence[Path]) -> JobOutcome:
     if not request.n_replies:
         preview = previews.preview_labels(project, request, roots)
         if preview.is_preview or preview.error:
@@ -119,7 +124,7 @@ def _import_labels(project: Project, request: Request, roots: Sequence[Path]) ->
 
 def _import_scans(
     project: Project, job: Job, request: Request, roots: Sequence[Path], on_progress: Progress
-) -> Outcome:
+) -> JobOutcome:
     whole_only = job.purpose == "cases"
     queue = partial(queue_scans, project, job.id, request.source, roots, on_progress)
     done = _persist(partial(queue, whole_only=whole_only, chosen=request.scans_chosen))
@@ -136,8 +141,8 @@ def _persist(run: Callable[[], T]) -> T:
     return run()
 
 
-def _finished(done: Imported) -> Outcome:
-    return Outcome(
+def _finished(done: Imported) -> JobOutcome:
+    return JobOutcome(
         summary=done.summary(),
         left_out=listed(done.left_out),
         remarks=listed(done.remarks),

@@ -66,7 +66,8 @@ def _crops_in(project: Project, folder: Path) -> Iterator[NDArray]:
 def _in_table_or_header(project: Project, files: Files, entry: Entry) -> Iterator[str]:
     """Any DICOM file counts, whether or not it is of a CT scan that could be imported."""
     with files.open(entry) as file, quiet():
-        if entry.name.lower().endswith(TABLE_SUFFIXES):
+        # What was uploaded as the table is read as one, whatever its name.
+        if entry.name.lower().endswith(TABLE_SUFFIXES) or Path(entry.path).parent.name == "table":
             names = _telling_cells(table_bytes(file))
         elif header := read_header(file):
             names = {str(header.get(tag) or "").strip() for tag in ("PatientID", "SeriesInstanceUID")}

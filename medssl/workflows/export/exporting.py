@@ -1,15 +1,16 @@
-"""Labels, reads, the reading log and predictions as CSV. No export holds anything of a withdrawn case."""
+"""Labels, reads, outcomes, the reading log and predictions as CSV. No export holds anything of a withdrawn case."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from medssl.report.schema import Report
 from medssl.report.sentences import out_of_date
-from medssl.store import cases, log, practice, queue
+from medssl.store import cases, log, outcomes, practice, queue
 from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.tables import csv_bytes, write_table
 from medssl.workflows.cases import label_table
+from medssl.workflows.export.outcomes_table import outcomes_table
 from medssl.workflows.export.reads_table import cells_of, form_columns, reads_table, utc
 from medssl.workflows.runs.reporting import note_seen, require_published
 
@@ -32,13 +33,21 @@ def write_csv(project: Project, table: str, path: Path) -> int:
 
 
 def download_csv(project: Project, table: str) -> bytes:
-    """Return one of `TABLES` for the app, which knows who takes the predictions and so marks their later answers."""
+    """Return one of `TABLES` for the app, which marks the later answers of whoever takes predictions or outcomes."""
     project.require("researcher")
     header, rows = TABLES[table](project)
     if table == "predictions":
         note_seen(project, project.actor.name, require_published(project).scores["numbers"].tolist())
+    if table == "outcomes":
+        note_seen(project, project.actor.name, list(project.database.read(outcomes.current)))
     record_export(project, f"{table}: {len(rows):,} rows")
     return csv_bytes(header, rows)
+
+
+def has_outcomes(project: Project) -> bool:
+    """Return whether there is any outcome to export."""
+    project.require("researcher")
+    return bool(project.database.read(outcomes.counts))
 
 
 def predictions_notice(report: Report) -> str:
@@ -76,6 +85,7 @@ def _predictions(project: Project) -> Rows:
 TABLES: dict[str, Callable[[Project], Rows]] = {
     "labels": _labels,
     "reads": reads_table,
+    "outcomes": outcomes_table,
     "log": _log,
     "predictions": _predictions,
 }

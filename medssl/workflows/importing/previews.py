@@ -8,15 +8,18 @@ from pathlib import Path
 from medssl.errors import MedsslError
 from medssl.imaging.display import preview_planes
 from medssl.imaging.files import Files
-from medssl.store import log
+from medssl.store import log, outcomes
 from medssl.store.project import Project
 from medssl.tables import KEY, Survey, TableError
+from medssl.tables.survey import MAX_VALUES
 from medssl.wording import counted, first_few
 from medssl.workflows.importing.label_import import LabelTable
 from medssl.workflows.importing.label_plan import plan_labels
 from medssl.workflows.importing.metadata import NEVER_KEPT
+from medssl.workflows.importing.outcomes.cells import NOT_KNOWN
+from medssl.workflows.importing.outcomes.outcome_import import preview_import
 from medssl.workflows.importing.places import as_uploaded
-from medssl.workflows.importing.records import ListedRow, Outcome, Reconstruction, Request, Tile
+from medssl.workflows.importing.records import JobOutcome, ListedRow, Reconstruction, Request, Tile
 from medssl.workflows.importing.screening import Screening
 from medssl.workflows.importing.summary import unused_columns
 from medssl.workflows.sources import scans
@@ -24,13 +27,15 @@ from medssl.workflows.sources.source import RowNote, Source
 from medssl.workflows.sources.source_tables import survey_source
 
 N_TILES = 12
+# Pathologists have many more words than readers have labels.
+MAX_DIAGNOSES = 200
 
 
 class _EnoughError(Exception):
     """A preview has read as much of its source as it needs."""
 
 
-def preview_cases(project: Project, request: Request, roots: Sequence[Path]) -> Outcome:
+def preview_cases(project: Project, request: Request, roots: Sequence[Path]) -> JobOutcome:
     """Cut the first cases as an import would, and store nothing. It gives up after as many failures.
 
     Whole scans that came with no table are offered for marking, and not left out.
@@ -61,14 +66,14 @@ def preview_cases(project: Project, request: Request, roots: Sequence[Path]) -> 
                     name = row.cells.get("point_name") or as_uploaded(row.cells[KEY])
                     tiles.append(Tile(name=name, caption=case.label or "", pictures=pictures))
     except TableError as error:
-        return _refused(project, request, roots, error)
+        return _refused(error, _survey(project, request, roots))
     summary = list(source.notes)
     if source.kind and not had_kind:
         summary.append(f"A project holds one kind of image. Each case of this one will be a {source.kind}.")
     if screening.unused:
         summary.append(unused_columns(screening.unused))
     table = source.table
-    outcome = Outcome(
+    outcome = JobOutcome(
         is_preview=True,
         summary=summary,
         left_out=listed([each for each in source.left_out if not is_markable(each)]),
@@ -91,14 +96,14 @@ def preview_cases(project: Project, request: Request, roots: Sequence[Path]) -> 
     return outcome
 
 
-def preview_scans(request: Request, roots: Sequence[Path]) -> Outcome:
+def preview_scans(request: Request, roots: Sequence[Path]) -> JobOutcome:
     """Show the middle slice of the first scans, and the reconstructions to choose from."""
     found = scans.list_scans(request.source, roots=roots)
-    outcome = Outcome(is_preview=True, n_found=len(found.scans), left_out=listed(found.left_out))
+    outcome = JobOutcome(is_preview=True, n_found=len(found.scans), left_out=listed(found.left_out))
     return _with_scans(outcome, found.scans, found.reconstructions, roots)
 
 
-def preview_labels(project: Project, request: Request, roots: Sequence[Path]) -> Outcome:
+def preview_labels(project: Project, request: Request, roots: Sequence[Path]) -> JobOutcome:
     """Check a table as an import would, and store nothing. Only one that raises a question waits for its owner."""
     project.require("researcher")
     try:
@@ -107,7 +112,7 @@ def preview_labels(project: Project, request: Request, roots: Sequence[Path]) ->
             labels = source.labels(connection)
             plan = plan_labels(connection, labels, log.consensus_of_cases(connection))
     except TableError as error:
-        return _refused(project, request, roots, error)
+        return _refused(error, _survey(project, request, roots))
     summary = list(source.table.notes)
     if readers := sorted({given.reader for given in labels if given.reader}):
         summary.append(f"Readers: {first_few(readers)}.")
@@ -123,12 +128,31 @@ def preview_labels(project: Project, request: Request, roots: Sequence[Path]) ->
         )
     survey = _survey(project, request, roots)
     raises_question = n_rulings or n_outdated or (survey and survey.guessed_encoding)
-    return Outcome(
+    return JobOutcome(
         is_preview=bool(raises_question or request.n_replies),
         summary=summary,
         n_found=len(labels),
         survey=survey,
         n_outdated=n_outdated,
+    )
+
+
+def preview_outcomes(project: Project, request: Request, roots: Sequence[Path]) -> JobOutcome:
+    """Say what a table of outcomes would change, and store nothing."""
+    project.require("researcher")
+    understood = (*outcomes.choices(project.classes), outcomes.RETRACTED, *NOT_KNOWN)
+    survey = _survey(project, request, roots, understood, MAX_DIAGNOSES)
+    try:
+        found = preview_import(project, request.source, request.layout)
+    except TableError as error:
+        return _refused(error, survey)
+    return JobOutcome(
+        is_preview=True,
+        summary=found.summary(),
+        remarks=listed(found.remarks),
+        n_found=len(found.matched.given),
+        survey=survey,
+        n_outdated=found.plan.n_outdated,
     )
 
 
@@ -142,32 +166,38 @@ def listed(rows: Sequence[RowNote]) -> list[ListedRow]:
     return [(each.line, each.path and as_uploaded(each.path), each.cause) for each in rows]
 
 
-def refusal(error: TableError) -> Outcome:
+def refusal(error: TableError) -> JobOutcome:
     """Return the error with its bad rows as a list, which may be long."""
     headline = error.headline or "The table was refused whole, because one of its rows cannot be used."
-    return Outcome(error=headline, left_out=[(fault.line, None, fault.cause) for fault in error.faults])
+    return JobOutcome(error=headline, left_out=[(fault.line, None, fault.cause) for fault in error.faults])
 
 
-def _refused(project: Project, request: Request, roots: Sequence[Path], error: TableError) -> Outcome:
+def _refused(error: TableError, survey: Survey | None) -> JobOutcome:
     """Keep the job open if the table has headings, so that its owner can say which is which."""
-    survey = _survey(project, request, roots)
     return refusal(error).model_copy(update={"survey": survey, "is_preview": survey is not None})
 
 
-def _survey(project: Project, request: Request, roots: Sequence[Path]) -> Survey | None:
+def _survey(
+    project: Project,
+    request: Request,
+    roots: Sequence[Path],
+    understood: Sequence[str] = (),
+    max_values: int = MAX_VALUES,
+) -> Survey | None:
     """If the chosen encoding fails, the owner still needs the form in which to choose another."""
+    understood = understood or project.answers
     without_encoding = replace(request.layout, encoding=None)
     with Files(roots) as files:
-        survey = survey_source(files, request.source, request.layout, project.answers)
-        return survey or survey_source(files, request.source, without_encoding, project.answers)
+        survey = survey_source(files, request.source, request.layout, understood, max_values)
+        return survey or survey_source(files, request.source, without_encoding, understood, max_values)
 
 
 def _with_scans(
-    outcome: Outcome,
+    outcome: JobOutcome,
     offered: Sequence[scans.MarkableScan],
     reconstructions: Sequence[scans.MarkableScan],
     roots: Sequence[Path],
-) -> Outcome:
+) -> JobOutcome:
     tiles = [Tile(name=as_uploaded(each.name), caption=each.description, pictures=[]) for each in offered[:N_TILES]]
     for tile, each in zip(tiles, offered, strict=False):
         with suppress(MedsslError):

@@ -28,7 +28,7 @@ class Request(BaseModel):
     Attributes:
         n_replies: How often the owner has answered a preview, by changing the layout or by confirming.
         series_choices: The descriptions that `layout.reconstruction` was chosen from.
-        overrule: Apply labels that people have changed since the project had them.
+        overrule: Apply labels or outcomes that have been changed since the project had them.
         trust_points: Import the points as they are, even if they seem to be mirrored.
         mark_whole_scans: In an import of cases, send the scans that have no points to the Mark page.
         scans_chosen: The keys of the reconstructions to mark. None stands for the thinnest of each scan.
@@ -66,7 +66,7 @@ class Reconstruction(BaseModel):
 ListedRow = tuple[int | None, str | None, str]
 
 
-class Outcome(BaseModel):
+class JobOutcome(BaseModel):
     """This is what the owner is shown: first of the preview, and later of the import.
 
     Attributes:
@@ -74,7 +74,7 @@ class Outcome(BaseModel):
         summary: Sentences for the owner. For a finished import, the first is the headline.
         left_out: What cannot be used. After an error, these are the table's bad rows.
         remarks: Rows that were used, but deserve a look.
-        n_found: The cases in the source, or its labels. `n_scans` of them are whole scans to mark.
+        n_found: The cases in the source, or its labels or outcomes. `n_scans` of them are whole scans to mark.
         series_choices: The series to choose from, where a table's path holds several.
         reconstructions: The scans to choose from for marking.
         point_warning: In a preview, what is wrong with the points. `is_mirrored` if an import would refuse them.
@@ -118,7 +118,7 @@ class Job(StoredJob):
     """This is an import with its request and outcome unsealed. One that is closed has no request."""
 
     request: Request | None
-    outcome: Outcome
+    outcome: JobOutcome
 
 
 def unsealed(project: Project, job: StoredJob) -> Job:
@@ -126,7 +126,9 @@ def unsealed(project: Project, job: StoredJob) -> Job:
     return Job(
         **vars(job),
         request=Request.model_validate_json(project.unseal(job.sealed_request)) if job.sealed_request else None,
-        outcome=Outcome.model_validate_json(project.unseal(job.sealed_outcome)) if job.sealed_outcome else Outcome(),
+        outcome=JobOutcome.model_validate_json(project.unseal(job.sealed_outcome))
+        if job.sealed_outcome
+        else JobOutcome(),
     )
 
 

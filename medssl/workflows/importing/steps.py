@@ -10,7 +10,7 @@ from medssl.store.project import Project
 from medssl.tables import Layout, csv_bytes
 from medssl.workflows.importing import records
 from medssl.workflows.importing.places import Place, stage
-from medssl.workflows.importing.records import Job, Outcome, Request
+from medssl.workflows.importing.records import Job, JobOutcome, Request
 
 MAX_OPEN_JOBS = 10
 
@@ -76,7 +76,7 @@ def confirm(
 
 def stop(project: Project, job_id: int) -> None:
     """Stop a preview or an import that is under way."""
-    records.change(project, _own(project, job_id).id, BUSY, status="stopped", outcome=Outcome())
+    records.change(project, _own(project, job_id).id, BUSY, status="stopped", outcome=JobOutcome())
     records.tidy(project)
 
 

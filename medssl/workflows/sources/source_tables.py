@@ -9,6 +9,7 @@ from pathlib import Path
 from medssl.errors import MedsslError, about
 from medssl.imaging.files import Entry, Files, entry_at
 from medssl.tables import Layout, Survey, is_table, locates_images, survey_table, table_bytes
+from medssl.tables.survey import MAX_VALUES
 from medssl.workflows.sources.listing import printable
 from medssl.workflows.sources.locating import is_address
 
@@ -59,14 +60,16 @@ def locate_table(files: Files, source: Path | str, layout: Layout) -> LocatedTab
     return LocatedTable(notes=[note])
 
 
-def survey_source(files: Files, source: Path, layout: Layout, classes: Sequence[str]) -> Survey | None:
+def survey_source(
+    files: Files, source: Path, layout: Layout, classes: Sequence[str], max_values: int = MAX_VALUES
+) -> Survey | None:
     """Describe the table that the user could be asked about, even if it is refused or passed over as it is."""
     with suppress(MedsslError):
         files.check(entry_at(source))
         content = locate_table(files, source, layout).content
         if content is None and len(found := _enclosed(files, entry_at(source))) == 1:
             content = _read(files, found[0])
-        return None if content is None else survey_table(content, layout, classes)
+        return None if content is None else survey_table(content, layout, classes, max_values)
     return None
 
 
