@@ -25,7 +25,7 @@ def demo(
     say(f"Preparing the synthetic demo in '{folder}'.")
     project = open_demo(folder)
     if not reporting.published(project, provisional=False):
-        (training.launch if serve else train_here)(project, RunSettings())
+        (training.launch if serve else train_here)(project, RunSettings(target="reads"))
     if serve:
         serve_project(project, port=port, browser=browser)
 

@@ -1,7 +1,11 @@
-"""A ready project of phantom nodules, read by two simulated readers, of whom one favours the malignant ones."""
+"""A ready project of phantom nodules, read by two simulated readers, of whom one favours the malignant ones.
+
+Some have a synthetic outcome too, mostly those that are large or were read as suspicious.
+"""
 
 import shutil
 import uuid
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +15,9 @@ import numpy as np
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.imaging.phantom.nodule import CLASSES, SPACING_MM, make_phantom
-from medssl.store import log
+from medssl.store import log, outcomes
 from medssl.store.consensus import SIMULATED_READER
+from medssl.store.outcomes import Outcome
 from medssl.store.project import SETTINGS_FILE, Project
 from medssl.workflows.importing.case_import import Incoming, add_cases
 from medssl.workflows.reading.answers import SKIP_REASONS
@@ -25,6 +30,13 @@ SHOWN = 0.8
 READERS = {f"{SIMULATED_READER} A": (0.7, (0.08, 0.35, 0.97)), f"{SIMULATED_READER} B": (0.3, (0.6, 0.6, 0.6))}
 SKIP_REASON_CHANCES = (0.35, 0.3, 0.05, 0.1, 0.2)
 SCANNERS = ("synthetic scanner 1", "synthetic scanner 2")
+# A phantom's chance of proving malignant, by its class.
+MALIGNANT = (0.0, 0.3, 1.0)
+# The odds of verification are these for a nodule of TYPICAL_MM, by its read, and rise with the square of its diameter.
+VERIFICATION_ODDS = {None: 0.3, "benign": 0.25, "indeterminate": 0.7, "malignant": 2.0}
+TYPICAL_MM = 8.0
+# A benign nodule under this size is followed up, and any other is biopsied.
+BIOPSY_MM = 10.0
 SEED = 0
 
 
@@ -50,9 +62,12 @@ def _fill(project: Project) -> None:
     rng = np.random.default_rng(SEED)
     truth = rng.choice(len(CLASSES), N_CASES, p=PREVALENCE).tolist()
     patients = np.cumsum(rng.random(N_CASES) < 0.75)
+    diameters_mm = np.zeros(N_CASES)
 
     def case(number: int, stream: np.random.Generator) -> Incoming:
-        voxels = make_phantom(truth[number], stream).voxels[..., None]
+        phantom = make_phantom(truth[number], stream)
+        diameters_mm[number] = phantom.diameter_mm
+        voxels = phantom.voxels[..., None]
         crop = replace(Crop.plain(voxels, SPACING_MM[::-1]), placed=True, thickness_mm=SPACING_MM[0])
         name = f"phantom-{number + 1:03}"
         kept = {"scanner": SCANNERS[patients[number] % len(SCANNERS)]}
@@ -82,5 +97,21 @@ def _fill(project: Project) -> None:
         )
         labelled = replace(skipped, action="labelled", label=CLASSES[truth[number]], reason=None)
         events += [shown, labelled if rng.random() < READERS[reader][1][truth[number]] else skipped]
+    reads = {event.case: event.label for event in events if event.label}
     with project.database.writing() as connection:
         log.append(connection, events)
+        outcomes.add(connection, "simulation", simulated_outcomes(truth, diameters_mm.tolist(), reads, rng))
+
+
+def simulated_outcomes(
+    truth: Sequence[int], diameters_mm: Sequence[float], reads: Mapping[int, str], rng: np.random.Generator
+) -> dict[int, Outcome]:
+    """Verify phantoms by their size and their read. Those and the outcomes are by the cases' numbers, from 1."""
+    found = {}
+    for number, (label, diameter_mm) in enumerate(zip(truth, diameters_mm, strict=True), 1):
+        is_malignant = rng.random() < MALIGNANT[label]
+        odds = VERIFICATION_ODDS[reads.get(number)] * (diameter_mm / TYPICAL_MM) ** 2
+        if rng.random() < odds / (1 + odds):
+            source = "histology" if is_malignant or diameter_mm >= BIOPSY_MM else "follow-up"
+            found[number] = Outcome("malignant" if is_malignant else "benign", f"synthetic {source}")
+    return found
