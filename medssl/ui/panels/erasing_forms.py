@@ -12,8 +12,9 @@ def withdrawal_form(project: Project) -> None:
     """Find a patient, and offer to erase them."""
     st.subheader("Withdraw a patient", anchor=False)
     st.write(
-        "This erases the patient's crops, scan links, metadata, notes and forms, and takes their cases out of "
-        "reading, training and exports. It cannot be undone. It does not reach backups, earlier exports or the scans."
+        "This erases the patient's crops, whole scans, uploads, metadata, notes and forms from the project, and takes "
+        "their cases out of reading, training and exports. It cannot be undone. It does not reach backups, earlier "
+        "exports or the original files outside the project."
     )
     with st.form("find", clear_on_submit=True):
         ways = withdrawal.WAYS
