@@ -7,6 +7,7 @@ from medssl.ui.panels.practice_cases import show_practice_cases
 from medssl.ui.panels.study_changes import show_changes
 from medssl.ui.panels.study_editor import open_editor, save_bar
 from medssl.ui.session import current_project
+from medssl.ui.streamlit_internals import HIDDEN_BAR_STYLE
 from medssl.ui.text import showing_errors
 from medssl.workflows.admin import study
 from medssl.workflows.reading import browsing, progress
@@ -30,7 +31,10 @@ with form:
 with readers, st.container(width=560):
     study_fields.readers(editor.draft)
 save_bar(project, editor)
-with practice, showing_errors():
+# A practice case has its own button. Beside it, Save would say "Saved." and keep nothing of the case.
+if not editor.draft.changes():
+    st.html(HIDDEN_BAR_STYLE)
+with practice, st.container(key="saves_itself"), showing_errors():
     show_practice_cases(project)
 with changes:
     show_changes(study.changes(project))

@@ -46,6 +46,10 @@ CARD_STYLE = """<style>
 [class*="st-key-card_"] button :has(img) { width: 100%; }
 [class*="st-key-card_"] button img { display: block; width: 100%; max-height: none !important; object-fit: fill; }
 </style>"""
+# Hides the bar at the foot of the window while the open tab holds a container with the key "saves_itself".
+HIDDEN_BAR_STYLE = """<style>
+.stMain:has([role=tabpanel] .st-key-saves_itself) [data-testid=stBottom] { display: none }
+</style>"""
 
 
 def user_info() -> Mapping[str, object]:

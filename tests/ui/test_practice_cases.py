@@ -17,9 +17,12 @@ def test_an_admin_draws_finds_edits_and_removes_practice_cases(unread, serve, pa
         return [(each.reference, each.explanation) for each in practice.listed(unread)]
 
     open_page(page, serve(unread), "study")
+    save_settings = page.get_by_role("button", name="Save", exact=True)
+    expect(save_settings).to_be_visible()
     page.get_by_role("tab", name="Practice cases").click()
     press(page, "Draw at random")
     expect(page.get_by_text("4 more drawn")).to_be_visible()
+    expect(save_settings).to_be_hidden()
     press(page, "Leave it in the study")
     expect(page.get_by_text("3 more drawn")).to_be_visible()
 
