@@ -5,7 +5,9 @@ from playwright.sync_api import expect
 from medssl.workflows.analysis import case_predictions
 from medssl.workflows.importing import label_import
 from support.commands import ARRAYS, exported, table
+from support.reading import import_answers
 from support.screens import answer, answers, case_shown, click_case, go, open_page
+from support.servers import configure
 
 
 def labels(project):
@@ -42,7 +44,7 @@ def test_undo_brings_the_case_back_and_history_revises_an_answer(unread, serve, 
     assert labels(unread) == {first: "benign", second: "indeterminate"}
 
 
-def test_browse_filters_pages_and_logs_how_the_case_was_reached(unread, serve, page):
+def test_browse_filters_pages_and_logs_how_the_case_was_reached(unread, serve, page, tmp_path):
     open_page(page, serve(unread), "browse")
     cards = page.get_by_role("button", name="phantom-")
     expect(cards).to_have_count(24)
@@ -61,6 +63,13 @@ def test_browse_filters_pages_and_logs_how_the_case_was_reached(unread, serve, p
     expect(cards).to_have_count(9)
     log = [(row["action"], row["route"]) for row in exported(unread, "log")]
     assert log == [("shown", "browse"), ("labelled", "browse"), ("shown", "browse")]
+
+    import_answers(unread, tmp_path, "phantom-18,benign,bob")
+    configure(unread, readers_per_case="all")
+    page.reload()
+    page.get_by_label("Case id contains").fill("OM-18")
+    page.keyboard.press("Enter")
+    expect(cards).to_have_count(1)
 
 
 def test_a_disputed_case_is_adjudicated_with_every_answer_in_view(unread, serve, page, tmp_path):

@@ -24,7 +24,9 @@ def choose_filter(project: Project) -> Filter:
     # They are not drawn while a case is open, and Streamlit would then forget them.
     options: dict[str, Any] = {"persist_state": "page", "on_change": lambda: st.session_state.update(browse_page=1)}
     columns = st.columns(4)
-    status = columns[0].selectbox("Show", STATUSES, format_func=STATUSES.__getitem__, key="browse_status", **options)
+    # Where several people read each case, one that has a label may still want this reader's answer.
+    first = list(STATUSES).index("unlabelled" if project.settings.readers_per_case == 1 else "unanswered")
+    status = columns[0].selectbox("Show", STATUSES, first, STATUSES.__getitem__, key="browse_status", **options)
     search = columns[1].text_input("Case id contains", max_chars=200, key="browse_search", **options)
     names = browsing.kept_names(project)
     name = columns[2].selectbox("Filter by", names, None, key="browse_by", **options) if names else None
