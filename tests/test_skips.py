@@ -31,6 +31,8 @@ def test_in_ci_a_skip_fails_unless_ci_cannot_help_it(tmp_path):
 
 @pytest.mark.processes
 def test_real_data_that_is_named_but_absent_fails_its_tests(tmp_path):
-    printed = run_pytest("tests/stats", "-m", "real_data", MEDSSL_TEST_DATA=str(tmp_path))
+    printed = run_pytest(
+        "tests/workflows/analysis/test_agreement.py", "-m", "real_data", MEDSSL_TEST_DATA=str(tmp_path)
+    )
     assert "MEDSSL_TEST_DATA has no lidc2d" in printed
     assert "skipped" not in printed

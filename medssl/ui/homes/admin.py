@@ -3,7 +3,7 @@
 import streamlit as st
 
 from medssl.ui.text import plain
-from medssl.workflows.admin.checklist import Checklist, Step
+from medssl.workflows.admin.checklist import Checklist, SetUpStep
 
 
 def show_checklist(checklist: Checklist, *, is_open: bool) -> None:
@@ -13,7 +13,7 @@ def show_checklist(checklist: Checklist, *, is_open: bool) -> None:
             _show_step(step)
 
 
-def _show_step(step: Step) -> None:
+def _show_step(step: SetUpStep) -> None:
     state, link, detail = st.columns([1, 2, 6], vertical_alignment="center")
     if step.is_done:
         state.badge("Done", icon=":material/check:", color="green")

@@ -10,7 +10,7 @@ from medssl.workflows.reading import marking, progress
 
 
 @dataclass(frozen=True)
-class Step:
+class SetUpStep:
     """One step: the words on its link, the page that the link opens, and how the step stands."""
 
     action: str
@@ -24,7 +24,7 @@ class Step:
 class Checklist:
     """The steps in order. `has_begun` says that some case has been labelled or skipped."""
 
-    steps: list[Step]
+    steps: list[SetUpStep]
     has_begun: bool
 
     @property
@@ -51,42 +51,44 @@ def set_up_checklist(project: Project) -> Checklist:
     return Checklist(steps, has_begun=tally.n_unanswered < tally.n_cases)
 
 
-def _study(project: Project) -> Step:
+def _study(project: Project) -> SetUpStep:
     settings = project.settings
     wanted = {"a title": settings.title, "instructions": settings.instructions}
     missing = " and ".join(name for name, text in wanted.items() if not text.strip())
     classes = f"Readers choose from: {', '.join(settings.classes)}."
-    return Step("Set up the study", "study", not missing, f"It needs {missing}. {classes}" if missing else classes)
+    return SetUpStep("Set up the study", "study", not missing, f"It needs {missing}. {classes}" if missing else classes)
 
 
-def _cases(project: Project, tally: progress.Tally) -> Step:
+def _cases(project: Project, tally: progress.Tally) -> SetUpStep:
     if tally.n_cases:
-        return Step("Import cases", "import", True, f"The study has {counted(tally.n_cases, 'case')}.")
+        return SetUpStep("Import cases", "import", True, f"The study has {counted(tally.n_cases, 'case')}.")
     if n_scans := marking.count_waiting(project):
         detail = f"The study has {counted(n_scans, 'whole scan')}. Each nodule that is marked becomes a case."
-        return Step("Mark the nodules", "mark", False, detail)
-    return Step("Import cases", "import", False, "Bring scans with a table of nodules, crops, or whole scans to mark.")
+        return SetUpStep("Mark the nodules", "mark", False, detail)
+    return SetUpStep(
+        "Import cases", "import", False, "Bring scans with a table of nodules, crops, or whole scans to mark."
+    )
 
 
-def _readers(project: Project) -> Step:
+def _readers(project: Project) -> SetUpStep:
     # Every role can read, the admin's too.
     others = [each for each in team.members(project) if each.enabled and each.name != project.actor.name]
     wanted = project.settings.readers_per_case
     if not others:
-        return Step(
+        return SetUpStep(
             "Invite readers", "team", False, "Nobody else has an account. Each reader gets a link of their own."
         )
     if wanted != "all" and len(others) + 1 < wanted:
         detail = f"The study asks for {wanted} readers for each case, and with you there are {len(others) + 1}."
-        return Step("Invite readers", "team", False, detail)
+        return SetUpStep("Invite readers", "team", False, detail)
     n_signed_in = sum(each.last_sign_in is not None for each in others)
     detail = f"You have {counted(len(others), 'colleague')} on the team. Signed in so far: {n_signed_in:,}."
-    return Step("Invite readers", "team", True, detail)
+    return SetUpStep("Invite readers", "team", True, detail)
 
 
-def _practice(project: Project) -> Step:
+def _practice(project: Project) -> SetUpStep:
     n_served = sum(not each.retired for each in project.database.read(practice.every))
     detail = "Readers do these first, and see the reference answer. They count in no result."
     if n_served:
         detail = f"Readers begin with {counted(n_served, 'practice case')}."
-    return Step("Add practice cases", "study", bool(n_served), detail, is_optional=True)
+    return SetUpStep("Add practice cases", "study", bool(n_served), detail, is_optional=True)

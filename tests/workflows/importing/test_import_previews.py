@@ -126,11 +126,11 @@ def test_an_import_that_someone_elses_withdrawal_overtakes_runs_again(unread, mo
     job = steps.begin(unread, "cases", table=uploads(SAMPLES / "arrays/cases.csv"), images=picture)
     real = case_import.add_cases
 
-    def overtaken(*arguments):
+    def overtaken(*arguments, **options):
         monkeypatch.setattr(case_import, "add_cases", real)
         with unread.database.writing() as connection:
             erasure.withdraw(connection, cases.get(connection, 1).patient)
-        return real(*arguments)
+        return real(*arguments, **options)
 
     monkeypatch.setattr(case_import, "add_cases", overtaken)
     steps.confirm(unread, job)
