@@ -1,5 +1,7 @@
 // What the viewer says around the image: about the case, the callipers, a practice answer and the reader's progress.
 
+// `toLocaleString` would set a format up at every call.
+const numeral = new Intl.NumberFormat("en").format;
 const inWords = (form) => Object.entries(form ?? {}).map(([name, value]) => `${name}: ${value}`).join("; ");
 
 // In whole hundredths, as the log has the axes, so that the export rounds it the same way.
@@ -36,22 +38,18 @@ function contextLines({ own, undone, ruling, others, prediction, adjudicated, in
 
 function showFeedback(element, feedback) {
   element.hidden = !feedback;
-  for (const part of ["given", "reference", "explanation"]) {
-    const line = element.querySelector(`.${part}`);
-    // A screen reader would read it out again at every reply.
-    if (line.textContent !== (feedback?.[part] ?? "")) line.textContent = feedback?.[part] ?? "";
-  }
+  for (const part of ["given", "reference", "explanation"])
+    setText(element.querySelector(`.${part}`), feedback?.[part] ?? "");
 }
 
 function showProgress(root, { n_labelled, n_cases, n_disputed, n_own = null, n_own_total }, nAnswered, recentSeconds) {
-  const count = (n) => n.toLocaleString("en");
   const isAdjudicating = root.dataset.route === "adjudication";
   const isOwn = n_own !== null && !isAdjudicating;
-  let progress = isAdjudicating ? `${count(n_disputed)} disputed` : `${count(n_labelled)} of ${count(n_cases)} labelled`;
-  if (isOwn) progress = `Your reads: ${count(n_own)}${n_own_total === null ? "" : ` of ${count(n_own_total)}`}`;
+  let progress = isAdjudicating ? `${numeral(n_disputed)} disputed` : `${numeral(n_labelled)} of ${numeral(n_cases)} labelled`;
+  if (isOwn) progress = `Your reads: ${numeral(n_own)}${n_own_total === null ? "" : ` of ${numeral(n_own_total)}`}`;
   const median = recentSeconds.toSorted((a, b) => a - b)[recentSeconds.length >> 1];
-  const pace = nAnswered ? `${count(nAnswered)} read this session, ${median.toFixed(1)} s each · ` : "";
-  root.querySelector(".tally").textContent = pace + progress;
+  const pace = nAnswered ? `${numeral(nAnswered)} read this session, ${median.toFixed(1)} s each · ` : "";
+  setText(root.querySelector(".tally"), pace + progress);
   Object.assign(root.querySelector("progress"), {
     max: (isOwn ? n_own_total : n_cases) || 1,
     value: isOwn ? n_own : n_labelled,

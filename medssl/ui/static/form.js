@@ -138,7 +138,7 @@ class AnswerForm {
     press(this.skip, this.choice?.reason);
     press(this.sure, this.confidence);
     const skip = kept ? `Skip, and keep “${kept}”` : "Skip";
-    this.skip.lastChild.textContent = this.choice?.reason ? `${skip}: ${this.choice.reason.toLowerCase()}` : skip;
-    this.sure.firstChild.textContent = this.confidence ? `Confidence: ${this.confidence}` : "Confidence";
+    setText(this.skip.lastChild, this.choice?.reason ? `${skip}: ${this.choice.reason.toLowerCase()}` : skip);
+    setText(this.sure.firstChild, this.confidence ? `Confidence: ${this.confidence}` : "Confidence");
   }
 }

@@ -126,19 +126,22 @@ class Planes {
     const { level, width } = this.window;
     const key = [first, last, level, width].join();
     if (view.key === key && view.voxels === voxels) return;
-    const pixels = new ImageData(size[across], size[down]);
-    for (let row = 0, out = 0; row < pixels.height; row++) {
-      for (let column = 0; column < pixels.width; column++, out += 4) {
+    const [columns, rows] = [size[across], size[down]];
+    if (view.small?.width !== columns || view.small.height !== rows)
+      Object.assign(view, { small: new OffscreenCanvas(columns, rows), pixels: new ImageData(columns, rows) });
+    const { data } = view.pixels;
+    for (let row = 0, out = 0; row < rows; row++) {
+      for (let column = 0; column < columns; column++, out += 4) {
         const start = row * this.strides[down] + column * this.strides[across];
         for (let colour = 0, value; colour < 3; colour++) {
           if (colour < channels) value = highest(voxels, start + colour, this.strides[through], first, last);
-          pixels.data[out + colour] = ((value - level) / width + 0.5) * 255;
+          data[out + colour] = ((value - level) / width + 0.5) * 255;
         }
-        pixels.data[out + 3] = 255;
+        data[out + 3] = 255;
       }
     }
-    Object.assign(view, { key, voxels, small: new OffscreenCanvas(pixels.width, pixels.height) });
-    view.small.getContext("2d").putImageData(pixels, 0, 0);
+    Object.assign(view, { key, voxels });
+    view.small.getContext("2d").putImageData(view.pixels, 0, 0);
   }
 
   draw() {

@@ -1,8 +1,17 @@
 // What the viewer and the marker share. ui/viewer/protocol.py is the other half.
 
 const make = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
-const press = (button, pressed) => button.setAttribute("aria-pressed", Boolean(pressed));
 const following = (list, item) => list[(list.indexOf(item) + 1) % list.length];
+
+// These write only what has changed. The browser would lay the same text out again, and a screen reader read it out.
+function setText(node, text) {
+  if (node.textContent !== text) node.textContent = text;
+}
+
+function press(button, pressed) {
+  const value = String(Boolean(pressed));
+  if (button.getAttribute("aria-pressed") !== value) button.setAttribute("aria-pressed", value);
+}
 
 // A subclass has `planes`, `scroll(steps)` and `receive(header, images)`.
 class ImageScreen {

@@ -255,7 +255,7 @@ class Viewer extends ImageScreen {
     this.crop.load(image);
     this.crop.reset();
     this.find(".case-id").textContent = caseId;
-    this.find(".metadata").textContent = metadata.map(([name, value]) => `${name}: ${value}`).join(" · ");
+    setText(this.find(".metadata"), metadata.map(([name, value]) => `${name}: ${value}`).join(" · "));
     const lines = [
       ...contextLines(this.showing),
       unasked && `The form no longer takes what you gave earlier (${unasked}). The log keeps it.`,
@@ -282,7 +282,7 @@ class Viewer extends ImageScreen {
     if (!this.tally) return;
     showProgress(this.root, this.tally, this.nAnswered, this.recentSeconds);
     this.find(".undo").hidden = !this.last;
-    if (this.last) this.find(".undo span").textContent = `Undo ${this.last.caseId}: ${this.last.label ?? "skipped"}`;
+    if (this.last) setText(this.find(".undo span"), `Undo ${this.last.caseId}: ${this.last.label ?? "skipped"}`);
     if (!this.showing) return;
 
     this.form.refresh((this.showing.own ?? this.showing.ruling)?.label);
@@ -301,8 +301,8 @@ class Viewer extends ImageScreen {
       press(button, pressed[button.dataset.key] || WINDOWS[button.dataset.key] === this.crop.window);
     this.planes.element.classList.toggle("measuring", Boolean(this.crop.measuring));
     this.find(".confirm").disabled = !(this.form.choice || this.feedback) || this.isBusy;
-    this.find(".confirm").firstChild.textContent = this.feedback ? "Next case " : "Confirm ";
-    this.find(".size").textContent = sizeCaption(this.axesMm, this.crop.measuring);
+    setText(this.find(".confirm").firstChild, this.feedback ? "Next case " : "Confirm ");
+    setText(this.find(".size"), sizeCaption(this.axesMm, this.crop.measuring));
     this.refreshOutline();
   }
 
@@ -310,10 +310,8 @@ class Viewer extends ImageScreen {
     const { outline, proposals } = this.crop;
     for (const line of this.root.querySelectorAll(".help .outline")) line.hidden = !this.showing.hasOutline;
     this.find(".automatic").hidden = !outline && !this.outlineNotice;
-    // A screen reader would read the line out again at every change.
-    const write = (element, text) => element.textContent !== text && (element.textContent = text);
-    write(this.find(".figures"), outline?.summary ?? this.outlineNotice ?? "");
-    write(this.find(".doubt"), outline?.doubt ? `Unsure: ${outline.doubt}` : "");
+    setText(this.find(".figures"), outline?.summary ?? this.outlineNotice ?? "");
+    setText(this.find(".doubt"), outline?.doubt ? `Unsure: ${outline.doubt}` : "");
     this.find(".accept").hidden = !proposals.length || this.planes !== this.crop;
   }
 }
