@@ -19,6 +19,7 @@ ROWS_AT_A_TIME = 5000
 SAMPLED_FOR_NAMES = 2000
 
 IN_USE = cases.c.withdrawn_at.is_(None)
+_BY_NUMBER = cases.select().where(cases.c.id == sa.bindparam("number"))
 # Results count these cases alone, and only they have a row in the queue. A practice case is in use, but is not one.
 _IN_STUDY = IN_USE & cases.c.id.not_in(sa.select(practice_cases.c.case))
 
@@ -113,7 +114,7 @@ def id_contains(search: str) -> sa.ColumnElement[bool]:
 
 def get(connection: sa.Connection, number: int) -> Case:
     """Return the case with this number, whether or not it is in use."""
-    return find(connection, cases.c.id == number)[0]
+    return as_records(Case, connection.execute(_BY_NUMBER, {"number": number}))[0]
 
 
 def get_in_use(connection: sa.Connection, number: int, opening: str = "This case") -> Case:

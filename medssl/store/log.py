@@ -24,6 +24,10 @@ _retractions = events.alias()
 NOT_RETRACTED = ~sa.exists().where(_retractions.c.undoes == events.c.id)
 # Whatever came by the other routes, even a showing, a skip or an undo, has no part in a label or an estimate.
 COUNTS = (events.c.route != "practice") & (events.c.route != "repeat")
+# A list with IN would be written into the statement again at every run.
+IS_ANSWER = sa.or_(*(events.c.action == action for action in ANSWERS))
+# Every name in the log, found from the index alone. A condition on DISTINCT rows would be tested on every event.
+NAMES = sa.select(events.c.reader, sa.func.count()).group_by(events.c.reader).subquery()
 
 # Its columns are the fields of a `LoggedEvent`.
 EVENTS = sa.select(events, cases.c.case_id).join(cases)
@@ -62,8 +66,13 @@ _SINCE = EVENTS.where(
 ).order_by(events.c.id.desc())
 _RULINGS_SINCE = _SINCE.where(events.c.action == "adjudicated")
 _ANSWERS_SINCE = _SINCE.where(events.c.action.in_(sa.bindparam("actions", expanding=True)))
-_SEEN = predictions_seen.select().filter_by(reader=sa.bindparam("reader"), case=sa.bindparam("case"))
-_OUTLINE_SEEN = outlines_seen.select().filter_by(reader=sa.bindparam("reader"), case=sa.bindparam("case"))
+_ANSWERS_TO_CASE = _IN_FORCE.where(events.c.case == sa.bindparam("case"), IS_ANSWER)
+_SEEN = sa.select(
+    *(
+        sa.exists().where(table.c.reader == sa.bindparam("reader"), table.c.case == sa.bindparam("case"))
+        for table in (predictions_seen, outlines_seen)
+    )
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,6 +125,13 @@ class Step(NamedTuple):
     reason: str | None
     at: datetime
     undoes: int | None
+
+
+class Seen(NamedTuple):
+    """Whether a reader has ever seen a case's prediction, and its automatic outline."""
+
+    prediction: bool
+    outline: bool
 
 
 def action_for(label: str) -> Action:
@@ -214,12 +230,7 @@ def last_undoable(connection: sa.Connection, reader: str, *, adjudicating: bool)
 
 
 def current_answers(
-    connection: sa.Connection,
-    *,
-    reader: str | None = None,
-    case: int | None = None,
-    search: str = "",
-    limit: int | None = None,
+    connection: sa.Connection, *, reader: str | None = None, search: str = "", limit: int | None = None
 ) -> list[LoggedEvent]:
     """Return the event behind each reader's present answer to each case, newest first.
 
@@ -228,12 +239,14 @@ def current_answers(
         limit: Look only at this many of the newest answers.
     """
     query = _IN_FORCE.where(events.c.action.in_(ANSWERS), id_contains(search))
-    # Given both, SQLite would go through all of the reader's events, so one case's readers are sifted below.
-    if case or reader:
-        query = query.where(events.c.case == case if case else events.c.reader == reader)
-    newest = as_records(LoggedEvent, connection.execute(query.limit(limit)))
-    latest = {(each.reader, each.case): each for each in reversed(newest) if reader in (None, each.reader)}
-    return sorted(latest.values(), key=lambda each: -each.id)
+    if reader:
+        query = query.where(events.c.reader == reader)
+    return _latest_answers(connection.execute(query.limit(limit)))
+
+
+def answers_to(connection: sa.Connection, case: int) -> list[LoggedEvent]:
+    """Return the event behind each reader's present answer to one case, newest first."""
+    return _latest_answers(connection.execute(_ANSWERS_TO_CASE, {"case": case}))
 
 
 def note_predictions_seen(connection: sa.Connection, reader: str, numbers: Sequence[int]) -> None:
@@ -243,19 +256,14 @@ def note_predictions_seen(connection: sa.Connection, reader: str, numbers: Seque
         connection.execute(first_time, [{"case": number} for number in numbers])
 
 
-def has_seen_prediction(connection: sa.Connection, reader: str, case: int) -> bool:
-    """Return whether a reader has ever seen a case's prediction."""
-    return connection.execute(_SEEN, {"reader": reader, "case": case}).first() is not None
+def seen(connection: sa.Connection, reader: str, case: int) -> Seen:
+    """Return what a reader has ever seen of the model's work on a case."""
+    return Seen._make(connection.execute(_SEEN, {"reader": reader, "case": case}).one())
 
 
 def note_outline_seen(connection: sa.Connection, reader: str, case: int) -> None:
     """Record that a reader has seen a case's automatic outline, so that their later answers are marked."""
     connection.execute(insert_if_new(outlines_seen).values(reader=reader, case=case, at=now()))
-
-
-def has_seen_outline(connection: sa.Connection, reader: str, case: int) -> bool:
-    """Return whether a reader has ever seen a case's automatic outline."""
-    return connection.execute(_OUTLINE_SEEN, {"reader": reader, "case": case}).first() is not None
 
 
 def outlines_first_seen(connection: sa.Connection) -> dict[tuple[str, int], datetime]:
@@ -284,6 +292,11 @@ def histories(connection: sa.Connection, numbers: Collection[int]) -> dict[int, 
         for event in as_records(LoggedEvent, connection.execute(query.where(events.c.case.in_(part)))):
             found[event.case].append(event)
     return found
+
+
+def _latest_answers(newest_first: sa.Result) -> list[LoggedEvent]:
+    latest = {(each.reader, each.case): each for each in reversed(as_records(LoggedEvent, newest_first))}
+    return sorted(latest.values(), key=lambda each: -each.id)
 
 
 def _consensus_by_case(rows: sa.Result, scale: Sequence[str]) -> dict[int, Consensus]:

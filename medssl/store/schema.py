@@ -101,7 +101,8 @@ events = sa.Table(
     # The answers to the reading form, by the names of its questions.
     sa.Column("form", sa.JSON(none_as_null=True)),
     sa.Index("ix_events_case_action", "case", "action"),
-    sa.Index("ix_events_reader", "reader"),
+    # It holds all that a reader's progress is counted from. Their rows lie among everyone's, all through the table.
+    sa.Index("ix_events_reader", "reader", "id", "action", "route", "case", "seconds"),
 )
 
 # Each case's place in the queue, and what the log amounts to, so that no page need replay the log.

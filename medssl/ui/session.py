@@ -34,16 +34,19 @@ def served_project() -> Project:
 
 def current_project() -> Project:
     """Return the project, open for whoever is signed in on this socket. The socket is closed if that changes."""
-    user = user_info()
-    actor = Actor(unquote(str(user["name"])), cast(Role, user["role"]))
-    return replace(served_project(), actor=actor)
+    return replace(served_project(), actor=_current_actor())
 
 
 def current_reader() -> str:
     """Return the name under which this session's answers are logged."""
-    return current_project().actor.name
+    return _current_actor().name
 
 
 def server_address() -> str:
     """Return the address at which users open the app."""
     return served_project().settings.address(st.get_option("server.port"))
+
+
+def _current_actor() -> Actor:
+    user = user_info()
+    return Actor(unquote(str(user["name"])), cast(Role, user["role"]))

@@ -8,11 +8,8 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from medssl.store.consensus import ANSWERS
-from medssl.store.log import NOT_RETRACTED
+from medssl.store.log import IS_ANSWER, NAMES, NOT_RETRACTED
 from medssl.store.schema import cases, events, queue, second_reads
-
-_IS_ANSWER = events.c.action.in_(ANSWERS)
 
 
 class Read(NamedTuple):
@@ -39,14 +36,14 @@ def shared_cases(connection: sa.Connection, *, double_read: float) -> list[Share
     Args:
         double_read: The fraction of cases that the queue gives a second reader, in doubt or not.
     """
-    answered_twice = sa.select(events.c.case).where(_IS_ANSWER).group_by(events.c.case).having(sa.func.count() > 1)
+    answered_twice = sa.select(events.c.case).where(IS_ANSWER).group_by(events.c.case).having(sa.func.count() > 1)
     is_fair = (queue.c.second_read_draw < double_read) | queue.c.case.not_in(sa.select(second_reads.c.case))
     wanted = sa.select(queue.c.case, cases.c.patient).join(cases).where(is_fair, queue.c.case.in_(answered_twice))
     patients = {row[0]: row[1] for row in connection.execute(wanted)}
     query = (
         sa.select(*events.c["case", "id", "reader", "route", "label", "form", "undoes"])
         .where(events.c.case.in_(answered_twice))
-        .where(_IS_ANSWER | (events.c.action == "retracted") | (events.c.route == "adjudication"))
+        .where(IS_ANSWER | (events.c.action == "retracted") | (events.c.route == "adjudication"))
         .order_by(events.c.case, events.c.id)
     )
     by_case = groupby(connection.execute(query), itemgetter(0))
@@ -56,8 +53,9 @@ def shared_cases(connection: sa.Connection, *, double_read: float) -> list[Share
 
 def every_reader(connection: sa.Connection) -> set[str]:
     """Return everyone with an answer to a case in use."""
-    in_use = events.c.case.in_(sa.select(queue.c.case))
-    return set(connection.scalars(sa.select(events.c.reader).where(_IS_ANSWER, NOT_RETRACTED, in_use).distinct()))
+    in_use = sa.exists().where(queue.c.case == events.c.case)
+    has_answered = sa.exists().where(events.c.reader == NAMES.c.reader, IS_ANSWER, NOT_RETRACTED, in_use)
+    return set(connection.scalars(sa.select(NAMES.c.reader).where(has_answered)))
 
 
 def _blind_reads(rows: Iterable[sa.Row]) -> list[Read]:

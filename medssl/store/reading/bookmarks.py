@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import sqlalchemy as sa
 
 from medssl.store import log
-from medssl.store.consensus import ANSWERS
 from medssl.store.database.records import first_record
 from medssl.store.reading import repeats
 from medssl.store.reading.serving import Request
@@ -16,7 +15,7 @@ from medssl.store.schema import bookmarks, events, queue
 
 _ME = sa.bindparam("reader", type_=sa.Text)
 _GET = bookmarks.select().where(bookmarks.c.reader == _ME)
-_DELETE = bookmarks.delete().where(bookmarks.c.reader == _ME)
+_UPDATE = bookmarks.update().where(bookmarks.c.reader == sa.bindparam("whose"))
 _INSERT = bookmarks.insert()
 
 _since = events.alias("since")
@@ -25,24 +24,30 @@ _CHANGED = sa.select(_since.c.case).where(_since.c.id > sa.bindparam("after"))
 _UNDONE = _CHANGED.where(_since.c.action == "retracted")
 # The `+ ""` keeps SQLite to these cases' few events. By the reader's index, it would go through all of theirs.
 _BY_ME = events.c.reader + "" == _ME
-_EARLIEST_UNDONE = sa.select(
+
+
+def _count_reads(as_of: str, *conditions: sa.ColumnElement[bool]) -> sa.Select:
+    """Count the reads as of the event that this parameter names. A revision is no further read, and a repeat is one."""
+    reads = (
+        sa.select(events.c.case, events.c.action == "repeated")
+        .join_from(events, queue, queue.c.case == events.c.case)
+        .where(
+            log.IS_ANSWER | (events.c.action == "repeated"),
+            events.c.id <= sa.bindparam(as_of),
+            ~sa.exists().where(_undoing.c.undoes == events.c.id, _undoing.c.id <= sa.bindparam(as_of)),
+            *conditions,
+        )
+    )
+    return sa.select(sa.func.count()).select_from(reads.distinct().subquery())
+
+
+_N_READS = _count_reads("as_of", events.c.reader == _ME)
+_CHANGED_BY_ME = _BY_ME & events.c.case.in_(_CHANGED.where(_since.c.reader == _ME))
+_NEWS = sa.select(
+    _count_reads("after", _CHANGED_BY_ME).scalar_subquery(),
+    _count_reads("as_of", _CHANGED_BY_ME).scalar_subquery(),
     sa.select(sa.func.min(queue.c.place + 0)).where(queue.c.case.in_(_UNDONE)).scalar_subquery(),
     sa.select(sa.func.min(events.c.id + 0)).where(events.c.case.in_(_UNDONE), _BY_ME).scalar_subquery(),
-)
-# A revision is no further read, and a repeat is one.
-_READS = (
-    sa.select(events.c.case, events.c.action == "repeated")
-    .join_from(events, queue, queue.c.case == events.c.case)
-    .where(
-        events.c.action.in_((*ANSWERS, "repeated")),
-        events.c.id <= sa.bindparam("as_of"),
-        ~sa.exists().where(_undoing.c.undoes == events.c.id, _undoing.c.id <= sa.bindparam("as_of")),
-    )
-    .distinct()
-)
-_N_READS = sa.select(sa.func.count()).select_from(_READS.where(events.c.reader == _ME).subquery())
-_N_READS_OF_CHANGED = sa.select(sa.func.count()).select_from(
-    _READS.where(_BY_ME, events.c.case.in_(_CHANGED.where(_since.c.reader == _ME))).subquery()
 )
 
 
@@ -90,16 +95,14 @@ def current(connection: sa.Connection, request: Request, *, n_cases: int) -> Boo
 
 def save(connection: sa.Connection, bookmark: Bookmark) -> None:
     """Keep a bookmark in place of its reader's last."""
-    connection.execute(_DELETE, {"reader": bookmark.reader})
-    connection.execute(_INSERT, vars(bookmark))
+    if not connection.execute(_UPDATE, vars(bookmark) | {"whose": bookmark.reader}).rowcount:
+        connection.execute(_INSERT, vars(bookmark))
 
 
 def _caught_up(connection: sa.Connection, saved: Bookmark, last_event: int) -> Bookmark:
     """Count the new reads, and go back to any case that an undo, by whomever, may have opened up again."""
-    values = {"reader": saved.reader, "after": saved.last_event}
-    n_before = connection.scalar(_N_READS_OF_CHANGED, values | {"as_of": saved.last_event}) or 0
-    n_now = connection.scalar(_N_READS_OF_CHANGED, values | {"as_of": last_event}) or 0
-    place, event = connection.execute(_EARLIEST_UNDONE, values).one()
+    values = {"reader": saved.reader, "after": saved.last_event, "as_of": last_event}
+    n_before, n_now, place, event = connection.execute(_NEWS, values).one()
     return replace(
         saved,
         last_event=last_event,

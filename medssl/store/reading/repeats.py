@@ -28,27 +28,26 @@ _IS_ONLY_ANSWER = sa.and_(
 )
 # On these routes a reader is shown their own answer.
 _REOPENED = _LATER.where(events.c.route.in_(("browse", "history", "adjudication")))
-_SETTLED = _LATER.where(
-    (events.c.action == "repeated") | ((events.c.action == "skipped") & (events.c.id > sa.bindparam("skips_after"))),
-    NOT_RETRACTED,
-)
-_IS_DRAWN = queue.c.second_read_draw >= sa.bindparam("cutoff")
-_PENDING = (
+_REPEATED = _LATER.where(events.c.action == "repeated", NOT_RETRACTED)
+_SKIPPED = _LATER.where(events.c.action == "skipped", events.c.id > sa.bindparam("skips_after"), NOT_RETRACTED)
+IS_DRAWN = queue.c.second_read_draw >= sa.bindparam("cutoff")
+_UNREPEATED = (
     sa.select(_first.c.id, _first.c.case)
-    .join_from(_first, queue, queue.c.case == _first.c.case)
     .where(
         _first.c.reader == sa.bindparam("reader"),
         _first.c.id > sa.bindparam("after"),
         # A second read is asked for because of the case's label, so it is no random pick.
         _first.c.route.in_(("queue", "round")),
-        _IS_DRAWN,
+        # As a join, SQLite would test this last, and it rules out the most.
+        sa.exists().where(queue.c.case == _first.c.case, IS_DRAWN),
+        ~_REPEATED,
         _IS_ONLY_ANSWER,
         ~_REOPENED,
-        ~_SETTLED,
     )
     .order_by(_first.c.id)
 )
-_OLDEST_PENDING = _PENDING.limit(1)
+_OLDEST_PENDING = _UNREPEATED.where(~_SKIPPED).limit(1)
+_PENDING = _UNREPEATED.with_only_columns(_first.c.case, _SKIPPED.label("is_skipped"))
 _LATEST_DECISIONS = (
     sa.select(events.c.id, events.c.route)
     .where(
@@ -118,11 +117,6 @@ def cutoff(connection: sa.Connection, fraction: float) -> float:
     return NO_REPEATS if lowest is None else lowest
 
 
-def drawn(connection: sa.Connection, cutoff: float) -> set[int]:
-    """Return the cases that come again to whoever reads them in the queue."""
-    return set(connection.scalars(sa.select(queue.c.case).where(_IS_DRAWN), {"cutoff": cutoff}))
-
-
 def oldest_pending(
     connection: sa.Connection, reader: str, *, cutoff: float, skips_after: int, after: int
 ) -> PendingRepeat | None:
@@ -132,12 +126,12 @@ def oldest_pending(
     return PendingRepeat(*row) if row else None
 
 
-def pending(connection: sa.Connection, reader: str, *, cutoff: float, skips_after: int) -> set[int]:
-    """Return the cases that the reader has answered and has yet to repeat, but for those skipped since an event."""
+def pending(connection: sa.Connection, reader: str, *, cutoff: float) -> dict[int, bool]:
+    """Return the cases that the reader has answered and has yet to repeat, and whether they skipped that repeat."""
     if cutoff == NO_REPEATS:
-        return set()
-    values = {"reader": reader, "cutoff": cutoff, "skips_after": skips_after, "after": 0}
-    return {row.case for row in connection.execute(_PENDING, values)}
+        return {}
+    values = {"reader": reader, "cutoff": cutoff, "skips_after": 0, "after": 0}
+    return {row.case: row.is_skipped for row in connection.execute(_PENDING, values)}
 
 
 def is_due(connection: sa.Connection, reader: str, repeat: PendingRepeat) -> bool:

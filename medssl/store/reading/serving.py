@@ -6,9 +6,8 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from medssl.store.consensus import ANSWERS
 from medssl.store.database.transactions import now
-from medssl.store.log import NOT_RETRACTED, Route
+from medssl.store.log import IS_ANSWER, NOT_RETRACTED, Route
 from medssl.store.queue import ANSWERED_BY_ME, IN_DOUBT, MINE
 from medssl.store.reading.leases import IN_FORCE
 from medssl.store.schema import events, leases, predictions_seen, queue, round_draws, rounds, second_reads, users
@@ -27,7 +26,7 @@ _N_WANTED = sa.case(
     (queue.c.second_read_draw < sa.bindparam("double_read"), 2), else_=sa.bindparam("n_readers", type_=sa.Integer)
 )
 _WANTS_A_READ = queue.c.n_answers < _N_WANTED
-_IS_ANSWER = sa.or_(*(events.c.action == action for action in ANSWERS))
+IS_OPEN = _WANTS_A_READ | IN_DOUBT
 _SKIPPED = (events.c.action == "skipped") & (events.c.id > sa.bindparam("skips_after"))
 _SAW_PREDICTION = sa.exists().where(predictions_seen.c.case == second_reads.c.case, predictions_seen.c.reader == _ME)
 # Whoever has seen a doubted case listed, or has asked for its second read, cannot give that read blind.
@@ -37,14 +36,14 @@ _DOUBT_KNOWN_TO_ME = sa.exists().where(
 # An adjudicator is shown every reader's answer.
 _ADJUDICATED_BY_ME = MINE.where(events.c.action == "shown", events.c.route == "adjudication")
 _NOT_BLIND = (queue.c.n_answers > 0) & (_DOUBT_KNOWN_TO_ME | _ADJUDICATED_BY_ME)
-_NEW_TO_ME = ~MINE.where(_IS_ANSWER | _SKIPPED) & ~_NOT_BLIND
+_NEW_TO_ME = ~MINE.where(IS_ANSWER | _SKIPPED) & ~_NOT_BLIND
 
 _ON_THE_CASE = (leases.c.case == queue.c.case) & IN_FORCE
 _UNLEASED = ~sa.exists().where(_ON_THE_CASE)
 # Whoever is revising an answer has been counted among the case's answers already.
 _HOLDER_HAS_ANSWERED = (
     sa.exists()
-    .where(events.c.case == leases.c.case, events.c.reader + "" == leases.c.reader, _IS_ANSWER, NOT_RETRACTED)
+    .where(events.c.case == leases.c.case, events.c.reader + "" == leases.c.reader, IS_ANSWER, NOT_RETRACTED)
     .correlate(leases)
 )
 _N_READING = sa.select(sa.func.count()).where(_ON_THE_CASE, ~_HOLDER_HAS_ANSWERED).correlate(queue).scalar_subquery()
@@ -64,12 +63,14 @@ _REQUESTED: dict[Route, sa.Select] = {
     .limit(1),
     "second-read": sa.select(queue.c.case).where(IN_DOUBT, _UNLEASED, _NEW_TO_ME).limit(1),
 }
+_FIRST_REQUESTED = sa.select(*(query.scalar_subquery() for query in _REQUESTED.values()))
 _AHEAD = (queue.c.place >= sa.bindparam("place")) & _WANTS_A_READ & _NEW_TO_ME
 _FIRST_PLACE = sa.select(queue.c.place).where(_AHEAD).order_by(queue.c.place).limit(1)
 _FIRST_WITH_ROOM = sa.select(queue.c.case).where(_AHEAD, _HAS_ROOM).order_by(queue.c.place).limit(1)
-_AVAILABILITY = sa.case(
+# standing.py counts these, and must know of any new reason why a case is not free.
+AVAILABILITY = sa.case(
     (sa.and_(queue.c.n_answers > 0, ANSWERED_BY_ME), "answered"),
-    (~(_WANTS_A_READ | IN_DOUBT), "complete"),
+    (~IS_OPEN, "complete"),
     (_NOT_BLIND, "not blind"),
     (~_HAS_ROOM, "held"),
     (sa.and_(queue.c.state != "unread", MINE.where(events.c.action == "skipped")), "skipped"),
@@ -91,15 +92,13 @@ class Request:
 
     def values(self) -> dict[str, Any]:
         """Return the parameters of the queries that choose a case."""
-        return {"reader": self.reader, "skips_after": self.skips_after, "now": now(), **_wanted(self.settings)}
+        return {"reader": self.reader, "skips_after": self.skips_after, "now": now(), **reads_wanted(self.settings)}
 
 
 def next_requested(connection: sa.Connection, request: Request) -> tuple[int, Route] | None:
     """Return the next draw of the open round, or else a case whose second read was asked for, with its route."""
-    for route, query in _REQUESTED.items():
-        if case := connection.scalar(query, request.values()):
-            return case, route
-    return None
+    firsts = connection.execute(_FIRST_REQUESTED, request.values()).one()
+    return next(((case, route) for case, route in zip(firsts, _REQUESTED, strict=True) if case), None)
 
 
 def first_place_to_read(connection: sa.Connection, request: Request, *, start: float) -> float:
@@ -117,17 +116,9 @@ def availability(
     connection: sa.Connection, request: Request, among: Sequence[int] | None = None
 ) -> dict[int, Availability]:
     """Return whether the reader can be given each case, or why not. Every skip of theirs counts."""
-    query = sa.select(queue.c.case, _AVAILABILITY)
+    query = sa.select(queue.c.case, AVAILABILITY)
     found = connection.execute(query if among is None else query.where(queue.c.case.in_(among)), request.values())
     return {row[0]: row[1] for row in found}
-
-
-def count_short_of_reads(connection: sa.Connection, request: Request) -> int:
-    """Count the cases that the reader has answered, and that still want another reader's answer."""
-    if request.settings.readers_per_case == "all":
-        return 0
-    query = sa.select(sa.func.count()).where(queue.c.n_answers > 0, _WANTS_A_READ | IN_DOUBT, ANSWERED_BY_ME)
-    return connection.scalar(query, request.values()) or 0
 
 
 def next_to_adjudicate(connection: sa.Connection, request: Request) -> int | None:
@@ -141,7 +132,7 @@ def next_to_adjudicate(connection: sa.Connection, request: Request) -> int | Non
 def count_disputes_waiting(connection: sa.Connection, settings: ProjectSettings) -> int:
     """Count the disputed cases that are kept from adjudication until their reads are in."""
     query = sa.select(sa.func.count()).where(queue.c.state == "disputed", _awaits_a_reader(connection, settings))
-    return connection.scalar(query, _wanted(settings)) or 0
+    return connection.scalar(query, reads_wanted(settings)) or 0
 
 
 def _awaits_a_reader(connection: sa.Connection, settings: ProjectSettings) -> sa.ColumnElement[bool]:
@@ -151,18 +142,19 @@ def _awaits_a_reader(connection: sa.Connection, settings: ProjectSettings) -> sa
     """
     if settings.readers_per_case in (1, 2):
         return sa.false()
-    has_begun = sa.exists().where(events.c.reader == users.c.name, events.c.route == "queue", _IS_ANSWER)
+    has_begun = sa.exists().where(events.c.reader == users.c.name, events.c.route == "queue", IS_ANSWER)
     readers = connection.scalars(sa.select(users.c.name).where(users.c.enabled, has_begun)).all()
     n_done = sa.select(sa.func.count(events.c.reader.distinct())).where(
         events.c.case == queue.c.case,
         (events.c.reader + "").in_(readers),
-        _IS_ANSWER | (events.c.action == "skipped") | (events.c.route == "adjudication"),
+        IS_ANSWER | (events.c.action == "skipped") | (events.c.route == "adjudication"),
         NOT_RETRACTED,
     )
     return _WANTS_A_READ & (n_done.scalar_subquery() < len(readers))
 
 
-def _wanted(settings: ProjectSettings) -> dict[str, float]:
+def reads_wanted(settings: ProjectSettings) -> dict[str, float]:
+    """Return the parameters that say how many reads a case needs."""
     n_readers = settings.readers_per_case
     return {
         "n_readers": BEYOND_ALL if n_readers == "all" else n_readers,

@@ -73,22 +73,23 @@ def close_viewer() -> None:
 
 def draw_viewer() -> reading.NextCase:
     """Draw the open viewer, and return what it shows. Call it in a fragment, so that an answer reruns nothing else."""
+    project = current_project()
     state: ViewerState = st.session_state.viewer_state
     showing = state.current.showing
     last = state.current.last
     if state.practised or (last and last.action == "practised"):
         # A practice answer is final once its reference has been seen.
         last = None
-    has_outline = showing is not None and outlines.is_offered(current_project(), showing)
+    has_outline = showing is not None and outlines.is_offered(project, showing)
     header = {
-        **form_header(current_project()),
-        "study": study_header(current_project()),
+        **form_header(project),
+        "study": study_header(project),
         "returned": state.returned,
         "feedback": _feedback(state),
         "route": state.session.route,
         "tally": vars(state.current.tally),
         "last": last and {"operation": last.operation, "caseId": last.case_id, "label": last.label},
-        "showing": showing and _described(showing) | {"hasOutline": has_outline},
+        "showing": showing and _described(project, showing) | {"hasOutline": has_outline},
         "outline": _outline(state.outline) if has_outline else None,
     }
     data = reply(state, header, showing.crop if showing else None)
@@ -96,10 +97,10 @@ def draw_viewer() -> reading.NextCase:
     return state.current
 
 
-def _described(showing: reading.Showing) -> dict[str, Any]:
+def _described(project: Project, showing: reading.Showing) -> dict[str, Any]:
     kept = showing.case.kept
     practice = showing.practice
-    shown_metadata = current_project().settings.shown_metadata
+    shown_metadata = project.settings.shown_metadata
     return {
         "id": showing.id,
         "case": showing.case.id,
@@ -107,7 +108,7 @@ def _described(showing: reading.Showing) -> dict[str, Any]:
         "inRound": showing.route == "round",
         "hasScan": whole_scans.has_scan(showing.case),
         # It would tell a reader that someone disagreed with them, just as they are about to revise their answer.
-        "adjudicated": showing.adjudicated and current_project().actor.may_act_as("researcher"),
+        "adjudicated": showing.adjudicated and project.actor.may_act_as("researcher"),
         "own": showing.own and _answer(showing.own),
         "undone": showing.undone and _answer(showing.undone),
         "ruling": showing.ruling and _answer(showing.ruling),

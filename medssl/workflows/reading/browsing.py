@@ -35,10 +35,11 @@ def cards(project: Project, reader: str, wanted: queue.Filter, *, start: int, li
     with project.database.reading() as connection:
         numbers = queue.browse(connection, reader, wanted, start=start, limit=limit)
         found = [cases.get(connection, number) for number in numbers]
-        own = [log.current_answers(connection, reader=reader, case=number) for number in numbers]
+        answers = [log.answers_to(connection, number) for number in numbers]
+    own = [next((each.label for each in given if each.reader == reader), None) for given in answers]
     return [
-        Card(case.id, case.case_id, thumbnail(crop), answer[0].label if answer else None)
-        for case, crop, answer in zip(found, load_crops(project, found), own, strict=True)
+        Card(case.id, case.case_id, thumbnail(crop), label)
+        for case, crop, label in zip(found, load_crops(project, found), own, strict=True)
     ]
 
 

@@ -1,11 +1,10 @@
 """Why a reader's queue has no case, in sentences that say nothing of what the study is for."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 from medssl.store import practice
 from medssl.store.project import Project
-from medssl.store.reading import activity, repeats, serving
+from medssl.store.reading import activity, repeats, standing
 
 
 @dataclass(frozen=True)
@@ -93,25 +92,24 @@ class EmptyQueue:
 def why_empty(project: Project) -> EmptyQueue:
     """Return what keeps each case from the project's actor."""
     reader = project.actor.name
-    request = serving.Request(reader, project.settings)
     with project.database.reading() as connection:
-        counts = Counter(serving.availability(connection, request).values())
-        n_short_of_reads = serving.count_short_of_reads(connection, request)
-        cutoff = repeats.cutoff(connection, project.settings.repeat_read)
-        to_repeat = repeats.pending(connection, reader, cutoff=cutoff, skips_after=serving.BEYOND_ALL)
-        new_repeats = repeats.pending(connection, reader, cutoff=cutoff, skips_after=0)
+        wanted = standing.demand(connection, project.settings)
+        own = standing.of_reader(connection, reader, wanted)
+        to_repeat = repeats.pending(connection, reader, cutoff=wanted.cutoff)
         served = {each.case for each in practice.every(connection) if not each.retired}
         done = activity.of_reader(connection, reader)
+    counts = own.counts
+    n_skipped_repeats = sum(to_repeat.values())
     to_practise = served - done.practised
     return EmptyQueue(
-        n_cases=counts.total(),
+        n_cases=wanted.n_cases,
         n_answered=counts["answered"],
         n_complete=counts["complete"],
         n_not_blind=counts["not blind"],
         n_held=counts["held"],
-        n_skipped=counts["skipped"] + len(to_repeat - new_repeats) + len(to_practise & done.practice_skipped),
-        n_new=counts["free"] + len(new_repeats) + len(to_practise - done.practice_skipped),
-        n_short_of_reads=n_short_of_reads,
+        n_skipped=counts["skipped"] + n_skipped_repeats + len(to_practise & done.practice_skipped),
+        n_new=counts["free"] + len(to_repeat) - n_skipped_repeats + len(to_practise - done.practice_skipped),
+        n_short_of_reads=own.n_short_of_reads,
         has_practice=bool(served),
         readers_per_case=project.settings.readers_per_case,
     )

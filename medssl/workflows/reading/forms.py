@@ -5,6 +5,8 @@ its answer. That answer is then saved whole, even after a restart of the server.
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -14,6 +16,9 @@ from medssl.store.questions import Question
 from medssl.workflows.reading.answers import SKIP_REASONS, Answer
 
 _QUESTIONS = TypeAdapter(tuple[Question, ...])
+_Edition = tuple[Path, str | None, tuple[Question, ...]]
+# Every reply and every answer carries the questions, and sealing or unsealing them reads the key from the disk.
+_sealed: dict[_Edition, str] = {}
 
 
 class UnfitAnswerError(MedsslError):
@@ -22,11 +27,12 @@ class UnfitAnswerError(MedsslError):
 
 def sealed_questions(project: Project) -> str | None:
     """Return the present questions as `Answer.asked` takes them, or None if the project's key is damaged."""
-    try:
-        return project.seal(_QUESTIONS.dump_json(project.settings.questions).decode())
-    except MedsslError:
-        # Reading needs the key for nothing else, and can go on.
-        return None
+    edition = _edition(project)
+    # Reading needs the key for nothing else, and can go on without it.
+    with suppress(MedsslError):
+        if edition not in _sealed:
+            _sealed[edition] = project.seal(_QUESTIONS.dump_json(project.settings.questions).decode())
+    return _sealed.get(edition)
 
 
 def check_answer(project: Project, answer: Answer) -> None:
@@ -61,8 +67,12 @@ def number_wanted(question: Question) -> str:
     return f"a number in {question.unit}" if question.unit else "a number"
 
 
+def _edition(project: Project) -> _Edition:
+    return project.folder, project.key_fingerprint, project.settings.questions
+
+
 def _questions_asked(project: Project, answer: Answer) -> Sequence[Question]:
-    if not answer.asked:
+    if not answer.asked or answer.asked == _sealed.get(_edition(project)):
         return project.settings.questions
     try:
         return _QUESTIONS.validate_json(project.unseal(answer.asked))

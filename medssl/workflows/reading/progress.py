@@ -1,6 +1,5 @@
 """How far the reading has come, for the study and for each reader, and which cases still want an answer."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +7,7 @@ from datetime import datetime
 from medssl.store import log, practice, queue
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
-from medssl.store.reading import activity, repeats, serving
+from medssl.store.reading import activity, repeats, serving, standing
 
 # A pace from fewer answers than this says too little about the time that is left.
 MIN_READS_FOR_ESTIMATE = 5
@@ -113,7 +112,7 @@ def awaiting(project: Project, reader: str, among: Sequence[int] | None = None) 
     with project.database.reading() as connection:
         found = serving.availability(connection, serving.Request(reader, project.settings), among)
         cutoff = repeats.cutoff(connection, project.settings.repeat_read)
-        to_repeat = repeats.pending(connection, reader, cutoff=cutoff, skips_after=serving.BEYOND_ALL)
+        to_repeat = repeats.pending(connection, reader, cutoff=cutoff)
         in_doubt = queue.in_doubt(connection)
     free = {case for case, state in found.items() if state in ("free", "skipped") or case in to_repeat}
     return Awaiting(free, {case for case, state in found.items() if state == "held"}, in_doubt)
@@ -122,14 +121,16 @@ def awaiting(project: Project, reader: str, among: Sequence[int] | None = None) 
 def own_progress(project: Project, reader: str) -> ReaderProgress:
     """Return a reader's progress. Only a researcher may ask for someone else's."""
     project.require("reader" if reader == project.actor.name else "researcher")
-    return project.database.read(_progress_of, project, reader)
+    with project.database.reading() as connection:
+        return _progress_of(connection, reader, standing.demand(connection, project.settings))
 
 
 def team_progress(project: Project) -> list[ReaderProgress]:
     """Return the progress of whoever has read in the app or has a reader's account, by name."""
     project.require("researcher")
     with project.database.reading() as connection:
-        return [_progress_of(connection, project, reader) for reader in activity.readers(connection)]
+        wanted = standing.demand(connection, project.settings)
+        return [_progress_of(connection, reader, wanted) for reader in activity.readers(connection)]
 
 
 def count_disputes_waiting(project: Project) -> int:
@@ -143,24 +144,21 @@ def log_position(project: Project) -> int:
     return project.database.read(log.last_number)
 
 
-def _progress_of(connection: Connection, project: Project, reader: str) -> ReaderProgress:
-    settings = project.settings
+def _progress_of(connection: Connection, reader: str, wanted: standing.Demand) -> ReaderProgress:
     done = activity.of_reader(connection, reader)
-    found = serving.availability(connection, serving.Request(reader, settings))
-    to_read = {case for case, state in found.items() if state in ("free", "held")} - done.skipped
-    cutoff = repeats.cutoff(connection, settings.repeat_read)
-    to_repeat = repeats.pending(connection, reader, cutoff=cutoff, skips_after=0)
-    skipped_repeats = repeats.pending(connection, reader, cutoff=cutoff, skips_after=serving.BEYOND_ALL) - to_repeat
+    own = standing.of_reader(connection, reader, wanted)
+    to_repeat = repeats.pending(connection, reader, cutoff=wanted.cutoff)
+    n_skipped_repeats = sum(to_repeat.values())
     served = {each.case for each in practice.every(connection) if not each.retired}
     return ReaderProgress(
         reader=reader,
-        n_read=Counter(found.values())["answered"] + done.n_repeated,
+        n_read=own.counts["answered"] + done.n_repeated,
         n_repeated=done.n_repeated,
-        n_skipped=sum(found[case] != "answered" for case in done.skipped) + len(skipped_repeats),
-        n_left=len(to_read) + len(to_read & repeats.drawn(connection, cutoff)) + len(to_repeat),
-        is_shared=settings.readers_per_case != "all",
+        n_skipped=own.n_skipped + n_skipped_repeats,
+        n_left=own.n_reads_left + len(to_repeat) - n_skipped_repeats,
+        is_shared=wanted.settings.readers_per_case != "all",
         n_practised=len(done.practised & served),
         n_practice=len(served),
-        median_seconds=done.median_seconds,
+        median_seconds=activity.median_seconds(connection, reader),
         last_active=done.last_active,
     )

@@ -201,14 +201,15 @@ def _advance(
         # A resent message leads to the same id, so that one showing is not logged as two.
         operation = uuid.uuid5(uuid.NAMESPACE_OID, f"{cause} {number}").hex
         showing = replace(_show(connection, project, session, operation, number, route), undone=undone)
+        seen = log.seen(connection, reader, number)
         shown = log.Event(
             operation=operation,
             case=number,
             action="shown",
             reader=reader,
             route=route,
-            prediction_visible=log.has_seen_prediction(connection, reader, number),
-            outline_visible=log.has_seen_outline(connection, reader, number),
+            prediction_visible=seen.prediction,
+            outline_visible=seen.outline,
         )
         log.append(connection, [shown])
     return NextCase(showing, _last_undoable(connection, session), tally)
@@ -241,7 +242,7 @@ def _show(
     prompts = project.settings.show_predictions and route not in _UNPROMPTED_ROUTES
     prediction = reporting.prediction_of(project, number) if prompts else None
     log.note_predictions_seen(connection, session.reader, [number] if prediction else [])
-    answers = log.current_answers(connection, case=number)
+    answers = log.answers_to(connection, number)
     is_adjudicating = session.route == "adjudication"
     is_revisable = not is_adjudicating and route not in _UNCOUNTED_ROUTES
     own = next((each for each in answers if each.reader == session.reader), None) if is_revisable else None

@@ -93,6 +93,8 @@ def _as_event(
         # As JSON, or a resent answer's tuples would differ from the lists that the log gives back.
         measured = [line.model_dump(mode="json") | {"mm": line.length_mm(crop)} for line in answer.callipers]
         callipers = sorted(measured, key=lambda line: -line["mm"])
+    # Asked again, since the prediction may have been opened in another tab meanwhile.
+    seen = log.seen(connection, shown.reader, shown.case)
     return log.Event(
         operation=_answer_operation(shown),
         case=shown.case,
@@ -102,9 +104,8 @@ def _as_event(
         label=answer.label,
         reason=None if answer.label else answer.reason,
         seconds=round(answer.seconds, 2),
-        # Asked again, since the prediction may have been opened in another tab meanwhile.
-        prediction_visible=log.has_seen_prediction(connection, shown.reader, shown.case),
-        outline_visible=log.has_seen_outline(connection, shown.reader, shown.case),
+        prediction_visible=seen.prediction,
+        outline_visible=seen.outline,
         confidence=answer.confidence if answer.label else None,
         note=answer.note.strip() or None,
         callipers=callipers,

@@ -30,6 +30,8 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.DateTime),
     )
     _add_leases_and_bookmarks()
+    op.drop_index("ix_events_reader", "events")
+    op.create_index("ix_events_reader", "events", ["reader", "id", "action", "route", "case", "seconds"])
     op.create_table("unmeasurable", sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True))
     op.create_table("outdated_results", sa.Column("result", sa.Text, primary_key=True))
     op.execute(
