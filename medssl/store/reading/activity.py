@@ -47,7 +47,7 @@ _READERS = sa.union(
 
 
 @dataclass(frozen=True)
-class Activity:
+class ReaderActivity:
     """One reader's work, without what they undid.
 
     Attributes:
@@ -61,13 +61,13 @@ class Activity:
     last_active: datetime | None
 
 
-def of_reader(connection: sa.Connection, reader: str) -> Activity:
+def of_reader(connection: sa.Connection, reader: str) -> ReaderActivity:
     """Return what one reader has done."""
     values = {"reader": reader}
     cases: defaultdict[str, set[int]] = defaultdict(set)
     for action, case in connection.execute(_UNCOUNTED, values):
         cases[action].add(case)
-    return Activity(
+    return ReaderActivity(
         n_repeated=len(cases["repeated"]),
         practised=cases["practised"],
         practice_skipped=cases["skipped"],

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from medssl.store import log
 from medssl.store.database.records import first_record
 from medssl.store.reading import repeats
-from medssl.store.reading.serving import Request
+from medssl.store.reading.serving import CaseRequest
 from medssl.store.schema import bookmarks, events, queue
 
 _ME = sa.bindparam("reader", type_=sa.Text)
@@ -72,7 +72,7 @@ class Bookmark:
     n_reads: int
 
 
-def current(connection: sa.Connection, request: Request, *, n_cases: int) -> Bookmark:
+def current(connection: sa.Connection, request: CaseRequest, *, n_cases: int) -> Bookmark:
     """Return the reader's bookmark, brought up to date with the log. `n_cases` is the size of the queue."""
     reader = request.reader
     settings = request.settings

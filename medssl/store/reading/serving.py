@@ -79,7 +79,7 @@ AVAILABILITY = sa.case(
 
 
 @dataclass(frozen=True)
-class Request:
+class CaseRequest:
     """A reader who wants a case, in a project with these settings.
 
     Attributes:
@@ -95,25 +95,25 @@ class Request:
         return {"reader": self.reader, "skips_after": self.skips_after, "now": now(), **reads_wanted(self.settings)}
 
 
-def next_requested(connection: sa.Connection, request: Request) -> tuple[int, Route] | None:
+def next_requested(connection: sa.Connection, request: CaseRequest) -> tuple[int, Route] | None:
     """Return the next draw of the open round, or else a case whose second read was asked for, with its route."""
     firsts = connection.execute(_FIRST_REQUESTED, request.values()).one()
     return next(((case, route) for case, route in zip(firsts, _REQUESTED, strict=True) if case), None)
 
 
-def first_place_to_read(connection: sa.Connection, request: Request, *, start: float) -> float:
+def first_place_to_read(connection: sa.Connection, request: CaseRequest, *, start: float) -> float:
     """Return the first place from `start` on whose case wants this reader's read, whoever may have it open."""
     place = connection.scalar(_FIRST_PLACE, request.values() | {"place": start})
     return END_OF_QUEUE if place is None else place
 
 
-def next_in_order(connection: sa.Connection, request: Request, *, start: float) -> int | None:
+def next_in_order(connection: sa.Connection, request: CaseRequest, *, start: float) -> int | None:
     """Return the first case from the place `start` on that wants this reader's read, and has room for them now."""
     return connection.scalar(_FIRST_WITH_ROOM, request.values() | {"place": start})
 
 
 def availability(
-    connection: sa.Connection, request: Request, among: Sequence[int] | None = None
+    connection: sa.Connection, request: CaseRequest, among: Sequence[int] | None = None
 ) -> dict[int, Availability]:
     """Return whether the reader can be given each case, or why not. Every skip of theirs counts."""
     query = sa.select(queue.c.case, AVAILABILITY)
@@ -121,7 +121,7 @@ def availability(
     return {row[0]: row[1] for row in found}
 
 
-def next_to_adjudicate(connection: sa.Connection, request: Request) -> int | None:
+def next_to_adjudicate(connection: sa.Connection, request: CaseRequest) -> int | None:
     """Return the first free disputed case whose reads are in, and that the reader has not skipped as adjudicator."""
     skipped = MINE.where(_SKIPPED, events.c.route == "adjudication")
     ready = ~_awaits_a_reader(connection, request.settings)

@@ -13,7 +13,7 @@ from medssl.store.consensus import ANSWERS
 from medssl.store.log import COUNTS, NOT_RETRACTED
 from medssl.store.queue import MINE
 from medssl.store.reading import repeats
-from medssl.store.reading.serving import AVAILABILITY, IS_OPEN, Availability, Request, reads_wanted
+from medssl.store.reading.serving import AVAILABILITY, IS_OPEN, Availability, CaseRequest, reads_wanted
 from medssl.store.schema import events, leases, queue, second_reads
 from medssl.store.settings import ProjectSettings
 
@@ -85,7 +85,7 @@ def demand(connection: sa.Connection, settings: ProjectSettings) -> Demand:
 
 def of_reader(connection: sa.Connection, reader: str, wanted: Demand) -> Standing:
     """Return where one reader stands."""
-    values = Request(reader, wanted.settings).values() | {"cutoff": wanted.cutoff}
+    values = CaseRequest(reader, wanted.settings).values() | {"cutoff": wanted.cutoff}
     n_answered, n_answered_open, n_reads_done = connection.execute(_ANSWERED_TOTALS, values).one()
     n_free = wanted.n_open - n_answered_open
     counts: Counter[Availability] = Counter(

@@ -17,7 +17,7 @@ class Choice:
     route: Route
 
 
-def choose(connection: Connection, request: serving.Request, bookmark: Bookmark) -> Choice | None:
+def choose(connection: Connection, request: serving.CaseRequest, bookmark: Bookmark) -> Choice | None:
     """Return the reader's next case, if there is one, and save how far they have come."""
     repeat = None
     if request.settings.repeat_read:

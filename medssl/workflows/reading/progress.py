@@ -110,7 +110,7 @@ def tally(project: Project) -> Tally:
 def awaiting(project: Project, reader: str, among: Sequence[int] | None = None) -> Awaiting:
     """Return the cases that still want an answer, of all or of those numbered in `among`."""
     with project.database.reading() as connection:
-        found = serving.availability(connection, serving.Request(reader, project.settings), among)
+        found = serving.availability(connection, serving.CaseRequest(reader, project.settings), among)
         cutoff = repeats.cutoff(connection, project.settings.repeat_read)
         to_repeat = repeats.pending(connection, reader, cutoff=cutoff)
         in_doubt = queue.in_doubt(connection)

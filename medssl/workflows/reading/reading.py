@@ -215,8 +215,8 @@ def _advance(
     return NextCase(showing, _last_undoable(connection, session), tally)
 
 
-def _request(project: Project, session: ReaderSession) -> serving.Request:
-    return serving.Request(session.reader, project.settings, session.skips_after)
+def _request(project: Project, session: ReaderSession) -> serving.CaseRequest:
+    return serving.CaseRequest(session.reader, project.settings, session.skips_after)
 
 
 def _take_stock(connection: Connection, project: Project, session: ReaderSession) -> tuple[Tally, Bookmark | None]:

@@ -284,7 +284,7 @@ def test_progress_counts_each_readers_work_and_is_for_them_or_a_researcher(empty
 def worked_out_case_by_case(project, reader):
     """Return each case's availability, and the figures of `progress` that follow from these and the whole log."""
     with project.database.reading() as connection:
-        found = serving.availability(connection, serving.Request(reader, project.settings))
+        found = serving.availability(connection, serving.CaseRequest(reader, project.settings))
         cutoff = repeats.cutoff(connection, project.settings.repeat_read)
         drawn = {row.case for row in connection.execute(schema.queue.select()) if row.second_read_draw >= cutoff}
         to_repeat = repeats.pending(connection, reader, cutoff=cutoff)
