@@ -33,6 +33,9 @@ rows = [
     for each in answers
 ]
 st.write("Open a case to look at it again. A new answer replaces your earlier one, and the log keeps both.")
+if not browsing.lists_answers(current_project(), current_reader()):
+    rows = [{name: row[name] for name in ("Case", "When (UTC)")} for row in rows]
+    st.caption("This study lists your answers once no case is left or skipped. Open a case only to correct it.")
 if len(answers) > browsing.MAX_HISTORY / 2:
     st.caption(f"Only your last {browsing.MAX_HISTORY:,} answers are listed. Search for an earlier one.")
 table_to_pick_from("history", rows, [each.case for each in answers])

@@ -2,6 +2,8 @@
 
 const PACE_WINDOW = 20;
 const OUTLINE_RETRY_MS = 1000;
+// Longer than the gap in a double press or a double click, whose second half would put the reference answer away unread.
+const FEEDBACK_HOLD_MS = 600;
 const FETCHING_SCAN = "Fetching the whole scan…";
 const sentKey = (reader) => `medssl last sent by ${reader}`;
 
@@ -9,8 +11,8 @@ class Viewer extends ImageScreen {
   constructor(root, header) {
     super(root, "Not saved yet");
     this.look.marker = true;
-    this.nAnswered = 0;
-    this.recentSeconds = [];
+    // The answers given in this tab that stand. Skips and practice are not among them.
+    this.reads = [];
     const { signal } = this.life;
     const onChange = () => this.refresh();
     this.crop = new Planes(this.find(".crop"), this.look, signal);
@@ -179,7 +181,16 @@ class Viewer extends ImageScreen {
     return { case: this.showing.case, callipers: structuredClone(this.crop.callipers), ...this.form.value() };
   }
 
+  holdFeedback() {
+    this.isFeedbackHeld = true;
+    setTimeout(() => {
+      this.isFeedbackHeld = false;
+      if (!this.life.signal.aborted) this.refresh();
+    }, FEEDBACK_HOLD_MS);
+  }
+
   confirm() {
+    if (this.feedback && this.isFeedbackHeld) return;
     if (this.feedback) return this.send({ kind: "next", operation: crypto.randomUUID() }, "");
     const obstacle = this.form.obstacle();
     if (obstacle) return this.complain(obstacle);
@@ -206,15 +217,18 @@ class Viewer extends ImageScreen {
     if (this.refusal?.confirmed === confirmed && this.refusal.problem === problem) problem = null;
     const settled = this.outbox.settle(confirmed, problem);
     if (settled) this.refusal = problem ? { confirmed, problem } : undefined;
-    if (settled && !this.outbox.next) this.say({ answer: "Saved.", undo: "Undone." }[settled.kind] ?? "");
+    // A quick reader may be told what their answer lacks before the server has noted that they read the instructions.
+    const keepsComplaint = settled?.kind === "instructions" && this.find(".status").textContent === this.complaint;
+    if (settled && !this.outbox.next && !keepsComplaint) this.say({ answer: "Saved.", undo: "Undone." }[settled.kind] ?? "");
     if (problem) this.say(this.outbox.pending ? `Not saved. ${problem}` : problem, true);
     // After a reload, an answer can be in flight before any case has been drawn.
     if (this.outbox.pending) return this.root.classList.toggle("empty", !this.showing);
     if (settled?.kind === "answer") sessionStorage.removeItem(sentKey(reader));
-    if (settled?.kind === "answer" && !problem && !feedback) {
-      this.nAnswered++;
-      this.recentSeconds = [...this.recentSeconds, settled.seconds].slice(-PACE_WINDOW);
-    }
+    if (settled?.kind === "answer" && settled.label && !problem && !feedback) this.reads.push(settled);
+    // An answer is logged under its showing's id and a suffix.
+    if (settled?.kind === "undo" && !problem)
+      this.reads = this.reads.filter(({ operation }) => !settled.target.startsWith(operation));
+    if (settled?.kind === "answer" && feedback) this.holdFeedback();
     // A reconnection shows the same case again, and must not undo the reader's scrolling or choice.
     const isSame = showing?.case === this.showing?.case && reader === this.reader;
     const hasMovedOn = settled?.kind === "answer" || (settled?.kind === "undo" && !problem) || this.feedback;
@@ -280,7 +294,8 @@ class Viewer extends ImageScreen {
 
   refresh() {
     if (!this.tally) return;
-    showProgress(this.root, this.tally, this.nAnswered, this.recentSeconds);
+    const recentSeconds = this.reads.slice(-PACE_WINDOW).map(({ seconds }) => seconds);
+    showProgress(this.root, this.tally, this.reads.length, recentSeconds);
     this.find(".undo").hidden = !this.last;
     if (this.last) setText(this.find(".undo span"), `Undo ${this.last.caseId}: ${this.last.label ?? "skipped"}`);
     if (!this.showing) return;
@@ -300,7 +315,8 @@ class Viewer extends ImageScreen {
     for (const button of this.find(".tools").children)
       press(button, pressed[button.dataset.key] || WINDOWS[button.dataset.key] === this.crop.window);
     this.planes.element.classList.toggle("measuring", Boolean(this.crop.measuring));
-    this.find(".confirm").disabled = !(this.form.choice || this.feedback) || this.isBusy;
+    const mayConfirm = this.feedback ? !this.isFeedbackHeld : this.form.choice;
+    this.find(".confirm").disabled = !mayConfirm || this.isBusy;
     setText(this.find(".confirm").firstChild, this.feedback ? "Next case " : "Confirm ");
     setText(this.find(".size"), sizeCaption(this.axesMm, this.crop.measuring));
     this.refreshOutline();

@@ -35,14 +35,12 @@ class ViewerState(ScreenState):
     Attributes:
         outline: The outline that the last message asked for, or why it must wait.
         returned: The attempt of the last answer, if the reader must change it.
-        practised: The saved answer to the practice case that is still on show.
     """
 
     session: reading.ReaderSession
     current: reading.NextCase
     outline: Measurement | str | None = None
     returned: str | None = None
-    practised: Answer | None = None
 
 
 def viewer_state() -> ViewerState | None:
@@ -77,7 +75,7 @@ def draw_viewer() -> reading.NextCase:
     state: ViewerState = st.session_state.viewer_state
     showing = state.current.showing
     last = state.current.last
-    if state.practised or (last and last.action == "practised"):
+    if state.current.practised or (last and last.action == "practised"):
         # A practice answer is final once its reference has been seen.
         last = None
     has_outline = showing is not None and outlines.is_offered(project, showing)
@@ -85,7 +83,7 @@ def draw_viewer() -> reading.NextCase:
         **form_header(project),
         "study": study_header(project),
         "returned": state.returned,
-        "feedback": _feedback(state),
+        "feedback": _feedback(state.current),
         "route": state.session.route,
         "tally": vars(state.current.tally),
         "last": last and {"operation": last.operation, "caseId": last.case_id, "label": last.label},
@@ -123,12 +121,12 @@ def _readable(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def _feedback(state: ViewerState) -> dict[str, Any] | None:
+def _feedback(current: reading.NextCase) -> dict[str, Any] | None:
     """Return a practice case's reference, which no tab is sent before its reader's own answer is saved."""
-    showing = state.current.showing
-    if not (state.practised and showing and (practice := showing.practice)):
+    showing = current.showing
+    if not (current.practised and showing and (practice := showing.practice)):
         return None
-    return {"given": state.practised.label, "reference": practice.reference, "explanation": practice.explanation}
+    return {"given": current.practised, "reference": practice.reference, "explanation": practice.explanation}
 
 
 def _outline(outline: Measurement | str | None) -> dict[str, Any] | str | None:
@@ -164,8 +162,7 @@ def _show(session: reading.ReaderSession, current: reading.NextCase) -> None:
     earlier = viewer_state() or ViewerState(session, current)
     # An outline is on record as seen, so it must still arrive, but never with another case.
     outline = earlier.outline if _case_number(earlier.current) == _case_number(current) else None
-    state = replace(earlier, session=session, current=current, outline=outline, practised=None)
-    st.session_state.viewer_state = state
+    st.session_state.viewer_state = replace(earlier, session=session, current=current, outline=outline)
 
 
 def _case_number(current: reading.NextCase) -> int | None:
@@ -195,9 +192,10 @@ def _act_on(state: ViewerState, message: _Message) -> ViewerState:
         instructions.note_read(project, message.digest)
         return state
     if isinstance(message, NextRequest):
-        # After a restart, the tab has been given its next case already.
-        current = reading.begin(project, state.session, is_open=is_connected) if state.practised else state.current
-        return replace(state, current=current, practised=None)
+        # After a restart, the tab may have been given its next case already.
+        if not state.current.practised:
+            return state
+        return replace(state, current=reading.begin(project, state.session, is_open=is_connected))
     if isinstance(message, Answer):
         return _take_answer(project, state, message)
     try:
@@ -212,11 +210,11 @@ def _take_answer(project: Project, state: ViewerState, answer: Answer) -> Viewer
     is_practice = showing and showing.practice and showing.id == answer.operation and answer.label
     try:
         if is_practice and reading.hand_in(project, answer).saved:
-            return replace(state, practised=answer)
+            return replace(state, current=replace(state.current, practised=answer.label))
         current = reading.submit(project, state.session, answer)
     except forms.UnfitAnswerError as error:
         # The changed answer will name the same showing, so that must not count as confirmed.
         current = reading.resume(project, state.session, answer.operation) or state.current
         return replace(state, current=current, confirmed=None, returned=answer.attempt, problem=f"Not saved. {error}")
     refusal = current.receipt.sentence if current.receipt and not current.receipt.saved else None
-    return replace(state, current=current, problem=refusal, practised=None)
+    return replace(state, current=current, problem=refusal)

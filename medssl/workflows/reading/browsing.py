@@ -9,6 +9,7 @@ from medssl.imaging.display import thumbnail
 from medssl.store import cases, log, queue
 from medssl.store.project import Project
 from medssl.workflows.cases.crops import load_crops
+from medssl.workflows.reading import progress
 
 MAX_HISTORY = 1000
 
@@ -32,15 +33,27 @@ def count(project: Project, reader: str, wanted: queue.Filter) -> int:
 def cards(project: Project, reader: str, wanted: queue.Filter, *, start: int, limit: int) -> list[Card]:
     """Return one page of the cases that pass a filter."""
     _require_visible(project, wanted.kept)
+    is_listed = lists_answers(project, reader)
     with project.database.reading() as connection:
         numbers = queue.browse(connection, reader, wanted, start=start, limit=limit)
         found = [cases.get(connection, number) for number in numbers]
         answers = [log.answers_to(connection, number) for number in numbers]
     own = [next((each.label for each in given if each.reader == reader), None) for given in answers]
     return [
-        Card(case.id, case.case_id, thumbnail(crop), label)
+        Card(case.id, case.case_id, thumbnail(crop), label if is_listed else None)
         for case, crop, label in zip(found, load_crops(project, found), own, strict=True)
     ]
+
+
+def lists_answers(project: Project, reader: str) -> bool:
+    """Return whether a list may show the reader's own answers, which it may not while a repeat read can still come.
+
+    It is all of them or none, since a gap in the list would tell the reader which cases to remember.
+    """
+    if not project.settings.repeat_read:
+        return True
+    own = progress.own_progress(project, reader)
+    return not (own.n_left or own.n_skipped)
 
 
 def kept_names(project: Project) -> list[str]:

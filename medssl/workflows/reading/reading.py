@@ -17,7 +17,7 @@ from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.reading.answers import Answer, Undo
 from medssl.workflows.reading.choosing import choose
 from medssl.workflows.reading.progress import Tally
-from medssl.workflows.reading.recording import Receipt, log_answer, require_role, wants_answer
+from medssl.workflows.reading.recording import Receipt, log_answer, practice_answer, require_role, wants_answer
 from medssl.workflows.runs import reporting
 
 # The routes that serve case after case.
@@ -85,12 +85,14 @@ class NextCase:
         showing: None when there is nothing to show.
         last: What an undo would take back.
         receipt: For the answer that led here, if one did.
+        practised: The saved answer to the practice case that is still on show, beside its reference.
     """
 
     showing: Showing | None
     last: LoggedEvent | None
     tally: Tally
     receipt: Receipt | None = None
+    practised: str | None = None
 
 
 def begin(
@@ -112,7 +114,8 @@ def begin(
 def resume(project: Project, session: ReaderSession, showing_id: str) -> NextCase | None:
     """Take up again a showing that a tab still has open, without logging another.
 
-    Returns None if the showing is not one for this session, or wants no answer any more.
+    Returns None if the showing is not one for this session, or wants no answer any more. An answered practice case is
+    taken up all the same, since its reader may not have seen the reference yet.
     """
     with project.database.writing() as connection:
         shown = log.by_operation(connection, showing_id)
@@ -120,13 +123,14 @@ def resume(project: Project, session: ReaderSession, showing_id: str) -> NextCas
             return None
         if (shown.route == "adjudication") != (session.route == "adjudication"):
             return None
-        if not wants_answer(connection, shown):
+        practised = practice_answer(connection, shown) if practice.get(connection, shown.case) else None
+        if not (practised or wants_answer(connection, shown)):
             return None
         require_role(project, session.route)
         leases.release(connection, session.reader, session.tab)
         showing = _show(connection, project, session, shown.operation, shown.case, shown.route)
         tally, _ = _take_stock(connection, project, session)
-        return NextCase(showing, _last_undoable(connection, session), tally)
+        return NextCase(showing, _last_undoable(connection, session), tally, practised=practised)
 
 
 def submit(project: Project, session: ReaderSession, answer: Answer) -> NextCase:

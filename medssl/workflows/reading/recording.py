@@ -64,6 +64,12 @@ def wants_answer(connection: Connection, shown: LoggedEvent) -> bool:
     return not (_answer_to(connection, shown) or _overtaken_by(connection, shown))
 
 
+def practice_answer(connection: Connection, shown: LoggedEvent) -> str | None:
+    """Return the answer that was given to this showing, if that was for practice."""
+    answer = _answer_to(connection, shown)
+    return answer.label if answer and answer.action == "practised" else None
+
+
 def _answer_to(connection: Connection, shown: LoggedEvent) -> LoggedEvent | None:
     return log.by_operation(connection, _answer_operation(shown))
 

@@ -13,6 +13,12 @@ from support.forms import FORM_STUDY
 from support.screens import Line, case_shown, drag_on_crop, open_page
 from support.servers import configure
 
+# The second half of a double press, which lands just after the reply to the first.
+ENTER_ONCE_SHOWN = """element => new MutationObserver((_, observer) => {
+    observer.disconnect();
+    document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
+}).observe(element, { attributeFilter: ["hidden"] })"""
+
 
 def test_no_part_of_an_answer_is_lost_to_a_slip_a_reload_or_a_restart_that_changes_the_form(empty, serve, page):
     classes = ["2", "3", "4A", "4B", "4X"]
@@ -39,7 +45,10 @@ def test_no_part_of_an_answer_is_lost_to_a_slip_a_reload_or_a_restart_that_chang
     expect(status).to_have_text("“Type” needs an answer.")
     page.keyboard.type("sx2600\n")
     expect(status).to_have_text("“Size” takes a number from 1 to 60 mm, not 600.")
+    page.locator(".feedback").evaluate(ENTER_ONCE_SHOWN)
     page.keyboard.type("6,5\n")
+    expect(page.get_by_role("button", name="Next case")).to_be_enabled()
+    page.reload()
     expect(page.locator(".feedback")).to_contain_text("It is <b>solid</b>.")
     page.keyboard.type("2")
     expect(chosen).to_have_text(["3 3", "2 part-solid"])
@@ -78,6 +87,16 @@ def test_no_part_of_an_answer_is_lost_to_a_slip_a_reload_or_a_restart_that_chang
     restart(classes=["2", "3", "4A", "4X"])
     expect(status).to_contain_text("Choose again")
     expect(chosen).to_have_text(["2 lower"])
+    page.keyboard.type("4a\n")
+    expect(page.locator(".undo")).to_contain_text(f"{second}: 4A")
+    expect(page.locator(".tally")).to_contain_text("2 read this session")
+    page.keyboard.type("s\n")
+    expect(page.locator(".undo")).to_contain_text("skipped")
+    expect(page.locator(".tally")).to_contain_text("2 read this session")
+    page.keyboard.type("u")
+    expect(page.locator(".undo")).to_contain_text(f"{second}: 4A")
+    page.keyboard.type("u")
+    expect(page.locator(".tally")).to_contain_text("1 read this session")
     page.keyboard.type("4a\n")
     expect(page.locator(".undo")).to_contain_text(f"{second}: 4A")
 

@@ -14,7 +14,7 @@ from medssl.store.accounts import users
 from medssl.store.reading import repeats, serving
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.importing import case_import
-from medssl.workflows.reading import progress, reading
+from medssl.workflows.reading import browsing, progress, reading
 from medssl.workflows.reading.empty_queue import why_empty
 from medssl.workflows.reading.reading import ReaderSession
 from medssl.workflows.runs import training
@@ -168,6 +168,33 @@ def test_each_reader_does_each_practice_case_once_and_first_even_if_it_is_added_
     make_practice(project, in_order(project)[-1])
     assert [showing.route for showing in read(project, ANN)] == ["practice", "queue", "queue"]
     assert progress.tally(project).n_labelled == 3
+
+
+def test_an_answered_practice_case_is_resumed_with_its_answer_and_a_skipped_one_is_not(empty):
+    project = study(empty, 3)
+    make_practice(project, 1, 2)
+    answered = reading.begin(project, ANN)
+    skipped = submit(project, ANN, answered, "benign")
+    submit(project, ANN, skipped)
+    resumed = reading.resume(project, ANN, answered.showing.id)
+    assert (resumed.practised, resumed.showing.practice.reference) == ("benign", "malignant")
+    assert reading.resume(project, ANN, skipped.showing.id) is None
+
+
+def test_no_list_shows_a_readers_answers_until_their_last_repeat_is_done(empty):
+    def listed(project):
+        cards = browsing.cards(project, "ann", queue.Filter("answered"), start=0, limit=9)
+        return {card.own_answer for card in cards}
+
+    project = study(empty, 4, repeat_read=0.25)
+    for _ in range(4):
+        read(project, ANN, 1)
+        assert listed(project) == {None}
+    assert listed(with_settings(project, repeat_read=0)) == {"benign"}
+    assert [showing.route for showing in read(project, ANN, 1, label=None)] == ["repeat"]
+    assert listed(project) == {None}
+    read(project, replace(ANN, skips_after=progress.log_position(project)))
+    assert listed(project) == {"benign"}
 
 
 def test_repeats_are_the_set_fraction_and_come_blind_after_the_gap_or_at_the_end(empty):
