@@ -113,7 +113,9 @@ def labelled_share_interval(pool: Pool, *, finite: bool = True) -> NDArray:
     shares = pool.counts / pool.counts.sum()
     effect = design_effect((pool.one_hot - shares) * pool.labelled[:, None], pool.patients)
     scale = (pool.n_cases / max(pool.n_unlabelled, 1e-6) if finite else 1) / effect
-    ends = scipy.stats.beta.interval(0.95, pool.counts * scale + 0.5, (pool.counts.sum() - pool.counts) * scale + 0.5)
+    # `scipy.stats.beta` gives the same, but takes most of a second to import.
+    shapes = pool.counts * scale + 0.5, (pool.counts.sum() - pool.counts) * scale + 0.5
+    ends = scipy.special.betaincinv(*shapes, [[0.025], [0.975]])
     return np.column_stack([np.minimum(ends[0], shares), np.maximum(ends[1], shares)])
 
 

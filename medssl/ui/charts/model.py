@@ -1,6 +1,6 @@
 """Charts of the model: its training, and its predictions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from medssl.report.phrases import as_noun
 from medssl.report.schema import Report
+from medssl.stats.metrics import ReliabilityBin
 from medssl.ui.charts.style import BLUE, GREY, OTHERS, error_bars, named_rows, report_colours
 
 STAGE_NAMES = {"supervised": "First, supervised", "mle": "Fitting φ with the network"}
@@ -29,25 +30,31 @@ def loss_chart(curves: Mapping[str, Mapping[str, Any]]) -> go.Figure:
 
 def calibration_chart(report: Report, name: str) -> go.Figure:
     """Draw how often the pool's cases are of class `name`, against the probability that they were given."""
-    figure = _unit_square("Ideal")
+    figure = unit_square("Ideal")
     for kind, colour, symbol in (
         ("uncorrected", GREY, "circle-open"),
         ("corrected", report_colours(report)[name], "circle"),
     ):
         bins = report.quality[kind].reliability[name]
-        figure.add_scatter(
-            x=[each.predicted for each in bins],
-            y=[each.observed for each in bins],
-            error_y=error_bars([(each.low, each.observed, each.high) for each in bins], colour) | {"thickness": 1},
-            customdata=[each.n_labelled for each in bins],
-            hovertemplate="Predicted %{x:.0%}, observed %{y:.0%}<br>%{customdata} "
-            + f"{report.words.labelled} cases<extra></extra>",
-            marker={"color": colour, "symbol": symbol, "size": 9},
-            name=kind.title(),
-            mode="lines+markers",
-        )
+        add_reliability(figure, bins, kind.title(), colour, symbol, counted=report.words.labelled)
     figure.update_xaxes(title=f"Predicted chance of {escape(as_noun(name))}")
     return figure.update_yaxes(title="Observed, weighted to all cases")
+
+
+def add_reliability(
+    figure: go.Figure, bins: Sequence[ReliabilityBin], name: str, colour: str, symbol: str, *, counted: str
+) -> None:
+    """Add one calibration curve. `counted` says which cases a bin counts, such as the "labelled" ones."""
+    figure.add_scatter(
+        x=[each.predicted for each in bins],
+        y=[each.observed for each in bins],
+        error_y=error_bars([(each.low, each.observed, each.high) for each in bins], colour) | {"thickness": 1},
+        customdata=[each.n_labelled for each in bins],
+        hovertemplate="Predicted %{x:.0%}, observed %{y:.0%}<br>%{customdata} " + f"{counted} cases<extra></extra>",
+        marker={"color": colour, "symbol": symbol, "size": 9},
+        name=name,
+        mode="lines+markers",
+    )
 
 
 def roc_chart(points: NDArray, colour: str, chosen: tuple[float, float] | None = None) -> go.Figure:
@@ -57,7 +64,7 @@ def roc_chart(points: NDArray, colour: str, chosen: tuple[float, float] | None =
         points: The false positive rate, sensitivity and threshold, shape (n_points, 3).
         chosen: The false positive rate and sensitivity at a threshold to mark.
     """
-    figure = _unit_square("Chance")
+    figure = unit_square("Chance")
     figure.add_scatter(
         x=points[:, 0],
         y=points[:, 1],
@@ -87,7 +94,8 @@ def folds_chart(by_fold: NDArray, held_out: int | None, report: Report) -> go.Fi
     return named_rows(figure, classes).update_xaxes(range=[-0.04, 1.04], tickformat=".0%")
 
 
-def _unit_square(diagonal: str) -> go.Figure:
+def unit_square(diagonal: str) -> go.Figure:
+    """Return an empty chart of one share against another, with its diagonal under this name."""
     line = go.Scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": GREY, "dash": "dot", "width": 1}, name=diagonal)
     axis = {"range": [-0.02, 1.02], "tickformat": ".0%"}
     return go.Figure(line, {"height": 400, "xaxis": axis, "yaxis": axis})

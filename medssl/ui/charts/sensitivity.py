@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 from medssl.report.phrases import as_adjective, as_noun, percent
 from medssl.report.prevalence import estimator_name
 from medssl.report.schema import Report, Sensitivity
-from medssl.ui.charts.style import GREY, OTHERS, error_bars, report_colours
+from medssl.ui.charts.style import GREY, OTHERS, add_band, error_bars, report_colours
 
 SYMBOLS = {
     "images": "circle-open",
@@ -29,16 +29,7 @@ def sensitivity_chart(report: Report, name: str) -> go.Figure:
     colour = report_colours(report)[name]
     ratios = found.odds_ratios
     figure = go.Figure(layout={"height": 440})
-    figure.add_scatter(
-        x=ratios + ratios[::-1],
-        y=[each.high for each in found.prevalence] + [each.low for each in found.prevalence[::-1]],
-        fill="toself",
-        fillcolor=colour,
-        opacity=0.18,
-        mode="none",
-        hoverinfo="skip",
-        showlegend=False,
-    )
+    add_band(figure, ratios, found.prevalence, colour)
     figure.add_scatter(
         x=ratios,
         y=[each.estimate for each in found.prevalence],

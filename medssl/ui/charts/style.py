@@ -9,7 +9,7 @@ import plotly.graph_objects as go
 import streamlit as st
 from plotly.colors import hex_to_rgb
 
-from medssl.report.schema import Report
+from medssl.report.schema import Interval, Report
 
 # Okabe and Ito's colours, then Paul Tol's muted ones. Both sets stay distinct for colour-blind readers.
 BLUE = "#0072B2"
@@ -70,6 +70,20 @@ def named_rows(figure: go.Figure, names: Sequence[str]) -> go.Figure:
     ticks = {"tickvals": list(range(len(names))), "ticktext": [escape(name, quote=False) for name in names]}
     figure.update_yaxes(**ticks, range=[len(names) - 0.5, -0.6], showgrid=False, zeroline=False, automargin=True)
     return figure.update_xaxes(showgrid=True, automargin=True)
+
+
+def add_band(figure: go.Figure, x: Sequence[float], intervals: Sequence[Interval], colour: str) -> None:
+    """Shade the intervals along a curve."""
+    figure.add_scatter(
+        x=[*x, *reversed(x)],
+        y=[each.high for each in intervals] + [each.low for each in reversed(intervals)],
+        fill="toself",
+        fillcolor=colour,
+        opacity=0.18,
+        mode="none",
+        hoverinfo="skip",
+        showlegend=False,
+    )
 
 
 def error_bars(ranges: Sequence[tuple[float, float, float]], colour: str) -> dict[str, Any]:
