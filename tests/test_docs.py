@@ -101,6 +101,12 @@ def test_the_example_of_practice_cases_runs():
     assert re.findall(r"phantom-\d+", medssl("practice", "teaching").stdout) == ["phantom-00", "phantom-04"]
 
 
+@pytest.mark.usefixtures("_in_a_copy")
+def test_the_example_of_outcomes_runs():
+    run_commands(*code_blocks("outcomes.md", "sh"))
+    assert {row["outcome"] for row in rows_of(Path("outcomes.csv"))} == {"benign", "malignant"}
+
+
 def test_the_example_of_reading_a_report_runs(trained, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("report.json").write_text(medssl("report", trained.folder, "--json").stdout, "utf-8")

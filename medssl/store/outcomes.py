@@ -83,6 +83,11 @@ def current(connection: sa.Connection, last: int | None = None) -> dict[int, Out
     return {case: Outcome(outcome, source, date) for case, outcome, source, date in rows}
 
 
+def has_one(connection: sa.Connection, case: int) -> bool:
+    """Return whether a case has an outcome."""
+    return bool(connection.scalar(sa.select(sa.exists().where(outcomes.c.case == case, _in_force(None)))))
+
+
 def counts(connection: sa.Connection, last: int | None = None) -> dict[str, int]:
     """Return how many cases in the study have each outcome, now or as of an import."""
     query = sa.select(outcomes.c.outcome, sa.func.count()).select_from(_OF_STUDY).where(_in_force(last))

@@ -15,7 +15,7 @@ from medssl.ui.charts.style import GREY, NEUTRAL, report_colours, show_chart
 from medssl.ui.session import current_project
 from medssl.ui.text import plain, showing_errors
 from medssl.wording import counted
-from medssl.workflows.analysis import case_predictions
+from medssl.workflows.analysis import case_outcome, case_predictions
 from medssl.workflows.runs.reporting import Published
 
 ROWS_PER_PAGE = 8
@@ -97,6 +97,8 @@ def _case_view(result: Published, entry: case_predictions.PredictedCase, name: s
     st.subheader(plain(f"{entry.case_id}: {probability(entry.corrected[k])} {as_adjective(name)}"), anchor=False)
     if entry.extrapolated:
         st.warning(f"This is extrapolated: hardly any case like this one has {words.a_label}.")
+    if outcome := case_outcome.sentence(current_project(), entry.case):
+        st.write(plain(outcome))
     if entry.measurement:
         _measurement(entry.measurement)
     if result.report.provisional:

@@ -48,7 +48,7 @@ def _show_scan(project: Project, scan: ScanToMark) -> None:
     elif not found:
         st.write("This scan has no cases.")
     if not all(case.is_removable for case in found):
-        st.caption("Only an admin can remove a case that has been answered, or that came in a table.")
+        st.caption(saved_scans.ONLY_AN_ADMIN)
     if not scan.source:
         st.info(saved_scans.FILES_GONE)
     elif st.button("Reopen this scan", type="primary"):

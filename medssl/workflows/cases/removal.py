@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from medssl.errors import MedsslError
-from medssl.store import cases, erasure
+from medssl.store import cases, erasure, outcomes
 from medssl.store.accounts import audit_log
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
@@ -23,12 +23,14 @@ class Removal:
     case_id: str
     n_answers: int
     n_siblings: int
+    has_outcome: bool
 
     def facts(self) -> list[str]:
         """Return what the admin is told before confirming."""
         return [
             f"Case: {self.case_id}.",
             f"Readers' answers that go out of use with it: {self.n_answers:,}.",
+            *["It has an outcome, which is erased with it."] * self.has_outcome,
             f"Other cases of its patient, which stay: {self.n_siblings:,}.",
             "Finished runs keep their models and figures until you retrain.",
         ]
@@ -42,7 +44,8 @@ def look_up(project: Project, case_id: str) -> Removal:
         if not (case := in_use.get(unicodedata.normalize("NFC", case_id.strip()))):
             raise MedsslError("The project has no case with this id. It may have been removed or withdrawn already.")
         n_siblings = sum(other.patient == case.patient for other in in_use.values()) - 1
-        return Removal(case.id, case.case_id, erasure.count_answers(connection, case.id), n_siblings)
+        has_outcome = outcomes.has_one(connection, case.id)
+        return Removal(case.id, case.case_id, erasure.count_answers(connection, case.id), n_siblings, has_outcome)
 
 
 def state_of(project: Project, number: int) -> Literal["in use", "unerased", "erased"]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from medssl.errors import MedsslError
-from medssl.store import cases, erasure, marks
+from medssl.store import cases, erasure, marks, outcomes
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
 from medssl.workflows.cases import removal
@@ -16,6 +16,8 @@ from medssl.workflows.cases.near_points import NEAR_MM, Neighbour, Place, neares
 from medssl.workflows.reading import marking
 
 N_LISTED = 500
+# It does not say which kind of table, since a reader is not told that a case has an outcome.
+ONLY_AN_ADMIN = "Only an admin can remove a case that has been answered, or that an imported table has listed."
 FILES_GONE = "Its files are no longer here. It can be reopened once a researcher imports it again as a scan to mark."
 
 
@@ -73,7 +75,7 @@ def remove_case(project: Project, scan_id: int, number: int) -> None:
             if case.number != number:
                 continue
             if not case.is_removable:
-                raise MedsslError("Only an admin can remove a case that has been answered, or that came in a table.")
+                raise MedsslError(ONLY_AN_ADMIN)
             removal.take_out(project, connection, number)
 
 
@@ -85,7 +87,8 @@ def _cases_of(project: Project, connection: Connection, scan_id: int) -> list[Sc
     for case, place in zip(theirs, places, strict=True):
         n_answers = erasure.count_answers(connection, case.id)
         near = nearest((other for other in places if other is not place), place.point_mm, NEAR_MM)
-        is_removable = project.actor.may_act_as("admin") or (case.case_id in scan.marks and not n_answers)
+        is_only_marked = case.case_id in scan.marks and not n_answers and not outcomes.has_one(connection, case.id)
+        is_removable = project.actor.may_act_as("admin") or is_only_marked
         found.append(ScanCase(case.id, case.case_id, n_answers, near, is_removable))
     return found
 

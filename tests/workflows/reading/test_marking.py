@@ -7,9 +7,11 @@ import pytest
 from medssl import MedsslError
 from medssl.jobs import client
 from medssl.worker.tasks import TASKS
+from medssl.workflows.cases import removal
 from medssl.workflows.importing import case_import, records
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.importing.label_import import import_labels
+from medssl.workflows.importing.outcomes.outcome_import import import_outcomes
 from medssl.workflows.importing.scan_queue import NOT_CHOSEN
 from medssl.workflows.reading import marking, saved_scans
 from support import scans
@@ -122,6 +124,13 @@ def test_a_reader_changes_only_their_own_scans_and_erases_no_answer(project, bob
             saved_scans.remove_case(person, 1, 1)
     saved_scans.remove_case(acting(project, "dee", "admin"), 1, 1)
     assert not in_use(project)
+
+
+def test_a_reader_erases_no_outcome(project, bob, tmp_path):
+    import_outcomes(project, table(tmp_path, "case_id,outcome\nmarked-1-1,benign\n"))
+    with pytest.raises(MedsslError, match="Only an admin"):
+        saved_scans.remove_case(bob, 1, 1)
+    assert "It has an outcome, which is erased with it." in removal.look_up(project, "marked-1-1").facts()
 
 
 def test_an_uploaded_scan_can_be_reopened_for_a_day_and_after_another_upload(project, tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from medssl.errors import MedsslError
 from medssl.store.outcomes import RETRACTED, choices
-from medssl.tables import Row, has_control_character
+from medssl.tables import Row, has_control_character, one_spelling
 from medssl.tables.layout import label_key
 from medssl.tables.rows import NO_VALUE, class_named
 
@@ -77,7 +77,7 @@ def source_named(text: str) -> str | None:
         if words and words <= set(known.split()):
             return source
     is_plain = len(text) <= MAX_SOURCE and not re.search(r"\d", text) and not has_control_character(text)
-    return " ".join(text.split()) if is_plain else OTHER_SOURCE
+    return " ".join(one_spelling(text).split()) if is_plain else OTHER_SOURCE
 
 
 def _quoted(text: str) -> str:
