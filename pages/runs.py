@@ -30,14 +30,18 @@ focus = shown.full_name(shown.focus) if shown else project.classes[-1]
 
 
 def prevalence_cell(report: Report) -> str:
-    """Write the prevalence of the published run's main class, if this run has the very same class."""
+    """Write the prevalence of the published run's main class, if this run has the very same class and target."""
+    if shown and report.target != shown.target:
+        return ""
     return next((percent(each) for name, each in report.prevalence.items() if report.full_name(name) == focus), "")
 
 
 def auc_cell(report: Report) -> str:
     """Write the AUC, and say so if it is of another task than the published run's."""
-    is_alike = comparison.have_same_classes([report, shown or report])
-    return f"{report.quality['corrected'].figures['auc'].estimate:.3f}{'' if is_alike else ' (other classes)'}"
+    auc = f"{report.quality['corrected'].figures['auc'].estimate:.3f}"
+    if shown and report.target != shown.target:
+        return f"{auc} (on {report.target})"
+    return auc if comparison.have_same_classes([report, shown or report]) else f"{auc} (other classes)"
 
 
 rows = [
@@ -45,7 +49,9 @@ rows = [
         "Run": run.id,
         "Started (UTC)": f"{run.created_at:%Y-%m-%d %H:%M}",
         "State": "published" if run.id == found.published else run.status,
-        "Labels": f"{report.n_labelled:,}" if (report := found.reports.get(run.id)) else "",
+        "Labels": f"{report.n_labelled:,}{' outcomes' * report.on_outcomes}"
+        if (report := found.reports.get(run.id))
+        else "",
         f"Prevalence of {as_noun(focus)}": prevalence_cell(report) if report else "",
         "AUC": auc_cell(report) if report else "",
         "Problem": run.error or "Its files are missing." * (run.status == "finished" and not report),
@@ -90,6 +96,6 @@ for place, column in enumerate(st.columns(min(len(finished), 2), border=True)):
             if run_id not in [each.run for each in results[:-1]]:
                 with st.container(width="content"):
                     offer_download("Report", f"medssl-run-{run_id}.html", partial(html_report.render, project, result))
-if not comparison.have_same_classes(results):
-    st.info(comparison.OTHER_CLASSES)
+if unlike := comparison.why_unlike(results):
+    st.info(unlike)
 show_table(comparison.side_by_side(results))

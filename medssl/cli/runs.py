@@ -35,6 +35,7 @@ Merges = Annotated[list[str] | None, Option(help="Classes to count as one: 4+5=s
 
 def train(
     folder: Folder,
+    target: Annotated[str, Option(help="reads or outcomes. auto takes the outcomes if there are enough.")] = "auto",
     method: Annotated[str, Option(help="debiased, ipw, supervised, ssl, safe-ssl or cadr.")] = "debiased",
     phi: Annotated[str, Option(help="auto, mm, rates, balanced, mcar, mm-online, mm-online-gradient or mle.")] = "auto",
     merge: Merges = None,
@@ -57,14 +58,19 @@ def train(
     from medssl.stats.rates.presets import read_rates
     from medssl.tables import column_name
     from medssl.workflows.runs.side_inputs import add_embeddings
+    from medssl.workflows.runs.targets import target_for
 
     project = open_project(folder)
-    merged = project.parse_merge(merge or ())
+    chosen = target_for(project, RunSettings(target=target).target)
+    if chosen.reason:
+        say(f"Training on the {chosen.name}: {chosen.reason}." + " Choose with --target." * (target == "auto"))
+    merged = chosen.parse_merge(merge or ())
     settings = RunSettings(
+        target=target,
         method=method,
         phi=phi,
         merge=merged.groups,
-        rates=read_rates(rates, merged, project.settings.labels_are) if rates else None,
+        rates=read_rates(rates, merged, chosen.meaning) if rates else None,
         chosen_by=tuple(column_name(name) for name in chosen_by.split(",") if name.strip()),
         features=tuple(dict.fromkeys(column_name(name) for name in features.split(",") if name.strip())),
         embeddings=add_embeddings(project, embeddings) if embeddings else None,
@@ -127,6 +133,28 @@ def start_round(
         print(f"Wrote its {rounds.write_cases(project, out):,} cases to '{out}'.")
 
 
+def follow_up(
+    folder: Folder,
+    cases: Annotated[int | None, Option(help="Start a follow-up audit of this many cases.")] = None,
+    close: Annotated[bool, Option("--close", help="Stop the open one.")] = False,
+    out: Annotated[Path | None, Option(help="A CSV of its unverified cases, to fill in for import-outcomes.")] = None,
+) -> None:
+    """Draw unverified cases at random to follow up, or show how the open follow-up audit stands."""
+    from medssl.workflows.analysis import follow_up as audits
+    from medssl.workflows.analysis import rounds
+
+    project = open_project(folder)
+    if close and (going := audits.current(project)):
+        rounds.close(project, going.round.id)
+        print(f"Closed it. {rounds.describe(going)} Those count from the next run on outcomes.")
+    if cases is not None:
+        audits.start(project, cases)
+    going = audits.current(project)
+    print(rounds.describe(going) if going else "No follow-up audit is open. Start one with --cases N.")
+    if out:
+        print(f"Wrote the {audits.write_cases(project, out):,} cases to follow up to '{out}'.")
+
+
 def agreement(
     folder: Folder,
     merge: Merges = None,
@@ -175,7 +203,7 @@ def predict(
             f"{done.n_incomplete:,} lack a value or an embedding that the model reads, and are marked as extrapolated."
         )
     if n_unlike := done.n_extrapolated - done.n_incomplete:
-        print(f"{n_unlike:,} look like none of the labelled cases, and are marked as extrapolated.")
+        print(f"{n_unlike:,} look like none of the cases that the model learnt from, and are marked as extrapolated.")
     list_rows("To check", done.remarks)
     list_left_out(done.left_out)
 

@@ -243,6 +243,7 @@ class Report(EstimateReport):
     # The project's classes from low to high as they are now, or none if they have no order. Colours follow it.
     scale: list[str] = []
     labels_are: LabelMeaning = "suspicion"
+    synthetic: bool = False
 
     @property
     def on_outcomes(self) -> bool:

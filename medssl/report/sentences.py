@@ -303,7 +303,7 @@ def provenance(report: Report) -> str:
     merged = f" Merged classes: {in_words(report.merge)}." if report.merge else ""
     return (
         f"Run {report.run}{' (provisional)' if report.provisional else ''}, on {report.n_labelled:,} "
-        f"{words.labels} among {report.n_cases:,} {'synthetic ' if report.truth else ''}cases.{merged} "
+        f"{words.labels} among {report.n_cases:,} {'synthetic ' * report.synthetic}cases.{merged} "
         f"Primary estimate: {estimator_name(report, report.leader)}. Ranges are 95% intervals."
     )
 

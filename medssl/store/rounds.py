@@ -10,15 +10,23 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from medssl.stats.design.rounds import Kind
+from medssl.store.database.records import as_records
 from medssl.store.database.transactions import Clock, now
 from medssl.store.folder.arrays import read_arrays, write_arrays
+from medssl.store.outcomes import last_number as last_outcome
 from medssl.store.project import Project
-from medssl.store.schema import cases, events, queue, round_draws, rounds
+from medssl.store.schema import cases, events, outcomes, queue, round_draws, rounds
+
+_TITLES = {"audit": "Audit", "learning": "Learning round", "follow-up": "Follow-up audit"}
+# A follow-up audit is answered by outcomes, and the other kinds by readers. One of each can be open.
+IS_FOLLOW_UP = rounds.c.kind == "follow-up"
+_LOGGED = sa.select(outcomes.c.outcome).where(outcomes.c.case == queue.c.case)
+_OUTCOME = _LOGGED.order_by(outcomes.c.number.desc()).limit(1).scalar_subquery()
 
 
 @dataclass(frozen=True)
 class Round:
-    """An audit or a learning round. `last_case` and `last_event` mark where the project stood when it began."""
+    """An audit, a learning round or a follow-up audit. The last numbers mark where the project stood when it began."""
 
     id: int
     kind: Kind
@@ -27,12 +35,13 @@ class Round:
     closed_at: datetime | None
     last_case: int
     last_event: int
+    last_outcome: int
     file: str
 
     @property
     def title(self) -> str:
         """Return its name on the screen."""
-        return f"Audit {self.id}" if self.kind == "audit" else f"Learning round {self.id}"
+        return f"{_TITLES[self.kind]} {self.id}"
 
 
 @dataclass(frozen=True)
@@ -75,7 +84,9 @@ def create(
     arrays = {"frozen": frozen.frozen, "chances": frozen.chances, "predictions": frozen.predictions}
     write_arrays(project.folder, file, arrays, {"members": json.dumps(frozen.members)})
     values = {"kind": kind, "started_by": project.actor.name, "last_case": len(frozen.frozen), "file": file}
-    insert = rounds.insert().values(**values, started_at=now(), last_event=last_event)
+    insert = rounds.insert().values(
+        **values, started_at=now(), last_event=last_event, last_outcome=last_outcome(connection)
+    )
     made = Round(**connection.execute(insert.returning(rounds)).one()._asdict())
     draws = [{"round": made.id, "position": position, "case": case} for position, case in enumerate(drawn)]
     connection.execute(round_draws.insert(), draws)
@@ -83,8 +94,18 @@ def create(
 
 
 def every(connection: sa.Connection) -> list[Round]:
-    """Return the rounds, oldest first. Only the last can be open."""
-    return [Round(**row._asdict()) for row in connection.execute(rounds.select().order_by(rounds.c.id))]
+    """Return the rounds for readers, oldest first. Only the last can be open."""
+    return as_records(Round, connection.execute(rounds.select().where(~IS_FOLLOW_UP).order_by(rounds.c.id)))
+
+
+def follow_ups(connection: sa.Connection) -> list[Round]:
+    """Return the follow-up audits, oldest first. Only the last can be open."""
+    return as_records(Round, connection.execute(rounds.select().where(IS_FOLLOW_UP).order_by(rounds.c.id)))
+
+
+def drawn_for_follow_up(connection: sa.Connection) -> set[int]:
+    """Return the numbers of the cases that any follow-up audit drew. None had an outcome when it was drawn."""
+    return set(connection.scalars(sa.select(round_draws.c.case).join(rounds).where(IS_FOLLOW_UP)))
 
 
 def draws(connection: sa.Connection, round_id: int) -> Sequence[int]:
@@ -112,18 +133,25 @@ def progress(connection: sa.Connection, which: Round) -> RoundProgress:
     query = sa.select(
         sa.func.count(), sa.func.count(queue.c.label), sa.func.count().filter(queue.c.state == "skipped", skipped)
     )
+    if which.kind == "follow-up":
+        query = sa.select(sa.func.count(), sa.func.count(_OUTCOME), sa.literal(0))
     own = query.join_from(round_draws, queue, round_draws.c.case == queue.c.case).where(round_draws.c.round == which.id)
     return RoundProgress(which, *connection.execute(own).one())
 
 
 def open_round(connection: sa.Connection) -> RoundProgress | None:
-    """Return the round that is open, if one is."""
-    return _newest(connection, rounds.c.closed_at.is_(None))
+    """Return the round for readers that is open, if one is."""
+    return _newest(connection, rounds.c.closed_at.is_(None) & ~IS_FOLLOW_UP)
 
 
-def closed_after(connection: sa.Connection, moment: datetime) -> RoundProgress | None:
-    """Return the last round to have closed since a moment by the database's clock."""
-    return _newest(connection, rounds.c.closed_at > moment)
+def open_follow_up(connection: sa.Connection) -> RoundProgress | None:
+    """Return the follow-up audit that is open, if one is."""
+    return _newest(connection, rounds.c.closed_at.is_(None) & IS_FOLLOW_UP)
+
+
+def closed_after(connection: sa.Connection, moment: datetime, *, follow_up: bool) -> RoundProgress | None:
+    """Return the last follow-up audit, or the last other round, to have closed since a moment by the database."""
+    return _newest(connection, (rounds.c.closed_at > moment) & (IS_FOLLOW_UP if follow_up else ~IS_FOLLOW_UP))
 
 
 def _newest(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> RoundProgress | None:
@@ -131,10 +159,15 @@ def _newest(connection: sa.Connection, condition: sa.ColumnElement[bool]) -> Rou
     return progress(connection, Round(**row._asdict())) if row else None
 
 
-def case_ids(connection: sa.Connection, round_id: int) -> Sequence[str]:
-    """Return the ids of a round's draws that are still in the project, in the order of the draw."""
+def case_ids(connection: sa.Connection, which: Round) -> Sequence[str]:
+    """Return the ids of a round's draws that are still in the project, in the order of the draw.
+
+    A follow-up audit lists only those that have no outcome yet.
+    """
     query = sa.select(cases.c.case_id).join_from(round_draws, cases, round_draws.c.case == cases.c.id)
-    query = query.where(round_draws.c.round == round_id, cases.c.withdrawn_at.is_(None))
+    query = query.where(round_draws.c.round == which.id, cases.c.withdrawn_at.is_(None))
+    if which.kind == "follow-up":
+        query = query.join(queue, queue.c.case == cases.c.id).where(_OUTCOME.is_(None))
     return connection.scalars(query.order_by(round_draws.c.position)).all()
 
 

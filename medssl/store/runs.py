@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from medssl.store import cases, log, scales
+from medssl.store import cases, log, outcomes, scales
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import Clock
 from medssl.store.schema import run_choices, runs
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled"]
+TargetName = Literal["reads", "outcomes"]
 # A researcher's standing choices. Zero means the default: the newest run, and never.
 Choice = Literal["published_run", "retrain_every"]
 ACTIVE = ("queued", "running")
@@ -27,16 +28,24 @@ class Position:
 
     Attributes:
         scale: The one that the reads' labels are worked out under.
+        target: Whether the labels are the reads or the outcomes.
     """
 
     last_case: int
     last_event: int
     scale: int = 0
+    last_outcome: int = 0
+    target: TargetName = "reads"
 
     @classmethod
     def now(cls, connection: sa.Connection) -> "Position":
-        """Return where the project stands."""
-        return cls(cases.last_number(connection), log.last_number(connection), scales.in_force(connection).id)
+        """Return where the project stands, with the reads as its labels."""
+        return cls(
+            last_case=cases.last_number(connection),
+            last_event=log.last_number(connection),
+            scale=scales.in_force(connection).id,
+            last_outcome=outcomes.last_number(connection),
+        )
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,8 @@ class Run:
     worker: str | None
     n_workers_lost: int
     scale: int
+    last_outcome: int
+    target: TargetName
     read_at: datetime
 
     @property
@@ -118,6 +129,11 @@ def last_event_used(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.max(runs.c.last_event))) or 0
 
 
+def last_outcome_used(connection: sa.Connection) -> int:
+    """Return the furthest that any run has read the outcomes, however it ended."""
+    return connection.scalar(sa.select(sa.func.max(runs.c.last_outcome))) or 0
+
+
 def claim(connection: sa.Connection, run_id: int, worker: str) -> bool:
     """Give a waiting run to a worker, and return whether it got it. Of several that try, only one does."""
     return _update(connection, run_id, runs.c.status == "queued", {"status": "running", "worker": worker})
@@ -141,7 +157,7 @@ def finished(connection: sa.Connection, run_id: int) -> Run | None:
 
 def freshest(connection: sa.Connection) -> Run | None:
     """Return the finished run with the newest labels, then the newest cases, then the highest number."""
-    order = (column.desc() for column in runs.c["last_event", "scale", "last_case", "id"])
+    order = (column.desc() for column in runs.c["last_event", "last_outcome", "scale", "last_case", "id"])
     return first_record(Run, connection.execute(_RUNS.where(runs.c.status == "finished").order_by(*order).limit(1)))
 
 

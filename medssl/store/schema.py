@@ -231,6 +231,8 @@ runs = sa.Table(
     sa.Column("n_workers_lost", sa.Integer, nullable=False, server_default="0"),
     # The id of the scale that its labels are worked out under, or zero from before the project had one.
     sa.Column("scale", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("last_outcome", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("target", sa.Text, nullable=False, server_default="reads"),
 )
 
 # The results whose files are still of an earlier format. Opening the project upgrades them.
@@ -246,6 +248,7 @@ rounds = sa.Table(
     sa.Column("closed_at", sa.DateTime),
     sa.Column("last_case", sa.Integer, nullable=False),
     sa.Column("last_event", sa.Integer, nullable=False),
+    sa.Column("last_outcome", sa.Integer, nullable=False, server_default="0"),
     # Holds which cases were frozen, with their chances and predictions.
     sa.Column("file", sa.Text, nullable=False),
 )

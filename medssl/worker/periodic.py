@@ -13,7 +13,7 @@ from medssl.store import cases, runs
 from medssl.store.folder import scan_files
 from medssl.store.project import Project
 from medssl.workflows.admin import withdrawal
-from medssl.workflows.analysis import rounds
+from medssl.workflows.analysis import follow_up, rounds
 from medssl.workflows.cases.measuring import Backlog
 from medssl.workflows.importing import records, steps
 from medssl.workflows.reading import marking
@@ -27,8 +27,9 @@ def keep_results_current(project: Project) -> None:
     if run := retraining.run_behind_on_scoring(project):
         last_case = project.database.read(cases.last_number)
         client.submit(project, "score_later", f"{run.id}-{last_case}", run.id)
-    if (going := rounds.current(project)) and going.is_complete:
-        rounds.close(project, going.round.id)
+    for going in (rounds.current(project), follow_up.current(project)):
+        if going and going.is_complete:
+            rounds.close(project, going.round.id)
     retraining.retrain_if_due(project)
 
 

@@ -11,8 +11,9 @@ def field(project, usual):
     import streamlit as st
 
     from medssl.ui.panels.merge_field import merge_field
+    from medssl.workflows.runs.targets import target_for
 
-    st.session_state.classes = merge_field(project, usual).classes
+    st.session_state.classes = merge_field(project, target_for(project, "auto"), usual).classes
 
 
 def shown(project, classes, usual=None, *, ordered=True):

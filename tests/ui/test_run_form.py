@@ -6,8 +6,9 @@ def form(project):
     import streamlit as st
 
     from medssl.ui.panels.run_form import run_form
+    from medssl.workflows.runs.targets import target_for
 
-    st.session_state.network = run_form(project, project.parse_merge(""))().network
+    st.session_state.network = run_form(project, target_for(project, "auto"), project.parse_merge(""))().network
 
 
 @pytest.mark.parametrize(("library", "default"), [("torchvision:", "resnet18"), ("timm:", "resnet18.a1_in1k")])

@@ -7,7 +7,7 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-Kind = Literal["audit", "learning"]
+Kind = Literal["audit", "learning", "follow-up"]
 # In a learning round, every case keeps at least this fraction of the chance that an audit would give it.
 UNIFORM_FLOOR = 0.3
 WIDTH_IN_ERRORS = 4.0
@@ -19,7 +19,7 @@ def draw_chances(kind: Kind, predictions: NDArray, frozen: NDArray, n_reads: int
     >>> draw_chances("learning", np.array([[0.5, 0.5], [1, 0], [1, 0]]), np.ones(3, bool), 1).round(2).tolist()
     [0.8, 0.1, 0.1]
     """
-    if kind == "audit" or n_reads >= frozen.sum():
+    if kind != "learning" or n_reads >= frozen.sum():
         return np.full(len(frozen), min(n_reads / frozen.sum(), 1.0))
     doubt = 1 - predictions.max(axis=1).astype(float) + 1e-9
     sizes = UNIFORM_FLOOR + (1 - UNIFORM_FLOOR) * doubt / doubt[frozen].mean()

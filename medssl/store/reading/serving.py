@@ -10,6 +10,7 @@ from medssl.store.database.transactions import now
 from medssl.store.log import IS_ANSWER, NOT_RETRACTED, Route
 from medssl.store.queue import ANSWERED_BY_ME, IN_DOUBT, MINE
 from medssl.store.reading.leases import IN_FORCE
+from medssl.store.rounds import IS_FOLLOW_UP
 from medssl.store.schema import events, leases, predictions_seen, queue, round_draws, rounds, second_reads, users
 from medssl.store.settings import ProjectSettings
 
@@ -53,7 +54,7 @@ _HAS_ROOM = _UNLEASED | (
     & (queue.c.n_answers + _N_READING < _N_WANTED)
 )
 
-_OPEN_ROUND = sa.select(rounds.c.id).where(rounds.c.closed_at.is_(None)).scalar_subquery()
+_OPEN_ROUND = sa.select(rounds.c.id).where(rounds.c.closed_at.is_(None), ~IS_FOLLOW_UP).scalar_subquery()
 # In the order of who comes first. Each of these asks for one read, so the case goes to one reader at a time.
 _REQUESTED: dict[Route, sa.Select] = {
     "round": sa.select(queue.c.case)

@@ -3,7 +3,9 @@
 import streamlit as st
 
 from medssl.report import prevalence, sentences
+from medssl.report.assumptions import target_sentence
 from medssl.report.schema import Report
+from medssl.report.words import WORDS
 from medssl.store.project import Project
 from medssl.ui.homes.reader import show_scans_to_mark
 from medssl.ui.panels.results import reuse_caption, show_cautions, show_next_step
@@ -38,7 +40,9 @@ def _show_result(report: Report) -> None:
     with st.container(border=True):
         st.subheader(plain(prevalence.headline(report)), anchor=False)
         st.write(plain(f"{prevalence.basis_sentence(report)} {sentences.explanation(report)}"))
-        st.caption(plain(sentences.provenance(report)) + " No label has come since." * (not report.labels_since))
+        n_new = report.outcomes_since if report.on_outcomes else report.labels_since
+        since = f"No {report.words.label} has come since." * (not n_new)
+        st.caption(plain(" ".join(filter(None, [sentences.provenance(report), target_sentence(report), since]))))
         st.page_link("pages/bias.py", label="See the bias →")
 
 
@@ -65,11 +69,12 @@ def _show_disputes(project: Project, tally: progress.Tally) -> None:
 def _offer_retraining(project: Project) -> None:
     # Set at every showing, since another researcher may have changed it.
     every = retraining.retrain_every(project)
+    labels = WORDS[retraining.next_target(project)].labels
     st.session_state.update(retrains=bool(every), retrain_every=every or DEFAULT_RETRAIN_EVERY)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.toggle("Retrain by itself after this many new labels", key="retrains", on_change=_save_retraining)
+        st.toggle(f"Retrain by itself after this many new {labels}", key="retrains", on_change=_save_retraining)
         st.number_input(
-            "New labels",
+            f"New {labels}",
             retraining.MIN_RETRAIN_EVERY,
             retraining.MAX_RETRAIN_EVERY,
             step=5,

@@ -1,6 +1,7 @@
 """What the pages of results share: finding the result, and saying how far to trust it."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import pandas as pd
 import streamlit as st
@@ -103,11 +104,13 @@ def show_regions(report: Report) -> None:
 def settings_in_words(project: Project, settings: RunSettings, report: Report | None = None) -> str:
     """List the settings that differ from the default. A report knows the run's classes, if they have changed since."""
     classes = report.classes if report else merged_classes(settings.merge, project.classes)
-    parts = [in_words(settings.merge)] if settings.merge else []
+    target = report.target if report else settings.target
+    parts = [f"the {target} as its target"] * (target == "outcomes" or settings.target != "auto")
+    parts += [in_words(settings.merge)] if settings.merge else []
     if rates := settings.rates:
-        is_named = len(rates.low) == len(classes)
+        is_named = len(rates.low) == len(classes) and (report or target != "outcomes")
         parts.append(f"population rates of {rates_as_given(rates, classes)}" if is_named else "population rates")
-    if stated := statement_as_given(settings.to_json(), report.words if report else WORDS["reads"]):
+    if stated := statement_as_given(settings.to_json(), WORDS["outcomes" if target == "outcomes" else "reads"]):
         parts.append(f"the statement that {stated}")
     if features := features_as_given(settings.to_json()):
         parts.append(f"features {features}")
@@ -120,7 +123,10 @@ def settings_in_words(project: Project, settings: RunSettings, report: Report | 
 
 def reuse_caption(project: Project) -> str:
     """Say which settings a retraining takes."""
-    return plain(f"Retrains with {settings_in_words(project, retraining.reused_settings(project))}.")
+    settings = retraining.reused_settings(project)
+    if retraining.next_target(project) == "outcomes":
+        settings = replace(settings, target="outcomes")
+    return plain(f"Retrains with {settings_in_words(project, settings)}.")
 
 
 def _offer_retraining(project: Project, report: Report) -> None:

@@ -11,12 +11,14 @@ from medssl.learning.settings import (
     MAX_STEPS,
     METHODS,
     NETWORKS,
+    TARGETS,
     TIMM,
     TORCHVISION,
     UNSUPERVISED,
     RunSettings,
 )
 from medssl.report.prevalence import ESTIMATOR_NAMES
+from medssl.report.words import WORDS
 from medssl.stats.merging import Merge
 from medssl.stats.rates.population import Rates
 from medssl.stats.rates.presets import PRESETS, presets_for
@@ -25,6 +27,8 @@ from medssl.ui.text import plain
 from medssl.workflows.reading import browsing
 from medssl.workflows.runs import side_inputs, training
 from medssl.workflows.runs.embedding_files import SUFFIXES
+from medssl.workflows.runs.reads import READS
+from medssl.workflows.runs.targets import Target, target_for
 
 RATE_SOURCES = {"none": "None: estimate them from the images", "own": "Our own rates"}
 # For each library: the label of the field for a model's name, its default, and where the weights come from.
@@ -34,14 +38,27 @@ BACKBONE_FIELDS = {
 }
 
 
-def run_form(project: Project, merge: Merge) -> Callable[[], RunSettings]:
+def target_field(project: Project, usual: str) -> str:
+    """Offer the choice of reads or outcomes, where the project has both, and return it as a run's setting."""
+    automatic = target_for(project, "auto")
+    if not automatic.reason:
+        return "auto"
+    names = {"auto": "Automatic", "reads": "Reads", "outcomes": "Outcomes"}
+    meaning = "Reads are what readers answered. Outcomes are diagnoses, and only verified cases have one."
+    chosen = st.radio("Train on", TARGETS, TARGETS.index(usual), names.__getitem__, help=meaning, horizontal=True)
+    if chosen == "auto":
+        st.caption(plain(f"That is the {automatic.name} now: {automatic.reason}."))
+    return chosen
+
+
+def run_form(project: Project, target: Target, merge: Merge) -> Callable[[], RunSettings]:
     """Draw the fields, and return a function that checks them, so that a half-filled form raises no complaint."""
     with st.container():
-        rates = _rates_fields(project, merge)
+        rates = _rates_fields(target, merge)
     with st.expander("Features beside the image"):
         features = _feature_fields(project)
     with st.expander("If you know how the cases were chosen"):
-        stated = _statement_fields(project, merge)
+        stated = _statement_fields(project, target, merge)
     with st.expander("Advanced"):
         advanced = _advanced_fields(project)
         with st.expander("For comparing methods"):
@@ -49,9 +66,9 @@ def run_form(project: Project, merge: Merge) -> Callable[[], RunSettings]:
     return lambda: RunSettings(merge=merge.groups, rates=rates(), **features(), **stated, **advanced, **method)
 
 
-def _rates_fields(project: Project, merge: Merge) -> Callable[[], Rates | None]:
+def _rates_fields(target: Target, merge: Merge) -> Callable[[], Rates | None]:
     classes = merge.classes
-    presets = presets_for(merge, project.settings.labels_are)
+    presets = presets_for(merge, target.meaning)
     source = st.selectbox(
         "Population rates",
         [*RATE_SOURCES, *presets],
@@ -95,14 +112,16 @@ def _feature_fields(project: Project) -> Callable[[], dict[str, Any]]:
     }
 
 
-def _statement_fields(project: Project, merge: Merge) -> dict[str, Any]:
+def _statement_fields(project: Project, target: Target, merge: Merge) -> dict[str, Any]:
     st.caption("A true statement narrows the interval. The cases can seldom show that one is false, so be sure of it.")
+    labelled = WORDS[target.name].labelled
+    reads = [READS] * (target.name == "outcomes")
     columns = st.multiselect(
-        "These metadata columns alone decided what was labelled",
-        browsing.kept_names(project),
+        f"These {'' if reads else 'metadata '}columns alone decided what was {labelled}",
+        list(dict.fromkeys([*reads, *browsing.kept_names(project)])),
         help="For example a protocol that sends every nodule over 8 mm for review, and a random few of the rest.",
     )
-    classes = st.multiselect("Every case of these classes was labelled", merge.classes)
+    classes = st.multiselect(f"Every case of these classes was {labelled}", merge.classes)
     return {"chosen_by": tuple(columns), "all_labelled": tuple(classes)}
 
 

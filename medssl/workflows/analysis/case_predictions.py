@@ -13,7 +13,7 @@ from medssl.imaging.measurement import Measurement
 from medssl.jobs import client
 from medssl.stats.merging import merged_label
 from medssl.stats.pool import UNLABELLED
-from medssl.store import cases, queue
+from medssl.store import cases, log, queue
 from medssl.store.project import Project
 from medssl.workflows.cases.crops import load_crop, load_crops
 from medssl.workflows.cases.measurements import measurements_of
@@ -84,7 +84,7 @@ def matching(project: Project, result: Published, wanted: CaseFilter) -> NDArray
     keep = (wanted.between[0] <= p) & (p <= wanted.between[1])
     with project.database.reading() as connection:
         if wanted.subset in ("unlabelled", "labelled"):
-            keep &= np.isin(numbers, queue.unlabelled(connection), invert=wanted.subset == "labelled")
+            keep &= np.isin(numbers, list(result.present_labels(connection)), invert=wanted.subset == "unlabelled")
         if wanted.search:
             keep &= np.isin(numbers, cases.numbers_matching(connection, wanted.search))
     if wanted.subset == "new":
@@ -103,9 +103,11 @@ def matching(project: Project, result: Published, wanted: CaseFilter) -> NDArray
 def doubted(project: Project, result: Published) -> NDArray:
     """Return the numbers of the cases whose only answer the model strongly doubts, the most doubted first.
 
-    The uncorrected probability is the one that applies to a case known to be labelled.
+    The uncorrected probability is the one that applies to a case known to be labelled. No outcome is doubted.
     """
     project.require("researcher")
+    if result.report.on_outcomes:
+        return np.zeros(0, int)
     scores = result.scores
     classes = result.report.classes
     rows = np.flatnonzero((scores["labels"] != UNLABELLED) & (scores["labels"] < len(classes)))
@@ -139,17 +141,26 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
     with project.database.reading() as connection:
         gone = set(cases.numbers_out_of_study(connection))
         found = [cases.get(connection, number) for number in numbers if number not in gone]
-        labels = queue.labels(connection, numbers)
+        on_outcomes = result.report.on_outcomes
+        labels = result.present_labels(connection) if on_outcomes else queue.labels(connection, numbers)
+        is_reading = on_outcomes and bool(log.current_answers(connection, reader=project.actor.name, limit=1))
     blind = progress.awaiting(project, project.actor.name, numbers).to_be_read_blind
     measured = measurements_of(project, numbers)
     scores = result.scores
     rows = np.searchsorted(scores["numbers"], [row.id for row in found])
     probabilities = reporting.applicable_probabilities({name: values[rows] for name, values in scores.items()})
+    if on_outcomes:
+        # A researcher who also reads must not learn even whether such a case has an outcome.
+        hidden = blind if is_reading else set()
+        is_hidden = np.array([row.id in hidden for row in found], bool)
+        probabilities = np.where(is_hidden[:, None], scores["corrected"][rows], probabilities)
+    else:
+        hidden = blind & labels.keys()
     return [
         PredictedCase(
             case.id,
             case.case_id,
-            BLIND if case.id in labels and case.id in blind else _with_merged_class(result, labels.get(case.id, "")),
+            BLIND if case.id in hidden else _with_merged_class(result, labels.get(case.id, "")),
             thumbnail(crop),
             corrected,
             scores["uncorrected"][row],

@@ -6,9 +6,9 @@ from medssl.errors import MedsslError
 from medssl.report.schema import Report
 from medssl.store.project import Project
 from medssl.wording import counted
-from medssl.workflows.analysis import rounds
+from medssl.workflows.analysis import follow_up, rounds
 from medssl.workflows.reading import marking, progress
-from medssl.workflows.runs import training
+from medssl.workflows.runs import retraining, targets, training
 
 # A prevalence whose interval is wider than this is worth an audit.
 WIDE = 0.12
@@ -34,6 +34,8 @@ def next_step(project: Project, report: Report | None) -> NextStep:
     if not tally.n_cases:
         return NextStep("The project has no cases yet.", "Import cases", "import")
     if (going := rounds.current(project)) and not going.is_complete:
+        if report and project.settings.labels_are == "confirmed" and not report.on_outcomes:
+            return NextStep(f"{rounds.describe(going)} Follow them up, and import their labels.", "List them", "bias")
         return NextStep(f"{rounds.describe(going)} Its cases come first in the queue.", "Read them", "read")
     if step := _for_the_result(project, report, tally):
         return step
@@ -58,6 +60,12 @@ def _adjudication(project: Project, tally: progress.Tally) -> NextStep | None:
 def _for_the_result(project: Project, report: Report | None, tally: progress.Tally) -> NextStep | None:
     if (run := training.latest_run(project)) and run.active:
         return NextStep("A run is under way.", "Watch it", "train")
+    if not report and targets.target_for(project, "auto").name == "outcomes":
+        try:
+            training.check_ready(project)
+        except MedsslError as error:
+            return NextStep(str(error), "Import outcomes", "import")
+        return NextStep("There are enough outcomes for a first run.", "Train", "train")
     if not report:
         try:
             training.check_ready(project)
@@ -70,14 +78,26 @@ def _for_the_result(project: Project, report: Report | None, tally: progress.Tal
                 return NextStep(str(error), "Read cases", "read")
             return _for_the_reading(project, tally) or NextStep(str(error), "Import more cases", "import")
         return _adjudication(project, tally) or NextStep("There are enough labels for a first run.", "Train", "train")
-    relabelled = report.labels_since > GROWTH * report.n_labelled or report.rule_changed_since
-    changed = relabelled or report.cases_since or report.withdrawn_since
-    if changed and not report.newer_run:
-        return NextStep("The project has changed since the last run.", "Train again", "train")
+    if not report.newer_run:
+        if not report.on_outcomes and retraining.next_target(project) == "outcomes":
+            return NextStep("There are now enough outcomes to train on.", "Train on them", "train")
+        if _has_changed(report):
+            return NextStep("The project has changed since the last run.", "Train again", "train")
+    if report.on_outcomes and (going := follow_up.current(project)) and not going.is_complete:
+        return NextStep(f"{rounds.describe(going)} Follow up the others, and import theirs.", "List them", "bias")
     if step := _adjudication(project, tally):
         return step
     name, widest = max(report.prevalence.items(), key=lambda item: item[1].high - item[1].low)
-    if tally.n_labelled < tally.n_cases and widest.high - widest.low > WIDE:
+    n_known = report.n_labelled if report.on_outcomes else tally.n_labelled
+    if n_known < tally.n_cases and widest.high - widest.low > WIDE:
         why = f"The prevalence of {name} could be anywhere from {widest.low:.0%} to {widest.high:.0%}."
+        if report.needs_follow_up:
+            return NextStep(f"{why} Following up cases drawn at random would narrow it.", "Plan the follow-up", "bias")
         return NextStep(f"{why} An audit would narrow it.", "Plan an audit", "bias")
     return None
+
+
+def _has_changed(report: Report) -> bool:
+    n_reads = report.reads.n_read if report.reads else report.n_labelled
+    has_grown = report.labels_since > GROWTH * n_reads or report.outcomes_since > GROWTH * report.n_labelled
+    return has_grown or report.rule_changed_since or bool(report.cases_since or report.withdrawn_since)

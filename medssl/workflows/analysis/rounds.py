@@ -1,5 +1,6 @@
 """Audits and learning rounds: planning one, starting it, and closing it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from medssl.stats.design.samples import MIN_ANSWERS
 from medssl.stats.findings import ROUNDS
 from medssl.store import cases, log, queue, rounds
 from medssl.store.accounts import audit_log
+from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
-from medssl.tables import check_writable, write_table
+from medssl.tables import check_writable, csv_bytes, write_table
 from medssl.workflows.runs.reporting import Published, require_published
 
 MAX_READS = 10_000
@@ -38,21 +40,23 @@ class AuditPlan:
         """
         return min(max(int((self.widths > width).sum()), MIN_ANSWERS), self.n_unlabelled)
 
-    def refusal(self, n_reads: int) -> str:
+    def refusal(self, n_reads: int, unit: str = "reads") -> str:
         """Say why a round cannot have this many reads, or nothing if it can."""
-        return _refusal(n_reads, self.n_unlabelled)
+        return _refusal(n_reads, self.n_unlabelled, unit)
 
 
 def plan(project: Project, result: Published) -> AuditPlan | None:
     """Return what audits of each size would gain, or None if every case has a label."""
     project.require("researcher")
-    with project.database.reading() as connection:
-        waiting = np.array(queue.unlabelled(connection), int)
-        last_case = cases.last_number(connection)
-    if not len(waiting):
+    return plan_among(project, result, project.database.read(queue.unlabelled))
+
+
+def plan_among(project: Project, result: Published, waiting: Sequence[int]) -> AuditPlan | None:
+    """Return what audits of the cases with these numbers would gain, or None if there are no such cases."""
+    if not waiting:
         return None
     report = result.report
-    predictions = _predictions(result, last_case)[waiting - 1]
+    predictions = _predictions(result, project.database.read(cases.last_number))[np.array(waiting) - 1]
     earlier = report.estimates.get(ROUNDS) if not (report.cases_since or report.n_unsampled) else None
     width = max(each.high - each.low for each in earlier.prevalence.values()) if earlier else None
     n_real = (report.n_cases + report.cases_since) * report.real_fraction
@@ -63,23 +67,43 @@ def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | Non
     """Freeze the unlabelled cases with the published predictions, and draw `n_reads` of them for the queue."""
     project.require("researcher")
     result = require_published(project, provisional=True)
+    if kind == "learning" and result.report.on_outcomes:
+        raise MedsslError(
+            "A learning round has readers label what the model is unsure of, and the published model learns from "
+            "outcomes. Train with `--target reads` first, or draw cases to follow up with `medssl follow-up`."
+        )
     with project.database.writing() as connection:
-        if going := rounds.open_round(connection):
-            if not going.is_complete:
-                raise MedsslError(f"{going.round.title} is still open. Finish it or close it first.")
-            rounds.close(connection, going.round.id)
-        frozen = np.isin(np.arange(1, cases.last_number(connection) + 1), queue.unlabelled(connection))
-        if not frozen.any():
+        if not (waiting := queue.unlabelled(connection)):
             raise MedsslError("Every case has a label, so there is nothing to draw.")
-        if refusal := _refusal(n_reads, frozen.sum()):
-            raise MedsslError(refusal)
-        predictions = _predictions(result, len(frozen))
-        chances = drawing.draw_chances(kind, predictions, frozen, n_reads)
-        drawn = (drawing.draw(chances, predictions, frozen, np.random.default_rng(seed)) + 1).tolist()
-        saved = rounds.FrozenPool(frozen, chances, predictions, list(result.report.members.values()))
-        made = rounds.create(connection, project, kind, saved, drawn, log.last_number(connection))
-        audit_log.record(connection, project.actor, "started a round", f"{kind} round {made.id}, {n_reads:,} reads")
-        return rounds.progress(connection, made)
+        return draw_round(connection, project, result, kind, waiting, n_reads, np.random.default_rng(seed))
+
+
+def draw_round(
+    connection: Connection,
+    project: Project,
+    result: Published,
+    kind: drawing.Kind,
+    waiting: Sequence[int],
+    n_draws: int,
+    rng: np.random.Generator,
+) -> rounds.RoundProgress:
+    """Record a round that draws among the `waiting` cases, unless one of its sort is still going."""
+    is_follow_up = kind == "follow-up"
+    if going := (rounds.open_follow_up if is_follow_up else rounds.open_round)(connection):
+        if not going.is_complete:
+            raise MedsslError(f"{going.round.title} is still open. Finish it or close it first.")
+        rounds.close(connection, going.round.id)
+    unit = "cases" if is_follow_up else "reads"
+    if refusal := _refusal(n_draws, len(waiting), unit):
+        raise MedsslError(refusal)
+    frozen = np.isin(np.arange(1, cases.last_number(connection) + 1), waiting)
+    predictions = _predictions(result, len(frozen))
+    chances = drawing.draw_chances(kind, predictions, frozen, n_draws)
+    drawn = (drawing.draw(chances, predictions, frozen, rng) + 1).tolist()
+    saved = rounds.FrozenPool(frozen, chances, predictions, list(result.report.members.values()))
+    made = rounds.create(connection, project, kind, saved, drawn, log.last_number(connection))
+    audit_log.record(connection, project.actor, "started a round", f"{kind} round {made.id}, {n_draws:,} {unit}")
+    return rounds.progress(connection, made)
 
 
 def current(project: Project) -> rounds.RoundProgress | None:
@@ -89,6 +113,8 @@ def current(project: Project) -> rounds.RoundProgress | None:
 
 def describe(going: rounds.RoundProgress) -> str:
     """Say how far a round has come."""
+    if going.round.kind == "follow-up":
+        return f"{going.round.title}: {going.n_answered:,} of {going.n_drawn:,} cases have an outcome."
     skipped = f", and {going.n_skipped:,} skipped" if going.n_skipped else ""
     return f"{going.round.title}: {going.n_answered:,} of {going.n_drawn:,} cases answered{skipped}."
 
@@ -104,19 +130,31 @@ def write_cases(project: Project, path: Path) -> int:
     """List the open round's cases for readers who answer outside medssl, and return how many there are."""
     project.require("researcher")
     check_writable(path)
-    with project.database.reading() as connection:
-        if not (going := rounds.open_round(connection)):
-            raise MedsslError("No round is open, so there are no cases to list. Start one with --reads N.")
-        case_ids = rounds.case_ids(connection, going.round.id)
-    write_table(path, ["case_id", "label"], [[case_id, ""] for case_id in case_ids])
-    return len(case_ids)
+    if not (going := current(project)):
+        raise MedsslError("No round is open, so there are no cases to list. Start one with --reads N.")
+    header, rows = listed_cases(project, going.round)
+    write_table(path, header, rows)
+    return len(rows)
 
 
-def _refusal(n_reads: int, n_unlabelled: int) -> str:
+def download_cases(project: Project, which: rounds.Round) -> bytes:
+    """Return a round's cases as a CSV to fill in."""
+    project.require("researcher")
+    return csv_bytes(*listed_cases(project, which))
+
+
+def listed_cases(project: Project, which: rounds.Round) -> tuple[list[str], list[list[str]]]:
+    """Return the header and the rows of a table of a round's cases, which an import takes once it is filled in."""
+    empty = ["outcome", "source", "date"] if which.kind == "follow-up" else ["label"]
+    case_ids = project.database.read(rounds.case_ids, which)
+    return ["case_id", *empty], [[case_id, *[""] * len(empty)] for case_id in case_ids]
+
+
+def _refusal(n_reads: int, n_unlabelled: int, unit: str) -> str:
     """Say why a round cannot have this many reads, or nothing if it can."""
     least = min(MIN_ANSWERS, n_unlabelled)
     most = min(MAX_READS, n_unlabelled)
-    return "" if least <= n_reads <= most else f"A round here can have {least:,} to {most:,} reads, not {n_reads:,}."
+    return "" if least <= n_reads <= most else f"A round here can have {least:,} to {most:,} {unit}, not {n_reads:,}."
 
 
 def _predictions(result: Published, last_case: int) -> NDArray:

@@ -81,7 +81,8 @@ def _findings(project: Project, cases: Sequence[Case]) -> dict[int, ReportedFind
     extrapolated = set()
     if result := published(project, provisional=False):
         by_class = result.predictions().filter(regex="^p_")
-        chances = by_class.rename(columns=lambda name: result.report.full_name(name[2:])).to_dict("index")
+        kind = "outcome " * result.report.on_outcomes
+        chances = by_class.rename(columns=lambda name: kind + result.report.full_name(name[2:])).to_dict("index")
         extrapolated = set(result.scores["numbers"][result.scores["extrapolated"]].tolist())
     return {
         case.id: ReportedFinding(

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 from medssl.stats.selection.covariates import Covariate, Covariates
 from medssl.workflows.cases.subgroups import MIN_CASES, MISSING
+from medssl.workflows.runs.reads import READS
 from medssl.workflows.runs.snapshot import Snapshot
 
 MAX_COVARIATES = 16
@@ -24,6 +25,9 @@ def covariates_of(snapshot: Snapshot, chosen_by: Sequence[str] = (), *, leave_ou
     """
     names = {name for case in snapshot.cases for name in case.kept} - (set(leave_out) - set(chosen_by))
     found = {name: _covariates(name, snapshot) for name in sorted(names)}
+    reads = read_covariates(snapshot)
+    if reads:
+        found[READS] = reads + found.get(READS, [])
     usable = [name for name, covariates in found.items() if covariates]
     for name in chosen_by:
         if name not in usable:
@@ -34,9 +38,19 @@ def covariates_of(snapshot: Snapshot, chosen_by: Sequence[str] = (), *, leave_ou
             )
     stated = [each for name in usable if name in chosen_by for each in found[name]]
     rest = [each for name in usable if name not in chosen_by for each in found[name]]
+    # The reads are the likeliest cause of verification, so no metadata may crowd them out.
+    if reads and READS not in chosen_by:
+        stated += found[READS]
+        rest = [each for each in rest if each.column != READS]
     rest.sort(key=lambda each: each.is_indicator)
     imports = np.array([case.import_id for case in snapshot.cases])
     return Covariates(len(imports), stated + rest[: max(MAX_COVARIATES - len(stated), 0)], imports)
+
+
+def read_covariates(snapshot: Snapshot) -> list[Covariate]:
+    """Return the reads of a run on outcomes as covariates, unless hardly any but the verified cases were read."""
+    reads = snapshot.reads
+    return [] if not reads or _follows_labelling(reads.is_read, snapshot.pool.labelled) else reads.covariates()
 
 
 def _covariates(name: str, snapshot: Snapshot) -> list[Covariate]:

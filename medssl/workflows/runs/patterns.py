@@ -12,10 +12,13 @@ from medssl.stats.mechanism import Mechanism
 from medssl.stats.pool import Pool
 from medssl.stats.reader_bias import Preference, clearest_pair, preferences
 from medssl.store.consensus import ANSWERS
-from medssl.workflows.cases.subgroups import MIN_CASES, by_size, by_values
+from medssl.workflows.cases.subgroups import MIN_CASES, Subgroups, by_size, by_values
+from medssl.workflows.runs.reads import NOT_READ
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.timeline import Timeline
+from medssl.workflows.runs.verifying import Verifying
 
+READ = "The readers' consensus"
 MAX_READERS = 100
 MAX_PERIODS = 6
 MIN_PERIOD = 60
@@ -24,7 +27,7 @@ MAX_FACTORS = 12
 
 def describe_pattern(
     snapshot: Snapshot,
-    timeline: Timeline,
+    timeline: Timeline | Verifying,
     mechanism: Mechanism,
     *,
     pair: tuple[int, int],
@@ -32,6 +35,17 @@ def describe_pattern(
     seed: int,
 ) -> Pattern:
     """Return a run's labelling pattern. `pair` is the two classes whose ratio is followed over time."""
+    if isinstance(timeline, Verifying):
+        rates = _labelling_rates(snapshot, sizes_mm)
+        return Pattern(
+            n_skipped=0,
+            n_never_shown=0,
+            routes=timeline.sources,
+            skip_reasons={},
+            readers=[],
+            periods=[],
+            labelling_rates=rates,
+        )
     events = timeline.events
     decisions = timeline.decisions
     skips = events[events.action == "skipped"]
@@ -88,6 +102,10 @@ def labelling_rate(pool: Pool) -> Interval:
 
 def _labelling_rates(snapshot: Snapshot, sizes_mm: NDArray | None) -> dict[str, list[Level]]:
     factors = {} if sizes_mm is None else {SIZE: by_size(sizes_mm)}
+    if reads := snapshot.reads:
+        answers = [answer or NOT_READ for answer in reads.answers]
+        order = list(dict.fromkeys([*reads.scale, *sorted(set(answers))]))
+        factors = {READ: Subgroups.of(order, pd.Index(order).get_indexer(answers))} | factors
     factors[IMPORT] = by_values([case.import_id for case in snapshot.cases])
     for name in list(dict.fromkeys(name for case in snapshot.cases for name in case.kept))[:MAX_FACTORS]:
         factors[name] = by_values([case.kept.get(name) for case in snapshot.cases])

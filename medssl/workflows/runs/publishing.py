@@ -17,6 +17,7 @@ from medssl.report.schema import (
     Features,
     Interval,
     Metrics,
+    ReadsUsed,
     Report,
     Response,
     Sensitivity,
@@ -32,7 +33,9 @@ from medssl.stats.selection import sensitivity
 from medssl.stats.selection.appearance import SIZE
 from medssl.stats.selection.regions import Region
 from medssl.store.folder.results import ResultFolder
+from medssl.workflows.runs.metadata import read_covariates
 from medssl.workflows.runs.patterns import describe_pattern
+from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.training_data import TrainingData
 
 PACKAGES = ("medssl", "torch", "monai", "numpy", "scipy")
@@ -74,6 +77,9 @@ def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds:
         )
     report = Report(
         **dict(_estimate_report(classes, primary)),
+        target=data.target.name,
+        target_reason=data.target.reason,
+        reads=_reads_used(data.snapshot),
         classes=list(classes),
         n_cases=n_cases,
         n_labelled=int(real.counts.sum()),
@@ -134,6 +140,13 @@ def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds:
             notes |= side_notes
         folder.write_arrays("model", model | calibration | support, notes)
     return report
+
+
+def _reads_used(snapshot: Snapshot) -> ReadsUsed | None:
+    if not (reads := snapshot.reads):
+        return None
+    are_covariates = bool(read_covariates(snapshot))
+    return ReadsUsed(n_read=reads.is_read.sum(), n_excluded=reads.n_excluded, are_covariates=are_covariates)
 
 
 def _responses(classes: Sequence[str], evidence: Evidence) -> dict[str, Response]:

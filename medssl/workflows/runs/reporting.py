@@ -15,7 +15,7 @@ from medssl.stats.completion import Completion
 from medssl.stats.merging import merged_label
 from medssl.stats.metrics import Evaluation
 from medssl.stats.pool import UNLABELLED, Pool, among_real
-from medssl.store import cases, log, practice, queue, runs, scales
+from medssl.store import cases, log, outcomes, practice, queue, runs, scales
 from medssl.store.accounts import audit_log
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
@@ -50,20 +50,28 @@ class Published:
         present = ~np.isin(joined["numbers"], gone)
         return {name: values[present] for name, values in joined.items()}
 
+    def present_labels(self, connection: Connection) -> dict[int, str]:
+        """Return today's outcomes or today's consensus, whichever the run learnt from, by case number."""
+        if self.report.on_outcomes:
+            return {case: each.outcome for case, each in outcomes.current(connection).items()}
+        return queue.labels(connection)
+
     def predictions(self) -> pd.DataFrame:
         """Return `scores` as a table, by case number, beside the labels as they are now, in the run's classes."""
         with self.folder.project.database.reading() as connection:
             case_ids = {number: case_id for case_id, number in cases.by_case_id(connection, "id").items()}
-            labels = queue.labels(connection)
+            labels = self.present_labels(connection)
         counted_as = {label: merged_label(self.report.merge, label) for label in set(labels.values())}
         counted_as |= dict.fromkeys(EXCLUSIONS, EXCLUDED)
         numbers = self.scores["numbers"].tolist()
+        words = self.report.words
         columns = {
             "case_id": [case_ids[number] for number in numbers],
             "r": [int(number in labels) for number in numbers],
-            "label": [counted_as[labels[number]] if number in labels else "" for number in numbers],
+            words.label: [counted_as[labels[number]] if number in labels else "" for number in numbers],
         }
-        for prefix, name in (("p", "corrected"), ("uncorrected", "uncorrected"), ("if_unlabelled", "if_unlabelled")):
+        prefixes = {"corrected": "p", "uncorrected": "uncorrected", "if_unlabelled": f"if_{words.unlabelled}"}
+        for name, prefix in prefixes.items():
             columns |= {f"{prefix}_{each}": self.scores[name][:, k] for k, each in enumerate(self.report.classes)}
         if self.scores["excluded"].size:
             columns[f"p_{EXCLUDED}"] = self.scores["excluded"][:, 0]
@@ -122,6 +130,10 @@ def result_of(project: Project, run: runs.Run) -> Published:
     report = saved_report(project, run)
     with project.database.reading() as connection:
         report.labels_since = log.count_changes_after(connection, run.last_event)
+        if report.on_outcomes:
+            report.outcomes_since = outcomes.count_changes_after(connection, run.last_outcome)
+        report.synthetic = project.settings.synthetic or bool(report.truth)
+        report.labels_are = "confirmed" if report.on_outcomes else project.settings.labels_are
         gone = cases.numbers_out_of_study(connection)
         n_gone = sum(number <= run.last_case for number in gone)
         report.cases_since = cases.last_number(connection) - run.last_case - (len(gone) - n_gone)
@@ -183,8 +195,14 @@ def prediction_of(project: Project, case: int) -> str | None:
         return None
     own = {name: values[rows] for name, values in arrays.items()}
     report = saved_report(project, run)
-    chances = zip(map(report.full_name, report.classes), applicable_probabilities(own)[0], strict=True)
-    caveat = " (extrapolated: few cases like this have a label)" if own["extrapolated"][0] else ""
+    if report.on_outcomes:
+        # Only the image may speak. The other figure, and the mark, would tell a reader whether the case was verified.
+        probabilities = own["corrected"][0]
+        caveat = " (the outcome that the image suggests)"
+    else:
+        probabilities = applicable_probabilities(own)[0]
+        caveat = " (extrapolated: few cases like this have a label)" if own["extrapolated"][0] else ""
+    chances = zip(map(report.full_name, report.classes), probabilities, strict=True)
     return ", ".join(f"{name} {probability(p)}" for name, p in chances) + caveat
 
 
@@ -206,6 +224,6 @@ def note_seen(project: Project, reader: str, numbers: Sequence[int]) -> None:
         log.note_predictions_seen(connection, reader, numbers)
 
 
-def _freshness(run: runs.Run) -> tuple[int, int, int, int]:
+def _freshness(run: runs.Run) -> tuple[int, int, int, int, int]:
     """Order runs as `runs.freshest` does. A rerun of an old snapshot does not displace a run on later labels."""
-    return run.last_event, run.scale, run.last_case, run.id
+    return run.last_event, run.last_outcome, run.scale, run.last_case, run.id

@@ -7,30 +7,47 @@ from functools import partial
 from medssl.errors import MedsslError
 from medssl.learning.folds import feasible_rates
 from medssl.learning.settings import RunSettings
-from medssl.stats.merging import Merge
-from medssl.store import cases, log, rounds, runs
+from medssl.store import cases, log, outcomes, rounds, runs
 from medssl.store.accounts import audit_log
 from medssl.store.database.transactions import DatabaseUnavailableError
 from medssl.store.project import Project
-from medssl.workflows.runs import reporting, training
-from medssl.workflows.runs.snapshot import present_pool
+from medssl.workflows.runs import reporting, targets, training
+from medssl.workflows.runs.snapshot import Snapshot, present_pool
 
 MIN_RETRAIN_EVERY = 5
 MAX_RETRAIN_EVERY = 1_000_000
 
 
 def reused_settings(project: Project) -> RunSettings:
-    """Return the settings that a retraining starts from: the published run's."""
+    """Return the settings that a retraining starts from: the published run's.
+
+    A merge, rates and a statement mean something only for the target that they were given for, so they hold it fixed.
+    """
     project.require("researcher")
     run = project.database.read(reporting.published_run)
-    return RunSettings.from_json(run.settings) if run else RunSettings()
+    if not run:
+        return RunSettings()
+    settings = RunSettings.from_json(run.settings)
+    is_bound = settings.merge or settings.rates or settings.chosen_by or settings.all_labelled
+    would_switch = is_bound and targets.target_for(project, settings.target).name != run.target
+    return replace(settings, target=run.target) if would_switch else settings
+
+
+def next_target(project: Project) -> runs.TargetName:
+    """Return the target that a retraining would have now."""
+    return targets.target_for(project, reused_settings(project).target).name
 
 
 def retrain(project: Project) -> runs.Run:
     """Queue a run with the published one's settings, less any rates that the labels since have ruled out."""
     settings = replace(reused_settings(project), left_out=None)
-    merge = Merge.of(settings.merge, project.classes)
-    pool = project.database.read(present_pool, merge)
+    with project.database.reading() as connection:
+        target = targets.choose(connection, project, settings.target)
+        merge = target.merge(settings.merge)
+        if target.name == "outcomes":
+            pool = Snapshot.take(connection, merge, replace(runs.Position.now(connection), target=target.name)).pool
+        else:
+            pool = present_pool(connection, merge)
     try:
         feasible_rates(pool, merge.classes, settings)
     except MedsslError as error:
@@ -47,7 +64,8 @@ def retrain_if_due(project: Project) -> None:
     settings = reused_settings(project)
     cause = _refusal_of(lambda: retrain(project))
     # An audit's answers must be reported even if the settings no longer can be used.
-    plain = RunSettings(left_out=f"This run has the default settings, since the earlier ones failed. {cause}")
+    left_out = f"This run has the default settings, since the earlier ones failed. {cause}"
+    plain = RunSettings(target=settings.target, left_out=left_out)
     # The merge is given up last, since without it the result answers another question.
     fallbacks = [replace(plain, merge=settings.merge), plain] if settings.merge else [plain]
     if cause and all(_refusal_of(partial(training.launch, project, each)) for each in fallbacks):
@@ -93,12 +111,18 @@ def _refusal_of(launch: Callable[[], object]) -> str | None:
 
 
 def _is_run_due(project: Project) -> bool:
-    """Return whether a round has closed, or enough labels have come, since the last run began."""
+    """Return whether a round has closed, or enough labels have come, since the last run began.
+
+    Only the target's own rounds and labels count: for outcomes, those are follow-up audits and outcomes.
+    """
+    on_outcomes = project.database.read(outcomes.last_number) > 0 and next_target(project) == "outcomes"
     with project.database.reading() as connection:
         newest = runs.newest(connection)
-        ended = rounds.closed_after(connection, newest.created_at) if newest else None
+        ended = rounds.closed_after(connection, newest.created_at, follow_up=on_outcomes) if newest else None
         if ended and ended.n_answered:
             return True
         if not (every := runs.get_choice(connection, "retrain_every")) or runs.under_way(connection):
             return False
+        if on_outcomes:
+            return outcomes.count_changes_after(connection, runs.last_outcome_used(connection)) >= every
         return log.count_changes_after(connection, runs.last_event_used(connection)) >= every

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 from medssl.stats.merging import Merge
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, UNLABELLED, Pool
-from medssl.store import cases, log, queue
+from medssl.store import cases, log, outcomes, queue, scales
 from medssl.store.cases import Case
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
 from medssl.store.runs import Position
+from medssl.workflows.runs.reads import Reads
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,8 @@ class Snapshot:
     """The cases of a run. `cases` and `pool` match row for row, and `classes` has the extra one if it is modelled.
 
     Withdrawn cases and practice cases are left out, even of a snapshot from before they left the study.
-    The labels are in the classes that `merge` makes.
+    The labels are in the classes that `merge` makes. They are the outcomes if that is the position's target, and
+    the snapshot then has the `reads` too. A read is no diagnosis, so "not a nodule" takes no case out of such a pool.
     """
 
     cases: Sequence[Case]
@@ -31,16 +33,21 @@ class Snapshot:
     classes: tuple[str, ...]
     merge: Merge
     position: Position
+    reads: Reads | None = None
 
     @classmethod
     def take(cls, connection: Connection, merge: Merge, position: Position) -> "Snapshot":
         """Read the cases and labels as they stood at a position."""
         rows = cases.in_study(connection, position.last_case)
         labels = log.current_labels(connection, position.last_event, position.scale)
+        reads = None
+        if position.target == "outcomes":
+            reads = Reads([labels.get(row.id) for row in rows], scales.get(connection, position.scale).classes)
+            labels = {case: each.outcome for case, each in outcomes.current(connection, position.last_outcome).items()}
         pool = _pool([labels.get(row.id) for row in rows], [row.patient for row in rows], merge)
         if pool.n_set_aside:
             rows = [row for row in rows if labels.get(row.id) not in EXCLUSIONS]
-        return cls(rows, pool, (*merge.classes, EXCLUDED)[: pool.n_classes], merge, position)
+        return cls(rows, pool, (*merge.classes, EXCLUDED)[: pool.n_classes], merge, position, reads)
 
     @cached_property
     def numbers(self) -> NDArray:
@@ -48,10 +55,16 @@ class Snapshot:
         return np.array([case.id for case in self.cases])
 
     def true_prevalence(self) -> NDArray | None:
-        """Return each class's true prevalence, which is known only where every case is synthetic."""
+        """Return each class's true prevalence, which is known only where every case is synthetic, in these classes."""
         truth = Counter(case.synthetic_truth for case in self.cases)
         counts = [sum(truth[name] for name in members) for members in self.merge.members.values()]
-        return None if None in truth else np.array(counts) / len(self.cases)
+        return np.array(counts) / len(self.cases) if sum(counts) == len(self.cases) else None
+
+
+def count_read(connection: Connection) -> int:
+    """Count the cases that have a consensus today."""
+    states = queue.count_states(connection)
+    return states["labelled"] + states["disputed"]
 
 
 def present_pool(connection: Connection, merge: Merge) -> Pool:

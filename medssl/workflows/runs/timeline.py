@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from medssl.report.schema import RoundRead
 from medssl.stats.design.history import History, reached_part
@@ -63,7 +63,7 @@ class Timeline:
             order = np.array(rounds.draws(connection, each.id))
             own = _events_of_round(everything, order, everything.id.between(each.last_event + 1, end))
             in_round |= own
-            read.append(_sample(project, snapshot, each, order, everything.case[own]))
+            read.append(round_sample(project, snapshot, each, order, everything.case[own]))
         places = queue.places(connection)
         history = History(
             imported_at=np.array([before[case.import_id] for case in snapshot.cases]),
@@ -124,9 +124,10 @@ def _events_of_round(events: pd.DataFrame, drawn: NDArray, during: pd.Series) ->
     return in_app | (imported & (is_aimed or answered > len(drawn) / 2))
 
 
-def _sample(
-    project: Project, snapshot: Snapshot, which: rounds.Round, order: NDArray, shown: pd.Series
+def round_sample(
+    project: Project, snapshot: Snapshot, which: rounds.Round, order: NDArray, shown: ArrayLike
 ) -> tuple[Sample, RoundRead]:
+    """Return a round as a sample of the snapshot, given its draws in `order` and the cases that it has `shown`."""
     pool = snapshot.pool
     numbers = snapshot.numbers
     saved = rounds.read_frozen(project, which)

@@ -2,7 +2,7 @@
 
 import json
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from medssl.errors import MedsslError
@@ -17,7 +17,7 @@ from medssl.store.consensus import EXCLUDED
 from medssl.store.project import Project
 from medssl.store.runs import Position, Run
 from medssl.store.workers import Worker
-from medssl.workflows.runs import side_inputs
+from medssl.workflows.runs import side_inputs, targets
 from medssl.workflows.runs.metadata import covariates_of
 from medssl.workflows.runs.snapshot import Snapshot, present_pool
 
@@ -30,10 +30,10 @@ class MergeWouldHelpError(MedsslError):
     """Some class has too few labels, and a run with merged classes would have enough."""
 
 
-def check_ready(project: Project, merge: Groups | None = None) -> None:
-    """Raise the reason why a run with these merged classes, and otherwise the defaults, cannot start."""
+def check_ready(project: Project, merge: Groups | None = None, target: str = "auto") -> None:
+    """Raise the reason why a run with this target and this merge, and otherwise the defaults, cannot start."""
     project.require("researcher")
-    _checked_position(project, RunSettings(merge=merge or {}))
+    _checked_position(project, RunSettings(target=target, merge=merge or {}))
 
 
 def begin_here(project: Project, settings: RunSettings) -> Run:
@@ -132,16 +132,23 @@ def weight_files(project: Project) -> list[Path]:
 
 def _checked_position(project: Project, settings: RunSettings, like: Run | None = None) -> Position:
     """Return what the run is to freeze, once the pool there has proved trainable."""
-    merge = Merge.of(settings.merge, project.classes)
     with project.database.reading() as connection:
-        position = like.position if like else Position.now(connection)
+        if like:
+            position = like.position
+            target = targets.frozen(connection, project, position, settings.target)
+        else:
+            target = targets.choose(connection, project, settings.target)
+            position = replace(Position.now(connection), target=target.name)
+        merge = target.merge(settings.merge)
         snapshot = None
-        if like or settings.features or settings.embeddings or settings.chosen_by:
+        if like or target.name == "outcomes" or settings.features or settings.embeddings or settings.chosen_by:
             snapshot = Snapshot.take(connection, merge, position)
             covariates_of(snapshot, settings.chosen_by)
             pool = snapshot.pool
         else:
             pool = present_pool(connection, merge)
+    if target.name == "outcomes":
+        targets.require_outcomes(pool, merge.classes)
     _require_labels(pool, merge)
     check_trainable(pool, (*merge.classes, EXCLUDED)[: pool.n_classes])
     if snapshot:

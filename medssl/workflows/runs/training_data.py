@@ -10,17 +10,17 @@ from medssl.learning.crossfit import Fit, Observer, cross_fit
 from medssl.learning.measurement.features import N_FEATURES, Measured
 from medssl.learning.settings import RunSettings
 from medssl.learning.tabular.inputs import SideInputs
-from medssl.stats.merging import Merge
 from medssl.store import measurements
 from medssl.store.project import Project
 from medssl.store.runs import Run
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.cases.measurements import MEAN_DIAMETER
 from medssl.workflows.cases.measuring import OnProgress, measure_missing
-from medssl.workflows.runs import side_inputs
+from medssl.workflows.runs import side_inputs, targets
 from medssl.workflows.runs.metadata import covariates_of
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.timeline import Timeline
+from medssl.workflows.runs.verifying import Verifying
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,8 @@ class TrainingData:
 
     run: Run
     snapshot: Snapshot
-    timeline: Timeline
+    target: targets.Target
+    timeline: Timeline | Verifying
     grids: NDArray
     measured: Measured | None
     side: SideInputs
@@ -37,15 +38,19 @@ class TrainingData:
     @classmethod
     def gather(cls, project: Project, run: Run, on_measuring: OnProgress = lambda *_: None) -> "TrainingData":
         """Read a run's snapshot, its images and their measurements. Cases that have none are measured now."""
-        merge = Merge.of(run.settings["merge"], project.classes)
         with project.database.reading() as connection:
-            snapshot = Snapshot.take(connection, merge, run.position)
-            timeline = Timeline.read(connection, project, snapshot, run.last_event)
+            target = targets.frozen(connection, project, run.position, run.settings["target"])
+            snapshot = Snapshot.take(connection, target.merge(run.settings["merge"]), run.position)
+            timeline = (
+                Verifying.read(connection, project, snapshot)
+                if run.target == "outcomes"
+                else Timeline.read(connection, project, snapshot, run.last_event)
+            )
         side = side_inputs.for_training(project, RunSettings.from_json(run.settings), snapshot)
         grids = network_grids(load_crops(project, snapshot.cases), len(snapshot.cases))
         is_ct = next(load_crops(project, snapshot.cases[:1])).hounsfield
         measured = _measured(project, snapshot, grids, on_measuring) if is_ct else None
-        return cls(run, snapshot, timeline, grids, measured, side)
+        return cls(run, snapshot, target, timeline, grids, measured, side)
 
     def fit(self, observer: Observer) -> Fit:
         """Train the folds' networks with the run's settings."""

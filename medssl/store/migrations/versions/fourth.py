@@ -69,6 +69,9 @@ def upgrade() -> None:
         sa.Column("classes", sa.JSON, nullable=False),
         sa.Column("after_event", sa.Integer, nullable=False),
     )
+    for table in ("runs", "rounds"):
+        op.add_column(table, sa.Column("last_outcome", sa.Integer, nullable=False, server_default="0"))
+    op.add_column("runs", sa.Column("target", sa.Text, nullable=False, server_default="reads"))
     op.add_column("runs", sa.Column("scale", sa.Integer, nullable=False, server_default="0"))
     op.create_table(
         "study_versions",

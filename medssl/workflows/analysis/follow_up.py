@@ -1,0 +1,51 @@
+"""Follow-up audits: unverified cases drawn at random, whose outcomes an import then brings. No reader is shown them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from medssl.errors import MedsslError
+from medssl.store import outcomes, queue, rounds
+from medssl.store.database.transactions import Connection
+from medssl.store.project import Project
+from medssl.tables import check_writable, write_table
+from medssl.workflows.analysis.rounds import AuditPlan, draw_round, listed_cases, plan_among
+from medssl.workflows.runs.reporting import Published, require_published
+
+
+def plan(project: Project, result: Published) -> AuditPlan | None:
+    """Return what follow-up audits of each size would gain, or None if every case has an outcome."""
+    project.require("researcher")
+    return plan_among(project, result, project.database.read(_unverified))
+
+
+def start(project: Project, n_cases: int, *, seed: int | None = None) -> rounds.RoundProgress:
+    """Freeze the unverified cases with the published predictions, and draw `n_cases` of them with equal chances."""
+    project.require("researcher")
+    result = require_published(project, provisional=True)
+    with project.database.writing() as connection:
+        if not (waiting := _unverified(connection)):
+            raise MedsslError("Every case has an outcome, so there is nothing to follow up.")
+        return draw_round(connection, project, result, "follow-up", waiting, n_cases, np.random.default_rng(seed))
+
+
+def current(project: Project) -> rounds.RoundProgress | None:
+    """Return the follow-up audit that is open, if there is one."""
+    project.require("researcher")
+    return project.database.read(rounds.open_follow_up)
+
+
+def write_cases(project: Project, path: Path) -> int:
+    """List the open audit's cases that have no outcome yet, and return how many there are."""
+    project.require("researcher")
+    check_writable(path)
+    if not (going := current(project)):
+        raise MedsslError("No follow-up audit is open, so there are no cases to list. Start one with --cases N.")
+    header, rows = listed_cases(project, going.round)
+    write_table(path, header, rows)
+    return len(rows)
+
+
+def _unverified(connection: Connection) -> list[int]:
+    in_study = {*queue.unlabelled(connection), *queue.labels(connection)}
+    return sorted(in_study - outcomes.current(connection).keys())
