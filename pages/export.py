@@ -29,7 +29,8 @@ if exporting.has_outcomes(project):
         f"Each case's {'synthetic ' * project.settings.synthetic}diagnosis, with its source and date. Once you take "
         "them, your reads of those cases no longer count as blind."
     )
-*columns, last_column = [*st.columns(3, border=True), *st.columns(len(tables) - 2, border=True)]
+columns = [*st.columns(3, border=True), *st.columns(len(tables) - 2, border=True)]
+last_column = columns.pop()
 for column, (table, description) in zip(columns, tables.items(), strict=True):
     with column:
         st.subheader(table.title(), anchor=False)

@@ -7,8 +7,7 @@ from medssl.store import cases, outcomes
 from medssl.store.project import Project
 from medssl.workflows.cases.label_table import SEPARATOR
 from medssl.workflows.export.reads_table import utc
-
-COLUMNS = ("case_id", "outcome", "source", "date", "patient", "imported_by", "imported_at", "earlier_outcomes")
+from medssl.workflows.importing.outcomes.cells import COLUMNS
 
 
 def outcomes_table(project: Project) -> tuple[Sequence[str], list[list[object]]]:

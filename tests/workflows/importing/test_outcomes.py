@@ -187,7 +187,7 @@ def test_whoever_sees_an_outcome_no_longer_reads_that_case_blind(unread):
     assert case_outcome.sentence(ann, 3) is None
     exporting.download_csv(acting(unread, "bob"), "outcomes")
     seen = {
-        name: [case for case in (1, 2, 3) if unread.database.read(log.has_seen_prediction, name, case)]
+        name: [case for case in (1, 2, 3) if unread.database.read(log.seen, name, case).prediction]
         for name in ("ann", "bob")
     }
     assert seen == {"ann": [1], "bob": [1, 2]}

@@ -9,6 +9,8 @@ from medssl.tables import Row, has_control_character, one_spelling
 from medssl.tables.layout import label_key
 from medssl.tables.rows import NO_VALUE, class_named
 
+# Those of an export, which can be imported again. An import reads the first four.
+COLUMNS = ("case_id", "outcome", "source", "date", "patient", "imported_by", "imported_at", "earlier_outcomes")
 NOT_KNOWN = NO_VALUE | {"pending", "awaited", "unknown", "not known", "tbd", "?"}
 MAX_QUOTED = 60
 MAX_SOURCE = 30

@@ -13,9 +13,15 @@ from medssl.store.outcomes import RETRACTED, Outcome, benign_and_malignant
 from medssl.store.project import Project
 from medssl.tables import KEY, Faults, Layout, Row, TableError, column_name, parse_table, table_bytes
 from medssl.tables.dates import DateColumn
-from medssl.workflows.export.outcomes_table import COLUMNS
 from medssl.workflows.importing.label_import import CaseNames
-from medssl.workflows.importing.outcomes.cells import HISTOLOGY, Diagnoses, is_not_known, source_named, what_is_allowed
+from medssl.workflows.importing.outcomes.cells import (
+    COLUMNS,
+    HISTOLOGY,
+    Diagnoses,
+    is_not_known,
+    source_named,
+    what_is_allowed,
+)
 from medssl.workflows.sources.listing import printable
 from medssl.workflows.sources.source import RowNote
 
