@@ -29,6 +29,7 @@ PAGES: dict[str, dict[str, Role]] = {
         "train": "researcher",
         "predictions": "researcher",
         "runs": "researcher",
+        "evaluation": "researcher",
     },
     "Project": {
         "study": "admin",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from medssl.cli import exports, imports, practice, projects, readers, runs, site, users
+from medssl.cli import evaluation, exports, imports, practice, projects, readers, runs, site, users
 from medssl.errors import MedsslError, safe_message
 
 # Typer's own tracebacks print local variables, which may hold patient identifiers.
@@ -27,6 +27,7 @@ app.command()(runs.report)
 app.command("round")(runs.start_round)
 app.command("follow-up")(runs.follow_up)
 app.command()(runs.agreement)
+app.command()(evaluation.evaluate)
 app.command()(runs.predict)
 app.command()(runs.benchmark)
 

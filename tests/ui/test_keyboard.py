@@ -120,6 +120,7 @@ MAIN_ACTIONS = {
     "train": "Start training",
     "predictions": predictions,
     "runs": "Keep published",
+    "evaluation": "Import outcomes →",
     "import": "Preview",
     "export": export,
     "withdraw": withdraw,

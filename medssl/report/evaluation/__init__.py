@@ -1,0 +1,1 @@
+"""An evaluation against the outcomes: its schema, sentences and tables."""

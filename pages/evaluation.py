@@ -1,0 +1,55 @@
+"""The accuracy of the model, the readers and any column of scores against the outcomes."""
+
+from dataclasses import replace
+
+import streamlit as st
+
+from medssl.report.evaluation import sentences
+from medssl.ui.downloads import offer_download
+from medssl.ui.evaluation.choices import chosen_request
+from medssl.ui.evaluation.tabs import SUBGROUPS, TABS
+from medssl.ui.panels.results import follow_training
+from medssl.ui.session import current_project
+from medssl.ui.text import plain
+from medssl.workflows.evaluation import evaluating
+
+project = current_project()
+st.title("Evaluation")
+study = evaluating.read_study(project)
+if not study.outcome_classes:
+    st.write(
+        "This page judges the model, each reader and any column of scores against the diagnoses. It corrects for "
+        "verification bias: mostly the suspicious cases get a diagnosis."
+    )
+    st.info("No case has an outcome yet. Add the diagnoses from histology or follow-up.")
+    st.page_link("pages/import.py", label="Import outcomes →")
+    st.stop()
+
+follow_training(project)
+summary = st.container()
+request = chosen_request(study)
+tabs = st.tabs(list(TABS), key="evaluation_tab", on_change="rerun")
+name, tab = next((name, tab) for name, tab in zip(TABS, tabs, strict=True) if tab.open)
+if name == SUBGROUPS and (divisions := study.divisions):
+    request = replace(
+        request, by=tab.selectbox("Divide by", divisions, key="evaluation_by", persist_state="page", width=320)
+    )
+report = evaluating.evaluate(project, replace(request, parts=TABS[name].parts), study)
+
+with summary:
+    st.subheader(plain(sentences.headline(report)), anchor=False)
+    st.write(plain(f"{sentences.naive_sentence(report)} {sentences.cases_sentence(report)}"))
+    for caution in sentences.cautions(report):
+        st.warning(plain(caution))
+    if report.out_of_date:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.info(plain(report.out_of_date), icon=":material/history:")
+            st.page_link("pages/train.py", label="Retrain →")
+with tab:
+    TABS[name].show(report)
+st.caption(plain(sentences.assumption(report)))
+offer_download(
+    "evaluation.json",
+    "evaluation.json",
+    lambda: evaluating.evaluate(project, request, study).model_dump_json(indent=2).encode(),
+)
