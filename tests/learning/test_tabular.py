@@ -87,9 +87,9 @@ def checked(name, values):
 @pytest.mark.parametrize(
     ("name", "values", "cause"),
     [
-        ("grade", np.where(POOL.labelled, NOISE, np.nan), "100% of the labelled cases and 0% of the rest"),
-        ("cancer", np.array(["no", "yes"])[TRUTH], "the label under another name"),
-        ("stage", TRUTH * (1 + np.arange(N) % 3), "the label under another name"),
+        ("grade", np.where(POOL.labelled, NOISE, np.nan), "100% of the cases of known class, and 0% of the rest"),
+        ("cancer", np.array(["no", "yes"])[TRUTH], "the class under another name"),
+        ("stage", TRUTH * (1 + np.arange(N) % 3), "the class under another name"),
         ("outcome", NOISE, "named as an answer"),
         ("accession", [f"A{n}" for n in range(N)], "no value of it is shared"),
         ("site", np.ones(N), "the same value in every case"),

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 from medssl.learning.tabular.encoding import MAX_LEVELS, ColumnCode
 from medssl.learning.tabular.inputs import SideInputs, Value, as_text, is_recorded, is_text
-from medssl.stats.pool import Pool
+from medssl.stats.pool import UNLABELLED, Pool
 
 ANSWERS = ("label", "outcome", "diagnosis")
 CLEAR_P = 0.001
@@ -29,23 +29,23 @@ def check_columns(inputs: SideInputs, pool: Pool) -> list[str]:
         if name in ANSWERS:
             raise MedsslError(f"The column '{name}' is named as an answer, so it cannot be a feature.")
         cautions.append(_check_presence(name, is_recorded(values), pool.labelled))
-        refuse_if_answer(name, values, pool.real().labels, "label", among=pool.maybe_real)
+        refuse_if_answer(name, values, np.where(pool.maybe_real, pool.labels, UNLABELLED), "class")
         encoded = ColumnCode.of(name, values).encode(values)
         if any(_separates(numbers, pool) for numbers in encoded.T):
             cautions.append(
                 f"The column '{name}' alone tells a class from the rest almost perfectly. If it was recorded once "
-                "the answer was known, or from a model that learnt these labels, the figures are too good."
+                "the answer was known, or from a model that learnt these cases, the figures are too good."
             )
     return list(filter(None, cautions))
 
 
-def refuse_if_answer(name: str, values: Sequence[Value], answers: NDArray, noun: str, *, among: NDArray) -> None:
+def refuse_if_answer(name: str, values: Sequence[Value], answers: NDArray, noun: str) -> None:
     """Refuse a column of few values that repeat the answers, as "cancer: yes" or "stage: not recorded" would.
 
     Args:
-        answers: A class number, or -1, for each case that `among` marks.
+        answers: A class number, or -1, for each case.
     """
-    texts = np.array([str(as_text(value)) for value in values])[among][answers >= 0]
+    texts = np.array([str(as_text(value)) for value in values])[answers >= 0]
     if not len(texts):
         return
     table = scipy.stats.contingency.crosstab(texts, answers[answers >= 0]).count
@@ -68,7 +68,7 @@ def check_embeddings(logits: NDArray, pool: Pool) -> list[str]:
         return []
     return [
         "The embeddings alone tell a class from the rest almost perfectly. If the model that made them learnt "
-        "these labels, the figures are too good."
+        "these cases, the figures are too good."
     ]
 
 
@@ -78,7 +78,8 @@ def _check_presence(name: str, recorded: NDArray, labelled: NDArray) -> str | No
     with_label, without = recorded[labelled].mean(), recorded[~labelled].mean()
     if scipy.stats.fisher_exact(scipy.stats.contingency.crosstab(recorded, labelled).count).pvalue >= CLEAR_P:
         return None
-    found = f"The column '{name}' is recorded for {with_label:.0%} of the labelled cases and {without:.0%} of the rest."
+    fractions = f"{with_label:.0%} of the cases of known class, and {without:.0%} of the rest"
+    found = f"The column '{name}' is recorded for {fractions}."
     if abs(with_label - without) >= REFUSED_GAP or with_label > REFUSED_RATIO * without:
         raise MedsslError(
             f"{found} What a model learnt from it would not hold for the rest, so it cannot be a feature. "

@@ -40,8 +40,8 @@ def store(project: Project, numbers: NDArray, vectors: NDArray) -> str:
     with project.database.writing() as connection:
         kept = ~np.isin(numbers, cases.withdrawn_numbers(connection))
         arrays = {"numbers": numbers[kept], "vectors": vectors[kept]}
-        digest = hashlib.sha256(arrays["numbers"])
-        digest.update(arrays["vectors"])
+        digest = hashlib.sha256(arrays["numbers"].data)
+        digest.update(arrays["vectors"].data)
         name = digest.hexdigest()[:12]
         write_arrays(project.folder, file_of(name), arrays)
     return name

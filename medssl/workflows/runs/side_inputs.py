@@ -12,8 +12,9 @@ from medssl.learning.settings import RunSettings
 from medssl.learning.tabular.encoding import ColumnCode
 from medssl.learning.tabular.fusion import Fusion
 from medssl.learning.tabular.inputs import SideInputs, Value
-from medssl.learning.tabular.leaks import check_columns
-from medssl.store import cases
+from medssl.learning.tabular.leaks import check_columns, refuse_if_answer
+from medssl.stats.pool import UNLABELLED
+from medssl.store import cases, outcomes
 from medssl.store.cases import Case
 from medssl.store.folder import embeddings
 from medssl.store.folder.embeddings import StoredEmbeddings
@@ -61,18 +62,29 @@ def of_cases(project: Project, settings: RunSettings, chosen: Sequence[Case]) ->
 
 def for_training(project: Project, settings: RunSettings, snapshot: Snapshot) -> SideInputs:
     """Return the inputs of a run's cases, or refuse those that it cannot learn from."""
-    inputs = of_cases(project, settings, snapshot.cases)
+    if not (inputs := of_cases(project, settings, snapshot.cases)):
+        return inputs
     names = sorted({name for case in snapshot.cases for name in case.kept})
     if unknown := [name for name in settings.features if name not in names]:
         others = f"They have {', '.join(names)}." if names else "Add it with `medssl import-columns`."
         raise MedsslError(f"The cases have no column '{unknown[0]}'. {others}")
     check_columns(inputs, snapshot.pool)
+    _refuse_outcomes_in_disguise(project, inputs, snapshot)
     if inputs.embeddings is not None and (n_missing := np.isnan(inputs.embeddings[:, 0]).sum()):
         raise MedsslError(
             f"The embeddings lack {n_missing:,} of the {inputs.n_cases:,} cases, which came after them. "
             "Start a run with a file that has every case."
         )
     return inputs
+
+
+def _refuse_outcomes_in_disguise(project: Project, inputs: SideInputs, snapshot: Snapshot) -> None:
+    """A run on reads is evaluated against the outcomes too, so it must not read them either."""
+    known = {case: each.outcome for case, each in project.database.read(outcomes.current).items()}
+    numbers: dict[str | None, int] = {name: k for k, name in enumerate(sorted(set(known.values())))}
+    answers = np.array([numbers.get(known.get(case.id), UNLABELLED) for case in snapshot.cases])
+    for name, values in inputs.columns.items():
+        refuse_if_answer(name, values, answers, "outcome")
 
 
 @dataclass(frozen=True)

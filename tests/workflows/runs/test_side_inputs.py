@@ -122,6 +122,18 @@ def test_what_cannot_be_learnt_from_is_refused_before_a_run_starts(project, tmp_
     assert len(side_inputs.stored_embeddings(project)) == 1
 
 
+def test_a_column_that_repeats_the_outcomes_is_no_feature_of_a_run_on_reads(empty, tmp_path):
+    cancer = np.arange(N) // 2 % 2
+    frame = CASES.assign(
+        label=np.where(np.arange(N) < 80, np.array(empty.classes)[np.arange(N) % 3], ""), resected=cancer
+    )
+    medssl("import", empty.folder, *written(tmp_path, frame), "--keep", "resected")
+    rows = "".join(f"{IDS[n]},{('benign', 'malignant')[cancer[n]]},histology\n" for n in range(30))
+    medssl("import-outcomes", empty.folder, table(tmp_path, f"case_id,outcome,source\n{rows}"))
+    with pytest.raises(MedsslError, match="gives the outcome of 30 of the 30"):
+        training.launch(empty, RunSettings(target="reads", features=("resected",)))
+
+
 def test_a_withdrawn_embedding_is_in_no_file_and_no_backup_and_a_lost_file_is_damage(project, tmp_path):
     name = embeddings.file_of(retraining.reused_settings(project).embeddings)
     case = project.database.read(cases.identities)["case-7"]
