@@ -78,7 +78,7 @@ class Covariances:
         from_prior = gradients @ cohort.model.prior_gains
         prior = from_prior @ from_prior.T
         # Student's allowance for a variance that rests on few patients.
-        n_patients = max(np.count_nonzero(np.bincount(patients[part.verified_rows])), 2)
+        n_patients = max(int(np.count_nonzero(np.bincount(patients[part.verified_rows]))), 2)
         allowance = (scipy.special.stdtrit(n_patients - 1, 1 - TAIL) / NORMAL_QUANTILE) ** 2
         by_patient = totals @ totals.T * allowance * n_patients / (n_patients - 1)
         return cls(by_patient + prior, sampling @ sampling.T + outcomes @ outcomes.T + prior)
