@@ -42,6 +42,7 @@ def import_cases(
     correct_patients: Annotated[
         bool, Option("--correct-patients", help="Move stored cases to the patient that the table now gives.")
     ] = False,
+    lock: Annotated[bool, Option("--lock", help="Lock these patients into the test set, for good.")] = False,
     trust_points: TrustPoints = False,
 ) -> None:
     """Add the cases of a table, or one case for each image."""
@@ -70,6 +71,7 @@ def import_cases(
             keep=[name for names in keep or [] for name in names.split(",")],
             use_file_names=use_file_names,
             correct_patients=correct_patients,
+            lock=lock,
             if_mirrored="warn" if trust_points else "refuse",
             on_progress=lambda count, total: progress.update(bar, completed=count, total=total),
         )

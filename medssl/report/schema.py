@@ -238,6 +238,8 @@ class Report(EstimateReport):
     outcomes_since: int = 0
     cases_since: int = 0
     withdrawn_since: int = 0
+    n_locked: int = 0
+    locked_since: int = 0
     rule_changed_since: bool = False
     newer_run: int | None = None
     # The project's classes from low to high as they are now, or none if they have no order. Colours follow it.

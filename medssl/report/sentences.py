@@ -172,6 +172,7 @@ def out_of_date(report: Report) -> str:
             (report.labels_since, "answer", "added or changed"),
             (report.cases_since, "case", "imported"),
             (report.withdrawn_since, "case", "taken out of the study"),
+            (report.locked_since, "case", "locked"),
         )
         if count
     ]
@@ -198,9 +199,15 @@ def equal_images_sentence(report: Report) -> str:
     return f"Patients who share an image count as one patient, which concerns {report.n_equal_images:,} cases."
 
 
+def locked_sentence(report: Report) -> str:
+    """Say so if the result leaves out a test set."""
+    n_left_out = report.n_locked - report.locked_since
+    return f"These figures leave out the locked test set's cases, of which there are {n_left_out:,}." * bool(n_left_out)
+
+
 def explanation(report: Report) -> str:
     """Return the sentences that follow the headline and its basis."""
-    sentences = (verdict, imports_sentence, excluded_sentence, equal_images_sentence)
+    sentences = (verdict, imports_sentence, excluded_sentence, equal_images_sentence, locked_sentence)
     return " ".join(filter(None, (each(report) for each in sentences)))
 
 

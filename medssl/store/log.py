@@ -14,6 +14,7 @@ from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, id_contains
 from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import insert_if_new, now
+from medssl.store.locking.locks import LOCKED
 from medssl.store.schema import cases, events, outlines_seen, practice_cases, predictions_seen, queue
 
 # An answer to a practice case is `practised`, and one to a repeat read is `repeated`. Neither counts towards a label.
@@ -214,9 +215,9 @@ def current_labels(
 
 
 def count_changes_after(connection: sa.Connection, last_event: int) -> int:
-    """Count the answers that were given, adjudicated or retracted since an event."""
+    """Count the answers that were given, adjudicated or retracted since an event, but for those to locked cases."""
     query = sa.select(sa.func.count()).where(events.c.id > last_event, events.c.action.not_in(("shown", "skipped")))
-    return connection.scalar(query.where(COUNTS)) or 0
+    return connection.scalar(query.where(COUNTS, events.c.case.not_in(LOCKED))) or 0
 
 
 def by_operation(connection: sa.Connection, operation: str) -> LoggedEvent | None:
@@ -272,8 +273,12 @@ def outlines_first_seen(connection: sa.Connection) -> dict[tuple[str, int], date
 
 
 def timeline(connection: sa.Connection, last_event: int) -> list[Step]:
-    """Return who did what by which route, in order, up to an event. Practice and repeat reads are left out."""
-    query = sa.select(*events.c[Step._fields]).where(events.c.id <= last_event, COUNTS).order_by(events.c.id)
+    """Return who did what by which route, in order, up to an event.
+
+    Practice reads, repeat reads and the locked cases are left out.
+    """
+    counted = COUNTS & events.c.case.not_in(LOCKED)
+    query = sa.select(*events.c[Step._fields]).where(events.c.id <= last_event, counted).order_by(events.c.id)
     return list(map(Step._make, connection.execute(query)))
 
 

@@ -13,6 +13,7 @@ import sqlalchemy as sa
 from medssl.store.cases import ROWS_AT_A_TIME
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
+from medssl.store.locking.locks import LOCKED
 from medssl.store.schema import cases, outcome_imports, outcomes, queue
 
 BENIGN_AND_MALIGNANT = ("benign", "malignant")
@@ -23,6 +24,7 @@ _later = outcomes.alias()
 _REPLACES = (_later.c.case == outcomes.c.case) & (_later.c.number > outcomes.c.number)
 # Only the cases in the study have a row in the queue.
 _OF_STUDY = outcomes.join(queue, queue.c.case == outcomes.c.case)
+_NOT_LOCKED = outcomes.c.case.not_in(LOCKED)
 _LOG = sa.select(outcomes, *outcome_imports.c["actor", "at"], cases.c.case_id).join(outcome_imports).join(cases)
 
 
@@ -88,18 +90,22 @@ def has_one(connection: sa.Connection, case: int) -> bool:
     return bool(connection.scalar(sa.select(sa.exists().where(outcomes.c.case == case, _in_force(None)))))
 
 
-def counts(connection: sa.Connection, last: int | None = None) -> dict[str, int]:
+def counts(connection: sa.Connection, last: int | None = None, *, with_locked: bool = True) -> dict[str, int]:
     """Return how many cases in the study have each outcome, now or as of an import."""
     query = sa.select(outcomes.c.outcome, sa.func.count()).select_from(_OF_STUDY).where(_in_force(last))
+    if not with_locked:
+        query = query.where(_NOT_LOCKED)
     return {row[0]: row[1] for row in connection.execute(query.group_by(outcomes.c.outcome))}
 
 
-def classes(connection: sa.Connection, project_classes: Sequence[str], last: int | None = None) -> tuple[str, ...]:
+def classes(
+    connection: sa.Connection, project_classes: Sequence[str], last: int | None = None, *, with_locked: bool = True
+) -> tuple[str, ...]:
     """Return the outcomes' classes, in order, or none where there is no outcome.
 
     They are benign and malignant where no other occurs, and otherwise those of the project's classes that occur.
     """
-    occurring = counts(connection, last).keys()
+    occurring = counts(connection, last, with_locked=with_locked).keys()
     pair = benign_and_malignant(project_classes)
     if occurring and occurring <= set(pair):
         return pair
@@ -123,8 +129,13 @@ def choices(project_classes: Sequence[str]) -> tuple[str, ...]:
 
 
 def count_changes_after(connection: sa.Connection, last: int) -> int:
-    """Count the cases whose outcome was added, corrected or taken back since an import."""
-    return connection.scalar(sa.select(sa.func.count(outcomes.c.case.distinct())).where(outcomes.c.number > last)) or 0
+    """Count the cases whose outcome was added, corrected or taken back since an import, but for locked ones."""
+    return (
+        connection.scalar(
+            sa.select(sa.func.count(outcomes.c.case.distinct())).where(outcomes.c.number > last, _NOT_LOCKED)
+        )
+        or 0
+    )
 
 
 def history(connection: sa.Connection, case: int | None = None) -> list[LoggedOutcome]:

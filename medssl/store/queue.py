@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from medssl.store.cases import id_contains
 from medssl.store.consensus import ANSWERS
 from medssl.store.database.transactions import insert_if_new, now
+from medssl.store.locking.locks import LOCKED
 from medssl.store.log import COUNTS, NOT_RETRACTED
 from medssl.store.schema import cases, events, queue, second_reads
 
@@ -20,6 +21,7 @@ MINE = sa.exists().where(
     events.c.case == queue.c.case, events.c.reader + "" == sa.bindparam("reader", type_=sa.Text), COUNTS, NOT_RETRACTED
 )
 IN_DOUBT = queue.c.case.in_(sa.select(second_reads.c.case)) & (queue.c.n_answers == 1)
+_NOT_LOCKED = queue.c.case.not_in(LOCKED)
 _STATES = sa.select(queue.c.state, sa.func.count()).group_by(queue.c.state)
 ANSWERED_BY_ME = MINE.where(events.c.action.in_(ANSWERS))
 _HAS_STATUS: dict[Status, sa.ColumnElement[bool]] = {
@@ -70,6 +72,11 @@ def unlabelled(connection: sa.Connection) -> Sequence[int]:
     return connection.scalars(sa.select(queue.c.case).where(queue.c.n_answers == 0)).all()
 
 
+def open_to_rounds(connection: sa.Connection) -> Sequence[int]:
+    """Return the numbers of the cases that a round may draw for readers: the unlabelled ones that are not locked."""
+    return connection.scalars(sa.select(queue.c.case).where(queue.c.n_answers == 0, _NOT_LOCKED)).all()
+
+
 def places(connection: sa.Connection) -> dict[int, float]:
     """Return each case's random place in the queue, from 0 to 1."""
     return {row[0]: row[1] for row in connection.execute(sa.select(queue.c.case, queue.c.place))}
@@ -83,9 +90,9 @@ def labels(connection: sa.Connection, among: Sequence[int] | None = None) -> dic
 
 
 def labels_with_patients(connection: sa.Connection) -> list[tuple[str, str]]:
-    """Return the label and the patient of each labelled case, in no order."""
+    """Return the label and the patient of each labelled case that is not locked, in no order."""
     query = sa.select(queue.c.label, cases.c.patient).join_from(queue, cases).where(queue.c.n_answers > 0)
-    return [(label, patient) for label, patient in connection.execute(query)]
+    return [(label, patient) for label, patient in connection.execute(query.where(_NOT_LOCKED))]
 
 
 def count_states(connection: sa.Connection) -> Counter[str]:

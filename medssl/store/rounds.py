@@ -13,6 +13,7 @@ from medssl.stats.design.rounds import Kind
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import Clock, now
 from medssl.store.folder.arrays import read_arrays, write_arrays
+from medssl.store.locking.locks import LOCKED
 from medssl.store.outcomes import last_number as last_outcome
 from medssl.store.project import Project
 from medssl.store.schema import cases, events, outcomes, queue, round_draws, rounds
@@ -20,6 +21,7 @@ from medssl.store.schema import cases, events, outcomes, queue, round_draws, rou
 _TITLES = {"audit": "Audit", "learning": "Learning round", "follow-up": "Follow-up audit"}
 # A follow-up audit is answered by outcomes, and the other kinds by readers. One of each can be open.
 IS_FOLLOW_UP = rounds.c.kind == "follow-up"
+_NOT_LOCKED = round_draws.c.case.not_in(LOCKED)
 _LOGGED = sa.select(outcomes.c.outcome).where(outcomes.c.case == queue.c.case)
 _OUTCOME = _LOGGED.order_by(outcomes.c.number.desc()).limit(1).scalar_subquery()
 
@@ -109,9 +111,9 @@ def drawn_for_follow_up(connection: sa.Connection) -> set[int]:
 
 
 def draws(connection: sa.Connection, round_id: int) -> Sequence[int]:
-    """Return the numbers of a round's cases, in the order of the draw."""
-    query = sa.select(round_draws.c.case).where(round_draws.c.round == round_id).order_by(round_draws.c.position)
-    return connection.scalars(query).all()
+    """Return the numbers of a round's cases, in the order of the draw, without any that were locked since."""
+    query = sa.select(round_draws.c.case).where(round_draws.c.round == round_id, _NOT_LOCKED)
+    return connection.scalars(query.order_by(round_draws.c.position)).all()
 
 
 def read_frozen(project: Project, which: Round) -> FrozenPool:
@@ -136,7 +138,7 @@ def progress(connection: sa.Connection, which: Round) -> RoundProgress:
     if which.kind == "follow-up":
         query = sa.select(sa.func.count(), sa.func.count(_OUTCOME), sa.literal(0))
     own = query.join_from(round_draws, queue, round_draws.c.case == queue.c.case).where(round_draws.c.round == which.id)
-    return RoundProgress(which, *connection.execute(own).one())
+    return RoundProgress(which, *connection.execute(own.where(_NOT_LOCKED)).one())
 
 
 def open_round(connection: sa.Connection) -> RoundProgress | None:
@@ -165,7 +167,7 @@ def case_ids(connection: sa.Connection, which: Round) -> Sequence[str]:
     A follow-up audit lists only those that have no outcome yet.
     """
     query = sa.select(cases.c.case_id).join_from(round_draws, cases, round_draws.c.case == cases.c.id)
-    query = query.where(round_draws.c.round == which.id, cases.c.withdrawn_at.is_(None))
+    query = query.where(round_draws.c.round == which.id, cases.c.withdrawn_at.is_(None), _NOT_LOCKED)
     if which.kind == "follow-up":
         query = query.join(queue, queue.c.case == cases.c.id).where(_OUTCOME.is_(None))
     return connection.scalars(query.order_by(round_draws.c.position)).all()

@@ -176,6 +176,40 @@ outcomes = sa.Table(
     sa.Column("date", sa.Date),
 )
 
+# Each act of locking cases into the test set.
+locks = sa.Table(
+    "locks",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("at", sa.DateTime, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("choice", sa.Text, nullable=False),
+    sa.Column("n_cases", sa.Integer, nullable=False),
+)
+
+# The test set. A row is never deleted, and holds nothing that a withdrawal must erase.
+locked_cases = sa.Table(
+    "locked_cases",
+    metadata,
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    # Some run had used it before it was locked.
+    sa.Column("was_seen", sa.Boolean, nullable=False),
+)
+
+# Each look at the test set. Its columns are the fields of a `Look`.
+looks = sa.Table(
+    "looks",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("operation", sa.Text, nullable=False, unique=True),
+    sa.Column("at", sa.DateTime, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("run", sa.Integer),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("n_cases", sa.Integer, nullable=False),
+)
+
 # Each order of the classes that labels have been worked out under. The newest is in force.
 scales = sa.Table(
     "scales",

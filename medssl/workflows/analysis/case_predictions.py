@@ -14,6 +14,7 @@ from medssl.jobs import client
 from medssl.stats.merging import merged_label
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases, log, queue
+from medssl.store.locking import locks
 from medssl.store.project import Project
 from medssl.workflows.cases.crops import load_crop, load_crops
 from medssl.workflows.cases.measurements import measurements_of
@@ -139,7 +140,7 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
     project.require("researcher")
     reporting.note_seen(project, project.actor.name, numbers)
     with project.database.reading() as connection:
-        gone = set(cases.numbers_out_of_study(connection))
+        gone = {*cases.numbers_out_of_study(connection), *locks.numbers(connection)}
         found = [cases.get(connection, number) for number in numbers if number not in gone]
         on_outcomes = result.report.on_outcomes
         labels = result.present_labels(connection) if on_outcomes else queue.labels(connection, numbers)

@@ -7,6 +7,7 @@ import numpy as np
 from medssl.errors import MedsslError
 from medssl.store import outcomes, queue, rounds
 from medssl.store.database.transactions import Connection
+from medssl.store.locking import locks
 from medssl.store.project import Project
 from medssl.tables import check_writable, write_table
 from medssl.workflows.analysis.rounds import AuditPlan, draw_round, listed_cases, plan_among
@@ -48,4 +49,4 @@ def write_cases(project: Project, path: Path) -> int:
 
 def _unverified(connection: Connection) -> list[int]:
     in_study = {*queue.unlabelled(connection), *queue.labels(connection)}
-    return sorted(in_study - outcomes.current(connection).keys())
+    return sorted(in_study - outcomes.current(connection).keys() - locks.ever_locked(connection))

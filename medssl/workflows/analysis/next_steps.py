@@ -100,4 +100,8 @@ def _for_the_result(project: Project, report: Report | None, tally: progress.Tal
 def _has_changed(report: Report) -> bool:
     n_reads = report.reads.n_read if report.reads else report.n_labelled
     has_grown = report.labels_since > GROWTH * n_reads or report.outcomes_since > GROWTH * report.n_labelled
-    return has_grown or report.rule_changed_since or bool(report.cases_since or report.withdrawn_since)
+    return (
+        has_grown
+        or report.rule_changed_since
+        or bool(report.cases_since or report.withdrawn_since or report.locked_since)
+    )

@@ -48,7 +48,7 @@ class AuditPlan:
 def plan(project: Project, result: Published) -> AuditPlan | None:
     """Return what audits of each size would gain, or None if every case has a label."""
     project.require("researcher")
-    return plan_among(project, result, project.database.read(queue.unlabelled))
+    return plan_among(project, result, project.database.read(queue.open_to_rounds))
 
 
 def plan_among(project: Project, result: Published, waiting: Sequence[int]) -> AuditPlan | None:
@@ -73,7 +73,7 @@ def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | Non
             "outcomes. Train with `--target reads` first, or draw cases to follow up with `medssl follow-up`."
         )
     with project.database.writing() as connection:
-        if not (waiting := queue.unlabelled(connection)):
+        if not (waiting := queue.open_to_rounds(connection)):
             raise MedsslError("Every case has a label, so there is nothing to draw.")
         return draw_round(connection, project, result, kind, waiting, n_reads, np.random.default_rng(seed))
 

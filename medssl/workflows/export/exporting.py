@@ -1,6 +1,6 @@
 """Labels, reads, outcomes, the reading log and predictions as CSV. No export holds anything of a withdrawn case."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from medssl.report.schema import Report
@@ -10,23 +10,23 @@ from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.tables import csv_bytes, write_table
 from medssl.workflows.cases import label_table
+from medssl.workflows.export.locked_rows import Rows, locked_predictions, with_locked_column
 from medssl.workflows.export.outcomes_table import outcomes_table
 from medssl.workflows.export.reads_table import cells_of, form_columns, reads_table, utc
 from medssl.workflows.runs.reporting import note_seen, require_published
 
+LOCKED_NOTICE = "The file has the locked cases too, without their labels, so each export is logged as a look at them."
 LOG_COLUMNS = (
     *("event", "case_id", "action", "label", "reason", "reader", "at", "seconds", "route", "prediction_visible"),
     *("confidence", "note", "long_axis_mm", "short_axis_mm", "undoes", "r"),
     *("long_axis_origin", "short_axis_origin", "outline_visible", "outline_seen_at"),
 )
 
-Rows = tuple[Sequence[str], Sequence[Sequence[object]]]
-
 
 def write_csv(project: Project, table: str, path: Path) -> int:
     """Write one of `TABLES`, and return its number of rows."""
     project.require("researcher")
-    header, rows = TABLES[table](project)
+    header, rows = with_locked_column(project, *TABLES[table](project))
     write_table(path, header, rows)
     record_export(project, f"{table}: {len(rows):,} rows")
     return len(rows)
@@ -35,7 +35,7 @@ def write_csv(project: Project, table: str, path: Path) -> int:
 def download_csv(project: Project, table: str) -> bytes:
     """Return one of `TABLES` for the app, which marks the later answers of whoever takes predictions or outcomes."""
     project.require("researcher")
-    header, rows = TABLES[table](project)
+    header, rows = with_locked_column(project, *TABLES[table](project))
     if table == "predictions":
         note_seen(project, project.actor.name, require_published(project).scores["numbers"].tolist())
     if table == "outcomes":
@@ -51,9 +51,10 @@ def has_outcomes(project: Project) -> bool:
 
 
 def predictions_notice(report: Report) -> str:
-    """Say that the exported probabilities are older than the labels beside them, or nothing if they are not."""
+    """Say that the exported probabilities are older than the labels beside them, or include the test set's."""
     stale = out_of_date(report)
-    return stale and f"{stale} The labels in the file are today's, and its probabilities are those of run {report.run}."
+    old = stale and f"{stale} The labels in the file are today's, and its probabilities are those of run {report.run}."
+    return f"{old} {LOCKED_NOTICE * bool(report.n_locked)}".strip()
 
 
 def _labels(project: Project) -> Rows:
@@ -78,8 +79,9 @@ def _log(project: Project) -> Rows:
 
 
 def _predictions(project: Project) -> Rows:
-    frame = require_published(project).predictions()
-    return list(frame.columns), frame.to_numpy().tolist()
+    result = require_published(project)
+    frame = result.predictions()
+    return list(frame.columns), frame.to_numpy().tolist() + locked_predictions(project, result)
 
 
 TABLES: dict[str, Callable[[Project], Rows]] = {

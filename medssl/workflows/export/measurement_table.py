@@ -16,6 +16,7 @@ from medssl.tables import csv_bytes, write_table
 from medssl.workflows.cases.crops import point_of
 from medssl.workflows.cases.measurements import measurements_of
 from medssl.workflows.cases.measuring import measure_for_export
+from medssl.workflows.export.locked_rows import with_locked_column
 
 # The fields of a `Measurement` that are exported, with the decimals that each keeps.
 DECIMALS = {
@@ -55,7 +56,7 @@ def refusal(project: Project) -> str:
 def write_measurements(project: Project, path: Path) -> Written:
     """Write a row for each case, after measuring any that still needs it."""
     in_study, found = measure_all(project)
-    write_table(path, COLUMNS, _rows(in_study, found))
+    write_table(path, *with_locked_column(project, COLUMNS, _rows(in_study, found)))
     record_export(project, f"measurements: {len(in_study):,} rows")
     return Written(len(in_study), len(in_study) - len(found))
 
@@ -65,7 +66,7 @@ def download_measurements(project: Project) -> bytes:
     in_study = _ct_cases(project)
     rows = _rows(in_study, measurements_of(project, [case.id for case in in_study]))
     record_export(project, f"measurements: {len(rows):,} rows")
-    return csv_bytes(COLUMNS, rows)
+    return csv_bytes(*with_locked_column(project, COLUMNS, rows))
 
 
 def measure_all(project: Project) -> tuple[list[Case], dict[int, Measurement]]:

@@ -16,6 +16,7 @@ from medssl.tables import write_table
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.export import measurement_table
 from medssl.workflows.export.folders import file_stems, filling
+from medssl.workflows.export.locked_rows import with_locked_column
 
 COLUMNS = ("case_id", "path", "patient", "label", "x_mm", "y_mm", "z_mm")
 
@@ -35,7 +36,7 @@ def write_crops(project: Project, folder: Path) -> int:
             # The finding is off the middle of a crop that reaches the edge of its scan.
             point_mm = (crop.affine @ [*crop.centre, 1])[:3].round(7).tolist() if crop.hounsfield else [None] * 3
             rows.append([case.case_id, name, case.patient, labels.get(case.id), *point_mm])
-        write_table(folder / "cases.csv", COLUMNS, rows)
+        write_table(folder / "cases.csv", *with_locked_column(project, COLUMNS, rows))
         record_export(project, f"crops: {len(rows):,} files")
     return len(rows)
 
@@ -51,7 +52,7 @@ def write_masks(project: Project, folder: Path) -> measurement_table.Written:
             mask = found[case.id].whole_mask(crop.voxels.shape[:3])
             _write_nifti(replace(crop, voxels=mask[..., None].astype(np.uint8)), folder / names[case.id])
         rows = [[*measurement_table.row_of(case, found.get(case.id)), names.get(case.id)] for case in cases]
-        write_table(folder / "masks.csv", [*measurement_table.COLUMNS, "path"], rows)
+        write_table(folder / "masks.csv", *with_locked_column(project, [*measurement_table.COLUMNS, "path"], rows))
         record_export(project, f"masks: {len(names):,} files")
     return measurement_table.Written(len(cases), len(cases) - len(names))
 

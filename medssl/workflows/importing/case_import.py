@@ -11,6 +11,7 @@ from medssl.store import cases, log, practice
 from medssl.store.database.transactions import Connection
 from medssl.store.folder import scan_files
 from medssl.store.folder.crops import CropWriter
+from medssl.store.locking import locks
 from medssl.store.project import Project
 from medssl.tables import Faults, Layout, Row, Table
 from medssl.workflows.cases.recognising import patient_pseudonym
@@ -35,6 +36,7 @@ def import_cases(
     roots: Sequence[Path] | None = None,
     use_file_names: bool = False,
     correct_patients: bool = False,
+    lock: bool = False,
     if_mirrored: IfMirrored = "refuse",
     on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> ImportedCases:
@@ -50,6 +52,7 @@ def import_cases(
             table's paths. None permits any path, and a PACS.
         use_file_names: Where the source has no ids, take its names as they are, in place of keyed hashes.
         correct_patients: Move stored cases to the patient that the table now gives.
+        lock: Lock the source's patients into the test set, in the transaction that adds their cases.
         if_mirrored: What to do if the points lie on nodules only when they are mirrored.
         on_progress: Called with (cases done, cases in all), a few times a second at most and outside any
             transaction. If it raises, the import stops and adds nothing.
@@ -70,7 +73,7 @@ def import_cases(
         screening = Screening(project, opened, keep, use_file_names=use_file_names, correct_patients=correct_patients)
         check = partial(check_no_withdrawal, hashes_before=screening.withdrawn_hashes)
         incoming = _with_one_label(screening, opened.table, labelled)
-        done = add_cases(project, incoming, screening.finish, check, on_slice=partial(report, opened))
+        done = add_cases(project, incoming, screening.finish, check, on_slice=partial(report, opened), lock=lock)
     for case_id, label in done.other_labels.items():
         opened.remark(labelled[case_id], f"its label was not applied, since the project has the case as {label!r}")
     for case_id in done.practice_ids:
@@ -114,6 +117,8 @@ def add_cases(
     finish: Callable[[Connection], None] = lambda connection: None,
     check: Callable[[Connection], None] = lambda connection: None,
     on_slice: Callable[[], None] = lambda: None,
+    *,
+    lock: bool = False,
 ) -> ImportedCases:
     """Store cases of one kind, with their labels. A case id that the project has is not added again.
 
@@ -121,6 +126,7 @@ def add_cases(
         finish: More to do in the same transaction.
         check: Called in that transaction before the cases are added.
         on_slice: Called for each slice of a whole scan that is copied in.
+        lock: Lock all of these cases, new or not. Those of a locked patient or image are locked regardless.
     """
     project.require("researcher")
     with project.database.reading() as connection:
@@ -128,6 +134,7 @@ def add_cases(
         had_scans = cases.by_case_id(connection, "scan_file")
         n_before = cases.last_number(connection)
     new = []
+    to_lock = []
     labels: dict[str, str] = {}
     new_scans: dict[str, str] = {}
     kind = ""
@@ -135,6 +142,8 @@ def add_cases(
     n_without_patient = 0
     with CropWriter(project) as writer, ScanKeeper(project, on_slice) as keeper:
         for case in incoming:
+            if lock:
+                to_lock.append(case.case_id)
             if case.label:
                 labels.setdefault(case.case_id, case.label)
             has_scan = case.case_id in new_scans or keeper.is_complete(had_scans.get(case.case_id))
@@ -173,6 +182,7 @@ def add_cases(
                 cases.add(connection, kind, new)
             keeper.record(connection, new_scans)
             finish(connection)
+            locked = _lock(connection, project, to_lock)
             practice_ids = [each.case_id for each in practice.every(connection) if each.case_id in labels]
             for case_id in practice_ids:
                 del labels[case_id]
@@ -188,11 +198,21 @@ def add_cases(
         practice_ids=practice_ids,
         n_without_patient=n_without_patient,
         n_identical=n_identical,
+        n_locked=len(locked),
+        n_locked_earlier=sum(number <= n_before for number in locked),
         n_scans_kept=len(keeper.new),
         n_scan_bytes=sum(copy.n_bytes for copy in keeper.new),
         n_unreadable_slices=sum(copy.n_unreadable for copy in keeper.new),
         new_kind=kind if new and not n_before else None,
     )
+
+
+def _lock(connection: Connection, project: Project, case_ids: Sequence[str]) -> Sequence[int]:
+    """Lock these cases, and whichever the import has linked to a locked one. Return those that it locked."""
+    if not case_ids:
+        return locks.add(connection, project.actor, (), "cases with a locked patient or image")
+    numbers = cases.by_case_id(connection, "id")
+    return locks.add(connection, project.actor, [numbers[each] for each in case_ids], "an import, as it was made")
 
 
 def _log_labels(connection: Connection, labels: dict[str, str]) -> dict[str, str]:

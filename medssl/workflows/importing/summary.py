@@ -51,6 +51,7 @@ class ImportedCases(Imported):
     Attributes:
         n_same: Of `n_present`, the cases that the project has under another id.
         n_identical: New cases whose image is exactly that of another case.
+        n_locked: Cases that joined the test set. The project had `n_locked_earlier` of them already.
         n_corrected: Cases that were moved to another patient.
         other_labels: By its id, the label of each stored case to which the source gives another.
         practice_ids: The practice cases to which the source gives a label.
@@ -68,6 +69,8 @@ class ImportedCases(Imported):
     new_kind: str | None
     practice_ids: Sequence[str] = ()
     n_same: int = 0
+    n_locked: int = 0
+    n_locked_earlier: int = 0
     n_corrected: int = 0
     kept: tuple[str, ...] = ()
     n_kept_changed: int = 0
@@ -93,6 +96,12 @@ class ImportedCases(Imported):
                 "gives another. An import of cases never does: to correct labels, import them as labels.",
             ),
             _about_practice(len(self.practice_ids)),
+            _if(
+                self.n_locked,
+                f"Locked {counted(self.n_locked, 'case')} into the test set, which takes every case with a locked "
+                "patient or image."
+                + _if(self.n_locked_earlier, f" The project had {self.n_locked_earlier:,} of them before this import."),
+            ),
             _if(self.kept, self._about_kept()),
             _if(
                 self.n_identical,

@@ -1,4 +1,4 @@
-"""Scoring new cases with a run's model: those in a user's files, and those imported since the run."""
+"""Scoring new cases with a run's model: those in a user's files, and those that are locked or came after the run."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +12,7 @@ from medssl.stats.calibration import fit_shared_phi
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases
 from medssl.store.consensus import EXCLUDED
+from medssl.store.locking import locks
 from medssl.store.project import Project
 from medssl.tables import Layout, check_writable, write_table
 from medssl.workflows.cases.crops import load_crops
@@ -82,7 +83,9 @@ def score_new_cases(project: Project, run_id: int) -> None:
     done = reporting.scored_up_to(project, result.run)
     with project.database.reading() as connection:
         last_case = cases.last_number(connection)
-        new = cases.in_use(connection, after=done)
+        held_out = locks.ever_locked(connection).difference(own["numbers"].tolist())
+        after = cases.in_use(connection, after=done)
+    new = [case for case in after if case.id > result.run.last_case or case.id in held_out]
     if done == last_case:
         return
     model = Model.load(folder)

@@ -20,9 +20,10 @@ from medssl.store.accounts import audit_log
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
 from medssl.store.folder.results import ResultFolder
+from medssl.store.locking import locks
 from medssl.store.project import Project
 
-# The arrays of the cases that were imported after the run, and scored by its model.
+# The arrays of the cases that are locked or were imported after the run, and were scored by its model.
 LATER = "later"
 PER_CASE = ("numbers", "labels", "corrected", "uncorrected", "if_unlabelled", "excluded", "extrapolated")
 RUN_ARRAYS = (*PER_CASE, "folds", "logits", "weights", "imputed", "patients")
@@ -43,12 +44,23 @@ class Published:
 
     @cached_property
     def scores(self) -> dict[str, NDArray]:
-        """Return `PER_CASE` for the run's cases and those scored since, without any that have left the study."""
+        """Return `PER_CASE` for the run's cases and those scored since, without any that are locked or have left."""
+        with self.folder.project.database.reading() as connection:
+            hidden = [*cases.numbers_out_of_study(connection), *locks.numbers(connection)]
+        return self._scores_of(~np.isin(self._all_scores["numbers"], hidden))
+
+    @cached_property
+    def locked_scores(self) -> dict[str, NDArray]:
+        """Return `PER_CASE` for the locked cases that are scored. Whoever shows these must log a look first."""
+        return self._scores_of(np.isin(self._all_scores["numbers"], self.folder.project.database.read(locks.numbers)))
+
+    @cached_property
+    def _all_scores(self) -> dict[str, NDArray]:
         parts = [self.own, *([self.folder.read_arrays(LATER, PER_CASE)[0]] if self.folder.has_arrays(LATER) else [])]
-        joined = {name: np.concatenate([part[name] for part in parts]) for name in PER_CASE}
-        gone = self.folder.project.database.read(cases.numbers_out_of_study)
-        present = ~np.isin(joined["numbers"], gone)
-        return {name: values[present] for name, values in joined.items()}
+        return {name: np.concatenate([part[name] for part in parts]) for name in PER_CASE}
+
+    def _scores_of(self, is_wanted: NDArray) -> dict[str, NDArray]:
+        return {name: values[is_wanted] for name, values in self._all_scores.items()}
 
     def present_labels(self, connection: Connection) -> dict[int, str]:
         """Return today's outcomes or today's consensus, whichever the run learnt from, by case number."""
@@ -56,14 +68,19 @@ class Published:
             return {case: each.outcome for case, each in outcomes.current(connection).items()}
         return queue.labels(connection)
 
-    def predictions(self) -> pd.DataFrame:
-        """Return `scores` as a table, by case number, beside the labels as they are now, in the run's classes."""
+    def predictions(self, *, locked: bool = False) -> pd.DataFrame:
+        """Return `scores` as a table, by case number, beside the labels as they are now, in the run's classes.
+
+        Args:
+            locked: Take `locked_scores` in their place.
+        """
+        scores = self.locked_scores if locked else self.scores
         with self.folder.project.database.reading() as connection:
             case_ids = {number: case_id for case_id, number in cases.by_case_id(connection, "id").items()}
             labels = self.present_labels(connection)
         counted_as = {label: merged_label(self.report.merge, label) for label in set(labels.values())}
         counted_as |= dict.fromkeys(EXCLUSIONS, EXCLUDED)
-        numbers = self.scores["numbers"].tolist()
+        numbers = scores["numbers"].tolist()
         words = self.report.words
         columns = {
             "case_id": [case_ids[number] for number in numbers],
@@ -72,10 +89,10 @@ class Published:
         }
         prefixes = {"corrected": "p", "uncorrected": "uncorrected", "if_unlabelled": f"if_{words.unlabelled}"}
         for name, prefix in prefixes.items():
-            columns |= {f"{prefix}_{each}": self.scores[name][:, k] for k, each in enumerate(self.report.classes)}
-        if self.scores["excluded"].size:
-            columns[f"p_{EXCLUDED}"] = self.scores["excluded"][:, 0]
-        columns["extrapolated"] = extrapolated_cells(self.report, self.scores["extrapolated"])
+            columns |= {f"{prefix}_{each}": scores[name][:, k] for k, each in enumerate(self.report.classes)}
+        if scores["excluded"].size:
+            columns[f"p_{EXCLUDED}"] = scores["excluded"][:, 0]
+        columns["extrapolated"] = extrapolated_cells(self.report, scores["extrapolated"])
         return pd.DataFrame(columns, index=numbers)
 
     @cached_property
@@ -134,10 +151,13 @@ def result_of(project: Project, run: runs.Run) -> Published:
             report.outcomes_since = outcomes.count_changes_after(connection, run.last_outcome)
         report.synthetic = project.settings.synthetic or bool(report.truth)
         report.labels_are = "confirmed" if report.on_outcomes else project.settings.labels_are
-        gone = cases.numbers_out_of_study(connection)
+        locked = locks.numbers(connection)
+        gone = [*cases.numbers_out_of_study(connection), *locked]
         n_gone = sum(number <= run.last_case for number in gone)
         report.cases_since = cases.last_number(connection) - run.last_case - (len(gone) - n_gone)
-        report.withdrawn_since = n_gone - (run.last_case - report.n_cases)
+        report.n_locked = len(locked)
+        report.locked_since = len(locked) - len(_not_in_run(project, run, locked))
+        report.withdrawn_since = n_gone - (run.last_case - report.n_cases) - report.locked_since
         report.scale = list(scales.in_force(connection).classes)
         report.rule_changed_since = report.scale != list(scales.get(connection, run.scale).classes)
         if (freshest := runs.freshest(connection)) and _freshness(freshest) > _freshness(run):
@@ -182,9 +202,13 @@ def publish(project: Project, run_id: int | None) -> None:
 
 
 def prediction_of(project: Project, case: int) -> str | None:
-    """Return the published run's prediction of one case in words, if it has scored it and it is no practice case."""
+    """Return the published run's prediction of one case in words, unless it is unscored, locked or for practice."""
     with project.database.reading() as connection:
-        if not (run := published_run(connection)) or practice.get(connection, case):
+        if (
+            not (run := published_run(connection))
+            or practice.get(connection, case)
+            or locks.is_locked(connection, case)
+        ):
             return None
     folder = ResultFolder(project, str(run.result))
     part = "cases" if case <= run.last_case else LATER
@@ -213,9 +237,18 @@ def applicable_probabilities(scores: dict[str, NDArray]) -> NDArray:
 
 
 def scored_up_to(project: Project, run: runs.Run) -> int:
-    """Return the number of the last case that a finished run's model has scored."""
+    """Return the number of the case up to which a finished run's model has scored all that it should."""
     folder = ResultFolder(project, str(run.result))
-    return int(folder.read_arrays(LATER, ("numbers",))[1]["last_case"]) if folder.has_arrays(LATER) else run.last_case
+    if folder.has_arrays(LATER):
+        return int(folder.read_arrays(LATER, ("numbers",))[1]["last_case"])
+    held_out = _not_in_run(project, run, project.database.read(locks.numbers))
+    return int(held_out.min(initial=run.last_case + 1)) - 1
+
+
+def _not_in_run(project: Project, run: runs.Run, numbers: Sequence[int]) -> NDArray:
+    """Return those of some cases that a run's result does not hold. Its list is read only if there are any to find."""
+    own = ResultFolder(project, str(run.result)).read_arrays("cases", ("numbers",))[0]["numbers"] if numbers else []
+    return np.setdiff1d(np.array(numbers, int), own)
 
 
 def note_seen(project: Project, reader: str, numbers: Sequence[int]) -> None:

@@ -96,7 +96,7 @@ def run_behind_on_scoring(project: Project) -> runs.Run | None:
     with project.database.reading() as connection:
         run = reporting.published_run(connection)
         last_case = cases.last_number(connection)
-    return run if run and last_case > run.last_case and reporting.scored_up_to(project, run) < last_case else None
+    return run if run and reporting.scored_up_to(project, run) < last_case else None
 
 
 def _refusal_of(launch: Callable[[], object]) -> str | None:

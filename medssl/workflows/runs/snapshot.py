@@ -15,6 +15,7 @@ from medssl.store import cases, log, outcomes, queue, scales
 from medssl.store.cases import Case
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
+from medssl.store.locking import locks
 from medssl.store.runs import Position
 from medssl.workflows.runs.reads import Reads
 
@@ -23,7 +24,7 @@ from medssl.workflows.runs.reads import Reads
 class Snapshot:
     """The cases of a run. `cases` and `pool` match row for row, and `classes` has the extra one if it is modelled.
 
-    Withdrawn cases and practice cases are left out, even of a snapshot from before they left the study.
+    Withdrawn, practice and locked cases are left out, even of a snapshot from before they became so.
     The labels are in the classes that `merge` makes. They are the outcomes if that is the position's target, and
     the snapshot then has the `reads` too. A read is no diagnosis, so "not a nodule" takes no case out of such a pool.
     """
@@ -38,7 +39,8 @@ class Snapshot:
     @classmethod
     def take(cls, connection: Connection, merge: Merge, position: Position) -> "Snapshot":
         """Read the cases and labels as they stood at a position."""
-        rows = cases.in_study(connection, position.last_case)
+        locked = locks.ever_locked(connection)
+        rows = [case for case in cases.in_study(connection, position.last_case) if case.id not in locked]
         labels = log.current_labels(connection, position.last_event, position.scale)
         reads = None
         if position.target == "outcomes":
@@ -62,22 +64,21 @@ class Snapshot:
 
 
 def count_read(connection: Connection) -> int:
-    """Count the cases that have a consensus today."""
-    states = queue.count_states(connection)
-    return states["labelled"] + states["disputed"]
+    """Count the cases that have a consensus today, and are not locked."""
+    return len(queue.labels_with_patients(connection))
 
 
 def present_pool(connection: Connection, merge: Merge) -> Pool:
     """Return today's labels, quickly and in no order. The unlabelled cases' patients are not looked up."""
     rows = queue.labels_with_patients(connection)
-    n_unlabelled = queue.count_states(connection).total() - len(rows)
+    n_unlabelled = len(queue.open_to_rounds(connection))
     labels, patients = ([row[column] for row in rows] for column in (0, 1))
     return _pool(labels + [None] * n_unlabelled, patients + [""] * n_unlabelled, merge)
 
 
 def _pool(labels: Sequence[str | None], patients: Sequence[str], merge: Merge) -> Pool:
     if not labels:
-        raise MedsslError("The project has no cases yet. Import some first.")
+        raise MedsslError("The project has no cases yet to train on. Import some first.")
     classes = merge.classes
     numbers: dict[str | None, int] = {name: classes.index(merge.label(name)) for name in merge.source}
     numbers |= dict.fromkeys(EXCLUSIONS, len(classes)) | {None: UNLABELLED}

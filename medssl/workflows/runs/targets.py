@@ -88,9 +88,10 @@ def require_outcomes(pool: Pool, classes: Sequence[str]) -> None:
 
 
 def _counts(connection: Connection, project: Project, last: int | None) -> dict[str, int]:
-    if not (counts := outcomes.counts(connection, last)):
+    if not (counts := outcomes.counts(connection, last, with_locked=False)):
         return {}
-    return {name: counts.get(name, 0) for name in outcomes.classes(connection, project.classes, last)}
+    names = outcomes.classes(connection, project.classes, last, with_locked=False)
+    return {name: counts.get(name, 0) for name in names}
 
 
 def _has_enough(counts: Mapping[str, int]) -> bool:

@@ -61,6 +61,8 @@ class Timeline:
         read = []
         for each, end in zip(begun, ends, strict=False):
             order = np.array(rounds.draws(connection, each.id))
+            if not len(order):
+                continue
             own = _events_of_round(everything, order, everything.id.between(each.last_event + 1, end))
             in_round |= own
             read.append(round_sample(project, snapshot, each, order, everything.case[own]))

@@ -30,6 +30,7 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.DateTime),
     )
     _add_leases_and_bookmarks()
+    _add_test_set()
     op.drop_index("ix_events_reader", "events")
     op.create_index("ix_events_reader", "events", ["reader", "id", "action", "route", "case", "seconds"])
     op.create_table("unmeasurable", sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True))
@@ -155,6 +156,33 @@ def _add_outcomes() -> None:
         ]
     for statement in statements:
         op.execute(statement)
+
+
+def _add_test_set() -> None:
+    op.create_table(
+        "locks",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("choice", sa.Text, nullable=False),
+        sa.Column("n_cases", sa.Integer, nullable=False),
+    )
+    op.create_table(
+        "locked_cases",
+        sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("was_seen", sa.Boolean, nullable=False),
+    )
+    op.create_table(
+        "looks",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("operation", sa.Text, nullable=False, unique=True),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("kind", sa.Text, nullable=False),
+        sa.Column("run", sa.Integer),
+        sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("n_cases", sa.Integer, nullable=False),
+    )
 
 
 def _guard_new_columns() -> None:
