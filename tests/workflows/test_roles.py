@@ -28,7 +28,7 @@ def full_names(by_module):
 FOR_READERS = full_names(
     {
         "analysis.rounds": "current",
-        "reading.browsing": "cards count history kept_names kept_values",
+        "reading.browsing": "cards count history kept_names kept_values lists_answers",
         "reading.empty_queue": "why_empty",
         "reading.forms": "sealed_questions",
         "reading.instructions": "for_reader note_read",
