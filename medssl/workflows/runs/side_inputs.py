@@ -80,7 +80,8 @@ def for_training(project: Project, settings: RunSettings, snapshot: Snapshot) ->
 
 def _refuse_outcomes_in_disguise(project: Project, inputs: SideInputs, snapshot: Snapshot) -> None:
     """A run on reads is evaluated against the outcomes too, so it must not read them either."""
-    known = {case: each.outcome for case, each in project.database.read(outcomes.current).items()}
+    last = snapshot.position.last_outcome
+    known = {case: each.outcome for case, each in project.database.read(outcomes.current, last).items()}
     numbers: dict[str | None, int] = {name: k for k, name in enumerate(sorted(set(known.values())))}
     answers = np.array([numbers.get(known.get(case.id), UNLABELLED) for case in snapshot.cases])
     for name, values in inputs.columns.items():
