@@ -94,7 +94,9 @@ class Predictor:
 def of_reader(study: StudyArrays, name: str, ranking: Ranking) -> Predictor:
     """Return a reader's present answers as a score."""
     description = "A reader is judged on the cases that they gave a class."
-    return _of_classes(study, study.answers[name], ranking, name, f"reader {name}", "reader", description)
+    # "Reader 2" says what it is, and its capital keeps it apart from every other title.
+    title = name if name[0].isupper() and "reader" in name.casefold() else f"reader {name}"
+    return _of_classes(study, study.answers[name], ranking, name, title, "reader", description)
 
 
 def of_consensus(study: StudyArrays, ranking: Ranking) -> Predictor:

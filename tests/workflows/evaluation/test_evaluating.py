@@ -10,7 +10,7 @@ from medssl.store.project import Project
 from medssl.workflows.evaluation.evaluating import evaluate, read_study
 from medssl.workflows.evaluation.lineup import EvaluationRequest
 from medssl.workflows.runs import reporting
-from support.commands import medssl, table
+from support.commands import ROOT, medssl, table
 from support.evaluated import add_bare_cases, add_diameters, add_outcomes, add_reads, evaluated
 from support.simulation.verification import LIVER_OUTCOMES, LIVER_SCANS
 
@@ -193,3 +193,14 @@ def test_a_model_of_a_scale_is_judged_by_its_expected_class(trained):
     assert (found.scale, found.positive_when) == ("class", "2 or above")
     assert found.naive.auc.estimate == pytest.approx(roc_auc_score(y, expected))
     assert found.naive.confusion.true_positive == (y & (expected >= 0.5)).sum()
+
+
+def test_the_manual_names_every_key_of_the_json(screening):
+    def keys(value):
+        if isinstance(value, list):
+            return set().union(*map(keys, value))
+        return set(value).union(*map(keys, value.values())) if isinstance(value, dict) else set()
+
+    manual = (ROOT / "docs" / "evaluation.md").read_text("utf-8")
+    found = keys(evaluated(screening.project, "--score", "risk", "--by", "site")) - {"column risk"}
+    assert {key for key in found if f"`{key}`" not in manual} == set()
