@@ -87,7 +87,7 @@ def time_page(project: Project) -> None:
         for _ in range(4):
             visit(page, "Export", "text=labels.csv")
             started = time.perf_counter()
-            visit(page, "Evaluation", "[data-testid=stPlotlyChart] svg >> nth=0")
+            visit(page, "Evaluation", "[data-testid=stPlotlyChart] svg")
             seconds.append(f"{time.perf_counter() - started:.1f}")
     print(f"The Evaluation page: {', '.join(seconds)} s")
 

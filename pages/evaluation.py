@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import streamlit as st
 
+from medssl.errors import MedsslError
 from medssl.report.evaluation import sentences
 from medssl.ui.downloads import offer_download
 from medssl.ui.evaluation.choices import chosen_request
@@ -27,7 +28,12 @@ if not study.outcome_classes:
 
 follow_training(project)
 summary = st.container()
-request = chosen_request(study)
+try:
+    request = chosen_request(study)
+except MedsslError as lacking:
+    st.info(plain(lacking))
+    st.page_link("pages/import.py", label="Import outcomes or columns →")
+    st.stop()
 tabs = st.tabs(list(TABS), key="evaluation_tab", on_change="rerun")
 name, tab = next((name, tab) for name, tab in zip(TABS, tabs, strict=True) if tab.open)
 if name == SUBGROUPS and (divisions := study.divisions):

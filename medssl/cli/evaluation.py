@@ -1,5 +1,6 @@
 """The command that judges the model, the readers and columns of scores against the outcomes."""
 
+import gc
 from typing import Annotated
 
 from typer import Option
@@ -24,21 +25,29 @@ def evaluate(
     json: Annotated[bool, Option("--json", help="Print all of it as JSON.")] = False,
 ) -> None:
     """Print the accuracy of the model and the readers against the outcomes, corrected for verification bias."""
+    # A large study is read as many small objects, which the collector would go through again and again.
+    gc.set_threshold(100_000)
     from medssl.report.evaluation.tables import as_text
-    from medssl.tables import column_name
     from medssl.workflows.evaluation import evaluating
     from medssl.workflows.evaluation.lineup import EvaluationRequest
 
     request = EvaluationRequest(
-        score=None if score is None else column_name(score),
+        score=None if score is None else _column(score),
         reader=reader,
         threshold=threshold,
         positive=_listed(positive),
-        given=[column_name(name) for name in _listed(given)],
-        by=column_name(by) if by else None,
+        given=[_column(name) for name in _listed(given)],
+        by=_column(by) if by else None,
     )
     report = evaluating.evaluate(open_project(folder), request)
     print(report.model_dump_json(indent=2) if json else as_text(report))
+
+
+def _column(heading: str) -> str:
+    # Imported only when a column is named, since it loads the readers of spreadsheets.
+    from medssl.tables import column_name
+
+    return column_name(heading)
 
 
 def _listed(texts: list[str] | None) -> list[str]:

@@ -2,7 +2,7 @@
 
 from medssl.report.evaluation import sentences
 from medssl.report.evaluation.schema import AccuracyReport, EvaluationReport, PredictorReport, SideBySide
-from medssl.report.phrases import capitalised, decimals, percent
+from medssl.report.phrases import capitalised, decimals
 from medssl.report.schema import Interval
 from medssl.report.text_tables import text_table
 
@@ -157,8 +157,8 @@ def _verified(found: SideBySide) -> str:
 def _cell(figures: AccuracyReport, name: str, missing: str = NO_FIGURE) -> str:
     if not (found := getattr(figures, name)):
         return missing
-    return decimals(found) if name == "auc" else percent(found)
+    return decimals(found) if name == "auc" else _share(found)
 
 
 def _share(found: Interval | None) -> str:
-    return percent(found) if found else TOO_FEW
+    return f"{found.estimate:.1%} ({found.low:.1%} to {found.high:.1%})" if found else TOO_FEW

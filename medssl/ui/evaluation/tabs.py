@@ -27,7 +27,8 @@ class EvaluationTab:
 
 def _show_rows(rows: tables.Rows) -> None:
     if rows:
-        show_table(pd.DataFrame(rows))
+        # A cell wraps before its p-value, and not within it.
+        show_table(pd.DataFrame(rows).replace(r", p ([=≤]) ", ", p\u00a0\\1\u00a0", regex=True))
 
 
 def _accuracy(report: EvaluationReport) -> None:

@@ -1,16 +1,20 @@
 """An evaluation, from what a user asks for to its report. Nothing is saved, so it is of the project as it is now."""
 
+import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.report.evaluation.schema import EvaluationReport, SubgroupAccuracy
+from medssl.report.sentences import out_of_date
 from medssl.stats.verification.cohort import Cohort
 from medssl.store.project import Project
 from medssl.wording import counted
 from medssl.workflows.cases import subgroups
+from medssl.workflows.cases.measurements import MEAN_DIAMETER
 from medssl.workflows.evaluation.findings import Assessor
 from medssl.workflows.evaluation.lineup import EvaluationRequest, Lineup
 from medssl.workflows.evaluation.predictors import DIAMETER_COLUMN, Predictor
@@ -44,6 +48,9 @@ def evaluate(project: Project, request: EvaluationRequest, study: StudyArrays | 
 
     def by_subgroup(by: str) -> list[SubgroupAccuracy]:
         division = subgroups.subgroups(by, study.metadata, study.diameters_mm, study.patients)
+        if by in (subgroups.SIZE, MEAN_DIAMETER) and by not in study.column_names:
+            with_unit = tuple(re.sub(r"(\d+)(\D*)$", r"\1 mm\2", name) for name in division.names)
+            division = replace(division, names=with_unit)
         # A cohort of their own, so that the choice of subgroups leaves the other figures as they are.
         return assessor({**given, "subgroup": np.array(division.names)[division.codes]}).subgroups(division, judged)
 
@@ -105,8 +112,6 @@ def _given(lineup: Lineup, names: Sequence[str]) -> dict[str, NDArray]:
 
 
 def _out_of_date(study: StudyArrays) -> str:
-    from medssl.report.sentences import out_of_date
-
     # The answers and the outcomes are read afresh. Only the model's scores can be old.
     changes = out_of_date(study.result.report) if study.result else ""
     return changes.replace("This result", "The model", 1)

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +13,7 @@ from medssl.stats.verification.variables import IndexTest
 from medssl.workflows.cases.measurements import MEAN_DIAMETER
 from medssl.workflows.evaluation.disease import Ranking, find_class
 from medssl.workflows.evaluation.study import StudyArrays, aligned
-
-if TYPE_CHECKING:
-    from medssl.workflows.runs.reporting import Published
+from medssl.workflows.runs.reporting import Published
 
 MODEL = "model"
 CONSENSUS = "consensus"
@@ -136,7 +133,7 @@ def of_column(study: StudyArrays, name: str) -> Predictor:
     return Predictor(name, title, "column", "number", values, median, description, "its median over all cases")
 
 
-def of_model(study: StudyArrays, result: "Published", positive: tuple[str, ...], ranking: Ranking) -> Predictor | None:
+def of_model(study: StudyArrays, result: Published, positive: tuple[str, ...], ranking: Ranking) -> Predictor | None:
     """Return a run's out-of-fold scores, or None if its classes say nothing of the disease.
 
     They are the chance of the disease where the run has that as a class, and otherwise the expected rank.
@@ -169,7 +166,7 @@ def of_model(study: StudyArrays, result: "Published", positive: tuple[str, ...],
     return Predictor(MODEL, "the model", "model", "class", values, merged.usual_step, description, why, merged)
 
 
-def _merged_ranking(result: "Published", ranking: Ranking) -> Ranking | None:
+def _merged_ranking(result: Published, ranking: Ranking) -> Ranking | None:
     """Rank a run's classes, each by the mean rank of the project's classes that it holds."""
     ranks = ranking.ranks
     members = result.report.members

@@ -3,22 +3,20 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.store import cases, outcomes, runs
+from medssl.store import cases, outcomes
 from medssl.store.bulk import columns
 from medssl.store.measurements import MEASURED_KINDS
 from medssl.store.project import Project
 from medssl.wording import first_few
 from medssl.workflows.cases import subgroups
 from medssl.workflows.cases.measurements import MEAN_DIAMETER
-
-if TYPE_CHECKING:
-    from medssl.workflows.runs.reporting import Published
+from medssl.workflows.runs.reporting import Published, published
 
 # The code of a case that has no outcome, or no answer among the classes.
 NO_CLASS = -1
@@ -46,7 +44,7 @@ class StudyArrays:
     answers: Mapping[str, NDArray]
     consensus: NDArray
     diameters_mm: NDArray | None
-    result: "Published | None"
+    result: Published | None
     is_synthetic: bool
 
     @classmethod
@@ -59,7 +57,6 @@ class StudyArrays:
             diameters = columns.measured(connection, MEAN_DIAMETER)
             known = outcomes.current(connection)
             outcome_classes = outcomes.classes(connection, project.classes)
-            has_run = runs.freshest(connection) is not None
         numbers = np.array(study.numbers, int)
         diagnoses = _codes([each.outcome for each in known.values()], outcome_classes)
         return cls(
@@ -73,7 +70,7 @@ class StudyArrays:
             answers=_by_reader(numbers, answers, project.classes),
             consensus=_codes(study.labels, project.classes),
             diameters_mm=np.array([diameters.get(number) for number in study.numbers], float) if is_ct else None,
-            result=_published(project) if has_run else None,
+            result=published(project, provisional=False),
             is_synthetic=project.settings.synthetic,
         )
 
@@ -131,10 +128,3 @@ def _by_reader(numbers: NDArray, answers: columns.AnswerColumns, classes: Sequen
         for k, name in enumerate(names)
     }
     return {name: own for name, own in found.items() if (own != NO_CLASS).any()}
-
-
-def _published(project: Project) -> "Published | None":
-    # It loads pandas, which an evaluation with no model does without.
-    from medssl.workflows.runs import reporting
-
-    return reporting.published(project, provisional=False)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
@@ -22,6 +22,9 @@ from medssl.store.database.transactions import Connection
 from medssl.store.folder.results import ResultFolder
 from medssl.store.locking import locks
 from medssl.store.project import Project
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # The arrays of the cases that are locked or were imported after the run, and were scored by its model.
 LATER = "later"
@@ -68,12 +71,15 @@ class Published:
             return {case: each.outcome for case, each in outcomes.current(connection).items()}
         return queue.labels(connection)
 
-    def predictions(self, *, locked: bool = False) -> pd.DataFrame:
+    def predictions(self, *, locked: bool = False) -> "pd.DataFrame":
         """Return `scores` as a table, by case number, beside the labels as they are now, in the run's classes.
 
         Args:
             locked: Take `locked_scores` in their place.
         """
+        # It is slow to import, and most commands that read a result make no table of it.
+        import pandas as pd
+
         scores = self.locked_scores if locked else self.scores
         with self.folder.project.database.reading() as connection:
             case_ids = {number: case_id for case_id, number in cases.by_case_id(connection, "id").items()}

@@ -113,7 +113,7 @@ def test_a_small_subgroup_has_counts_and_no_accuracy_and_changes_no_other_figure
     assert main["verification_rate"]["estimate"] == pytest.approx(screening.verified[12:].mean())
     assert main["accuracy"]["reader Ann"]["corrected"]["auc"]["low"] > 0.7
     assert found["corrected"] == evaluated(screening.project, "--reader", "Ann")["corrected"]
-    assert "4 to under 6" in medssl("evaluate", screening.project.folder, "--by", "size").stdout
+    assert "4 to under 6 mm" in medssl("evaluate", screening.project.folder, "--by", "size").stdout
 
 
 def test_a_wrong_request_is_refused_with_its_cause(screening):
