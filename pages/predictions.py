@@ -5,6 +5,7 @@ import streamlit as st
 from medssl.report import sentences
 from medssl.report.assumptions import merge_sentence, target_sentence
 from medssl.report.phrases import as_adjective
+from medssl.report.scores import source_sentence
 from medssl.ui.panels.prediction_tabs import OUTCOME_TABS, TABS
 from medssl.ui.panels.results import result_or_stop, show_cautions, show_regions, show_tabs
 from medssl.ui.session import current_project
@@ -34,7 +35,7 @@ with st.container(horizontal=True, vertical_alignment="bottom"):
     st.write(
         plain(
             f"On average the corrected model gives {corrected:.0%} {as_adjective(name)}; the uncorrected one "
-            f"gives {uncorrected:.0%}. Each case is scored by networks that never saw its patient."
+            f"gives {uncorrected:.0%}. {source_sentence(report)}"
         )
     )
 

@@ -18,6 +18,8 @@ app.add_typer(users.app, name="user")
 app.command("import")(imports.import_cases)
 app.command()(imports.import_labels)
 app.command()(imports.import_outcomes)
+app.command()(imports.import_columns)
+app.command()(imports.drop_columns)
 app.command("practice")(practice.practice_cases)
 
 app.command()(readers.progress)

@@ -38,7 +38,9 @@ def export(
             "Give at least one of --labels, --reads, --outcomes, --log, --predictions, --measurements, --crops, "
             "--masks, --sr and --bundle."
         )
-    export_folders.check_outputs(project, files, folders, needs_run=bool(predictions or bundle))
+    export_folders.check_outputs(
+        project, files, folders, needs_run=bool(predictions or bundle), needs_network=bool(bundle)
+    )
     if measurements or masks:
         if cause := measurement_table.refusal(project):
             raise MedsslError(cause)

@@ -1,4 +1,4 @@
-"""Commands that bring cases, labels and outcomes in."""
+"""Commands that bring cases, labels, outcomes and metadata in."""
 
 import gc
 import sys
@@ -155,6 +155,52 @@ def import_outcomes(
     if done.plan.n_outdated:
         print("If the table is right, --overrule applies those outcomes too.")
     list_rows("To check", done.remarks)
+
+
+def import_columns(
+    folder: Folder,
+    table: Annotated[Path, Argument(metavar="TABLE", help="A CSV or xlsx table with case_id.")],
+    keep: Annotated[list[str] | None, Option(help="The columns to store: age,brock. No other is.")] = None,
+    columns: ColumnMap = None,
+    encoding: Encoding = None,
+    clear_empty: Annotated[
+        bool, Option("--clear-empty", help="An empty cell takes the stored value away. By default it leaves it.")
+    ] = False,
+    skip_unknown: Annotated[
+        bool, Option("--skip-unknown", help="Pass over the rows of cases that the project does not have.")
+    ] = False,
+) -> None:
+    """Add or correct the metadata of cases that the project has."""
+    from medssl.workflows.importing import column_import
+
+    gc.set_threshold(100_000)
+    project = open_project(folder)
+    names = [name for each in keep or [] for name in each.split(",")]
+    with table_layout(columns, None, encoding) as layout:
+        done = column_import.import_columns(
+            project, table, layout, keep=names, clear_empty=clear_empty, skip_unknown=skip_unknown
+        )
+    _print_summary(done)
+    list_rows("To check", done.remarks)
+
+
+def drop_columns(
+    folder: Folder,
+    columns: Annotated[str, Argument(metavar="COLUMNS", help="The metadata columns to drop: age,brock.")],
+    erase: Annotated[
+        bool, Option("--erase", help="Also erase the earlier values, which are otherwise kept for reruns.")
+    ] = False,
+) -> None:
+    """Take metadata columns away from every case."""
+    from medssl.wording import counted
+    from medssl.workflows.importing import column_import
+
+    n_cases = column_import.drop_columns(open_project(folder), columns.split(","), erase=erase)
+    print(f"Dropped the values of {counted(n_cases, 'case')}.")
+    if erase:
+        print("The earlier values are erased too. Backups and saved reports are as they were.")
+    else:
+        print("The earlier values are kept, so that runs can be repeated. --erase erases them.")
 
 
 def _print_summary(done: "Imported") -> None:

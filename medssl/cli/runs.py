@@ -39,6 +39,7 @@ def train(
     method: Annotated[str, Option(help="debiased, ipw, supervised, ssl, safe-ssl or cadr.")] = "debiased",
     phi: Annotated[str, Option(help="auto, mm, rates, balanced, mcar, mm-online, mm-online-gradient or mle.")] = "auto",
     merge: Merges = None,
+    score: Annotated[str, Option(help="Columns of your own model's out-of-fold scores. Nothing is trained.")] = "",
     features: Annotated[str, Option(help="Metadata columns for the model to read: age,diameter_mm.")] = "",
     embeddings: Embeddings = None,
     rates: Annotated[str | None, Option(help="benign=0.9,malignant=0.1, malignant=5-15% or a preset.")] = None,
@@ -72,6 +73,7 @@ def train(
         merge=merged.groups,
         rates=read_rates(rates, merged, chosen.meaning) if rates else None,
         chosen_by=tuple(column_name(name) for name in chosen_by.split(",") if name.strip()),
+        scores=tuple(column_name(name) for name in score.split(",") if name.strip()),
         features=tuple(dict.fromkeys(column_name(name) for name in features.split(",") if name.strip())),
         embeddings=add_embeddings(project, embeddings) if embeddings else None,
         all_labelled=tuple(all_labelled or ()),
@@ -92,6 +94,7 @@ def report(
     json: Annotated[bool, Option("--json", help="Print all of it as JSON.")] = False,
     html: Annotated[Path | None, Option(metavar="FILE", help="Write it as one self-contained page.")] = None,
     run: Annotated[int | None, Option(min=1, max=10**9, help="A finished run. By default, the published one.")] = None,
+    by: Annotated[str | None, Option(metavar="COLUMN", help="Print subgroups: by size, scanner or a column.")] = None,
 ) -> None:
     """Print the published result, or write it as a report."""
     from medssl.report import sentences
@@ -107,7 +110,14 @@ def report(
 
         write_report(project, result, html)
         say(f"Wrote the report of run {result.run.id} to '{html}'.")
-    if json or not html:
+    if by is not None:
+        from medssl.workflows.analysis.by_subgroup import subgroup_report
+
+        groups = subgroup_report(project, result, by)
+        print(groups.model_dump_json(indent=2) if json else groups.as_text(result.report.focus))
+        for notice in filter(None, [*sentences.cautions(result.report), sentences.out_of_date(result.report)]):
+            say(notice)
+    elif json or not html:
         print(result.report.model_dump_json(indent=2) if json else sentences.summary(result.report))
 
 

@@ -100,11 +100,12 @@ def cross_fit(
     pool = pool.with_equal_images_joined(images)
     check_trainable(pool, classes)
     cautions = check_columns(side, pool) if side else []
-    rates = feasible_rates(pool, classes, settings)
-    statement = Statement.of(settings.chosen_by, settings.all_labelled, classes[: pool.n_real_classes])
+    # These two refuse what they cannot use, before any time is spent.
+    feasible_rates(pool, classes, settings)
+    Statement.of(settings.chosen_by, settings.all_labelled, classes[: pool.n_real_classes])
     observer = observer or Observer()
     design = design or Design.unknown(pool)
-    assumed = {"mcar": pool.counts / pool.counts.sum(), "balanced": np.full(pool.n_classes, 1 / pool.n_classes)}
+    assumed = assumed_prevalences(pool)
     # A φ that is learnt in training sees every label, and so already includes the rounds.
     is_learnt = settings.phi not in ("auto", MOMENTS, RATES, *assumed)
     round_chances = 0.0 if is_learnt else design.round_chances
@@ -136,17 +137,8 @@ def cross_fit(
             fusion, logits = fuser.fuse(published.logits)
             shares = fusion.shares(published.logits, fuser.inputs)
             published = replace(published, logits=logits, fusion=fusion)
-        is_named = prevalence is not None or settings.phi == MOMENTS
-        chosen = (settings.phi, prevalence) if is_named else None
-        findings = weigh_evidence(
-            published.logits,
-            pool,
-            covariates,
-            design=design,
-            statement=statement,
-            rates=rates,
-            chosen=chosen,
-            seed=settings.seed,
+        findings = weigh(
+            published.logits, pool, covariates, settings, classes=classes, design=design, prevalence=prevalence
         )
         return Fit(published, trained, findings, covariates, None, trainer.folds, device, network, shares, cautions)
 
@@ -170,6 +162,35 @@ def cross_fit(
     # A new case will be judged by its grid alone, so the support holds the sizes that the grids gave.
     sizes_mm = diameters_of(measured.features) if measured else None
     return replace(final, support=Support.of(images, looks, sizes_mm, final.findings.fit.extrapolated))
+
+
+def assumed_prevalences(pool: Pool) -> dict[str, NDArray]:
+    """Return the prevalences by each estimator that simply assumes them."""
+    return {"mcar": pool.counts / pool.counts.sum(), "balanced": np.full(pool.n_classes, 1 / pool.n_classes)}
+
+
+def weigh(
+    logits: NDArray,
+    pool: Pool,
+    covariates: Covariates,
+    settings: RunSettings,
+    *,
+    classes: Sequence[object],
+    design: Design,
+    prevalence: NDArray | None,
+) -> Findings:
+    """Make the estimates that the settings ask for. `prevalence` is that of their estimator, if it gives its own."""
+    is_named = prevalence is not None or settings.phi == MOMENTS
+    return weigh_evidence(
+        logits,
+        pool,
+        covariates,
+        design=design,
+        statement=Statement.of(settings.chosen_by, settings.all_labelled, classes[: pool.n_real_classes]),
+        rates=feasible_rates(pool, classes, settings),
+        chosen=(settings.phi, prevalence) if is_named else None,
+        seed=settings.seed,
+    )
 
 
 def _best(first: Stage, second: Stage, pool: Pool) -> Stage:

@@ -18,6 +18,9 @@ TORCHVISION = "torchvision:"
 TIMM = "timm:"
 BACKBONES = (TORCHVISION, TIMM)
 MAX_STEPS = 100_000
+LEARNT_ESTIMATORS = ("mm-online", "mm-online-gradient", "mle")
+# A run on a researcher's own scores has no use for these.
+OF_NETWORKS = ("method", "unsupervised", "threshold_power", "network", "weights", "steps", "features", "embeddings")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +41,7 @@ class RunSettings:
         phi_prior: The two parameters of a Beta prior on each φ, for `mle`.
         network: One of `NETWORKS`, or one of `BACKBONES` and then the name of a pretrained backbone.
         weights: A file of weights for the network to start from.
+        scores: The metadata columns that hold out-of-fold scores, to be used in place of any network.
         features: The metadata columns that the model reads beside the image.
         embeddings: The name under which the project keeps embeddings that it reads too.
         steps: Steps per fold in each stage; by default it follows from the data and the device.
@@ -56,6 +60,7 @@ class RunSettings:
     phi_prior: tuple[float, float] = (1.0, 1.0)
     network: str = "auto"
     weights: str | None = None
+    scores: tuple[str, ...] = ()
     features: tuple[str, ...] = ()
     embeddings: str | None = None
     steps: int | None = None
@@ -67,7 +72,14 @@ class RunSettings:
         for name, choices in named.items():
             if getattr(self, name) not in choices:
                 raise MedsslError(f"There is no {name} '{getattr(self, name)}'. Choose from {', '.join(choices)}.")
+        unused = [name.replace("_", " ") for name in OF_NETWORKS if getattr(self, name) != getattr(RunSettings, name)]
+        unused += [f"the estimator '{self.phi}'"] * (self.phi in LEARNT_ESTIMATORS)
         rules = (
+            (
+                not (self.scores and unused),
+                f"A run on your own scores trains no network. Leave out {', '.join(unused)}.",
+            ),
+            (len(set(self.scores)) == len(self.scores), "Each class needs a column of scores of its own."),
             (
                 self.network in NETWORKS or re.fullmatch(rf"({TORCHVISION}|{TIMM})[\w.-]+", self.network),
                 f"There is no network '{self.network}'. Choose from {', '.join(NETWORKS)}, or name a pretrained "
@@ -97,6 +109,6 @@ class RunSettings:
     def from_json(cls, saved: dict[str, Any]) -> "RunSettings":
         """Return the settings that `to_json` saved."""
         values: dict[str, Any] = saved | {"rates": saved["rates"] and Rates(**saved["rates"])}
-        values |= {name: tuple(saved[name]) for name in ("chosen_by", "all_labelled", "features")}
+        values |= {name: tuple(saved[name]) for name in ("chosen_by", "all_labelled", "scores", "features")}
         values["merge"] = {name: tuple(members) for name, members in saved["merge"].items()}
         return cls(**values)

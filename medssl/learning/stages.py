@@ -31,14 +31,21 @@ class Stage:
     """A trained stage. `logits` are out of fold, shape (n_cases, n_classes), and `phi` is the loss's last.
 
     Attributes:
+        networks: None where the logits are a researcher's own scores.
         fusion: Joins the networks' logits with the columns and embeddings, if the run has any. `logits` include it.
     """
 
     name: str
-    ensemble: Ensemble
+    networks: Ensemble | None
     logits: NDArray
     phi: NDArray
     fusion: Fusion | None = None
+
+    @property
+    def ensemble(self) -> Ensemble:
+        """Return the networks of a stage that has any."""
+        assert self.networks
+        return self.networks
 
     def new_logits(self, images: NDArray, side: SideInputs | None = None, features: NDArray | None = None) -> NDArray:
         """Return the logits of cases that it was not trained on. `features` are the segmenter's, if at hand."""

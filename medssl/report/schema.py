@@ -228,6 +228,7 @@ class Report(EstimateReport):
     stage: str
     network: str
     features: Features | None = None
+    scores_look_in_sample: bool = False
     training_phi: dict[str, float]
     settings: dict[str, Any]
     versions: dict[str, str]
@@ -240,6 +241,7 @@ class Report(EstimateReport):
     withdrawn_since: int = 0
     n_locked: int = 0
     locked_since: int = 0
+    columns_since: list[str] = []
     rule_changed_since: bool = False
     newer_run: int | None = None
     # The project's classes from low to high as they are now, or none if they have no order. Colours follow it.
@@ -267,6 +269,11 @@ class Report(EstimateReport):
     def assumes_class_alone(self) -> bool:
         """Return whether the run's method, that of medssl before 0.3, did not allow for selection by looks."""
         return "images" not in self.estimates
+
+    @property
+    def score_columns(self) -> list[str]:
+        """Return the columns that the run took its scores from. If there are any, it has no network."""
+        return list(self.settings["scores"])
 
     @property
     def merge(self) -> Groups:

@@ -14,10 +14,12 @@ from medssl.report.features import features_sentence
 from medssl.report.phrases import as_adjective, capitalised, cases_of, factor, p_value, percent, times
 from medssl.report.prevalence import INFORMED, estimator_name, rounds_name
 from medssl.report.schema import IMPORT, Interval, ReaderBias, Report
+from medssl.report.scores import in_sample_caution, scores_sentence
 from medssl.report.text_tables import text_table
 from medssl.stats.mechanism import SIGNIFICANCE
 from medssl.stats.merging import in_words
 from medssl.stats.reader_bias import clearest_pair
+from medssl.wording import first_few
 
 SOURCES = {
     "images": "the images",
@@ -176,6 +178,7 @@ def out_of_date(report: Report) -> str:
         )
         if count
     ]
+    changes += [f"the metadata ({first_few(report.columns_since, 5)}) has changed"] * bool(report.columns_since)
     agreed = "their consensus" if report.on_outcomes else "labels"
     changes += [f"the rule from answers to {agreed} has changed"] * report.rule_changed_since
     newer = f" Run {report.newer_run} is newer." if report.newer_run else ""
@@ -214,12 +217,13 @@ def explanation(report: Report) -> str:
 def knowledge(report: Report) -> list[str]:
     """List what the researcher told the run, and what it did with that."""
     sentences = (target_sentence, reads_sentence, merge_sentence, rates_sentence, statement_sentence)
-    return list(filter(None, (each(report) for each in (*sentences, features_sentence))))
+    return list(filter(None, (each(report) for each in (*sentences, features_sentence, scores_sentence))))
 
 
 def cautions(report: Report) -> list[str]:
     """List what to know before trusting the figures, the most important first."""
-    found = [_conflict(report, name) for name in report.conflicts]
+    found = list(filter(None, [in_sample_caution(report)]))
+    found += [_conflict(report, name) for name in report.conflicts]
     if report.assumes_class_alone and report.basis != "fully-labelled":
         found.append(
             "An earlier version made this result, without allowing for cases chosen by their looks. Its interval may "

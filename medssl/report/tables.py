@@ -8,6 +8,7 @@ from medssl.report import assumptions, prevalence, sentences
 from medssl.report.features import features_as_given
 from medssl.report.phrases import as_noun, decimals, percent, times
 from medssl.report.schema import Metrics, Pattern, ReaderBias, Report
+from medssl.report.scores import columns_as_given
 from medssl.stats.merging import as_argument, in_words
 
 _AT_THRESHOLD = {"sensitivity": "Sensitivity", "specificity": "Specificity", "ppv": "Positive predictive value"}
@@ -124,7 +125,7 @@ def provenance(report: Report) -> dict[str, str]:
     rates = given and (
         f"{assumptions.rates_as_given(given, report.classes)}. {given.population}, per {given.unit}. {given.source}."
     )
-    return {
+    lines = {
         "Finished (UTC)": f"{report.finished_at:%Y-%m-%d %H:%M}",
         "Cases": f"{report.n_cases:,}, from {report.n_patients:,} patients",
         **({"Target": report.target} if report.target_reason else {}),
@@ -141,6 +142,10 @@ def provenance(report: Report) -> dict[str, str]:
         "Device and time": f"{report.device}, {report.seconds:.1f} s",
         "Versions": ", ".join(f"{name} {version}" for name, version in report.versions.items()),
     }
+    if report.score_columns:
+        del lines["Objective"], lines["Steps"]
+        lines["Network"] = f"None. The scores are those of {columns_as_given(report.score_columns)}"
+    return lines
 
 
 def metric(metrics: Metrics, name: str) -> str:

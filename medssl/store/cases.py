@@ -12,7 +12,7 @@ from medssl.errors import MedsslError
 from medssl.store import patients
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
-from medssl.store.schema import bookmarks, cases, imports, practice_cases, queue, scans_to_mark
+from medssl.store.schema import bookmarks, cases, imports, metadata_versions, practice_cases, queue, scans_to_mark
 
 # Well below the number of values that one statement may have.
 ROWS_AT_A_TIME = 5000
@@ -151,13 +151,6 @@ def set_studies(connection: sa.Connection, studies: Mapping[int, str | None]) ->
     _update(connection, "study", studies)
 
 
-def set_kept(connection: sa.Connection, kept: Mapping[str, dict[str, Any]]) -> None:
-    """Replace the kept columns of the cases with these ids."""
-    update = cases.update().where(cases.c.case_id == sa.bindparam("name"), IN_USE)
-    if kept:
-        connection.execute(update, [{"name": case_id, "kept": values} for case_id, values in kept.items()])
-
-
 def add_aliases(connection: sa.Connection, aliases: Mapping[int, Collection[str]]) -> None:
     """Add keyed hashes to those that each case has."""
     joined = {}
@@ -230,10 +223,11 @@ def known_only_as(connection: sa.Connection, which: sa.ColumnElement[bool]) -> s
 
 
 def kept_names(connection: sa.Connection) -> list[str]:
-    """Return the names of the metadata columns, as a sample that has a case of each import shows them."""
+    """Return the names of the metadata columns, as a sample with a case of each import and change shows them."""
     step = last_number(connection) // SAMPLED_FOR_NAMES + 1
     firsts = sa.select(sa.func.min(cases.c.id)).group_by(cases.c.import_id)
-    sample = sa.select(cases.c.kept).where((cases.c.id % step == 0) | cases.c.id.in_(firsts))
+    changed = sa.select(metadata_versions.c.first_case)
+    sample = sa.select(cases.c.kept).where((cases.c.id % step == 0) | cases.c.id.in_(firsts) | cases.c.id.in_(changed))
     return sorted({name for kept in connection.scalars(sample) for name in kept})
 
 

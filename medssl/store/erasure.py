@@ -16,7 +16,17 @@ from medssl.store import marks
 from medssl.store.cases import IN_USE, Case, find, known_only_as
 from medssl.store.database.transactions import now
 from medssl.store.project import Project
-from medssl.store.schema import cases, events, leases, measurements, outcomes, practice_cases, queue, unmeasurable
+from medssl.store.schema import (
+    cases,
+    earlier_metadata,
+    events,
+    leases,
+    measurements,
+    outcomes,
+    practice_cases,
+    queue,
+    unmeasurable,
+)
 
 
 def scans_of(connection: sa.Connection, patient: str) -> list[marks.ScanToMark]:
@@ -54,6 +64,7 @@ def _take_out_of_use(connection: sa.Connection, which: sa.ColumnElement[bool], *
     connection.execute(leases.delete().where(leases.c.case.in_(numbers)))
     connection.execute(practice_cases.delete().where(practice_cases.c.case.in_(numbers)))
     connection.execute(unmeasurable.delete().where(unmeasurable.c.case.in_(numbers)))
+    connection.execute(earlier_metadata.delete().where(earlier_metadata.c.case.in_(numbers)))
     connection.execute(measurements.delete().where(measurements.c.case.in_(numbers)))
     connection.execute(cases.update().where(cases.c.id.in_(numbers)).values(emptied))
     connection.execute(outcomes.delete().where(outcomes.c.case.in_(numbers)))
@@ -121,7 +132,8 @@ def scrub_database(project: Project) -> None:
         with project.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             if project.database.is_postgres:
                 connection.exec_driver_sql(
-                    "VACUUM FULL cases, events, import_jobs, measurements, outcomes, practice_cases, scans_to_mark"
+                    "VACUUM FULL cases, earlier_metadata, events, import_jobs, measurements, "
+                    "outcomes, practice_cases, scans_to_mark"
                 )
                 return
             connection.exec_driver_sql("VACUUM")

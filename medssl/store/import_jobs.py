@@ -11,9 +11,9 @@ from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
 from medssl.store.schema import cases, import_jobs, scans_to_mark
 
-Purpose = Literal["cases", "scans", "labels", "outcomes"]
+Purpose = Literal["cases", "scans", "labels", "outcomes", "metadata"]
 # These take only a table, about cases that the project has.
-TABLE_PURPOSES = ("labels", "outcomes")
+TABLE_PURPOSES = ("labels", "outcomes", "metadata")
 # A job is "closed" once its owner has put it away, or it has expired.
 Status = Literal["previewing", "previewed", "importing", "finished", "failed", "stopped", "closed"]
 BUSY = ("previewing", "importing")

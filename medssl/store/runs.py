@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from medssl.store import cases, log, outcomes, scales
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import Clock
+from medssl.store.metadata import history
 from medssl.store.schema import run_choices, runs
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled"]
@@ -36,6 +37,7 @@ class Position:
     scale: int = 0
     last_outcome: int = 0
     target: TargetName = "reads"
+    metadata_version: int = 0
 
     @classmethod
     def now(cls, connection: sa.Connection) -> "Position":
@@ -45,6 +47,7 @@ class Position:
             last_event=log.last_number(connection),
             scale=scales.in_force(connection).id,
             last_outcome=outcomes.last_number(connection),
+            metadata_version=history.version(connection),
         )
 
 
@@ -65,6 +68,7 @@ class Run:
     worker: str | None
     n_workers_lost: int
     scale: int
+    metadata_version: int
     last_outcome: int
     target: TargetName
     read_at: datetime
@@ -156,8 +160,10 @@ def finished(connection: sa.Connection, run_id: int) -> Run | None:
 
 
 def freshest(connection: sa.Connection) -> Run | None:
-    """Return the finished run with the newest labels, then the newest cases, then the highest number."""
-    order = (column.desc() for column in runs.c["last_event", "last_outcome", "scale", "last_case", "id"])
+    """Return the finished run with the newest labels, then the newest cases and metadata, then the highest number."""
+    order = (
+        column.desc() for column in runs.c["last_event", "last_outcome", "scale", "last_case", "metadata_version", "id"]
+    )
     return first_record(Run, connection.execute(_RUNS.where(runs.c.status == "finished").order_by(*order).limit(1)))
 
 

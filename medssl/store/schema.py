@@ -45,6 +45,24 @@ cases = sa.Table(
     sa.Column("scan_file", sa.Text),
 )
 
+# The columns that each change of stored cases' metadata concerned, each with the lowest number among those cases.
+metadata_versions = sa.Table(
+    "metadata_versions",
+    metadata,
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("first_case", sa.Integer, nullable=False),
+)
+
+# What a case's `kept` was until a version changed it. A case has no row once it is out of use.
+earlier_metadata = sa.Table(
+    "earlier_metadata",
+    metadata,
+    sa.Column("version", sa.Integer, primary_key=True),
+    sa.Column("case", sa.ForeignKey("cases.id"), primary_key=True),
+    sa.Column("kept", sa.JSON, nullable=False),
+)
+
 # The files in scans/. One that no case names is still to be erased.
 scan_copies = sa.Table(
     "scan_copies",
@@ -265,6 +283,7 @@ runs = sa.Table(
     sa.Column("n_workers_lost", sa.Integer, nullable=False, server_default="0"),
     # The id of the scale that its labels are worked out under, or zero from before the project had one.
     sa.Column("scale", sa.Integer, nullable=False, server_default="0"),
+    sa.Column("metadata_version", sa.Integer, nullable=False, server_default="0"),
     sa.Column("last_outcome", sa.Integer, nullable=False, server_default="0"),
     sa.Column("target", sa.Text, nullable=False, server_default="reads"),
 )

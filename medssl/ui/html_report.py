@@ -8,7 +8,7 @@ from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
 from medssl.atomic_write import write_whole
-from medssl.report import phrases, prevalence, sentences, tables
+from medssl.report import phrases, prevalence, scores, sentences, tables
 from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
 from medssl.tables import check_writable
@@ -32,6 +32,7 @@ def render(project: Project, result: Published) -> bytes:
         labels_are=project.settings.labels_are,
         by_median=result.by_median,
         say=sentences,
+        scored_by=scores.source_sentence(report),
         prevalence=prevalence,
         tables=tables,
         bias=bias,

@@ -29,7 +29,7 @@ NEW_SETTINGS: dict[str, Any] = {
     "merge": {},
     "target": "auto",
 }
-NEW_SETTINGS |= {"features": [], "embeddings": None}
+NEW_SETTINGS |= {"scores": [], "features": [], "embeddings": None}
 _NEW_KEYS = {
     "best": "mm",
     "readers_chose": True,

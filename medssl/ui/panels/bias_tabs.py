@@ -13,8 +13,9 @@ from medssl.ui.charts import bias
 from medssl.ui.charts.sensitivity import sensitivity_chart
 from medssl.ui.charts.style import show_chart
 from medssl.ui.panels.results import show_table, show_tabs
-from medssl.ui.text import plain
-from medssl.workflows.analysis import what_if
+from medssl.ui.session import current_project
+from medssl.ui.text import plain, showing_errors
+from medssl.workflows.analysis import by_subgroup, what_if
 from medssl.workflows.runs.reporting import Published
 
 
@@ -104,6 +105,24 @@ def _properties(result: Published) -> None:
     st.caption(f"The number of cases is in brackets. A property can differ just because it goes with a class.{sized}")
 
 
+def _subgroups(result: Published) -> None:
+    project = current_project()
+    report = result.report
+    if not (choices := by_subgroup.choices(project)):
+        st.info("These cases have nothing to be divided by. Add metadata, such as the scanner, on the Import page.")
+        return
+    with st.container(horizontal=True):
+        by = st.selectbox("Divide by", choices, key="subgroups_by", persist_state="page", width=240)
+        name = report.focus
+        if len(report.classes) > 2:
+            name = st.selectbox("Class", report.classes, report.classes.index(name), key="subgroups_class", width=240)
+    with showing_errors(), st.spinner("Estimating each subgroup"):
+        found = by_subgroup.subgroup_report(project, result, by)
+        headings, rows = found.table(name)
+        show_table(pd.DataFrame(rows, columns=headings))
+        st.caption(found.note())
+
+
 def _what_if(result: Published) -> None:
     words = result.report.words
     report = result.report
@@ -152,6 +171,7 @@ TABS: dict[str, Callable[[Published], None]] = {
     "Over time": _over_time,
     "Skips": _skips,
     "By size and scanner": _properties,
+    "Subgroups": _subgroups,
     "What if": _what_if,
 }
 # What readers skipped says nothing of which cases were verified.

@@ -9,6 +9,7 @@ from medssl.imaging.display import png_url
 from medssl.imaging.grid import FIELD_MM
 from medssl.imaging.measurement import DOUBTS, Measurement
 from medssl.report.phrases import as_adjective, as_noun, probability
+from medssl.report.scores import no_network_sentence
 from medssl.stats.calibration import tilted
 from medssl.ui.charts.model import folds_chart
 from medssl.ui.charts.style import GREY, NEUTRAL, report_colours, show_chart
@@ -85,6 +86,8 @@ def case_list(result: Published, numbers: NDArray, name: str | None, key: str) -
         if cells := chosen.selection.cells:
             entry = entries[cells[0][0]]
             _case_view(result, entry, name or classes[entry.uncorrected.argmax()])
+        elif result.report.score_columns:
+            st.write("Select a case to see it larger, with its probability.")
         else:
             st.write("Select a case to see its probabilities, how far the folds agree, and where the model looks.")
     return entries
@@ -101,6 +104,10 @@ def _case_view(result: Published, entry: case_predictions.PredictedCase, name: s
         st.write(plain(outcome))
     if entry.measurement:
         _measurement(entry.measurement)
+    if result.report.score_columns:
+        st.image(png_url(case_predictions.picture_of(current_project(), entry.case)), width="stretch")
+        st.caption(plain(f"{no_network_sentence(result.report)} There are no folds and no saliency map."))
+        return
     if result.report.provisional:
         st.info("The folds and the saliency map will be here when the run has finished.")
         return

@@ -16,6 +16,7 @@ PURPOSES: dict[Purpose, tuple[str, str]] = {
     "scans": ("Whole scans to mark", "Readers click the nodules"),
     "labels": ("Labels", "For cases already here"),
     "outcomes": ("Outcomes", "From pathology or follow-up"),
+    "metadata": ("Metadata", "Age, scores and more"),
 }
 TABLES = {
     "cases": "CSV or xlsx with `case_id`, the image's `path` or `series_uid`, and for whole scans the point: `x_mm`, "
@@ -24,6 +25,8 @@ TABLES = {
     "labels": "CSV or xlsx with `case_id`, `label` and, optionally, `reader`. You can match other headings next.",
     "outcomes": "CSV or xlsx with `case_id`, `outcome` and, optionally, `source` and `date`. You can match other "
     "headings, and your own words for the diagnoses, in the preview. Readers never see outcomes.",
+    "metadata": "CSV or xlsx with `case_id` and further columns, for cases already here. You choose which to store in "
+    "the preview. A value replaces the stored one, and an empty cell leaves that as it is.",
 }
 IMAGES = {
     "cases": "DICOM, NIfTI, NRRD, MetaImage, pictures or an `.npz`. Upload a folder as a zip, which may hold the "

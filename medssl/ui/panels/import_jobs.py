@@ -75,7 +75,8 @@ def _preview(project: Project, job: Job) -> None:
     is_as_previewed = _revise(project, job)
     keep: list[str] = []
     if found.columns:
-        label = "Further columns to store. Choose none that could identify a patient."
+        which = "Columns" if job.purpose == "metadata" else "Further columns"
+        label = f"{which} to store. Choose none that could identify a patient."
         keep = st.multiselect(label, found.columns, key=_key("keep", job), placeholder="None", width=600)
     overrule = bool(found.n_outdated) and st.checkbox(
         f"The table is right: apply the {job.purpose} that people have changed since, too", key=_key("overrule", job)
@@ -85,7 +86,7 @@ def _preview(project: Project, job: Job) -> None:
     )
     scans_chosen = _choose_scans(job)
     has_something = found.n_found if job.purpose in TABLE_PURPOSES else found.tiles or found.n_scans
-    can_import = has_something and (trust_points or not found.is_mirrored)
+    can_import = has_something and (keep or job.purpose != "metadata") and (trust_points or not found.is_mirrored)
     with st.container(horizontal=True, vertical_alignment="center"):
         confirm = partial(
             steps.confirm,
@@ -111,7 +112,8 @@ def _findings(project: Project, job: Job) -> None:
     elif found.point_warning:
         st.warning(plain(found.point_warning))
     if job.purpose in TABLE_PURPOSES:
-        st.write(f"{job.purpose.title()} found: {found.n_found:,}. Nothing is imported yet.")
+        what = "Cases" if job.purpose == "metadata" else job.purpose.title()
+        st.write(f"{what} found: {found.n_found:,}. Nothing is imported yet.")
     elif job.purpose == "cases" and (n_cases > 0 or not found.n_scans):
         check = " Check that each finding lies between its four marks." if found.tiles else ""
         st.write(f"Cases found: {n_cases:,}. Shown here: {len(found.tiles):,}. Nothing is imported yet.{check}")
@@ -134,6 +136,8 @@ def _revise(project: Project, job: Job) -> bool:
     is_needed = found.error or found.is_mirrored or found.series_choices or found.survey.guessed_encoding
     word = "diagnosis" if job.purpose == "outcomes" else "label"
     title = f"Say which {'series, which ' * bool(found.series_choices)}column and which {word} is which"
+    if job.purpose == "metadata":
+        title = "Say which column has the case ids"
     with st.expander(title, expanded=bool(is_needed)):
         answers = outcomes.choices(project.classes) if job.purpose == "outcomes" else project.answers
         layout = layout_form(job, found.survey, answers)
@@ -159,7 +163,7 @@ def _choose_scans(job: Job) -> list[str] | None:
 
 def _confirm_label(job: Job) -> str:
     if job.purpose in TABLE_PURPOSES:
-        return f"Import these {job.purpose}"
+        return f"Import these {'columns' if job.purpose == 'metadata' else job.purpose}"
     if job.purpose == "scans" or not job.outcome.n_scans:
         return f"Import {job.purpose}"
     if job.outcome.n_found > job.outcome.n_scans:

@@ -19,6 +19,7 @@ CASE_COLUMNS = {
 TABLE_COLUMNS = {
     "labels": {KEY: "Case id", "label": "Label", "reader": "Reader"},
     "outcomes": {KEY: "Case id", "outcome": "Outcome", "source": "Source", "date": "Date"},
+    "metadata": {KEY: "Case id"},
 }
 COORDINATES = {"LPS": "DICOM (LPS), in mm", "RAS": "RAS, in mm", "voxel": "Voxels, from 0"}
 ENCODINGS = {
@@ -62,7 +63,11 @@ def layout_form(job: Job, survey: Survey, answers: Sequence[str]) -> Layout | No
         columns = {name: heading for name, heading in columns.items() if name not in POINT_COLUMNS} | point
     column = "outcome" if job.purpose == "outcomes" else "label"
     heading = columns.get(column, survey.columns.get(column, ""))
-    labels = _labels(survey, column, heading, answers, f"{key}_{heading and survey.headings.index(heading)}")
+    labels = (
+        None
+        if job.purpose == "metadata"
+        else _labels(survey, column, heading, answers, f"{key}_{heading and survey.headings.index(heading)}")
+    )
     layout = replace(
         previewed,
         columns=columns,

@@ -48,7 +48,12 @@ def _cases(result: Published, name: str) -> None:
         current_project(), result, case_predictions.CaseFilter(name, order, show, (low / 100, high / 100), search)
     )
     if result.report.cases_since and result.scores["numbers"].max(initial=0) <= result.run.last_case:
-        st.caption("The cases imported since the run will be listed as soon as a worker has scored them.")
+        when = (
+            "by the next run, once they have scores"
+            if result.report.score_columns
+            else "as soon as a worker has scored them"
+        )
+        st.caption(f"The cases imported since the run will be listed {when}.")
     if len(numbers):
         case_list(result, numbers, name, "cases")
     else:
@@ -65,8 +70,9 @@ def _doubted_labels(result: Published, name: str) -> None:
     if not len(numbers := case_predictions.doubted(project, result)):
         st.info("The model strongly doubts no label that has been read only once and not yet sent.")
         return
+    doubters = "Your scores" if result.report.score_columns else "Networks that never saw these patients"
     st.write(
-        f"Networks that never saw these patients find another class at least {case_predictions.DOUBT_ODDS} times as "
+        f"{doubters} find another class at least {case_predictions.DOUBT_ODDS} times as "
         "likely as the label. Often it is the model that is wrong, so a second reader sees neither."
     )
     buttons = st.container(horizontal=True)

@@ -11,6 +11,7 @@ from medssl.report import prevalence, sentences
 from medssl.report.assumptions import rates_as_given, statement_as_given
 from medssl.report.features import features_as_given
 from medssl.report.schema import Report
+from medssl.report.scores import columns_as_given
 from medssl.report.words import WORDS
 from medssl.stats.merging import in_words, merged_classes
 from medssl.store.project import Project
@@ -112,6 +113,8 @@ def settings_in_words(project: Project, settings: RunSettings, report: Report | 
         parts.append(f"population rates of {rates_as_given(rates, classes)}" if is_named else "population rates")
     if stated := statement_as_given(settings.to_json(), WORDS["outcomes" if target == "outcomes" else "reads"]):
         parts.append(f"the statement that {stated}")
+    if settings.scores:
+        parts.append(f"the scores of {columns_as_given(settings.scores)}")
     if features := features_as_given(settings.to_json()):
         parts.append(f"features {features}")
     for name in OPTIONS:

@@ -17,6 +17,7 @@ from medssl.learning.settings import (
     UNSUPERVISED,
     RunSettings,
 )
+from medssl.report.phrases import as_noun
 from medssl.report.prevalence import ESTIMATOR_NAMES
 from medssl.report.words import WORDS
 from medssl.stats.merging import Merge
@@ -55,6 +56,10 @@ def run_form(project: Project, target: Target, merge: Merge) -> Callable[[], Run
     """Draw the fields, and return a function that checks them, so that a half-filled form raises no complaint."""
     with st.container():
         rates = _rates_fields(target, merge)
+    with st.expander("Use your own model's scores"):
+        scores = _score_fields(project, merge)
+    if any(scores):
+        return lambda: RunSettings(merge=merge.groups, rates=rates(), scores=tuple(filter(None, scores)), **stated)
     with st.expander("Features beside the image"):
         features = _feature_fields(project)
     with st.expander("If you know how the cases were chosen"):
@@ -89,6 +94,19 @@ def _rates_fields(target: Target, merge: Merge) -> Callable[[], Rates | None]:
             parts.append(f"{name}={rate.replace(',', '.')}%")
     origin = st.text_input("Where they come from (optional)", max_chars=200)
     return lambda: replace(Rates.parse(",".join(parts), classes), source=origin or Rates.source)
+
+
+def _score_fields(project: Project, merge: Merge) -> list[str | None]:
+    st.caption(
+        "Choose a metadata column, and no network is trained. The scores must be out of fold: none may come from a "
+        "model that saw its patient's label. Add them on the Import page."
+    )
+    columns = browsing.kept_names(project)
+    classes = merge.classes[1:] if len(merge.classes) == 2 else merge.classes
+    return [
+        st.selectbox(plain(f"Higher means {as_noun(name)}"), columns, None, placeholder="None", key=f"score_{name}")
+        for name in classes
+    ]
 
 
 def _feature_fields(project: Project) -> Callable[[], dict[str, Any]]:

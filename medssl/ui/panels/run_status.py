@@ -37,6 +37,8 @@ def show_runs(project: Project, workload: Workload) -> None:
             _link_to_result(project, run)
         if run is shown[0] and (curves := run.progress.get("curves")):
             show_chart(loss_chart(curves), key="losses")
+        elif run.settings["scores"]:
+            st.caption("This run takes your own scores and trains no network, so it has no loss curve.")
     if workload.runs:
         st.caption("You can go on reading, or close this tab. Training continues.")
 
@@ -82,6 +84,8 @@ def _stage(run: Run, workload: Workload) -> str:
         return "Its worker has stopped answering"
     if counts := run.progress.get("measuring"):
         return "Measuring the nodules first: {:,} of {:,}".format(*counts)
+    if run.settings["scores"]:
+        return "Estimating from your scores"
     return "Training with the correction" if run.result else "Learning from the labels"
 
 

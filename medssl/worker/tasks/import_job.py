@@ -13,7 +13,7 @@ from medssl.store.accounts import audit_log
 from medssl.store.accounts.actors import Actor
 from medssl.store.project import Project
 from medssl.tables import TableError
-from medssl.workflows.importing import case_import, label_import, previews, records
+from medssl.workflows.importing import case_import, column_import, label_import, previews, records
 from medssl.workflows.importing.outcomes.outcome_import import import_outcomes
 from medssl.workflows.importing.places import roots_for
 from medssl.workflows.importing.previews import listed
@@ -74,6 +74,8 @@ def _preview(project: Project, job: Job, _: Progress, request: Request) -> JobOu
         return previews.preview_cases(project, request, roots)
     if job.purpose == "scans":
         return previews.preview_scans(request, roots)
+    if job.purpose == "metadata":
+        return previews.preview_metadata(project, request, roots)
     if job.purpose == "outcomes":
         return previews.preview_outcomes(project, request, roots)
     return previews.preview_labels(project, request, roots)
@@ -83,6 +85,10 @@ def _import(project: Project, job: Job, on_progress: Progress, request: Request)
     roots = roots_for(project, job.upload)
     if job.purpose == "labels":
         return _import_labels(project, request, roots)
+    if job.purpose == "metadata":
+        # The preview has listed the unknown cases.
+        store = partial(column_import.import_columns, keep=request.keep, skip_unknown=True)
+        return _finished(store(project, request.source, request.layout))
     if job.purpose == "outcomes":
         return _finished(import_outcomes(project, request.source, request.layout, overrule=request.overrule))
     if job.purpose == "scans":

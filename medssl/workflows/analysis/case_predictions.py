@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from medssl.imaging.display import thumbnail
 from medssl.imaging.measurement import Measurement
 from medssl.jobs import client
+from medssl.report.scores import require_network
 from medssl.stats.merging import merged_label
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases, log, queue
@@ -173,11 +174,18 @@ def predicted_cases(project: Project, result: Published, numbers: Sequence[int])
     ]
 
 
+def picture_of(project: Project, case: int) -> NDArray:
+    """Return a case's picture at the size of its saliency map."""
+    project.require("researcher")
+    return thumbnail(load_crop(project, case), PICTURE_SIDE)
+
+
 def explain(project: Project, result: Published, case: int, name: str) -> Explanation:
     """Return a case's saliency map and each fold's probabilities, from the worker, which has the networks."""
     project.require("researcher")
+    require_network(result.report)
     reply = client.call(project, "explain", result.run.id, case, result.report.classes.index(name)).arrays
-    picture = thumbnail(load_crop(project, case), PICTURE_SIDE)
+    picture = picture_of(project, case)
     heat = scipy.ndimage.zoom(
         reply["saliency"], PICTURE_SIDE / len(reply["saliency"]), order=1, grid_mode=True, mode="nearest"
     )

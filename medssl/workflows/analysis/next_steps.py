@@ -103,5 +103,5 @@ def _has_changed(report: Report) -> bool:
     return (
         has_grown
         or report.rule_changed_since
-        or bool(report.cases_since or report.withdrawn_since or report.locked_since)
+        or bool(report.cases_since or report.withdrawn_since or report.columns_since or report.locked_since)
     )

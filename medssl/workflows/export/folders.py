@@ -9,6 +9,7 @@ from itertools import permutations
 from pathlib import Path
 
 from medssl.errors import MedsslError
+from medssl.report.scores import require_network
 from medssl.store.cases import Case
 from medssl.store.project import Project
 from medssl.tables import check_writable
@@ -40,7 +41,9 @@ def file_stems(cases: Iterable[Case]) -> dict[int, str]:
     return stems
 
 
-def check_outputs(project: Project, files: Sequence[Path], folders: Sequence[Path], *, needs_run: bool) -> None:
+def check_outputs(
+    project: Project, files: Sequence[Path], folders: Sequence[Path], *, needs_run: bool, needs_network: bool = False
+) -> None:
     """Refuse whatever can be refused before the first of several exports is written."""
     project.require("researcher")
     if any(one.resolve().is_relative_to(other.resolve()) for one, other in permutations([*files, *folders], 2)):
@@ -50,7 +53,9 @@ def check_outputs(project: Project, files: Sequence[Path], folders: Sequence[Pat
     for path in folders:
         _check_empty(project, path)
     if needs_run:
-        require_published(project)
+        report = require_published(project).report
+        if needs_network:
+            require_network(report)
 
 
 def _check_empty(project: Project, folder: Path) -> None:

@@ -13,6 +13,7 @@ from medssl.store.project import Project
 from medssl.tables import KEY, Survey, TableError
 from medssl.tables.survey import MAX_VALUES
 from medssl.wording import counted, first_few
+from medssl.workflows.importing.column_import import preview_columns
 from medssl.workflows.importing.label_import import LabelTable
 from medssl.workflows.importing.label_plan import plan_labels
 from medssl.workflows.importing.metadata import NEVER_KEPT
@@ -153,6 +154,24 @@ def preview_outcomes(project: Project, request: Request, roots: Sequence[Path]) 
         n_found=len(found.matched.given),
         survey=survey,
         n_outdated=found.plan.n_outdated,
+    )
+
+
+def preview_metadata(project: Project, request: Request, roots: Sequence[Path]) -> JobOutcome:
+    """Say what each column of a table would change, and store nothing."""
+    project.require("researcher")
+    survey = _survey(project, request, roots)
+    try:
+        found = preview_columns(project, request.source, request.layout)
+    except TableError as error:
+        return _refused(error, survey)
+    return JobOutcome(
+        is_preview=True,
+        summary=found.details(),
+        remarks=listed(found.remarks),
+        n_found=found.n_rows,
+        survey=survey,
+        columns=tuple(each.name for each in found.changes),
     )
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from medssl.learning.settings import RunSettings
+from medssl.report.scores import require_network
 from medssl.stats.calibration import fit_shared_phi
 from medssl.stats.pool import UNLABELLED
 from medssl.store import cases
@@ -52,6 +53,7 @@ def predict(
     project.require("researcher")
     check_writable(out, Path(path), embeddings)
     result = reporting.require_published(project)
+    require_network(result.report)
     model = Model.load(result.folder)
     classes = result.report.classes
     rows: list[list[object]] = []
@@ -88,6 +90,7 @@ def score_new_cases(project: Project, run_id: int) -> None:
     new = [case for case in after if case.id > result.run.last_case or case.id in held_out]
     if done == last_case:
         return
+    require_network(result.report)
     model = Model.load(folder)
     side = side_inputs.of_cases(project, RunSettings.from_json(result.run.settings), new)
     batches = (slice(start, start + CASES_AT_A_TIME) for start in range(0, len(new), CASES_AT_A_TIME))

@@ -26,6 +26,7 @@ from medssl.report.schema import (
 from medssl.stats import metrics
 from medssl.stats.estimate import Estimate, Evidence, labelled_share_interval
 from medssl.stats.findings import Findings
+from medssl.stats.given_scores import look_in_sample
 from medssl.stats.narrowing import expected_narrowing
 from medssl.stats.pool import Pool, moment_propensity
 from medssl.stats.reader_bias import clearest_pair
@@ -114,6 +115,7 @@ def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds:
         provisional=provisional,
         stage=fit.published.name,
         network=fit.network,
+        scores_look_in_sample=not fit.published.networks and look_in_sample(logits, pool),
         features=Features(**vars(fit.shares), cautions=list(fit.cautions)) if fit.shares else None,
         training_phi=named(fit.trained.phi),
         settings=data.run.settings,

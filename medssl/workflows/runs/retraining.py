@@ -91,12 +91,13 @@ def set_retrain_every(project: Project, n_labels: int) -> None:
 
 
 def run_behind_on_scoring(project: Project) -> runs.Run | None:
-    """Return the published run, if there are cases that its model has yet to score."""
+    """Return the published run, if there are cases that its model has yet to score. A run on scores has none."""
     project.require("researcher")
     with project.database.reading() as connection:
         run = reporting.published_run(connection)
         last_case = cases.last_number(connection)
-    return run if run and reporting.scored_up_to(project, run) < last_case else None
+    has_network = run and not run.settings["scores"]
+    return run if run and has_network and reporting.scored_up_to(project, run) < last_case else None
 
 
 def _refusal_of(launch: Callable[[], object]) -> str | None:

@@ -16,6 +16,7 @@ from medssl.store.cases import Case
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
 from medssl.store.locking import locks
+from medssl.store.metadata import history
 from medssl.store.runs import Position
 from medssl.workflows.runs.reads import Reads
 
@@ -40,7 +41,13 @@ class Snapshot:
     def take(cls, connection: Connection, merge: Merge, position: Position) -> "Snapshot":
         """Read the cases and labels as they stood at a position."""
         locked = locks.ever_locked(connection)
-        rows = [case for case in cases.in_study(connection, position.last_case) if case.id not in locked]
+        rows = [
+            case
+            for case in history.as_of(
+                connection, cases.in_study(connection, position.last_case), position.metadata_version
+            )
+            if case.id not in locked
+        ]
         labels = log.current_labels(connection, position.last_event, position.scale)
         reads = None
         if position.target == "outcomes":

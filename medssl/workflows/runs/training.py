@@ -17,7 +17,7 @@ from medssl.store.consensus import EXCLUDED
 from medssl.store.project import Project
 from medssl.store.runs import Position, Run
 from medssl.store.workers import Worker
-from medssl.workflows.runs import side_inputs, targets
+from medssl.workflows.runs import score_columns, side_inputs, targets
 from medssl.workflows.runs.metadata import covariates_of
 from medssl.workflows.runs.snapshot import Snapshot, present_pool
 
@@ -141,7 +141,14 @@ def _checked_position(project: Project, settings: RunSettings, like: Run | None 
             position = replace(Position.now(connection), target=target.name)
         merge = target.merge(settings.merge)
         snapshot = None
-        if like or target.name == "outcomes" or settings.features or settings.embeddings or settings.chosen_by:
+        if (
+            like
+            or settings.scores
+            or target.name == "outcomes"
+            or settings.features
+            or settings.embeddings
+            or settings.chosen_by
+        ):
             snapshot = Snapshot.take(connection, merge, position)
             covariates_of(snapshot, settings.chosen_by)
             pool = snapshot.pool
@@ -153,6 +160,8 @@ def _checked_position(project: Project, settings: RunSettings, like: Run | None 
     check_trainable(pool, (*merge.classes, EXCLUDED)[: pool.n_classes])
     if snapshot:
         side_inputs.for_training(project, settings, snapshot)
+        if settings.scores:
+            score_columns.logits_of(snapshot, settings.scores)
     feasible_rates(pool, merge.classes, settings)
     Statement.of(settings.chosen_by, settings.all_labelled, merge.classes)
     return position

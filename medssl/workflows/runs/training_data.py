@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from medssl.imaging.grid import network_grids
 from medssl.learning.crossfit import Fit, Observer, cross_fit
 from medssl.learning.measurement.features import N_FEATURES, Measured
+from medssl.learning.score_fit import fit_scores
 from medssl.learning.settings import RunSettings
 from medssl.learning.tabular.inputs import SideInputs
 from medssl.store import measurements
@@ -16,7 +17,7 @@ from medssl.store.runs import Run
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.cases.measurements import MEAN_DIAMETER
 from medssl.workflows.cases.measuring import OnProgress, measure_missing
-from medssl.workflows.runs import side_inputs, targets
+from medssl.workflows.runs import score_columns, side_inputs, targets
 from medssl.workflows.runs.metadata import covariates_of
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.timeline import Timeline
@@ -53,8 +54,20 @@ class TrainingData:
         return cls(run, snapshot, target, timeline, grids, measured, side)
 
     def fit(self, observer: Observer) -> Fit:
-        """Train the folds' networks with the run's settings."""
+        """Train the folds' networks with the run's settings, or take the scores that those name."""
         settings = RunSettings.from_json(self.run.settings)
+        metadata = covariates_of(self.snapshot, settings.chosen_by, leave_out=settings.scores)
+        if settings.scores:
+            return fit_scores(
+                score_columns.logits_of(self.snapshot, settings.scores),
+                self.grids,
+                self.snapshot.pool,
+                settings,
+                classes=self.snapshot.classes,
+                measured=self.measured,
+                metadata=metadata,
+                design=self.timeline.design,
+            )
         return cross_fit(
             self.grids,
             self.snapshot.pool,
@@ -62,7 +75,7 @@ class TrainingData:
             classes=self.snapshot.classes,
             hounsfield=self.measured is not None,
             measured=self.measured,
-            metadata=covariates_of(self.snapshot, settings.chosen_by),
+            metadata=metadata,
             side=self.side,
             design=self.timeline.design,
             observer=observer,

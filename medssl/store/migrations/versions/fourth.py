@@ -30,6 +30,7 @@ def upgrade() -> None:
         sa.Column("expires_at", sa.DateTime),
     )
     _add_leases_and_bookmarks()
+    _add_metadata_history()
     _add_test_set()
     op.drop_index("ix_events_reader", "events")
     op.create_index("ix_events_reader", "events", ["reader", "id", "action", "route", "case", "seconds"])
@@ -183,6 +184,23 @@ def _add_test_set() -> None:
         sa.Column("subject", sa.Text, nullable=False),
         sa.Column("n_cases", sa.Integer, nullable=False),
     )
+
+
+def _add_metadata_history() -> None:
+    """An earlier run gets version zero, which is the metadata as it stands at this upgrade."""
+    op.create_table(
+        "metadata_versions",
+        sa.Column("version", sa.Integer, primary_key=True),
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("first_case", sa.Integer, nullable=False),
+    )
+    op.create_table(
+        "earlier_metadata",
+        sa.Column("version", sa.Integer, primary_key=True),
+        sa.Column("case", sa.Integer, sa.ForeignKey("cases.id"), primary_key=True),
+        sa.Column("kept", sa.JSON, nullable=False),
+    )
+    op.add_column("runs", sa.Column("metadata_version", sa.Integer, nullable=False, server_default="0"))
 
 
 def _guard_new_columns() -> None:

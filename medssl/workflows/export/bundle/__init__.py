@@ -18,6 +18,7 @@ from monai.data import save_net_with_metadata
 from medssl.errors import MedsslError
 from medssl.report.features import features_as_given
 from medssl.report.schema import Report
+from medssl.report.scores import require_network
 from medssl.store import cases
 from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
@@ -34,6 +35,7 @@ def write_bundle(project: Project, folder: Path) -> int:
     """Write the published model as a bundle, and return the number of its run."""
     with filling(project, folder):
         result = require_published(project)
+        require_network(result.report)
         if features := features_as_given(result.run.settings):
             raise MedsslError(
                 f"A bundle reads images alone, and the model of run {result.run.id} also needs {features}. "

@@ -1,0 +1,1 @@
+"""The metadata columns of the cases, as they are and as they were."""
