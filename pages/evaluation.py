@@ -8,7 +8,9 @@ from medssl.errors import MedsslError
 from medssl.report.evaluation import sentences
 from medssl.ui.downloads import offer_download
 from medssl.ui.evaluation.choices import chosen_request
-from medssl.ui.evaluation.tabs import SUBGROUPS, TABS
+from medssl.ui.evaluation.lock_panel import lock_panel
+from medssl.ui.evaluation.locked_view import show_locked_evaluation
+from medssl.ui.evaluation.tabs import SUBGROUPS, TABS, show_summary
 from medssl.ui.panels.results import follow_training
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
@@ -17,12 +19,17 @@ from medssl.workflows.evaluation import evaluating
 project = current_project()
 st.title("Evaluation")
 study = evaluating.read_study(project)
+lock_panel(project)
+if study.n_locked and st.toggle("Evaluate on the locked test set", key="evaluation_locked"):
+    show_locked_evaluation(project)
+    st.stop()
 if not study.outcome_classes:
     st.write(
         "This page judges the model, each reader and any column of scores against the diagnoses. It corrects for "
         "verification bias: mostly the suspicious cases get a diagnosis."
     )
-    st.info("No case has an outcome yet. Add the diagnoses from histology or follow-up.")
+    which = "unlocked case" if study.n_locked else "case"
+    st.info(f"No {which} has an outcome yet. Add the diagnoses from histology or follow-up.")
     st.page_link("pages/import.py", label="Import outcomes →")
     st.stop()
 
@@ -43,14 +50,7 @@ if name == SUBGROUPS and (divisions := study.divisions):
 report = evaluating.evaluate(project, replace(request, parts=TABS[name].parts), study)
 
 with summary:
-    st.subheader(plain(sentences.headline(report)), anchor=False)
-    st.write(plain(f"{sentences.naive_sentence(report)} {sentences.cases_sentence(report)}"))
-    for caution in sentences.cautions(report):
-        st.warning(plain(caution))
-    if report.out_of_date:
-        with st.container(horizontal=True, vertical_alignment="center"):
-            st.info(plain(report.out_of_date), icon=":material/history:")
-            st.page_link("pages/train.py", label="Retrain →")
+    show_summary(report)
 with tab:
     TABS[name].show(report)
 st.caption(plain(sentences.assumption(report)))

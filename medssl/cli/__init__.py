@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from medssl.cli import evaluation, exports, imports, practice, projects, readers, runs, site, users
+from medssl.cli import evaluation, exports, imports, locking, practice, projects, readers, runs, site, users
 from medssl.errors import MedsslError, safe_message
 
 # Typer's own tracebacks print local variables, which may hold patient identifiers.
@@ -21,6 +21,7 @@ app.command()(imports.import_outcomes)
 app.command()(imports.import_columns)
 app.command()(imports.drop_columns)
 app.command("practice")(practice.practice_cases)
+app.command()(locking.lock)
 
 app.command()(readers.progress)
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from medssl.cli.shared import Folder, open_project
+from medssl.cli.shared import Folder, catch_up_on_scoring, open_project
 
 
 def evaluate(
@@ -22,6 +22,9 @@ def evaluate(
     given: Annotated[
         list[str] | None, Option(metavar="COLUMNS", help="More that verification may have depended on: age,smoker.")
     ] = None,
+    test_set: Annotated[
+        bool, Option("--test-set", "--locked", help="Evaluate on the locked cases. This is logged.")
+    ] = False,
     json: Annotated[bool, Option("--json", help="Print all of it as JSON.")] = False,
 ) -> None:
     """Print the accuracy of the model and the readers against the outcomes, corrected for verification bias."""
@@ -39,7 +42,14 @@ def evaluate(
         given=[_column(name) for name in _listed(given)],
         by=_column(by) if by else None,
     )
-    report = evaluating.evaluate(open_project(folder), request)
+    project = open_project(folder)
+    if test_set:
+        from medssl.workflows.evaluation import locked_set
+
+        catch_up_on_scoring(project)
+        report = locked_set.evaluate(project, request)
+    else:
+        report = evaluating.evaluate(project, request)
     print(report.model_dump_json(indent=2) if json else as_text(report))
 
 

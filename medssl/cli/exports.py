@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Exit, Option, confirm, prompt
 
-from medssl.cli.shared import Folder, announce_measuring, open_project, say
+from medssl.cli.shared import Folder, announce_measuring, catch_up_on_scoring, open_project, say
 from medssl.errors import MedsslError
 
 
@@ -26,7 +26,7 @@ def export(
     from medssl.report.sentences import out_of_date
     from medssl.workflows.export import exporting, measurement_table
     from medssl.workflows.export import folders as export_folders
-    from medssl.workflows.runs import reporting, retraining
+    from medssl.workflows.runs import reporting
 
     project = open_project(folder)
     wanted = {"labels": labels, "reads": reads, "outcomes": outcomes, "log": log, "predictions": predictions}
@@ -45,10 +45,8 @@ def export(
         if cause := measurement_table.refusal(project):
             raise MedsslError(cause)
         announce_measuring(project)
-    if (predictions or sr) and (run := retraining.run_behind_on_scoring(project)):
-        from medssl.workflows.runs.predicting import score_new_cases
-
-        score_new_cases(project, run.id)
+    if predictions or sr:
+        catch_up_on_scoring(project)
     for name, path in tables.items():
         print(f"Wrote {exporting.write_csv(project, name, path):,} rows to '{path}'.")
     if predictions and (notice := exporting.predictions_notice(reporting.require_published(project).report)):

@@ -108,3 +108,13 @@ def announce_measuring(project: "Project") -> None:
 
     if n_cases := count_unmeasured(project):
         say(f"Measuring {n_cases:,} cases first.")
+
+
+def catch_up_on_scoring(project: "Project") -> None:
+    """Score the cases that the published model has yet to, since no worker need be running."""
+    from medssl.workflows.runs import retraining
+
+    if run := retraining.run_behind_on_scoring(project):
+        from medssl.workflows.runs.predicting import score_new_cases
+
+        score_new_cases(project, run.id)

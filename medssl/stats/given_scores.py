@@ -1,5 +1,7 @@
 """The scores of somebody else's model, as logits that can be calibrated."""
 
+from dataclasses import dataclass, replace
+
 import numpy as np
 import scipy
 from numpy.typing import NDArray
@@ -18,6 +20,56 @@ UNSURE_SHARE = 0.05
 TIMES_AS_UNSURE = 3
 
 
+@dataclass(frozen=True)
+class LogitMap:
+    """How some scores became logits. It is kept, so that other cases' scores can be treated alike.
+
+    Attributes:
+        unit: The score that stands for certainty, or zero where the scores are on a log scale already.
+        least: The smallest fraction of that which counts.
+    """
+
+    unit: float = 0.0
+    least: float = 0.0
+    centre: float = 0.0
+    spread: float = 1.0
+
+    @classmethod
+    def of(cls, scores: NDArray) -> "LogitMap":
+        """Return the map that suits these scores."""
+        found = cls()
+        if scores.min() >= 0:
+            top = float(scores.max())
+            unit = 1 if top <= 1 else max(top, 100)
+            # Rounding makes zeros and ones, which are put just beyond the most extreme of the other scores.
+            gaps = np.r_[scores.ravel() / unit, 1 - scores.ravel() / unit]
+            found = cls(unit, np.clip(gaps[gaps > 0].min() / 2, 1e-15, 0.01))
+        values = found._on_log_scale(scores)
+        low, centre, high = np.quantile(values, [0.05, 0.5, 0.95])
+        return replace(found, centre=centre, spread=(high - low) / 3.3 or values.std() or 1.0)
+
+    def logits(self, scores: NDArray, n_classes: int) -> NDArray:
+        """Return logits of shape (n_cases, n_classes)."""
+        values = self._reined_in(self._on_log_scale(scores))
+        real = log_softmax(np.column_stack([np.zeros(len(values)), values]) if scores.shape[1] == 1 else values, axis=1)
+        # The scores say nothing of which cases are no nodule.
+        return np.column_stack([real, np.zeros((len(real), n_classes - real.shape[1]))])
+
+    def _on_log_scale(self, scores: NDArray) -> NDArray:
+        if not self.unit:
+            return scores
+        fractions = scores / self.unit
+        is_chance = self.unit <= 100 and scores.shape[1] == 1
+        return logit(fractions.clip(self.least, 1 - self.least)) if is_chance else np.log(fractions.clip(self.least))
+
+    def _reined_in(self, values: NDArray) -> NDArray:
+        deviations = (values - self.centre) / self.spread
+        excess = (np.abs(deviations) - MAX_DEVIATIONS).clip(0)
+        deviations -= np.sign(deviations) * (excess - np.log1p(np.log1p(excess)))
+        # Scores with negative values may have any unit, and a softmax would round large ones to a tie.
+        return (self.centre + deviations * self.spread) / max(self.spread / MAX_DEVIATIONS, 1)
+
+
 def as_logits(scores: NDArray, pool: Pool) -> NDArray:
     """Return logits of shape (n_cases, K), from a score for each real class or one for the second of two.
 
@@ -28,10 +80,7 @@ def as_logits(scores: NDArray, pool: Pool) -> NDArray:
     >>> np.exp(logits).round(2).tolist()
     [[0.8, 0.2], [0.5, 0.5], [0.2, 0.8]]
     """
-    values = _reined_in(_on_log_scale(scores))
-    logits = log_softmax(np.column_stack([np.zeros(len(values)), values]) if scores.shape[1] == 1 else values, axis=1)
-    # The scores say nothing of which cases are no nodule.
-    return np.column_stack([logits, np.zeros((len(logits), pool.n_classes - logits.shape[1]))])
+    return LogitMap.of(scores).logits(scores, pool.n_classes)
 
 
 def labelled_auc(score: NDArray, is_of_class: NDArray) -> tuple[float, float]:
@@ -55,25 +104,3 @@ def look_in_sample(logits: NDArray, pool: Pool) -> bool:
     table = [[(side & is_unsure).sum(), (side & ~is_unsure).sum()] for side in (~seen, seen)]
     is_clear = scipy.stats.fisher_exact(table, alternative="greater").pvalue < 0.01
     return bool(is_clear and is_unsure[~seen].mean() > TIMES_AS_UNSURE * UNSURE_SHARE)
-
-
-def _on_log_scale(scores: NDArray) -> NDArray:
-    if scores.min() < 0:
-        return scores
-    top = scores.max()
-    fractions = scores / (1 if top <= 1 else max(top, 100))
-    is_chance = top <= 100 and scores.shape[1] == 1
-    # Rounding makes zeros and ones, which are put just beyond the most extreme of the other scores.
-    gaps = np.r_[fractions.ravel(), 1 - fractions.ravel()]
-    least = np.clip(gaps[gaps > 0].min() / 2, 1e-15, 0.01)
-    return logit(fractions.clip(least, 1 - least)) if is_chance else np.log(fractions.clip(least))
-
-
-def _reined_in(values: NDArray) -> NDArray:
-    low, centre, high = np.quantile(values, [0.05, 0.5, 0.95])
-    spread = (high - low) / 3.3 or values.std() or 1.0
-    deviations = (values - centre) / spread
-    excess = (np.abs(deviations) - MAX_DEVIATIONS).clip(0)
-    deviations -= np.sign(deviations) * (excess - np.log1p(np.log1p(excess)))
-    # Scores with negative values may have any unit, and a softmax would round large ones to a tie.
-    return (centre + deviations * spread) / max(spread / MAX_DEVIATIONS, 1)

@@ -142,6 +142,23 @@ class SubgroupAccuracy(BaseModel):
     accuracy: dict[str, SideBySide] = {}
 
 
+class LockedSetReport(BaseModel):
+    """What a reader of an evaluation on the locked test set should know of that set.
+
+    Attributes:
+        n_evaluations: All that are in its log, with this one. `n_exports` counts the exports of its predictions.
+        n_seen: Its cases that some earlier run had used before they were locked.
+        summary: All of that in sentences.
+        no_model: Why the published run is left out, if it is.
+    """
+
+    n_evaluations: int
+    n_exports: int
+    n_seen: int
+    summary: str
+    no_model: str
+
+
 class EvaluationReport(BaseModel):
     """An evaluation. The first of `predictors` is the primary one, whose figures are also at the top level.
 
@@ -175,6 +192,8 @@ class EvaluationReport(BaseModel):
     diameter_note: str
     by: str | None
     subgroups: list[SubgroupAccuracy]
+    n_locked_left_out: int = 0
+    test_set: LockedSetReport | None = None
 
     @property
     def primary(self) -> PredictorReport:

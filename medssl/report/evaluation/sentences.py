@@ -57,6 +57,8 @@ def cases_sentence(report: EvaluationReport) -> str:
         f"{report.n_verified:,} of {counted(report.n_cases, 'case')} have an outcome, and {report.n_diseased:,} of "
         f"those are {disease(report)}. That counts as disease, and {' or '.join(report.negative)} as none."
     )
+    if report.n_locked_left_out:
+        found += f" The locked test set, with {counted(report.n_locked_left_out, 'case')}, is left out."
     if report.n_verified == report.n_cases or not report.corrected_prevalence:
         return found
     return f"{found} Among all the cases, the prevalence is estimated at {percent(report.corrected_prevalence)}."
@@ -82,7 +84,12 @@ def assumption(report: EvaluationReport) -> str:
 
 def cautions(report: EvaluationReport) -> list[str]:
     """List what to know before trusting the primary predictor's figures."""
-    return [SYNTHETIC] * report.synthetic + report.primary.cautions
+    locked = (
+        [f"These figures are from the test set. {report.test_set.summary}", report.test_set.no_model]
+        if report.test_set
+        else []
+    )
+    return [*filter(None, locked), *[SYNTHETIC] * report.synthetic, *report.primary.cautions]
 
 
 def comparison_sentence(pair: PairReport) -> str:

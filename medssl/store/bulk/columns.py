@@ -8,6 +8,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from medssl.store.consensus import ANSWERS
+from medssl.store.locking.locks import LOCKED
 from medssl.store.log import COUNTS
 from medssl.store.schema import cases, events, measurements, queue
 
@@ -35,9 +36,10 @@ class AnswerColumns:
     labels: Sequence[str]
 
 
-def study_cases(connection: sa.Connection) -> CaseColumns:
-    """Return the cases that results count, which are those with a row in the queue."""
+def study_cases(connection: sa.Connection, *, locked: bool = False) -> CaseColumns:
+    """Return either the locked cases or the others, of those in the study, which have a row in the queue."""
     query = sa.select(cases.c.id, cases.c.patient, queue.c.label, sa.cast(cases.c.kept, sa.Text))
+    query = query.where(cases.c.id.in_(LOCKED) if locked else cases.c.id.not_in(LOCKED))
     numbers, patients, labels, texts = _columns(connection, query.join_from(cases, queue).order_by(cases.c.id))
     # One document is parsed several times as fast as a document for each case.
     return CaseColumns(numbers, patients, labels, json.loads(f"[{','.join(texts)}]"))

@@ -25,6 +25,18 @@ class EvaluationTab:
     parts: tuple[Part, ...] = ()
 
 
+def show_summary(report: EvaluationReport) -> None:
+    """Draw the headline, and what to know before trusting it."""
+    st.subheader(plain(sentences.headline(report)), anchor=False)
+    st.write(plain(f"{sentences.naive_sentence(report)} {sentences.cases_sentence(report)}"))
+    for caution in sentences.cautions(report):
+        st.warning(plain(caution))
+    if report.out_of_date:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.info(plain(report.out_of_date), icon=":material/history:")
+            st.page_link("pages/train.py", label="Retrain →")
+
+
 def _show_rows(rows: tables.Rows) -> None:
     if rows:
         # A cell wraps before its p-value, and not within it.

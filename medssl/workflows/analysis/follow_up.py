@@ -26,7 +26,7 @@ def start(project: Project, n_cases: int, *, seed: int | None = None) -> rounds.
     result = require_published(project, provisional=True)
     with project.database.writing() as connection:
         if not (waiting := _unverified(connection)):
-            raise MedsslError("Every case has an outcome, so there is nothing to follow up.")
+            raise MedsslError("Every case has an outcome or is locked, so there is nothing to follow up.")
         return draw_round(connection, project, result, "follow-up", waiting, n_cases, np.random.default_rng(seed))
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from medssl.errors import MedsslError
 from medssl.report.schema import Report
+from medssl.store import queue
 from medssl.store.project import Project
 from medssl.wording import counted
 from medssl.workflows.analysis import follow_up, rounds
@@ -88,8 +89,12 @@ def _for_the_result(project: Project, report: Report | None, tally: progress.Tal
     if step := _adjudication(project, tally):
         return step
     name, widest = max(report.prevalence.items(), key=lambda item: item[1].high - item[1].low)
-    n_known = report.n_labelled if report.on_outcomes else tally.n_labelled
-    if n_known < tally.n_cases and widest.high - widest.low > WIDE:
+    can_draw = (
+        report.n_labelled < tally.n_cases - report.n_locked
+        if report.on_outcomes
+        else bool(project.database.read(queue.open_to_rounds))
+    )
+    if can_draw and widest.high - widest.low > WIDE:
         why = f"The prevalence of {name} could be anywhere from {widest.low:.0%} to {widest.high:.0%}."
         if report.needs_follow_up:
             return NextStep(f"{why} Following up cases drawn at random would narrow it.", "Plan the follow-up", "bias")

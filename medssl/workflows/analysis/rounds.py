@@ -74,7 +74,7 @@ def start(project: Project, kind: drawing.Kind, n_reads: int, *, seed: int | Non
         )
     with project.database.writing() as connection:
         if not (waiting := queue.open_to_rounds(connection)):
-            raise MedsslError("Every case has a label, so there is nothing to draw.")
+            raise MedsslError("Every case has a label or is locked, so there is nothing to draw.")
         return draw_round(connection, project, result, kind, waiting, n_reads, np.random.default_rng(seed))
 
 

@@ -33,6 +33,8 @@ def evaluate(project: Project, request: EvaluationRequest, study: StudyArrays | 
     """Evaluate against the outcomes, on `study` if the project has been read already."""
     project.require("researcher")
     study = study or read_study(project)
+    if study.n_locked and not study.outcome_classes:
+        raise MedsslError("No case outside the locked test set has an outcome. To evaluate on that, add --test-set.")
     lineup = Lineup(study, request.positive)
     judged = lineup.judged(request)
     primary = judged[0]
@@ -63,6 +65,7 @@ def evaluate(project: Project, request: EvaluationRequest, study: StudyArrays | 
         negative=[name for name in study.outcome_classes if name not in lineup.positive],
         synthetic=study.is_synthetic,
         n_cases=len(y),
+        n_locked_left_out=0 if study.is_locked else study.n_locked,
         n_patients=int(np.count_nonzero(np.bincount(study.patients))),
         n_verified=whole.n_verified,
         n_diseased=whole.n_diseased,

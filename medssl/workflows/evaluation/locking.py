@@ -11,7 +11,7 @@ from medssl.store import cases
 from medssl.store.database.transactions import Connection
 from medssl.store.locking import locks, looks
 from medssl.store.locking.locks import Lock, StudyCase
-from medssl.store.locking.looks import Look
+from medssl.store.locking.looks import Look, LookKind
 from medssl.store.project import Project
 from medssl.tables import KEY, Faults, Layout, Row, Table, TableError, parse_table
 from medssl.wording import counted, first_few
@@ -108,16 +108,19 @@ class LockedSet:
     looks: Sequence[Look]
     imports: Sequence[ImportCounts]
 
+    def count_looks(self, kind: LookKind) -> int:
+        """Count the evaluations, or the exports."""
+        return sum(look.kind == kind for look in self.looks)
+
     def sentences(self) -> list[str]:
         """Say how large it is, how often it has been looked at, and what makes it less than clean."""
         if not self.locks:
             return ["No case is locked."]
         found = [f"The locked test set has {counted(self.n_cases, 'case')} of {counted(self.n_patients, 'patient')}."]
-        kinds = Counter(look.kind for look in self.looks)
-        n_times = kinds["evaluation"]
-        found.append(f"It has been evaluated on {counted(n_times, 'time')}." if n_times else "It is not yet evaluated.")
-        if kinds["export"]:
-            found.append(f"Its predictions have been exported {counted(kinds['export'], 'time')}.")
+        n_times = self.count_looks("evaluation")
+        found.append(f"Its log has {counted(n_times, 'evaluation')}." if n_times else "Its log has no evaluation.")
+        if n_exports := self.count_looks("export"):
+            found.append(f"Its predictions have been exported {counted(n_exports, 'time')}.")
         if self.looks and (n_later := sum(each.n_cases for each in self.locks if each.at > self.looks[0].at)):
             found.append(f"It has gained {counted(n_later, 'case')} since the first look.")
         if self.n_seen:
@@ -164,12 +167,6 @@ def describe(project: Project) -> LockedSet:
             looks=looks.every(connection),
             imports=[ImportCounts(each, times[each], n_cases[each], n_locked[each]) for each in sorted(n_cases)],
         )
-
-
-def count_locked(project: Project) -> int:
-    """Return the size of the test set."""
-    project.require("researcher")
-    return len(project.database.read(locks.numbers))
 
 
 def preview(project: Project, choice: LockChoice) -> LockPlan:

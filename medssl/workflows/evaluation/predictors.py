@@ -139,8 +139,9 @@ def of_model(study: StudyArrays, result: Published, positive: tuple[str, ...], r
     They are the chance of the disease where the run has that as a class, and otherwise the expected rank.
     """
     report = result.report
+    scores = result.locked_scores if study.is_locked else result.own
     # Not `if_unlabelled`, which knows whether the case was verified.
-    probabilities = result.own["corrected"].astype(float)
+    probabilities = scores["corrected"].astype(float)
     learnt = f"by networks of run {report.run} that learnt from the {report.target} of other patients"
     is_disease = [
         bool(find_class(name, positive)) or all(find_class(member, positive) for member in members)
@@ -152,13 +153,13 @@ def of_model(study: StudyArrays, result: Published, positive: tuple[str, ...], r
         for flag, members in zip(is_disease, report.members.values(), strict=True)
     )
     if not mixes and not all(is_disease) and all(name.casefold() in covered for name in positive):
-        values = aligned(study.numbers, result.own["numbers"], probabilities[:, is_disease].sum(1).clip(0, 1), np.nan)
+        values = aligned(study.numbers, scores["numbers"], probabilities[:, is_disease].sum(1).clip(0, 1), np.nan)
         description = f"The model's score is the chance of {' or '.join(positive)}, {learnt}."
         return Predictor(MODEL, "the model", "model", "probability", values, 0.5, description, "an even chance")
     if not (merged := _merged_ranking(result, ranking)):
         return None
     expected = probabilities @ np.array([merged.ranks[name] for name in report.classes])
-    values = aligned(study.numbers, result.own["numbers"], expected, np.nan)
+    values = aligned(study.numbers, scores["numbers"], expected, np.nan)
     description = (
         f"The model's score is its expected class, {learnt}. At a threshold, that counts as the nearest class."
     )

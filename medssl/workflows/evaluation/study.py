@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 from medssl.store import cases, outcomes
 from medssl.store.bulk import columns
+from medssl.store.locking import locks
 from medssl.store.measurements import MEASURED_KINDS
 from medssl.store.project import Project
 from medssl.wording import first_few
@@ -32,6 +33,7 @@ class StudyArrays:
         answers: Each reader's, as places in `classes`. An exclusion has none. `consensus` is coded in the same way.
         diameters_mm: The outlines' mean diameters, with NaN for a case that has none. None unless the images are CT.
         result: The published run's.
+        is_locked: These are the cases of the locked test set. Otherwise they are all but its `n_locked`.
     """
 
     numbers: NDArray
@@ -46,17 +48,20 @@ class StudyArrays:
     diameters_mm: NDArray | None
     result: Published | None
     is_synthetic: bool
+    is_locked: bool = False
+    n_locked: int = 0
 
     @classmethod
-    def read(cls, project: Project) -> "StudyArrays":
-        """Read the project as it is now."""
+    def read(cls, project: Project, *, locked: bool = False) -> "StudyArrays":
+        """Read the project as it is now: its test set if `locked`, and otherwise the rest."""
         with project.database.reading() as connection:
-            study = columns.study_cases(connection)
+            study = columns.study_cases(connection, locked=locked)
+            n_locked = len(locks.numbers(connection))
             answers = columns.answers(connection)
             is_ct = cases.kind(connection) in MEASURED_KINDS
             diameters = columns.measured(connection, MEAN_DIAMETER)
             known = outcomes.current(connection)
-            outcome_classes = outcomes.classes(connection, project.classes)
+            outcome_classes = outcomes.classes(connection, project.classes, with_locked=locked)
         numbers = np.array(study.numbers, int)
         diagnoses = _codes([each.outcome for each in known.values()], outcome_classes)
         return cls(
@@ -72,6 +77,8 @@ class StudyArrays:
             diameters_mm=np.array([diameters.get(number) for number in study.numbers], float) if is_ct else None,
             result=published(project, provisional=False),
             is_synthetic=project.settings.synthetic,
+            is_locked=locked,
+            n_locked=n_locked,
         )
 
     @cached_property

@@ -9,15 +9,13 @@ import numpy as np
 
 from medssl.learning.settings import RunSettings
 from medssl.report.scores import require_network
-from medssl.stats.calibration import fit_shared_phi
-from medssl.stats.pool import UNLABELLED
 from medssl.store import cases
 from medssl.store.consensus import EXCLUDED
 from medssl.store.locking import locks
 from medssl.store.project import Project
 from medssl.tables import Layout, check_writable, write_table
 from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.runs import reporting, side_inputs
+from medssl.workflows.runs import later_scores, reporting, side_inputs
 from medssl.workflows.runs.models import CASES_AT_A_TIME, Model
 from medssl.workflows.sources.point_check import IfMirrored, PointWarning
 from medssl.workflows.sources.source import RowNote, Source
@@ -96,18 +94,8 @@ def score_new_cases(project: Project, run_id: int) -> None:
     batches = (slice(start, start + CASES_AT_A_TIME) for start in range(0, len(new), CASES_AT_A_TIME))
     parts = [model.score(list(load_crops(project, new[batch])), side.take(batch)) for batch in batches]
     logits = np.concatenate([own["logits"][:0], *(part.logits for part in parts)])
-    pool = result.pool
-    corrected = model.calibration.probabilities(logits)
-    scored = {
-        "numbers": np.array([case.id for case in new], own["numbers"].dtype),
-        "labels": np.full(len(new), UNLABELLED),
-        "corrected": pool.among_real(corrected),
-        "uncorrected": pool.among_real(fit_shared_phi(own["logits"], pool).calibration.probabilities(logits)),
-        # Nobody has passed these over yet, so having no label says nothing about them.
-        "if_unlabelled": corrected,
-        "excluded": corrected[:, len(result.report.classes) :],
-        "extrapolated": np.concatenate([np.zeros(0, bool), *(part.extrapolated for part in parts)]),
-    }
+    scored = later_scores.from_logits(own, result.pool, model.calibration, [case.id for case in new], logits)
+    scored["extrapolated"] = np.concatenate([np.zeros(0, bool), *(part.extrapolated for part in parts)])
     if folder.has_arrays(reporting.LATER):
         earlier = folder.read_arrays(reporting.LATER, reporting.PER_CASE)[0]
         # Another worker may have got further meanwhile.

@@ -36,6 +36,7 @@ from medssl.stats.selection.regions import Region
 from medssl.store.folder.results import ResultFolder
 from medssl.workflows.runs.metadata import read_covariates
 from medssl.workflows.runs.patterns import describe_pattern
+from medssl.workflows.runs.score_columns import saved_map
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.training_data import TrainingData
 
@@ -129,10 +130,13 @@ def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds:
     per_case |= {"if_unlabelled": findings.if_unlabelled(), "excluded": corrected[:, len(classes) :]}
     per_case |= {"weights": completion.weights, "imputed": completion.imputed, "patients": pool.patients}
     per_case |= {"extrapolated": findings.fit.extrapolated}
+    calibration = {"slope": np.array([primary.calibration.slope]), "offsets": primary.calibration.offsets}
+    if columns := data.run.settings["scores"]:
+        # There is no model to hold these, and the locked cases are scored by them.
+        per_case |= calibration | {"logit_map": saved_map(data.snapshot, columns)}
     folder.write_arrays("cases", per_case | probabilities)
     if fit.support:
         model, notes = fit.published.ensemble.to_arrays()
-        calibration = {"slope": np.array([primary.calibration.slope]), "offsets": primary.calibration.offsets}
         support = {"measures": fit.support.measures, "extrapolated": fit.support.extrapolated}
         if fit.support.sizes_mm is not None:
             support["sizes_mm"] = fit.support.sizes_mm

@@ -22,6 +22,7 @@ from medssl.store.database.transactions import Connection
 from medssl.store.folder.results import ResultFolder
 from medssl.store.locking import locks
 from medssl.store.project import Project
+from medssl.workflows.runs import later_scores
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -55,7 +56,10 @@ class Published:
     @cached_property
     def locked_scores(self) -> dict[str, NDArray]:
         """Return `PER_CASE` for the locked cases that are scored. Whoever shows these must log a look first."""
-        return self._scores_of(np.isin(self._all_scores["numbers"], self.folder.project.database.read(locks.numbers)))
+        locked = self.folder.project.database.read(locks.numbers)
+        if columns := self.run.settings["scores"]:
+            return later_scores.from_columns(self.folder, self.own, self.pool, columns, locked)
+        return self._scores_of(np.isin(self._all_scores["numbers"], locked))
 
     @cached_property
     def _all_scores(self) -> dict[str, NDArray]:

@@ -1,12 +1,13 @@
 """The metadata columns that hold a researcher's own scores, read as a run's logits."""
 
 from collections.abc import Sequence
+from dataclasses import astuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
-from medssl.stats.given_scores import as_logits, labelled_auc
+from medssl.stats.given_scores import LogitMap, as_logits, labelled_auc
 from medssl.wording import counted, first_few
 from medssl.workflows.runs.snapshot import Snapshot
 
@@ -22,7 +23,7 @@ def logits_of(snapshot: Snapshot, columns: Sequence[str]) -> NDArray:
         remedy = " Or merge the classes into two." * (len(classes) > 2)
         raise MedsslError(f"The scores need {wanted}a column for each of {', '.join(classes)}, in that order.{remedy}")
     pool = snapshot.pool
-    logits = as_logits(np.column_stack([_numbers(snapshot, name) for name in columns]), pool)
+    logits = as_logits(_scores(snapshot, columns), pool)
     seen = pool.labelled & pool.maybe_real
     for k, name in enumerate(columns, start=len(classes) - len(columns)):
         auc, p = labelled_auc(logits[seen, k], pool.labels[seen] == k)
@@ -32,6 +33,15 @@ def logits_of(snapshot: Snapshot, columns: Sequence[str]) -> NDArray:
                 f"The classes are in the order {', '.join(classes)}. Give their scores in that order."
             )
     return logits
+
+
+def saved_map(snapshot: Snapshot, columns: Sequence[str]) -> NDArray:
+    """Return the fields of the `LogitMap` behind `logits_of`, as a result keeps them."""
+    return np.array(astuple(LogitMap.of(_scores(snapshot, columns))), float)
+
+
+def _scores(snapshot: Snapshot, columns: Sequence[str]) -> NDArray:
+    return np.column_stack([_numbers(snapshot, name) for name in columns])
 
 
 def _numbers(snapshot: Snapshot, name: str) -> NDArray:
