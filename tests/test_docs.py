@@ -107,6 +107,12 @@ def test_the_example_of_outcomes_runs():
     assert {row["outcome"] for row in rows_of(Path("outcomes.csv"))} == {"benign", "malignant"}
 
 
+@pytest.mark.usefixtures("_in_a_copy")
+def test_the_example_of_a_test_set_runs():
+    run_commands(*code_blocks("test-set.md", "sh"))
+    assert "a random 20% of the patients, with seed 1" in medssl("lock", "held").stdout
+
+
 def test_the_example_of_reading_a_report_runs(trained, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     Path("report.json").write_text(medssl("report", trained.folder, "--json").stdout, "utf-8")

@@ -35,9 +35,8 @@ def show_audit_panel(result: Published) -> None:
             )
         _offer(plan, report)
     else:
-        st.write(
-            f"Every case has {words.a_label}{' or is locked' * bool(result.report.n_locked)}, so there is nothing to draw."
-        )
+        or_locked = " or is locked" * bool(report.n_locked)
+        st.write(f"Every case has {words.a_label}{or_locked}, so there is nothing to draw.")
 
 
 def _open_audit(report: Report) -> RoundProgress | None:
