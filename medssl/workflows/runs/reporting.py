@@ -21,6 +21,7 @@ from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
 from medssl.store.folder.results import ResultFolder
 from medssl.store.locking import locks
+from medssl.store.metadata import history
 from medssl.store.project import Project
 from medssl.workflows.runs import later_scores
 
@@ -168,6 +169,7 @@ def result_of(project: Project, run: runs.Run) -> Published:
         report.n_locked = len(locked)
         report.locked_since = len(locked) - len(_not_in_run(project, run, locked))
         report.withdrawn_since = n_gone - (run.last_case - report.n_cases) - report.locked_since
+        report.columns_since = history.changed_since(connection, run.metadata_version, run.last_case)
         report.scale = list(scales.in_force(connection).classes)
         report.rule_changed_since = report.scale != list(scales.get(connection, run.scale).classes)
         if (freshest := runs.freshest(connection)) and _freshness(freshest) > _freshness(run):
@@ -267,6 +269,6 @@ def note_seen(project: Project, reader: str, numbers: Sequence[int]) -> None:
         log.note_predictions_seen(connection, reader, numbers)
 
 
-def _freshness(run: runs.Run) -> tuple[int, int, int, int, int]:
+def _freshness(run: runs.Run) -> tuple[int, ...]:
     """Order runs as `runs.freshest` does. A rerun of an old snapshot does not displace a run on later labels."""
-    return run.last_event, run.last_outcome, run.scale, run.last_case, run.id
+    return run.last_event, run.last_outcome, run.scale, run.last_case, run.metadata_version, run.id

@@ -12,7 +12,7 @@ from medssl.workflows.importing import column_import, steps
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.runs import training
 from medssl.workflows.runs.snapshot import Snapshot
-from support.commands import ARRAYS, medssl, table
+from support.commands import ARRAYS, medssl, report_of, table
 from support.importing import everything_in, stored, uploads, without_a_worker
 
 AGES = "case_id,age,site\nphantom-00,61,north\nphantom-01,,south\nphantom-02,70,\n"
@@ -101,6 +101,12 @@ def test_a_run_sees_the_metadata_as_it_stood_when_it_began(labelled):
 
     snapshot = labelled.database.read(Snapshot.take, Merge.of({}, labelled.classes), run.position)
     assert [case.kept for case in snapshot.cases[:3]] == then
+
+
+def test_a_result_names_the_columns_that_have_changed_since(trained):
+    store(trained, AGES)
+    assert report_of(trained.folder)["columns_since"] == ["age", "site"]
+    assert "out of date: the metadata (age, site) has changed since." in medssl("report", trained.folder).stdout
 
 
 def test_withdrawing_a_patient_erases_their_earlier_values_too(unread):
