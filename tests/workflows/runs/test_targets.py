@@ -8,8 +8,7 @@ import pytest
 from medssl.errors import MedsslError
 from medssl.learning.settings import RunSettings
 from medssl.report import comparison, prevalence, sentences
-from medssl.store import cases, log, outcomes, queue, runs
-from medssl.store.outcomes import Outcome
+from medssl.store import log, queue, runs
 from medssl.store.project import Project
 from medssl.ui import html_report
 from medssl.worker.periodic import keep_results_current
@@ -21,23 +20,8 @@ from medssl.workflows.reading import reading
 from medssl.workflows.runs import reporting, retraining, targets, training
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.verifying import Verifying
-from support.commands import ARRAYS, exported, medssl, rows_of, table
-
-TRUTH = {
-    row["case_id"]: "malignant" if row["label"] == "malignant" else "benign" for row in rows_of(ARRAYS / "truth.csv")
-}
-MALIGNANT, BENIGN = ([case_id for case_id, name in TRUTH.items() if name == each] for each in ("malignant", "benign"))
-VERIFIED = MALIGNANT[:20] + BENIGN[:20]
-
-
-def numbers_of(project):
-    return project.database.read(cases.by_case_id, "id")
-
-
-def verify(project, case_ids):
-    numbers = numbers_of(project)
-    with project.database.writing() as connection:
-        outcomes.add(connection, "ann", {numbers[each]: Outcome(TRUTH[each], "histology") for each in case_ids})
+from support.commands import exported, medssl, rows_of, table
+from support.verified import BENIGN, MALIGNANT, TRUTH, VERIFIED, numbers_of, verify
 
 
 def design_of(project):
