@@ -21,6 +21,7 @@ from medssl.workflows.runs import reporting, retraining, targets, training
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.verifying import Verifying
 from support.commands import exported, medssl, rows_of, table
+from support.reading import submit
 from support.verified import BENIGN, MALIGNANT, TRUTH, VERIFIED, numbers_of, verify
 
 
@@ -140,6 +141,17 @@ def test_a_reader_is_told_only_what_the_image_suggests(verified):
         assert told.endswith(f"malignant {reporting.probability(p)} (the outcome that the image suggests)")
 
 
+def test_a_researcher_who_reads_is_not_shown_which_unread_cases_have_an_outcome(verified):
+    session = reading.ReaderSession(verified.actor.name, "tab")
+    submit(verified, session, reading.begin(verified, session), "benign")
+    reading.leave(verified, session)
+    result = reporting.published(verified)
+    unread = verified.database.read(queue.unlabelled)
+    shown = case_predictions.predicted_cases(verified, result, unread)
+    assert {each.label for each in shown} == {case_predictions.BLIND}
+    assert not np.any([each.offsets for each in shown])
+
+
 def test_doubts_and_learning_rounds_are_for_reads(verified):
     assert len(case_predictions.doubted(verified, reporting.published(verified))) == 0
     with pytest.raises(MedsslError, match="--target reads"):
@@ -177,7 +189,9 @@ def test_a_follow_up_audit_counts_its_own_draws_and_nothing_that_readers_were_sh
 
 def test_a_follow_up_of_every_unverified_case_but_a_few_leads_the_report(verified):
     medssl("follow-up", verified.folder, "--cases", 50)
-    verify(verified, [row["case_id"] for row in listed(verified) if row["case_id"] != BENIGN[-1]])
+    found_out = TRUTH | {BENIGN[-1]: ""}
+    rows = "".join(f"{row['case_id']},{found_out[row['case_id']]},,\n" for row in listed(verified))
+    medssl("import-outcomes", verified.folder, table(verified.folder.parent, f"case_id,outcome,source,date\n{rows}"))
     text = medssl("train", verified.folder, "--steps", 5).stdout
     found = reporting.published(verified).report.estimates["rounds"].prevalence["malignant"]
     assert found.low - 1e-6 <= len(MALIGNANT) / 90 <= found.high + 1e-6
