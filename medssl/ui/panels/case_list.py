@@ -100,7 +100,7 @@ def _case_view(result: Published, entry: case_predictions.PredictedCase, name: s
     st.subheader(plain(f"{entry.case_id}: {probability(entry.corrected[k])} {as_adjective(name)}"), anchor=False)
     if entry.extrapolated:
         st.warning(f"This is extrapolated: hardly any case like this one has {words.a_label}.")
-    if outcome := case_outcome.sentence(current_project(), entry.case):
+    if entry.label != case_predictions.BLIND and (outcome := case_outcome.sentence(current_project(), entry.case)):
         st.write(plain(outcome))
     if entry.measurement:
         _measurement(entry.measurement)
