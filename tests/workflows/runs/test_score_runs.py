@@ -13,7 +13,7 @@ from medssl.workflows.importing.column_import import import_columns
 from medssl.workflows.runs import reporting, retraining
 from medssl.workflows.runs.metadata import covariates_of
 from medssl.workflows.runs.snapshot import Snapshot
-from support.commands import ARRAYS, exported, medssl, report_of, rows_of, table
+from support.commands import ARRAYS, CLASSES, exported, medssl, report_of, rows_of, table
 from support.importing import import_array, stored
 from support.scores import TWO_CLASSES, add_scores
 
@@ -106,3 +106,19 @@ def test_the_score_is_a_covariate_of_selection_only_if_that_is_stated(scored):
 
     assert columns() == {"site"}
     assert columns(chosen_by=("risk",)) == {"risk", "site"}
+
+
+def test_three_columns_score_three_classes_and_an_audit_counts_in_the_next_run(labelled, tmp_path):
+    truth = {row["case_id"]: row["label"] for row in rows_of(ARRAYS / "truth.csv")}
+    rng = np.random.default_rng(0)
+    rows = [[case_id, *(rng.normal(2 * (name == label)) for name in CLASSES)] for case_id, label in truth.items()]
+    text = "\n".join(",".join(map(str, row)) for row in [["case_id", *CLASSES], *rows])
+    import_columns(labelled, table(tmp_path, text), keep=CLASSES)
+    medssl("train", labelled.folder, "--score", ",".join(CLASSES))
+    medssl("round", labelled.folder, "--reads", 20, "--out", tmp_path / "audit.csv")
+    answers = "".join(f"{row['case_id']},{truth[row['case_id']]}\n" for row in rows_of(tmp_path / "audit.csv"))
+    medssl("import-labels", labelled.folder, table(tmp_path, f"case_id,label\n{answers}"))
+    medssl("train", labelled.folder, "--score", ",".join(CLASSES))
+    report = report_of(labelled.folder)
+    assert "rounds" in report["estimates"]
+    assert report["quality"]["corrected"]["figures"]["auc"]["estimate"] > 0.85
