@@ -7,6 +7,7 @@ from typing import Any, Literal
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from medssl.report.paper.schema import StudyRecord
 from medssl.report.words import WORDS, Words
 from medssl.stats.mechanism import SIGNIFICANCE, Basis
 from medssl.stats.merging import Groups, default_name
@@ -188,6 +189,7 @@ class Report(EstimateReport):
         target_reason: Why that target was used. It is empty where the project had no outcomes.
         n_unsampled: The unlabelled cases that `best` counts from their images, and not from a random sample.
         n_equal_images: The cases that were joined to another patient's, because they share an image.
+        command: Repeats the run, in the project's folder. Like `data_digest` and `study`, older reports lack it.
         narrowing: How wide the widest prevalence's interval should be after each remedy.
     """
 
@@ -235,6 +237,9 @@ class Report(EstimateReport):
     device: str
     seconds: float
     finished_at: datetime
+    command: str | None = None
+    data_digest: str | None = None
+    study: StudyRecord | None = None
     labels_since: int = 0
     outcomes_since: int = 0
     cases_since: int = 0

@@ -16,6 +16,7 @@ from medssl.ui.charts import bias, model
 from medssl.ui.charts.sensitivity import sensitivity_chart
 from medssl.ui.charts.style import laid_out, report_colours
 from medssl.ui.components import STATIC
+from medssl.ui.paper_sections import paper_context
 from medssl.workflows.runs.reporting import Published
 
 _TEMPLATES = Environment(loader=FileSystemLoader(STATIC), autoescape=True, undefined=StrictUndefined)
@@ -28,6 +29,7 @@ def render(project: Project, result: Published) -> bytes:
     project.require("researcher")
     report = result.report
     page = _TEMPLATES.get_template("report.html").render(
+        paper_context(project, result),
         report=report,
         labels_are=project.settings.labels_are,
         by_median=result.by_median,

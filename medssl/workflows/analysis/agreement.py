@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,12 +13,15 @@ from medssl.stats.kappa import Weighting, pairwise_kappas, repeat_kappas
 from medssl.stats.merging import Merge
 from medssl.store import log
 from medssl.store.consensus import EXCLUSIONS
+from medssl.store.locking import locks
 from medssl.store.project import Project
 from medssl.store.questions import Question
 from medssl.store.reading import blind_reads, repeats
 from medssl.store.reading.blind_reads import SharedCase
 
 MAX_RULINGS = 1000
+
+_OfPatient = TypeVar("_OfPatient", SharedCase, repeats.RepeatPair)
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class _Coding:
         return np.where(table < len(self.merge.classes), table, -1)
 
 
-def team_agreement(project: Project, merge: Merge | None = None) -> TeamAgreement | None:
+def team_agreement(project: Project, merge: Merge | None = None, *, with_locked: bool = True) -> TeamAgreement | None:
     """Measure the readers' agreement, or return None if no case has two answers."""
     project.require("researcher")
     settings = project.settings
@@ -73,7 +77,7 @@ def team_agreement(project: Project, merge: Merge | None = None) -> TeamAgreemen
         double_read = settings.double_read if settings.readers_per_case == 1 else 1
         shared = blind_reads.shared_cases(connection, double_read=double_read)
         everyone = blind_reads.every_reader(connection)
-    if not shared:
+    if not (shared := shared if with_locked else _unlocked(project, shared)):
         return None
     coding = _Coding.of(project, merge)
     reads = [read for case in shared for read in case.reads]
@@ -102,10 +106,11 @@ def team_agreement(project: Project, merge: Merge | None = None) -> TeamAgreemen
     )
 
 
-def self_agreement(project: Project, merge: Merge | None = None) -> SelfAgreement | None:
+def self_agreement(project: Project, merge: Merge | None = None, *, with_locked: bool = True) -> SelfAgreement | None:
     """Measure each reader's agreement with themselves, or return None if there is no repeat read."""
     project.require("researcher")
-    if not (pairs := project.database.read(repeats.pairs)):
+    pairs = project.database.read(repeats.pairs)
+    if not (pairs := pairs if with_locked else _unlocked(project, pairs)):
         return None
     coding = _Coding.of(project, merge)
     table = coding.numbers([label for pair in pairs for label in (pair.first, pair.repeat)]).reshape(-1, 2)
@@ -123,6 +128,12 @@ def rulings(project: Project, search: str = "") -> Sequence[log.LoggedEvent]:
     """Return the newest MAX_RULINGS rulings that stand, on cases with `search` in their id."""
     project.require("researcher")
     return project.database.read(log.current_rulings, search=search, limit=MAX_RULINGS)
+
+
+def _unlocked(project: Project, found: Sequence[_OfPatient]) -> list[_OfPatient]:
+    """Leave out the locked test set, which is of whole patients."""
+    locked = {case.patient for case in project.database.read(locks.study_cases) if case.is_locked} if found else set()
+    return [each for each in found if each.patient not in locked]
 
 
 def _on_question(question: Question, shared: Sequence[SharedCase], patients: NDArray) -> QuestionAgreement:

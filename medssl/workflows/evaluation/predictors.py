@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.report.evaluation.schema import PredictorKind, ScoreScale
+from medssl.report.scores import columns_as_given
 from medssl.stats.verification.variables import IndexTest
 from medssl.workflows.cases.measurements import MEAN_DIAMETER
 from medssl.workflows.evaluation.disease import Ranking, find_class
@@ -143,6 +144,8 @@ def of_model(study: StudyArrays, result: Published, positive: tuple[str, ...], r
     # Not `if_unlabelled`, which knows whether the case was verified.
     probabilities = scores["corrected"].astype(float)
     learnt = f"by networks of run {report.run} that learnt from the {report.target} of other patients"
+    if report.score_columns:
+        learnt = f"as run {report.run} calibrated it from {columns_as_given(report.score_columns)}"
     is_disease = [
         bool(find_class(name, positive)) or all(find_class(member, positive) for member in members)
         for name, members in report.members.items()

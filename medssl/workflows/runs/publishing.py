@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medssl.learning.crossfit import Fit
+from medssl.learning.settings import RunSettings
+from medssl.report.paper.schema import StudyRecord
 from medssl.report.schema import (
     ByClass,
     EmptyRegion,
@@ -36,6 +38,8 @@ from medssl.stats.selection.regions import Region
 from medssl.store.folder.results import ResultFolder
 from medssl.workflows.runs.metadata import read_covariates
 from medssl.workflows.runs.patterns import describe_pattern
+from medssl.workflows.runs.provenance.command import command_of
+from medssl.workflows.runs.provenance.networks import network_record
 from medssl.workflows.runs.score_columns import saved_map
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.training_data import TrainingData
@@ -124,6 +128,9 @@ def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds:
         device=fit.device,
         seconds=round(seconds, 2),
         finished_at=datetime.now(UTC),
+        command=_command(data, folder),
+        data_digest=data.digest,
+        study=_study(data, fit),
     )
     folder.write_report(report.model_dump_json(indent=2))
     per_case = {"numbers": data.snapshot.numbers, "labels": pool.labels, "folds": fit.folds, "logits": logits}
@@ -146,6 +153,19 @@ def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds:
             notes |= side_notes
         folder.write_arrays("model", model | calibration | support, notes)
     return report
+
+
+def _command(data: TrainingData, folder: ResultFolder) -> str:
+    target = data.target
+    # Where there was a choice of target, the command names the one that was made.
+    settings = data.run.settings | ({"target": target.name} if target.reason else {})
+    return command_of(settings, data.snapshot.merge, target.meaning, folder.project.folder)
+
+
+def _study(data: TrainingData, fit: Fit) -> StudyRecord:
+    network = network_record(fit, RunSettings.from_json(data.run.settings), n_labels=data.snapshot.pool.counts.sum())
+    census = data.census
+    return StudyRecord(cases=census.cases, reads=census.reads, characteristics=data.characteristics, network=network)
 
 
 def _reads_used(snapshot: Snapshot) -> ReadsUsed | None:

@@ -27,9 +27,12 @@ from medssl.workflows.runs.snapshot import Snapshot
 def add_embeddings(project: Project, file: Path | IO[bytes]) -> str:
     """Copy the embeddings of the project's cases into it, and return the name that a run's settings take.
 
-    Rows of other ids are not kept, since no withdrawal could find them.
+    Rows of other ids are not kept, since no withdrawal could find them. The project's own copy, which a report's
+    command names, is used as it is.
     """
     project.require("researcher")
+    if isinstance(file, Path) and file.is_file() and file.resolve() == _own_copy(project, file.stem):
+        return file.stem
     given = EmbeddingFile.read(file)
     with project.database.reading() as connection:
         needed = cases.in_study(connection)
@@ -43,6 +46,10 @@ def add_embeddings(project: Project, file: Path | IO[bytes]) -> str:
         )
     numbers = np.array([case.id for case in known], np.int64)
     return embeddings.store(project, numbers, given.of([case.case_id for case in known]))
+
+
+def _own_copy(project: Project, name: str) -> Path:
+    return (project.folder / embeddings.file_of(name)).resolve()
 
 
 def stored_embeddings(project: Project) -> list[StoredEmbeddings]:

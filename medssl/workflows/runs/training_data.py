@@ -1,6 +1,7 @@
 """What a run learns from: its snapshot, the log behind it, and the images."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +12,7 @@ from medssl.learning.measurement.features import N_FEATURES, Measured
 from medssl.learning.score_fit import fit_scores
 from medssl.learning.settings import RunSettings
 from medssl.learning.tabular.inputs import SideInputs
+from medssl.report.paper.schema import Characteristics
 from medssl.store import measurements
 from medssl.store.project import Project
 from medssl.store.runs import Run
@@ -19,6 +21,9 @@ from medssl.workflows.cases.measurements import MEAN_DIAMETER
 from medssl.workflows.cases.measuring import OnProgress, measure_missing
 from medssl.workflows.runs import score_columns, side_inputs, targets
 from medssl.workflows.runs.metadata import covariates_of
+from medssl.workflows.runs.provenance.census import Census
+from medssl.workflows.runs.provenance.characteristics import characteristics_of
+from medssl.workflows.runs.provenance.digest import data_digest
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.timeline import Timeline
 from medssl.workflows.runs.verifying import Verifying
@@ -35,6 +40,7 @@ class TrainingData:
     grids: NDArray
     measured: Measured | None
     side: SideInputs
+    census: Census
 
     @classmethod
     def gather(cls, project: Project, run: Run, on_measuring: OnProgress = lambda *_: None) -> "TrainingData":
@@ -47,11 +53,23 @@ class TrainingData:
                 if run.target == "outcomes"
                 else Timeline.read(connection, project, snapshot, run.last_event)
             )
+            census = Census.take(connection, run.position)
         side = side_inputs.for_training(project, RunSettings.from_json(run.settings), snapshot)
         grids = network_grids(load_crops(project, snapshot.cases), len(snapshot.cases))
         is_ct = next(load_crops(project, snapshot.cases[:1])).hounsfield
         measured = _measured(project, snapshot, grids, on_measuring) if is_ct else None
-        return cls(run, snapshot, target, timeline, grids, measured, side)
+        return cls(run, snapshot, target, timeline, grids, measured, side, census)
+
+    @cached_property
+    def digest(self) -> str:
+        """Return the digest of all of it."""
+        return data_digest(self.snapshot, self.timeline.design, self.side.embeddings, self.run.settings["weights"])
+
+    @cached_property
+    def characteristics(self) -> Characteristics:
+        """Return the table of the labelled against the unlabelled cases."""
+        metadata = [case.kept for case in self.snapshot.cases]
+        return characteristics_of(self.snapshot.pool, metadata, self.measured.diameters_mm if self.measured else None)
 
     def fit(self, observer: Observer) -> Fit:
         """Train the folds' networks with the run's settings, or take the scores that those name."""

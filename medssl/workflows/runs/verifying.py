@@ -4,6 +4,7 @@ The queue's order, skips and reading audits decide what is read, and not what is
 """
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +16,11 @@ from medssl.stats.design.samples import Design
 from medssl.store import cases, outcomes, rounds
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
+from medssl.workflows.cases.subgroups import MISSING, POOLED, by_values
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.timeline import round_sample
 
-NO_SOURCE = "an unnamed source"
-MAX_SOURCES = 10
+UNNAMED = {MISSING: "an unnamed source", POOLED: "rarer sources"}
 
 
 @dataclass(frozen=True)
@@ -60,12 +61,18 @@ class Verifying:
             from_round=from_round,
             skipped_in_round=np.zeros_like(verified),
         )
-        sources = _sources(outcomes.current(connection, last), snapshot.numbers[verified])
+        sources = _sources(
+            outcomes.current(connection, last), snapshot.numbers[verified], snapshot.pool.patients[verified]
+        )
         return cls(history.design(samples), [summary for _, summary in read], sources)
 
 
-def _sources(known: dict[int, outcomes.Outcome], numbers: NDArray) -> dict[str, int]:
-    counts = Counter(known[number].source or NO_SOURCE for number in numbers.tolist() if number in known)
-    common = dict(counts.most_common(MAX_SOURCES))
-    n_others = counts.total() - sum(common.values())
-    return common | ({"other sources": n_others} if n_others else {})
+def source_names(sources: Sequence[str | None], patients: NDArray) -> NDArray:
+    """Return what to call each case's source. It is free text, so one that few patients share is not named."""
+    found = by_values(sources, patients)
+    return np.array([UNNAMED.get(name, name) for name in found.names], object)[found.codes]
+
+
+def _sources(known: dict[int, outcomes.Outcome], numbers: NDArray, patients: NDArray) -> dict[str, int]:
+    names = source_names([known[number].source for number in numbers.tolist()], patients)
+    return dict(Counter(names).most_common())

@@ -203,6 +203,7 @@ def test_the_html_report_is_whole_in_itself_and_keeps_text_as_text(world, tmp_pa
     for script in page.select("script"):
         script.decompose()
     sections = ["Data", "Labelling pattern", "Results", "Method", "Assumptions", "Limits", "Settings and versions"]
+    sections += ["Reproducing this run", "Reporting checklists"]
     assert [each.text for each in page.select("h2")] == sections
     for text in (sentences.verdict(report), "not a medical device", "<b>ann</b>", f"torch {report.versions['torch']}"):
         assert text in page.text

@@ -1,0 +1,1 @@
+"""What a run records so that it can be written up and repeated."""
