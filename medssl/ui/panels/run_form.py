@@ -56,14 +56,14 @@ def run_form(project: Project, target: Target, merge: Merge) -> Callable[[], Run
     """Draw the fields, and return a function that checks them, so that a half-filled form raises no complaint."""
     with st.container():
         rates = _rates_fields(target, merge)
+    with st.expander("If you know how the cases were chosen"):
+        stated = _statement_fields(project, target, merge)
     with st.expander("Use your own model's scores"):
         scores = _score_fields(project, merge)
     if any(scores):
         return lambda: RunSettings(merge=merge.groups, rates=rates(), scores=tuple(filter(None, scores)), **stated)
     with st.expander("Features beside the image"):
         features = _feature_fields(project)
-    with st.expander("If you know how the cases were chosen"):
-        stated = _statement_fields(project, target, merge)
     with st.expander("Advanced"):
         advanced = _advanced_fields(project)
         with st.expander("For comparing methods"):
