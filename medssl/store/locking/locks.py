@@ -76,12 +76,21 @@ def count_seen(connection: sa.Connection) -> int:
     return connection.scalar(sa.select(sa.func.count()).where(_IN_STUDY, locked_cases.c.was_seen)) or 0
 
 
+def count_known_from(connection: sa.Connection, used: Collection[int]) -> int:
+    """Count the locked cases in the study whose patient or image is that of a `used` case, even one since removed."""
+    rows = connection.execute(sa.select(*cases.c["id", "patient", "crop_digest"])).all()
+    known = {key for case in rows if case.id in used for key in (case.patient, case.crop_digest)}
+    locked = set(numbers(connection))
+    return sum(case.id in locked and (case.patient in known or case.crop_digest in known) for case in rows)
+
+
 def study_cases(connection: sa.Connection) -> list[StudyCase]:
     """Return the cases in the study, in order."""
     was_seen = sa.func.coalesce(locked_cases.c.was_seen, cases.c.id <= _last_seen(connection))
-    query = sa.select(*cases.c["id", "case_id", "patient", "import_id"], locked_cases.c.case.is_not(None), was_seen)
+    marks = locked_cases.c.case.is_not(None).label("is_locked"), was_seen.label("was_seen")
+    query = sa.select(*cases.c["id", "case_id", "patient", "import_id"], *marks)
     joined = cases.join(queue).outerjoin(locked_cases, locked_cases.c.case == cases.c.id)
-    return [StudyCase(*row) for row in connection.execute(query.select_from(joined).order_by(cases.c.id))]
+    return as_records(StudyCase, connection.execute(query.select_from(joined).order_by(cases.c.id)))
 
 
 def every(connection: sa.Connection) -> list[Lock]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from medssl.errors import MedsslError
 from medssl.report.evaluation.schema import EvaluationReport, LockedSetReport
-from medssl.store.locking import looks
+from medssl.store.locking import locks, looks
 from medssl.store.project import Project
 from medssl.wording import counted
 from medssl.workflows.evaluation import evaluating, locking
@@ -38,9 +38,9 @@ def read_locked(project: Project) -> LockedStudy:
     if not (result := study.result):
         return LockedStudy(study)
     run = result.run
-    if n_seen := result.report.locked_since:
+    if n_seen := project.database.read(locks.count_known_from, set(result.own["numbers"].tolist())):
         cause = (
-            f"Run {run.id} used {counted(n_seen, 'case')} that the test set now has, so that is no test of it. "
+            f"Run {run.id} used the patients or images of {counted(n_seen, 'locked case')}, so they are no test of it. "
             "Train again, and publish the new run."
         )
     elif not run.settings["scores"] and reporting.scored_up_to(project, run) < study.numbers.max():

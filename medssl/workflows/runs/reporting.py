@@ -259,7 +259,9 @@ def scored_up_to(project: Project, run: runs.Run) -> int:
 
 def _not_in_run(project: Project, run: runs.Run, numbers: Sequence[int]) -> NDArray:
     """Return those of some cases that a run's result does not hold. Its list is read only if there are any to find."""
-    own = ResultFolder(project, str(run.result)).read_arrays("cases", ("numbers",))[0]["numbers"] if numbers else []
+    if not numbers:
+        return np.zeros(0, int)
+    own = ResultFolder(project, str(run.result)).read_arrays("cases", ("numbers",))[0]["numbers"]
     return np.setdiff1d(np.array(numbers, int), own)
 
 

@@ -4,10 +4,11 @@ from scipy.special import logit
 
 from medssl.errors import MedsslError
 from medssl.store.locking import locks, looks
+from medssl.workflows.cases import removal
 from medssl.workflows.evaluation import locked_set, locking
 from medssl.workflows.evaluation.lineup import EvaluationRequest
 from medssl.workflows.runs import reporting
-from support.commands import medssl
+from support.commands import ARRAYS, medssl, table
 from support.evaluated import add_outcomes, evaluated
 from support.importing import stored
 from support.scores import TWO_CLASSES, add_scores
@@ -43,7 +44,7 @@ def test_a_look_that_is_sent_twice_is_logged_once(screening):
 def test_a_run_is_tested_only_on_cases_that_it_never_saw(trained):
     add_outcomes(trained, np.arange(90) % 2)
     n_locked = locking.lock(trained, locking.RandomPatients(0.25)).n_cases
-    with pytest.raises(MedsslError, match=f"Run 1 used {n_locked} cases that the test set now has"):
+    with pytest.raises(MedsslError, match=f"Run 1 used the patients or images of {n_locked} locked cases"):
         evaluated(trained, "--test-set")
     readers = evaluated(trained, "--test-set", "--reader", "consensus")
     assert readers["run"] is None
@@ -70,3 +71,13 @@ def test_a_run_on_a_column_gives_locked_cases_that_columns_calibration(labelled)
     assert locked[1] == pytest.approx(np.polyval(np.polyfit(*own, 1), locked[0]), abs=1e-3)
     add_outcomes(labelled, np.arange(90) % 2)
     assert evaluated(labelled, "--test-set")["predictors"][0]["n_cases"] == len(locked[0])
+
+
+def test_a_run_has_seen_a_patient_even_if_the_cases_that_it_used_were_removed(trained, tmp_path):
+    for number in (1, 2):
+        removal.remove(trained, number)
+    np.savez(tmp_path / "again.npz", images=np.load(ARRAYS / "images.npz")["images"][:1] + 1)
+    again = table(tmp_path, "case_id,patient_id,pixel_spacing_mm\nagain,synthetic-00,0.75\n")
+    medssl("import", trained.folder, again, "--images", tmp_path / "again.npz", "--lock")
+    add_outcomes(trained, [-1] * 90 + [1])
+    assert "of 1 locked case," in locked_set.read_locked(trained).no_model
