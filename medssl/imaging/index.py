@@ -2,7 +2,6 @@
 
 import math
 import pickle
-import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Sequence
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from medssl.errors import MedsslError
 from medssl.imaging.files import Entry, Files
+from medssl.imaging.suffixes import NIFTI, PICTURES, VOLUMES
 
 # The decoders are slow to import, and most imports need only one of them.
 if TYPE_CHECKING:
@@ -21,9 +21,6 @@ if TYPE_CHECKING:
     from medssl.imaging.dicom.stacks import SeriesSorter
     from medssl.imaging.scan import Volume
 
-NIFTI = (".nii.gz", ".nii")
-VOLUMES = (*NIFTI, ".nrrd", ".nhdr", ".mha", ".mhd")
-PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
 # Other files are passed over as clutter. These would be missed.
 UNREAD = {
     (".dcm", ".dicom", ".ima"): "the file is damaged, or is not DICOM",
@@ -33,7 +30,6 @@ UNREAD = {
 }
 SLICES_IN_MEMORY = 2000
 MAX_SERIES_LISTED = 20
-_SUFFIX = re.compile(f"({'|'.join(map(re.escape, (*VOLUMES, *PICTURES, '.dcm', '.zip')))})$", re.IGNORECASE)
 
 
 class SeveralSeriesError(MedsslError):
@@ -46,15 +42,6 @@ class SeveralSeriesError(MedsslError):
             f"the path holds {len(choices)} CT series: {listed}. "
             "Say which in a column 'reconstruction', by its number here or its kernel"
         )
-
-
-def stem(name: str) -> str:
-    """Return a name without an image's suffix. Any other dot is part of the name, as in a UID.
-
-    >>> stem("a/b.NII.gz"), stem("1.2.840")
-    ('a/b', '1.2.840')
-    """
-    return _SUFFIX.sub("", name)
 
 
 def is_picture(entry: Entry) -> bool:

@@ -17,9 +17,8 @@ from medssl.tables.layout import Layout
 from medssl.tables.read import TABLE_SUFFIXES, table_bytes
 from medssl.tables.rows import KEY, column_name, one_spelling
 from medssl.tables.sheets import open_sheet
-from medssl.workflows.cases.recognising import ScanKeys, crop_alias, patient_pseudonym, scan_alias
+from medssl.workflows.cases.recognising import ScanKeys, crop_alias, name_alias, patient_pseudonym, scan_alias
 from medssl.workflows.cases.shared_ids import SharedIds
-from medssl.workflows.importing.candidates import name_alias
 from medssl.workflows.importing.places import UPLOADS
 from medssl.workflows.sources import scans
 from medssl.workflows.sources.source import Source

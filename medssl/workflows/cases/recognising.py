@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging.scan import Provenance, voxel_digest
+from medssl.imaging.suffixes import stem
 from medssl.store import cases
 from medssl.store.database.transactions import Connection
 from medssl.store.folder.crops import stored_voxels
@@ -63,6 +64,12 @@ def patient_pseudonym(project: Project, patient_id: str | None, case_id: str = "
 def scan_alias(project: Project, fingerprint: str) -> str:
     """Return the keyed hash of a scan's fingerprint."""
     return project.pseudonym(f"image {fingerprint}")
+
+
+def name_alias(project: Project, name: str) -> str:
+    """Return the hash by which a table of labels can name a case by its file, whose name the project lacks."""
+    path = stem(name.replace("\\", "/"))
+    return project.pseudonym(f"name {path}")
 
 
 def _voxel_alias(project: Project, digest: str) -> str:

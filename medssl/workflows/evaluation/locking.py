@@ -15,8 +15,8 @@ from medssl.store.locking.looks import Look, LookKind
 from medssl.store.project import Project
 from medssl.tables import KEY, Faults, Layout, Row, Table, TableError, parse_table
 from medssl.wording import counted, first_few
+from medssl.workflows.cases.case_names import CaseNames
 from medssl.workflows.cases.recognising import patient_pseudonym
-from medssl.workflows.importing.label_import import CaseNames
 
 MAX_SEED = 2**32 - 1
 TIME = "%Y-%m-%d %H:%M"

@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from medssl.imaging.crop import Crop
-from medssl.imaging.index import stem
 from medssl.imaging.scan import WholeImage
+from medssl.imaging.suffixes import stem
 from medssl.store.folder.crops import digest
 from medssl.store.project import Project
 from medssl.tables import KEY, Row, Table
 from medssl.workflows.cases.crops import geometry_of
-from medssl.workflows.cases.recognising import ScanKeys, crop_alias
+from medssl.workflows.cases.recognising import ScanKeys, crop_alias, name_alias
 from medssl.workflows.cases.shared_ids import SharedIds, is_placeholder
 from medssl.workflows.sources.locating import CaseImage, Scan
 
@@ -136,9 +136,3 @@ def _duplicate_key(project: Project, found: CaseImage, content: str) -> str:
         return project.pseudonym(f"same {found.provenance.fingerprint} {content} {place}")
     name = found.file and stem(found.file.replace("\\", "/").rpartition("/")[2])
     return project.pseudonym(f"same {name} {content}") if name else ""
-
-
-def name_alias(project: Project, name: str) -> str:
-    """Return the hash by which a table of labels can name a case by its file, whose name the project lacks."""
-    path = stem(name.replace("\\", "/"))
-    return project.pseudonym(f"name {path}")

@@ -12,7 +12,7 @@ from medssl.store.metadata import history
 from medssl.store.project import Project
 from medssl.tables import KEY, Faults, Layout, Row, TableError, column_name, parse_table, table_bytes, to_number
 from medssl.wording import counted, first_few
-from medssl.workflows.importing.label_import import CaseNames
+from medssl.workflows.cases.case_names import CaseNames
 from medssl.workflows.importing.metadata import NEVER_KEPT, is_number, refuse_identifiers
 from medssl.workflows.importing.summary import Imported
 from medssl.workflows.sources.listing import printable

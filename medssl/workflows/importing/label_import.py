@@ -1,21 +1,19 @@
 """Importing a table of labels for cases that the project has. Every row is good and is applied, or none is."""
 
-from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 
 from medssl.errors import MedsslError
-from medssl.store import cases, log, practice
+from medssl.store import log, practice
 from medssl.store.accounts import audit_log, users
 from medssl.store.consensus import Consensus
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
-from medssl.tables import GUESSED_ENCODINGS, KEY, Faults, Layout, Row, Table, column_name, parse_table, table_bytes
+from medssl.tables import GUESSED_ENCODINGS, Faults, Layout, Row, Table, column_name, parse_table, table_bytes
 from medssl.workflows.cases import label_table
-from medssl.workflows.importing.candidates import name_alias
+from medssl.workflows.cases.case_names import CaseNames
 from medssl.workflows.importing.label_plan import UNNAMED_READER, GivenLabel, LabelPlan, log_plan, plan_labels
 from medssl.workflows.importing.summary import PRACTICE_CASE, ImportedLabels
 from medssl.workflows.sources.listing import printable
@@ -121,32 +119,6 @@ class LabelTable:
         self._faults.sift(self.table.rows, read)
         self._faults.refuse()
         return _unnamed_beside_named(list(found.values()))
-
-
-class CaseNames:
-    """This finds a case by its id, or by the name that it had in its source."""
-
-    def __init__(self, project: Project, connection: Connection) -> None:
-        self._project = project
-        self._connection = connection
-        self._by_id = cases.identities(connection)
-
-    def case_of(self, row: Row) -> cases.Identity:
-        name = row.text(KEY)
-        matches = [name] if name in self._by_id else self._by_alias[name_alias(self._project, name)]
-        if not matches:
-            raise row.error("the project has no case with this case_id. Import the cases first")
-        if len(matches) > 1:
-            raise row.error(f"{len(matches)} cases came from files of this name. Give the file's path, or its id")
-        return self._by_id[matches[0]]
-
-    @cached_property
-    def _by_alias(self) -> dict[str, list[str]]:
-        known_as = defaultdict(list)
-        for case_id, aliases in cases.by_case_id(self._connection, "aliases").items():
-            for alias in aliases or ():
-                known_as[alias].append(case_id)
-        return known_as
 
 
 class _ReaderNames:

@@ -14,9 +14,9 @@ from medssl.store.project import Project
 from medssl.tables import KEY, Row
 from medssl.workflows.cases.crops import load_crops, point_of
 from medssl.workflows.cases.near_points import NEAR_MM, SAME_NODULE_MM, NearPoints
-from medssl.workflows.cases.recognising import patient_pseudonym
+from medssl.workflows.cases.recognising import name_alias, patient_pseudonym
 from medssl.workflows.cases.shared_ids import SHARED_ID_NOTE, SharedIds
-from medssl.workflows.importing.candidates import Candidate, Candidates, Incoming, name_alias
+from medssl.workflows.importing.candidates import Candidate, Candidates, Incoming
 from medssl.workflows.importing.metadata import Metadata
 from medssl.workflows.sources.listing import printable
 from medssl.workflows.sources.source import Source

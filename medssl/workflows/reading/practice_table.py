@@ -8,7 +8,7 @@ from medssl.store.database.transactions import Connection
 from medssl.store.practice import every
 from medssl.store.project import Project
 from medssl.tables import Faults, Layout, Row, Table, one_spelling, parse_table, table_bytes
-from medssl.workflows.importing.label_import import CaseNames
+from medssl.workflows.cases.case_names import CaseNames
 from medssl.workflows.reading import practice
 from medssl.workflows.reading.practice import Reference
 from medssl.workflows.sources.listing import printable

@@ -16,9 +16,10 @@ from medssl.errors import MedsslError
 from medssl.imaging import arrays
 from medssl.imaging.crop import CUBE, SQUARE, Crop, OutsideScanError, check_has_air, check_not_raw
 from medssl.imaging.files import Entry, Files
-from medssl.imaging.index import ImageIndex, is_picture, is_volume, read_volume, stem
+from medssl.imaging.index import ImageIndex, is_picture, is_volume, read_volume
 from medssl.imaging.pictures import read_pictures, scaled_picture, white_for
 from medssl.imaging.scan import Provenance, WholeImage
+from medssl.imaging.suffixes import stem
 from medssl.tables import CALIBRATION, LPS_TO_RAS, PointColumns, Row, Table, read_each
 
 if TYPE_CHECKING:

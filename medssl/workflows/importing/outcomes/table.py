@@ -13,7 +13,7 @@ from medssl.store.outcomes import RETRACTED, Outcome, benign_and_malignant
 from medssl.store.project import Project
 from medssl.tables import KEY, Faults, Layout, Row, TableError, column_name, parse_table, table_bytes
 from medssl.tables.dates import DateColumn
-from medssl.workflows.importing.label_import import CaseNames
+from medssl.workflows.cases.case_names import CaseNames
 from medssl.workflows.importing.outcomes.cells import (
     COLUMNS,
     HISTOLOGY,
