@@ -30,6 +30,7 @@ class SubgroupReport(BaseModel):
 
     run: int
     by: str
+    name_heading: str = Field(exclude=True)
     rate_heading: str = Field(exclude=True)
     min_patients: int
     min_labels: int
@@ -37,7 +38,13 @@ class SubgroupReport(BaseModel):
 
     def table(self, name: str) -> tuple[list[str], list[list[str]]]:
         """Return the headings and the rows, with the prevalence of one class."""
-        headings = ["Subgroup", "Cases", self.rate_heading, f"Prevalence of {as_noun(name)}", *QUALITY_NAMES.values()]
+        headings = [
+            self.name_heading,
+            "Cases",
+            self.rate_heading,
+            f"Prevalence of {as_noun(name)}",
+            *QUALITY_NAMES.values(),
+        ]
         rows = []
         for each in self.subgroups:
             cells = [f"{each.n_cases:,}" if each.n_cases else TOO_FEW]

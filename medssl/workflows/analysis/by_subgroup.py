@@ -17,7 +17,7 @@ from medssl.workflows.cases.measurements import MEAN_DIAMETER
 from medssl.workflows.runs.patterns import labelling_rate
 from medssl.workflows.runs.reporting import Published
 
-# More decimals would let a hidden subgroup's figures be worked out from the others'.
+# More decimals would make it easier to work out a hidden subgroup's figures from the others'.
 DECIMALS = 3
 
 
@@ -39,7 +39,8 @@ def subgroup_report(project: Project, result: Published, by: str) -> SubgroupRep
     numbers = result.own["numbers"][is_present].tolist()
     with project.database.reading() as connection:
         metadata = history.present(connection)
-        measured = measurements.without_masks(connection) if by in (subgroups.SIZE, MEAN_DIAMETER) else []
+        is_measured = by in (subgroups.SIZE, MEAN_DIAMETER) and not any(by in each for each in metadata.values())
+        measured = measurements.without_masks(connection) if is_measured else []
     sizes_mm = {each.case: each.figures[MEAN_DIAMETER] for each in measured}
     division = subgroups.subgroups(
         by,
@@ -56,6 +57,7 @@ def subgroup_report(project: Project, result: Published, by: str) -> SubgroupRep
     return SubgroupReport(
         run=report.run,
         by=by,
+        name_heading="Mean diameter (mm)" if is_measured else by,
         rate_heading=report.words.labelled.capitalize(),
         min_patients=subgroups.MIN_CASES,
         min_labels=MIN_LABELS_PER_CLASS,

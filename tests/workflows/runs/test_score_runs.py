@@ -46,6 +46,7 @@ def test_a_column_of_scores_gives_the_whole_report_and_its_subgroups(scored):
     assert by_subgroup.choices(scored) == ["size", "risk", "site"]
     north, south, rare = json.loads(medssl("report", scored.folder, "--by", "Site", "--json").stdout)["subgroups"]
     assert (north["n_cases"], south["n_cases"]) == (59, 30)
+    assert 0.5 < north["quality"]["auc"]["low"] < north["quality"]["auc"]["estimate"]
     assert rare == {
         "name": "rarer values",
         "n_cases": None,
