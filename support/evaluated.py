@@ -65,8 +65,11 @@ def add_outcomes(project: Project, y: Sequence[int] | NDArray, names: Sequence[s
 
 
 def add_diameters(project: Project, diameters_mm: NDArray) -> None:
-    """Store the first cases as measured, with nothing but their diameters."""
-    stored = [StoredMeasurement(n, {MEAN_DIAMETER: mm}, [], b"") for n, mm in enumerate(diameters_mm.tolist(), 1)]
+    """Store the first cases as measured, with their diameters, and padding that makes a row as long as a real one."""
+    stored = [
+        StoredMeasurement(number, {"padding": [np.pi] * 30, MEAN_DIAMETER: mm}, [np.pi] * 9, bytes(180))
+        for number, mm in enumerate(diameters_mm.tolist(), 1)
+    ]
     with project.database.writing() as connection:
         for start in range(0, len(stored), cases.ROWS_AT_A_TIME):
             measurements.add(connection, stored[start : start + cases.ROWS_AT_A_TIME])

@@ -79,7 +79,7 @@ def assumption(report: EvaluationReport) -> str:
         found = "The correction assumes that the cases were verified at random."
     if not report.covariates_dropped:
         return found
-    return f"{found} Left out, for no sign of a bearing on it or on the outcome: {_listed(report.covariates_dropped)}."
+    return f"{found} Left out, for telling no more about it or the outcome: {_listed(report.covariates_dropped)}."
 
 
 def cautions(report: EvaluationReport) -> list[str]:
