@@ -30,6 +30,7 @@ class Inventory:
         scans: The digest of each whole scan that is kept, by its file. Temporary copies are not among them.
         unerased: The file of each case that is out of use but not yet erased.
         results: The folders of the finished runs' results.
+        models: Those of them that hold a model. A run on given scores has none.
         embeddings: The files that the finished runs learnt from.
         withdrawn: The numbers of the cases that are out of use.
         key_fingerprint: That of the project's key, if the database holds it.
@@ -41,6 +42,7 @@ class Inventory:
     scans: dict[str, str]
     unerased: list[str]
     results: list[str]
+    models: list[str]
     rounds: list[str]
     embeddings: list[str]
     withdrawn: list[int]
@@ -57,16 +59,18 @@ class Inventory:
         in_use = sa.select(*cases.c["crop_file", "crop_digest", "geometry"]).filter_by(withdrawn_at=None)
         for file, digest, geometry in connection.execute(in_use):
             crops[f"crops/{file}"].append(StoredCrop(digest, geometry))
-        results = connection.scalars(sa.select(runs.c.result).filter_by(status="finished"))
-        settings = connection.scalars(sa.select(runs.c.settings).filter_by(status="finished")).all()
+        finished = connection.execute(sa.select(*runs.c["result", "settings"]).filter_by(status="finished"))
+        settings = {f"runs/{result}": each for result, each in finished}
+        named = {each.get("embeddings") for each in settings.values()}
         withdrawn = list(withdrawn_numbers(connection))
         return cls(
             crops=dict(crops),
             scans={f"{SCANS}/{copy.file}": copy.digest for copy in scan_copies.lasting(connection)},
-            results=[f"runs/{result}" for result in results],
+            results=list(settings),
+            models=[folder for folder, each in settings.items() if not each.get("scores")],
             unerased=[f"crops/{case.crop_file}" for case in erasure.unerased(connection)],
             rounds=list(connection.scalars(sa.select(rounds.c.file))),
-            embeddings=sorted({embeddings.file_of(name) for each in settings if (name := each.get("embeddings"))}),
+            embeddings=sorted(embeddings.file_of(name) for name in named if name),
             withdrawn=withdrawn,
             key_fingerprint=keys.marked_owner(connection),
             sealed=connection.scalar(sa.select(cases.c.scan).where(cases.c.scan.is_not(None)).limit(1)),

@@ -104,7 +104,7 @@ def _expected_files(inventory: Inventory) -> Iterator[tuple[str, Inspector, bool
     for folder in inventory.results:
         yield f"{folder}/{REPORT_FILE}", _inspect_report, True
         yield f"{folder}/cases.safetensors", partial(_inspect_arrays, needed=RUN_ARRAYS), True
-        yield f"{folder}/model.safetensors", _inspect_arrays, True
+        yield f"{folder}/model.safetensors", _inspect_arrays, folder in inventory.models
         yield f"{folder}/{LATER}.safetensors", partial(_inspect_arrays, needed=PER_CASE), False
     for name in inventory.embeddings:
         yield name, partial(_inspect_arrays, needed=embeddings.ARRAYS), True

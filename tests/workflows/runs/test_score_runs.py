@@ -61,6 +61,14 @@ def test_a_column_of_scores_gives_the_whole_report_and_its_subgroups(scored):
         by_subgroup.subgroup_report(scored, result, "scanner")
 
 
+def test_a_project_with_such_a_run_lacks_no_model_and_can_be_backed_up(scored, tmp_path):
+    train(scored)
+    medssl("check", scored.folder)
+    medssl("backup", scored.folder, tmp_path / "backup.zip")
+    medssl("restore", tmp_path / "backup.zip", tmp_path / "restored")
+    assert report_of(tmp_path / "restored") == report_of(scored.folder)
+
+
 def test_whatever_needs_a_network_says_so_and_new_cases_are_not_waited_for(scored, tmp_path):
     train(scored)
     no_network = "Run 1 took its scores from the column risk, so it has no network"
