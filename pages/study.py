@@ -2,12 +2,12 @@
 
 import streamlit as st
 
-from medssl.ui.panels import study_fields
-from medssl.ui.panels.practice_cases import show_practice_cases
-from medssl.ui.panels.study_changes import show_changes
-from medssl.ui.panels.study_editor import open_editor, save_bar
 from medssl.ui.session import current_project
 from medssl.ui.streamlit_internals import HIDDEN_BAR_STYLE
+from medssl.ui.study import study_fields
+from medssl.ui.study.practice_cases import show_practice_cases
+from medssl.ui.study.study_changes import show_changes
+from medssl.ui.study.study_editor import open_editor, save_bar
 from medssl.ui.text import showing_errors
 from medssl.workflows.admin import study
 from medssl.workflows.reading import browsing, progress

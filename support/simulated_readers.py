@@ -21,7 +21,7 @@ from medssl.workflows.importing import case_import
 from medssl.workflows.reading import reading
 from medssl.workflows.reading.answers import Answer
 from medssl.workflows.runs import reporting, training
-from medssl.workflows.runs.metadata import covariates_of
+from medssl.workflows.runs.inputs.metadata import covariates_of
 from medssl.workflows.runs.publishing import write_result
 from medssl.workflows.runs.training_data import TrainingData
 

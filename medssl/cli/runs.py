@@ -58,7 +58,7 @@ def train(
     from medssl.learning.settings import RunSettings
     from medssl.stats.rates.presets import read_rates
     from medssl.tables import column_name
-    from medssl.workflows.runs.side_inputs import add_embeddings
+    from medssl.workflows.runs.inputs.side_inputs import add_embeddings
     from medssl.workflows.runs.targets import target_for
 
     project = open_project(folder)

@@ -9,13 +9,13 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 from medssl.errors import MedsslError
-from medssl.store import scales
 from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, id_contains
 from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import insert_if_new, now
 from medssl.store.locking.locks import LOCKED
 from medssl.store.schema import cases, events, outlines_seen, practice_cases, predictions_seen, queue
+from medssl.store.study import scales
 
 # An answer to a practice case is `practised`, and one to a repeat read is `repeated`. Neither counts towards a label.
 Action = Literal["shown", "labelled", "excluded", "skipped", "retracted", "adjudicated", "practised", "repeated"]

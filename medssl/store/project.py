@@ -13,7 +13,6 @@ from cryptography.fernet import Fernet, InvalidToken
 from medssl.atomic_write import damaged_file, write_whole
 from medssl.errors import MedsslError
 from medssl.stats.merging import Merge
-from medssl.store import relabelling, scales
 from medssl.store.accounts.actors import Actor, Role, owner
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.in_memory import ReadOnlyDatabase
@@ -23,6 +22,7 @@ from medssl.store.database.transfer import build_tables
 from medssl.store.folder import keys
 from medssl.store.migrations.fourth_results import upgrade_results
 from medssl.store.settings import SETTINGS_FILE, ProjectSettings, format_settings, parse_live_settings, read_settings
+from medssl.store.study import relabelling, scales
 
 
 @dataclass(frozen=True)

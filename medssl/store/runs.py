@@ -6,11 +6,12 @@ from typing import Any, Literal
 
 import sqlalchemy as sa
 
-from medssl.store import cases, log, outcomes, scales
+from medssl.store import cases, log, outcomes
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import Clock
 from medssl.store.metadata import history
 from medssl.store.schema import run_choices, runs
+from medssl.store.study import scales
 
 Status = Literal["queued", "running", "finished", "failed", "cancelled"]
 TargetName = Literal["reads", "outcomes"]

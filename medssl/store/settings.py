@@ -14,8 +14,8 @@ from medssl.atomic_write import write_whole
 from medssl.errors import MedsslError
 from medssl.stats.rates.presets import LabelMeaning
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
-from medssl.store.questions import MAX_QUESTIONS, Question
-from medssl.store.typed_text import check_distinct, one_line, paragraphs
+from medssl.store.study.questions import MAX_QUESTIONS, Question
+from medssl.store.study.typed_text import check_distinct, one_line, paragraphs
 
 SETTINGS_FILE = "medssl.toml"
 MAX_CLASSES = 20

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 
 from medssl.report import sentences
 from medssl.stats.merging import Merge
-from medssl.store import queue, relabelling, runs
+from medssl.store import queue, runs
 from medssl.store.accounts import audit_log
 from medssl.store.consensus import EXCLUSIONS, SIMULATED_READER, consensus_label
 from medssl.store.database.in_memory import ReadOnlyDatabase
 from medssl.store.project import Project
 from medssl.store.settings import read_settings, write_settings
+from medssl.store.study import relabelling
 from medssl.ui import html_report
 from medssl.workflows.importing.label_import import import_labels
 from medssl.workflows.runs import reporting

@@ -10,9 +10,10 @@ from bs4 import BeautifulSoup
 from medssl.report.paper import checklists, methods
 from medssl.report.paper.flow import flow_of
 from medssl.stats.rates.population import Rates
-from medssl.store import cases, erasure, log, outcomes, practice, queue
+from medssl.store import cases, erasure, log, outcomes, queue
 from medssl.store.locking import locks
 from medssl.store.outcomes import Outcome
+from medssl.store.reading import practice
 from medssl.ui import html_report
 from medssl.workflows.evaluation import locking
 from medssl.workflows.evaluation.of_run import evaluate_run

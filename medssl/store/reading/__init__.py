@@ -1,1 +1,1 @@
-"""Serving cases to readers: the choice of the next one, leases, repeat reads and each reader's progress."""
+"""Serving cases to readers: the choice of the next one, leases, practice, repeat reads and progress."""

@@ -26,8 +26,9 @@ from medssl.stats.rates.presets import PRESETS, presets_for
 from medssl.store.project import Project
 from medssl.ui.text import plain
 from medssl.workflows.reading import browsing
-from medssl.workflows.runs import side_inputs, training
-from medssl.workflows.runs.embedding_files import SUFFIXES
+from medssl.workflows.runs import training
+from medssl.workflows.runs.inputs import side_inputs
+from medssl.workflows.runs.inputs.embedding_files import SUFFIXES
 from medssl.workflows.runs.reads import READS
 from medssl.workflows.runs.targets import Target, target_for
 

@@ -4,7 +4,7 @@ import streamlit as st
 
 from medssl.store.project import Project
 from medssl.store.settings import MAX_SIGN_IN_HOURS
-from medssl.ui.panels.study_fields import LABELS
+from medssl.ui.study.study_fields import LABELS
 from medssl.ui.text import showing_errors
 from medssl.workflows.admin import study
 

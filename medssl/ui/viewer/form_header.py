@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from medssl.store.project import Project
-from medssl.store.questions import Question
+from medssl.store.study.questions import Question
 from medssl.ui.charts.style import class_colours
 from medssl.ui.viewer.option_keys import answer_keys, option_keys
 from medssl.workflows.reading import forms, instructions

@@ -12,7 +12,8 @@ from medssl.learning.settings import RunSettings
 from medssl.store import cases
 from medssl.store.project import Project
 from medssl.workflows.cases.crops import load_crop
-from medssl.workflows.runs import reporting, side_inputs
+from medssl.workflows.runs import reporting
+from medssl.workflows.runs.inputs import side_inputs
 from medssl.workflows.runs.models import Model
 
 

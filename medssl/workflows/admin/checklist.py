@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from medssl.store import practice
 from medssl.store.project import Project
+from medssl.store.reading import practice
 from medssl.wording import counted
 from medssl.workflows.accounts import team
 from medssl.workflows.reading import marking, progress

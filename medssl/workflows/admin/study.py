@@ -6,15 +6,15 @@ from itertools import zip_longest
 from typing import Any
 
 from medssl.errors import MedsslError
-from medssl.store import relabelling, study_log
 from medssl.store.accounts import audit_log
 from medssl.store.accounts.actors import Actor
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
-from medssl.store.questions import Question
 from medssl.store.settings import LIVE_SETTINGS, SETTINGS_FILE, ProjectSettings, read_settings, write_settings
-from medssl.store.study_log import InUse, Version
-from medssl.store.typed_text import folded
+from medssl.store.study import relabelling, study_log
+from medssl.store.study.questions import Question
+from medssl.store.study.study_log import InUse, Version
+from medssl.store.study.typed_text import folded
 
 # Whom an edit of the file is put down to, since nothing says who made it.
 FILE_EDITOR = Actor(SETTINGS_FILE, "admin")

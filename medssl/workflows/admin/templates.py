@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from medssl.errors import MedsslError
-from medssl.store.questions import Question
 from medssl.store.settings import are_numbered
+from medssl.store.study.questions import Question
 
 _HOW_TO_READ = (
     "Judge only the marked nodule, and read on your own, without discussing cases with the other readers. "

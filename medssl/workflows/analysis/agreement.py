@@ -15,9 +15,9 @@ from medssl.store import log
 from medssl.store.consensus import EXCLUSIONS
 from medssl.store.locking import locks
 from medssl.store.project import Project
-from medssl.store.questions import Question
 from medssl.store.reading import blind_reads, repeats
 from medssl.store.reading.blind_reads import SharedCase
+from medssl.store.study.questions import Question
 
 MAX_RULINGS = 1000
 

@@ -5,9 +5,10 @@ from pathlib import Path
 
 from medssl.report.schema import Report
 from medssl.report.sentences import out_of_date
-from medssl.store import cases, log, outcomes, practice, queue
+from medssl.store import cases, log, outcomes, queue
 from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
+from medssl.store.reading import practice
 from medssl.tables import csv_bytes, write_table
 from medssl.workflows.cases import label_table
 from medssl.workflows.export.locked_rows import Rows, locked_predictions, with_locked_column

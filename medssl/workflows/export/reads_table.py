@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 
-from medssl.store import cases, log, practice
+from medssl.store import cases, log
 from medssl.store.log import LoggedEvent
 from medssl.store.project import Project
+from medssl.store.reading import practice
 
 COLUMNS = (
     *("reader", "case_id", "label", "kind", "at", "seconds", "confidence", "note"),

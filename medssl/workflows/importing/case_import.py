@@ -7,12 +7,13 @@ from functools import partial
 from pathlib import Path
 
 from medssl.errors import MedsslError
-from medssl.store import cases, log, practice
+from medssl.store import cases, log
 from medssl.store.database.transactions import Connection
 from medssl.store.folder import scan_files
 from medssl.store.folder.crops import CropWriter
 from medssl.store.locking import locks
 from medssl.store.project import Project
+from medssl.store.reading import practice
 from medssl.tables import Faults, Layout, Row, Table
 from medssl.workflows.cases.recognising import patient_pseudonym
 from medssl.workflows.cases.scan_keeping import ScanKeeper

@@ -6,11 +6,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from medssl.errors import MedsslError
-from medssl.store import log, practice
+from medssl.store import log
 from medssl.store.accounts import audit_log, users
 from medssl.store.consensus import Consensus
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
+from medssl.store.reading import practice
 from medssl.tables import GUESSED_ENCODINGS, Faults, Layout, Row, Table, column_name, parse_table, table_bytes
 from medssl.workflows.cases import label_table
 from medssl.workflows.cases.case_names import CaseNames

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 
-from medssl.store import log, scales
+from medssl.store import log
 from medssl.store.consensus import ANSWERS, Consensus, consensus_label
 from medssl.store.database.transactions import Connection
 from medssl.store.log import histories
+from medssl.store.study import scales
 
 # In the log, the reader of every label that came with no name.
 UNNAMED_READER = "imported"

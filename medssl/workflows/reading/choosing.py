@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from medssl.store import practice
 from medssl.store.database.transactions import Connection
 from medssl.store.log import Route
-from medssl.store.reading import bookmarks, repeats, serving
+from medssl.store.reading import bookmarks, practice, repeats, serving
 from medssl.store.reading.bookmarks import Bookmark
 
 

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass
 
-from medssl.store import practice
 from medssl.store.project import Project
-from medssl.store.reading import activity, repeats, standing
+from medssl.store.reading import activity, practice, repeats, standing
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from medssl.errors import MedsslError
 from medssl.store.project import Project
-from medssl.store.questions import Question
+from medssl.store.study.questions import Question
 from medssl.workflows.reading.answers import SKIP_REASONS, Answer
 
 _QUESTIONS = TypeAdapter(tuple[Question, ...])

@@ -4,8 +4,8 @@ import hashlib
 import json
 from dataclasses import dataclass
 
-from medssl.store import instructions_read
 from medssl.store.project import Project
+from medssl.store.reading import instructions_read
 
 
 @dataclass(frozen=True)

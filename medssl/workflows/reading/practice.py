@@ -12,11 +12,12 @@ import numpy as np
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
-from medssl.store import cases, practice
+from medssl.store import cases
 from medssl.store.accounts import audit_log
 from medssl.store.database.transactions import Connection
-from medssl.store.practice import PracticeCase
 from medssl.store.project import Project
+from medssl.store.reading import practice
+from medssl.store.reading.practice import PracticeCase
 from medssl.tables import has_control_character, one_spelling
 from medssl.wording import counted
 from medssl.workflows.cases.crops import load_crop

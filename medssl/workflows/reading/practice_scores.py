@@ -3,9 +3,9 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from medssl.store import practice
-from medssl.store.practice import PracticeCase
 from medssl.store.project import Project
+from medssl.store.reading import practice
+from medssl.store.reading.practice import PracticeCase
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from medssl.errors import MedsslError
 from medssl.store.database.transactions import Connection
-from medssl.store.practice import every
 from medssl.store.project import Project
+from medssl.store.reading.practice import every
 from medssl.tables import Faults, Layout, Row, Table, one_spelling, parse_table, table_bytes
 from medssl.workflows.cases.case_names import CaseNames
 from medssl.workflows.reading import practice

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from medssl.store import log, practice, queue
+from medssl.store import log, queue
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
-from medssl.store.reading import activity, repeats, serving, standing
+from medssl.store.reading import activity, practice, repeats, serving, standing
 
 # A pace from fewer answers than this says too little about the time that is left.
 MIN_READS_FOR_ESTIMATE = 5

@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
-from medssl.store import cases, log, practice
+from medssl.store import cases, log
 from medssl.store.database.transactions import Connection
 from medssl.store.log import LoggedEvent
-from medssl.store.practice import PracticeCase
 from medssl.store.project import Project
-from medssl.store.reading import bookmarks, leases, serving
+from medssl.store.reading import bookmarks, leases, practice, serving
 from medssl.store.reading.bookmarks import Bookmark
+from medssl.store.reading.practice import PracticeCase
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.reading.answers import Answer, Undo
 from medssl.workflows.reading.choosing import choose

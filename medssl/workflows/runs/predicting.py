@@ -15,7 +15,8 @@ from medssl.store.locking import locks
 from medssl.store.project import Project
 from medssl.tables import Layout, check_writable, write_table
 from medssl.workflows.cases.crops import load_crops
-from medssl.workflows.runs import later_scores, reporting, side_inputs
+from medssl.workflows.runs import later_scores, reporting
+from medssl.workflows.runs.inputs import side_inputs
 from medssl.workflows.runs.models import CASES_AT_A_TIME, Model
 from medssl.workflows.sources.point_check import IfMirrored, PointWarning
 from medssl.workflows.sources.source import RowNote, Source

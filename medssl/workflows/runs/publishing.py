@@ -36,11 +36,11 @@ from medssl.stats.selection import sensitivity
 from medssl.stats.selection.appearance import SIZE
 from medssl.stats.selection.regions import Region
 from medssl.store.folder.results import ResultFolder
-from medssl.workflows.runs.metadata import read_covariates
+from medssl.workflows.runs.inputs.metadata import read_covariates
+from medssl.workflows.runs.inputs.score_columns import saved_map
 from medssl.workflows.runs.patterns import describe_pattern
 from medssl.workflows.runs.provenance.command import command_of
 from medssl.workflows.runs.provenance.networks import network_record
-from medssl.workflows.runs.score_columns import saved_map
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.training_data import TrainingData
 

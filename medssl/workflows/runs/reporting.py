@@ -15,7 +15,7 @@ from medssl.stats.completion import Completion
 from medssl.stats.merging import merged_label
 from medssl.stats.metrics import Evaluation
 from medssl.stats.pool import UNLABELLED, Pool, among_real
-from medssl.store import cases, log, outcomes, practice, queue, runs, scales
+from medssl.store import cases, log, outcomes, queue, runs
 from medssl.store.accounts import audit_log
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
@@ -23,6 +23,8 @@ from medssl.store.folder.results import ResultFolder
 from medssl.store.locking import locks
 from medssl.store.metadata import history
 from medssl.store.project import Project
+from medssl.store.reading import practice
+from medssl.store.study import scales
 from medssl.workflows.runs import later_scores
 
 if TYPE_CHECKING:

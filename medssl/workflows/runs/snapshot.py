@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 from medssl.stats.merging import Merge
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, UNLABELLED, Pool
-from medssl.store import cases, log, outcomes, queue, scales
+from medssl.store import cases, log, outcomes, queue
 from medssl.store.cases import Case
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
 from medssl.store.locking import locks
 from medssl.store.metadata import history
 from medssl.store.runs import Position
+from medssl.store.study import scales
 from medssl.workflows.runs.reads import Reads
 
 

@@ -17,8 +17,9 @@ from medssl.store.consensus import EXCLUDED
 from medssl.store.project import Project
 from medssl.store.runs import Position, Run
 from medssl.store.workers import Worker
-from medssl.workflows.runs import score_columns, side_inputs, targets
-from medssl.workflows.runs.metadata import covariates_of
+from medssl.workflows.runs import targets
+from medssl.workflows.runs.inputs import score_columns, side_inputs
+from medssl.workflows.runs.inputs.metadata import covariates_of
 from medssl.workflows.runs.snapshot import Snapshot, present_pool
 
 ABANDONED = "The run stopped before it finished, because its process ended. Start it again."

@@ -19,8 +19,9 @@ from medssl.store.runs import Run
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.cases.measurements import MEAN_DIAMETER
 from medssl.workflows.cases.measuring import OnProgress, measure_missing
-from medssl.workflows.runs import score_columns, side_inputs, targets
-from medssl.workflows.runs.metadata import covariates_of
+from medssl.workflows.runs import targets
+from medssl.workflows.runs.inputs import score_columns, side_inputs
+from medssl.workflows.runs.inputs.metadata import covariates_of
 from medssl.workflows.runs.provenance.census import Census
 from medssl.workflows.runs.provenance.characteristics import characteristics_of
 from medssl.workflows.runs.provenance.digest import data_digest

@@ -4,8 +4,8 @@ import numpy as np
 from playwright.sync_api import expect
 
 from medssl.imaging.crop import Crop
-from medssl.store import practice
 from medssl.store.project import Project
+from medssl.store.reading import practice
 from medssl.workflows.importing import case_import
 from medssl.workflows.importing.case_import import Incoming
 from support.commands import exported

@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from medssl.store import practice
+from medssl.store.reading import practice
 from medssl.workflows.accounts import team
 from medssl.workflows.admin.checklist import set_up_checklist
 from medssl.workflows.importing import case_import, label_import

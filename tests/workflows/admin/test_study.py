@@ -3,9 +3,10 @@ from dataclasses import replace
 import pytest
 
 from medssl.errors import MedsslError
-from medssl.store import log, practice
+from medssl.store import log
 from medssl.store.accounts.actors import Actor
 from medssl.store.project import Project
+from medssl.store.reading import practice
 from medssl.store.settings import SETTINGS_FILE
 from medssl.workflows.accounts import team
 from medssl.workflows.admin import study

@@ -9,7 +9,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from medssl.store import log, queue
 from medssl.store.project import Project
-from medssl.store.questions import Question
+from medssl.store.study.questions import Question
 from medssl.workflows.analysis.agreement import self_agreement, team_agreement
 from medssl.workflows.importing.case_import import import_cases
 from support.commands import exported, medssl

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from medssl import MedsslError
-from medssl.store import log, practice
+from medssl.store import log
+from medssl.store.reading import practice
 from medssl.store.schema import events
 from medssl.store.settings import ProjectSettings
 from medssl.workflows.admin import withdrawal

@@ -4,8 +4,8 @@ import pytest
 
 from medssl import MedsslError
 from medssl.store import log
-from medssl.store import practice as stored
 from medssl.store.accounts import audit_log
+from medssl.store.reading import practice as stored
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.analysis import rounds
 from medssl.workflows.cases import removal

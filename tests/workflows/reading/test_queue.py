@@ -9,9 +9,9 @@ import pytest
 from medssl import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.learning.settings import RunSettings
-from medssl.store import cases, log, practice, queue, schema
+from medssl.store import cases, log, queue, schema
 from medssl.store.accounts import users
-from medssl.store.reading import repeats, serving
+from medssl.store.reading import practice, repeats, serving
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.importing import case_import
 from medssl.workflows.reading import browsing, progress, reading

@@ -11,7 +11,7 @@ from medssl.ui import html_report
 from medssl.workflows.analysis import by_subgroup, case_predictions
 from medssl.workflows.importing.column_import import import_columns
 from medssl.workflows.runs import reporting, retraining
-from medssl.workflows.runs.metadata import covariates_of
+from medssl.workflows.runs.inputs.metadata import covariates_of
 from medssl.workflows.runs.snapshot import Snapshot
 from support.commands import ARRAYS, CLASSES, exported, medssl, report_of, rows_of, table
 from support.importing import import_array, stored

@@ -15,8 +15,9 @@ from medssl.store.project import Project
 from medssl.worker.tasks.explain import explain_case
 from medssl.workflows.admin import backups, checking
 from medssl.workflows.cases import erasing
-from medssl.workflows.runs import predicting, reporting, retraining, side_inputs, training
-from medssl.workflows.runs.embedding_files import EmbeddingFile
+from medssl.workflows.runs import predicting, reporting, retraining, training
+from medssl.workflows.runs.inputs import side_inputs
+from medssl.workflows.runs.inputs.embedding_files import EmbeddingFile
 from support.commands import medssl, report_of, rows_of, table
 
 N = 120

@@ -7,10 +7,10 @@ from datetime import date
 from functools import cache
 from pathlib import Path
 
-from medssl.store import practice
 from medssl.store.database.transactions import Connection
 from medssl.store.outcomes import RETRACTED, Outcome, benign_and_malignant
 from medssl.store.project import Project
+from medssl.store.reading import practice
 from medssl.tables import KEY, Faults, Layout, Row, TableError, column_name, parse_table, table_bytes
 from medssl.tables.dates import DateColumn
 from medssl.workflows.cases.case_names import CaseNames

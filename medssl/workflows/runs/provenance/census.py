@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from medssl.report.paper.schema import CaseCounts, ReadCounts
-from medssl.store import cases, log, scales
+from medssl.store import cases, log
 from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
 from medssl.store.database.transactions import Connection
 from medssl.store.locking import locks
 from medssl.store.log import LoggedEvent
 from medssl.store.runs import Position
+from medssl.store.study import scales
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 
-from medssl.store.typed_text import check_distinct, one_line
+from medssl.store.study.typed_text import check_distinct, one_line
 
 QuestionKind = Literal["choice", "number", "text"]
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import streamlit as st
 
-from medssl.store.questions import Question
-from medssl.ui.panels.study_fields import LABELS, MEANINGS
+from medssl.store.study.questions import Question
+from medssl.ui.study.study_fields import LABELS, MEANINGS
 from medssl.workflows.admin.study import FILE_EDITOR, Change
 from medssl.workflows.reading.forms import number_wanted
 

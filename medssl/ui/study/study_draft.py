@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from medssl.stats.rates.presets import LabelMeaning
-from medssl.store.questions import Question, QuestionKind
+from medssl.store.study.questions import Question, QuestionKind
 from medssl.workflows.admin.templates import TEMPLATES, Template
 
 

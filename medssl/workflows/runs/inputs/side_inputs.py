@@ -20,7 +20,7 @@ from medssl.store.folder import embeddings
 from medssl.store.folder.embeddings import StoredEmbeddings
 from medssl.store.project import Project
 from medssl.tables import KEY, Row, Table, one_spelling, read_each
-from medssl.workflows.runs.embedding_files import EmbeddingFile
+from medssl.workflows.runs.inputs.embedding_files import EmbeddingFile
 from medssl.workflows.runs.snapshot import Snapshot
 
 

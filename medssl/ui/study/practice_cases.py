@@ -11,8 +11,8 @@ from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
 from medssl.imaging.display import png_url, thumbnail
 from medssl.imaging.grid import FIELD_MM
-from medssl.store.practice import PracticeCase
 from medssl.store.project import Project
+from medssl.store.reading.practice import PracticeCase
 from medssl.ui import tab
 from medssl.ui.session import current_project
 from medssl.ui.text import plain

@@ -9,10 +9,10 @@ from pydantic import ValidationError
 from medssl.errors import MedsslError
 from medssl.store.database.transactions import DatabaseUnavailableError
 from medssl.store.project import Project
-from medssl.store.study_log import InUse
+from medssl.store.study.study_log import InUse
 from medssl.ui import tab
-from medssl.ui.panels.study_draft import Draft
-from medssl.ui.panels.study_fields import LABELS
+from medssl.ui.study.study_draft import Draft
+from medssl.ui.study.study_fields import LABELS
 from medssl.ui.text import plain
 from medssl.wording import counted
 from medssl.workflows.admin import study

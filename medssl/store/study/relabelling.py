@@ -2,9 +2,10 @@
 
 import sqlalchemy as sa
 
-from medssl.store import log, queue, scales
+from medssl.store import log, queue
 from medssl.store.accounts import audit_log
 from medssl.store.accounts.actors import Actor
+from medssl.store.study import scales
 from medssl.wording import counted
 
 

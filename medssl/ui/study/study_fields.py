@@ -6,11 +6,11 @@ from typing import TypeVar
 import streamlit as st
 
 from medssl.stats.rates.presets import LabelMeaning
-from medssl.store.questions import MAX_QUESTIONS, Question, QuestionKind
 from medssl.store.settings import MAX_CLASSES, MAX_READERS_PER_CASE
-from medssl.store.study_log import InUse
-from medssl.store.typed_text import folded
-from medssl.ui.panels.study_draft import ClassRow, Draft, QuestionRow
+from medssl.store.study.questions import MAX_QUESTIONS, Question, QuestionKind
+from medssl.store.study.study_log import InUse
+from medssl.store.study.typed_text import folded
+from medssl.ui.study.study_draft import ClassRow, Draft, QuestionRow
 from medssl.ui.text import plain
 from medssl.workflows.admin.templates import QUESTIONS, TEMPLATES
 

@@ -1,0 +1,1 @@
+"""How a study is set up: its form's questions, the versions of its settings, and the order of its classes."""

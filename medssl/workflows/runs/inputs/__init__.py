@@ -1,0 +1,1 @@
+"""What a run reads besides images and labels: metadata, embeddings and given scores."""
