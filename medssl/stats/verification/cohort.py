@@ -1,6 +1,6 @@
 """All the cases of a study, with the unverified outcomes filled in (Alonzo and Pepe, Applied Statistics 2005)."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -74,6 +74,7 @@ class Cohort:
         covariates: Mapping[str, NDArray] | None = None,
         *,
         select: bool = False,
+        always: Collection[str] = (),
     ) -> "Cohort":
         """Fit the working models, taking verification to depend on the scores and the covariates alone.
 
@@ -82,6 +83,8 @@ class Cohort:
             groups: Each case's patient.
             covariates: Numbers or text, each of shape (n_cases,). Any value may be missing.
             select: Leave out the scores and covariates that bear on neither verification nor the outcome.
+            always: The names that `select` keeps in any case. A small study has too little power to find that
+                they matter, and without them its corrected figures would be the naive ones.
         """
         pool = Pool.of(y, groups, 2)
         for kind, count in zip(("healthy", "diseased"), pool.counts, strict=True):
@@ -93,7 +96,8 @@ class Cohort:
         named += [(name, Variable.of(np.asarray(values))) for name, values in (covariates or {}).items()]
         named = [(name, variable) for name, variable in named if variable.n_values > 1]
         if select:
-            named = [named[number] for number in relevant([variable for _, variable in named], verified, diseased)]
+            found = relevant([variable for _, variable in named], verified, diseased)
+            named = [(name, each) for number, (name, each) in enumerate(named) if number in found or name in always]
         used = tuple(name for name, _ in named)
         variables = [variable for _, variable in named]
         regressors = Regressors.of(variables, np.arange(pool.n_cases), interacting=True)

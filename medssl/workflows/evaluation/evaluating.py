@@ -42,10 +42,12 @@ def evaluate(project: Project, request: EvaluationRequest, study: StudyArrays | 
     y = lineup.y
     scores = {each.title: each for each in (*lineup.at_hand, *references, *judged)}
     usable = {title: each.score for title, each in scores.items() if not lineup.follows_verification(each.values)}
-    given = {title: values for title, values in _given(lineup, request.given).items() if title not in usable}
+    stated = _given(lineup, request.given)
+    given = {title: values for title, values in stated.items() if title not in usable}
+    always = {primary.title, *(each.title for each in lineup.team[:1]), *stated}
 
     def assessor(covariates: Mapping[str, NDArray]) -> Assessor:
-        cohort = Cohort.of(y, study.patients, scores=usable, covariates=covariates, select=True)
+        cohort = Cohort.of(y, study.patients, scores=usable, covariates=covariates, select=True, always=always)
         return Assessor(cohort, y, study.patients)
 
     def by_subgroup(by: str) -> list[SubgroupAccuracy]:

@@ -42,6 +42,16 @@ def test_the_liver_scans_give_the_published_figures(tmp_path, database, option):
     assert "finds 84% (" in medssl("evaluate", project.folder, *option).stdout.splitlines()[0]
 
 
+def test_a_study_too_small_to_show_that_its_score_matters_is_corrected_all_the_same(empty):
+    # Six of the ten positive cases are verified, and three of the ten negative ones.
+    add_bare_cases(empty, {"age": [60] * 20})
+    add_reads(empty, "ann", ["malignant"] * 10 + ["benign"] * 10)
+    add_outcomes(empty, np.array([1, 1, 1, 1, 0, 0, *[-1] * 4, 1, 0, 0, *[-1] * 7]))
+    found = evaluated(empty, "--reader", "ann")
+    assert rates(found["naive"]) == [0.8, 0.5]
+    assert rates(found["corrected"]) == pytest.approx([2 / 3, 2 / 3], abs=0.03)
+
+
 def test_a_readers_corrected_figures_hold_the_truth_that_the_naive_ones_miss(screening):
     found = evaluated(screening.project, "--reader", "ann", "--given", "Smoker")
     called = screening.ann >= 3

@@ -89,6 +89,9 @@ def without_times(value):
 
 def test_the_reports_are_the_same_and_neither_is_out_of_date(twins):
     plain, practised = (without_times(report_of(project.folder)) for project in twins)
+    # Only the flow of cases says that there were practice cases.
+    assert "practice cases" in str(practised["study"].pop("cases"))
+    assert "practice cases" not in str(plain["study"].pop("cases"))
     assert practised == plain
     assert (plain["n_cases"], plain["rounds"][0]["n_answered"]) == (len(STUDY_IDS), 20)
     assert (plain["labels_since"], plain["cases_since"], plain["withdrawn_since"]) == (0, 0, 0)
