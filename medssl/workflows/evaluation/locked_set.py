@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from medssl.errors import MedsslError
 from medssl.report.evaluation.schema import EvaluationReport, LockedSetReport
+from medssl.report.scores import columns_as_given
 from medssl.store.locking import locks, looks
 from medssl.store.project import Project
 from medssl.wording import counted
@@ -45,6 +46,11 @@ def read_locked(project: Project) -> LockedStudy:
         )
     elif not run.settings["scores"] and reporting.scored_up_to(project, run) < study.numbers.max():
         cause = f"Run {run.id} has not scored the locked cases yet. A worker will do so shortly."
+    elif run.settings["scores"] and not len(result.locked_scores["numbers"]):
+        cause = (
+            f"Run {run.id} took its scores from {columns_as_given(run.settings['scores'])}, and no locked case has "
+            "those. Add theirs with `medssl import-columns`."
+        )
     else:
         return LockedStudy(study)
     return LockedStudy(replace(study, result=None), cause)

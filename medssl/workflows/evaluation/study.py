@@ -102,7 +102,8 @@ class StudyArrays:
         """Return a column: as floats with NaN where it is empty or, if it holds text, as strings with None."""
         if name not in self.column_names:
             known = f"The columns are {first_few(self.column_names, 20)}. " if self.column_names else ""
-            raise MedsslError(f"No case has a value of '{name}'. {known}Add a column with `medssl import-columns`.")
+            case = "locked case" if self.is_locked else "case"
+            raise MedsslError(f"No {case} has a value of '{name}'. {known}Add a column with `medssl import-columns`.")
         values = [each.get(name) for each in self.metadata]
         if any(isinstance(value, str) for value in set(values)):
             return np.array([None if value is None else str(value) for value in values], object)

@@ -16,7 +16,9 @@ from medssl.workflows.export.outcomes_table import outcomes_table
 from medssl.workflows.export.reads_table import cells_of, form_columns, reads_table, utc
 from medssl.workflows.runs.reporting import note_seen, require_published
 
-LOCKED_NOTICE = "The file has the locked cases too, without their labels, so each export is logged as a look at them."
+LOCKED_NOTICE = (
+    "The file has any locked cases that are scored, without their labels. Exporting them is logged as a look."
+)
 LOG_COLUMNS = (
     *("event", "case_id", "action", "label", "reason", "reader", "at", "seconds", "route", "prediction_visible"),
     *("confidence", "note", "long_axis_mm", "short_axis_mm", "undoes", "r"),

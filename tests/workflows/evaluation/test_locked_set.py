@@ -72,6 +72,13 @@ def test_a_run_on_a_column_gives_locked_cases_that_columns_calibration(labelled)
     add_outcomes(labelled, np.arange(90) % 2)
     assert evaluated(labelled, "--test-set")["predictors"][0]["n_cases"] == len(locked[0])
 
+    medssl("drop-columns", labelled.folder, "risk")
+    with pytest.raises(MedsslError, match="from the column risk, and no locked case has those"):
+        evaluated(labelled, "--test-set")
+    with pytest.raises(MedsslError, match="No locked case has a value of 'risk'"):
+        evaluated(labelled, "--test-set", "--score", "risk")
+    assert len(labelled.database.read(looks.every)) == 1
+
 
 def test_a_run_has_seen_a_patient_even_if_the_cases_that_it_used_were_removed(trained, tmp_path):
     for number in (1, 2):
