@@ -137,6 +137,7 @@ def test_with_outcomes_the_flow_ends_in_the_evaluations_table_and_leaves_locked_
     page = page_of(world, result)
     assert SOURCE in page.svg.text
     assert "MRN" not in page.text
+    assert "The correction assumes" in page.find("h2", string="Assumptions").find_next("ol").text
     assert {"19", "23", "24"} <= answered(page, "STARD 2015")
     assert not locking.describe(world.project).looks
 
