@@ -60,7 +60,7 @@ def test_writers_take_turns_so_ids_show_in_order_and_a_reader_keeps_its_view(emp
             with project.database.writing() as connection:
                 seen = len(runs.recent(connection, 100))
                 time.sleep(0.001)
-                runs.create(connection, {}, "cancelled", seen, 0)
+                runs.create(connection, {}, "cancelled", runs.Position(seen, 0))
 
     with empty.database.reading() as early, ThreadPoolExecutor(4) as threads:
         assert not runs.recent(early, 100)
@@ -75,7 +75,7 @@ def test_many_waiting_writers_leave_a_connection_for_the_one_at_work(empty):
         with empty.database.writing() as connection:
             time.sleep(0.005)
             training.latest_run(empty)
-            return runs.create(connection, {}, "cancelled", 0, 0).id
+            return runs.create(connection, {}, "cancelled", runs.Position(0, 0)).id
 
     with ThreadPoolExecutor(40) as threads:
         assert len(set(threads.map(write_and_look, range(40)))) == 40

@@ -7,6 +7,7 @@ import numpy as np
 
 from medssl.errors import MedsslError
 from medssl.learning.folds import N_FOLDS
+from medssl.report.phrases import as_adjective
 from medssl.stats.merging import Groups, Merge, listed
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, Pool
 from medssl.stats.rates.presets import LabelMeaning
@@ -99,7 +100,7 @@ def _has_enough(counts: Mapping[str, int]) -> bool:
 
 
 def _target(project: Project, name: TargetName, asked: str, counts: Mapping[str, int]) -> Target:
-    found = listed([f"{count:,} {each}" for each, count in counts.items()]) if counts else ""
+    found = listed([f"{count:,} {as_adjective(each)}" for each, count in counts.items()]) if counts else ""
     if not counts:
         reason = ""
     elif asked != "auto":

@@ -46,7 +46,7 @@ def test_nifti_and_dicom_samples_import_into_one_project(empty):
 def test_the_samples_are_what_their_generator_writes(tmp_path):
     generate(tmp_path)
     tables = sorted(tmp_path.rglob("*.csv"))
-    assert len(tables) == 7
+    assert len(tables) == 8
     assert [path.read_text() for path in tables] == [
         (SAMPLES / path.relative_to(tmp_path)).read_text() for path in tables
     ]

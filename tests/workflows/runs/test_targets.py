@@ -83,7 +83,7 @@ def test_a_run_on_outcomes_speaks_of_no_labels_and_no_readers_choices(verified):
     text = sentences.summary(report)
     assert "This run is on the outcomes: there are at least 20 of each class" in text
     page = re.sub(r"<script.*?</script>|<i>.*?</i>", "", html_report.render(verified, result).decode(), flags=re.DOTALL)
-    assert re.findall(r"(?i).{20}(?:label|queue|skip|readers cho).{20}", text + page) == []
+    assert re.findall(r"(?i).{20}(?:(?<!aria-)label|queue|skip|readers cho).{20}", text + page) == []
     rows = exported(verified, "predictions")
     assert {row["case_id"]: row["outcome"] for row in rows if row["r"] == "1"} == {c: TRUTH[c] for c in VERIFIED}
     assert "if_unverified_malignant" in rows[0]
