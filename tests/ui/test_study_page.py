@@ -10,7 +10,6 @@ from medssl.store.accounts.actors import Actor
 from medssl.workflows.accounts import team
 from medssl.workflows.admin import study
 from support.commands import rows_of, table
-from support.processes import wait_until
 from support.screens import Line, answer, go, open_page, press, upload, wait_until_idle
 
 # Each simulated reader's keys for the class, the cavity and the lobe, and what those stand for.
@@ -35,7 +34,7 @@ def test_a_lung_rads_study_is_set_up_on_an_empty_project_and_read_by_three(empty
     go(admin, "Agreement")
     expect(admin.get_by_text("on the 3 cases read more than once")).to_be_visible()
     for reader in READS:
-        expect(admin.get_by_role("gridcell", name=reader, exact=True, include_hidden=True).first).to_be_attached()
+        expect(admin.get_by_role("cell", name=reader, exact=True).first).to_be_visible()
     go(admin, "Export")
     with admin.expect_download() as download:
         press(admin, "reads.csv")
@@ -96,11 +95,9 @@ def import_cases(page, empty, tmp_path):
     rows = "".join(f"{case_id},{case_id},0.75,{'3' * (case_id == 'first')}\n" for case_id in CASES)
     upload(page, "table", table(tmp_path, f"case_id,patient_id,pixel_spacing_mm,label\n{rows}"))
     press(page, "Preview")
-    # The preview scrolls the page as it is finished, which would move the button from under a click.
-    expect(page.get_by_text("Cases found: 3.")).to_be_visible()
-    wait_until_idle(page)
     press(page, "Import cases")
-    assert wait_until(lambda: empty.database.read(log.current_labels)) == {1: "3"}
+    expect(page.get_by_text("Imported 3 cases and 1 label.")).to_be_visible()
+    assert empty.database.read(log.current_labels) == {1: "3"}
 
 
 def read_every_case(page, link, keys):
