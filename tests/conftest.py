@@ -1,13 +1,16 @@
 import os
+import random
 import shutil
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from hypothesis import settings
 
 from medssl.store import cases
+from medssl.store import project as projects
 from medssl.store.project import Project
 from medssl.workflows.admin import moving
 from medssl.workflows.importing import case_import, label_import
@@ -38,6 +41,21 @@ def pytest_runtest_setup(item):
     cases.queue_generator = np.random.default_rng(0)
     if item.get_closest_marker("gpu") and not import_module("torch").cuda.is_available():
         pytest.skip(f"{skips.BEYOND_CI}there is no CUDA device")
+
+
+def seed_keys(maker):
+    """A project's key orders its patients, and so decides a run's folds. Each fixture and test has keys of its own."""
+    projects.secrets = SimpleNamespace(token_bytes=random.Random(maker).randbytes)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_fixture_setup(fixturedef):
+    seed_keys(fixturedef.argname)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call(item):
+    seed_keys(item.name)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -112,6 +130,9 @@ def labelled(unread):
 def _trained_folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained") / "project"
     # With no template, there are no instructions to cover the first case.
+    # The hooks above are not called for a fixture of the whole session.
+    seed_keys("trained")
+    cases.queue_generator = np.random.default_rng(0)
     medssl("init", folder, "--classes", ",".join(CLASSES))
     medssl("import", folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz")
     medssl("import-labels", folder, ARRAYS / "labels.csv")

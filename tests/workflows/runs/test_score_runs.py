@@ -8,7 +8,7 @@ from medssl.learning.settings import RunSettings
 from medssl.stats.merging import Merge
 from medssl.store.runs import Position
 from medssl.ui import html_report
-from medssl.workflows.analysis import by_subgroup, case_predictions
+from medssl.workflows.analysis import by_subgroup, case_predictions, rounds
 from medssl.workflows.importing.column_import import import_columns
 from medssl.workflows.runs import reporting, retraining
 from medssl.workflows.runs.inputs.metadata import covariates_of
@@ -124,7 +124,8 @@ def test_three_columns_score_three_classes_and_an_audit_counts_in_the_next_run(l
     text = "\n".join(",".join(map(str, row)) for row in [["case_id", *CLASSES], *rows])
     import_columns(labelled, table(tmp_path, text), keep=CLASSES)
     medssl("train", labelled.folder, "--score", ",".join(CLASSES))
-    medssl("round", labelled.folder, "--reads", 20, "--out", tmp_path / "audit.csv")
+    rounds.start(labelled, "audit", 20, seed=0)
+    medssl("round", labelled.folder, "--out", tmp_path / "audit.csv")
     answers = "".join(f"{row['case_id']},{truth[row['case_id']]}\n" for row in rows_of(tmp_path / "audit.csv"))
     medssl("import-labels", labelled.folder, table(tmp_path, f"case_id,label\n{answers}"))
     medssl("train", labelled.folder, "--score", ",".join(CLASSES))
