@@ -28,6 +28,7 @@ def test_it_follows_scikit_learns_conventions_with_named_classes():
         model.predict(IMAGES[:, 0, 1:])
 
 
+@pytest.mark.heavy
 def test_large_colour_pictures_are_learnt():
     colours = np.array([[200, 40, 40], [40, 40, 200]], np.uint8)[TRUTH]
     pictures = colours[:, None, None] + np.random.default_rng(0).integers(9, size=(160, 100, 100, 3), dtype=np.uint8)

@@ -205,6 +205,7 @@ def test_the_step_never_waits_for_a_value_or_copies_from_the_host(network, estim
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.heavy
 def test_a_pool_larger_than_the_devices_memory_trains_on_a_weighted_part_and_is_scored_whole(device, monkeypatch):
     n_held = POOL.counts.sum() + 15
     monkeypatch.setattr(device_data, "capacity", lambda *_: n_held)

@@ -280,6 +280,7 @@ def test_the_sensitivity_analysis_divides_the_unverified_odds_by_the_ratio():
     ],
     ids=["a step", "size, with several nodules", "the outcome"],
 )
+@pytest.mark.simulations
 def test_simulated_studies_are_corrected_and_their_intervals_hold_the_truth(workup, prefix):
     means = measure_workup(workup, 200, seed=0)
     assert means["naive specificity bias"] < -0.1

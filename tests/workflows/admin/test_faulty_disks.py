@@ -41,6 +41,7 @@ def on_a_faulty_disk(folder, fault, *commands):
 
 @pytest.mark.sqlite
 @pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.processes
 def test_a_project_on_a_faulty_disk_is_backed_up_and_exported_with_what_its_log_holds(labelled, fault, tmp_path):
     (labelled.folder / "queue.db").touch()
     assert (labelled.folder / "medssl.db-wal").stat().st_size

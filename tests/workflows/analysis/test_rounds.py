@@ -77,6 +77,7 @@ def test_skipped_draws_are_bounded_by_the_worst_case_and_unreached_ones_are_drop
     assert found.high - found.low > read.n_unanswered / 100 * (~world.picked).mean()
 
 
+@pytest.mark.simulations
 def test_a_learning_round_favours_uncertain_cases_and_still_holds_the_truth(world):
     rounds.start(world.project, "learning", 120, seed=0)
     drawn = [each.case.id - 1 for each in world.read("bo", 120)]
@@ -87,6 +88,7 @@ def test_a_learning_round_favours_uncertain_cases_and_still_holds_the_truth(worl
     assert np.corrcoef(doubt[drawn], result.own["weights"][drawn])[0, 1] < -0.5
 
 
+@pytest.mark.simulations
 def test_cases_imported_after_a_round_are_not_taken_to_be_like_its_sample(world):
     rounds.start(world.project, "audit", 120, seed=0)
     world.read("bo", 120)
@@ -102,6 +104,7 @@ def test_cases_imported_after_a_round_are_not_taken_to_be_like_its_sample(world)
     assert "assumed" not in prevalence.assumption_sentence(audited)
 
 
+@pytest.mark.simulations
 def test_a_round_shows_the_bias_that_useless_images_cannot(tmp_path):
     world = Simulated.create(tmp_path)
     world.add(900, (0.68, 0.32))

@@ -8,6 +8,7 @@ from support.commands import ARRAYS, medssl, rows_of, table
 from support.pools import discs
 
 
+@pytest.mark.heavy
 def test_the_table_has_each_methods_mean_and_standard_error(tmp_path):
     options = ["--scenario", "benign=0.5,malignant=0.9", "--n-draws", 2, "--steps", 20, "--out", tmp_path / "s.csv"]
     printed = medssl("benchmark", ARRAYS, "--method", "default", "--method", "ipw+rates", *options).stdout
@@ -49,6 +50,7 @@ def test_draws_are_matched_to_cases_by_id(tmp_path):
 
 
 @pytest.mark.parametrize("dims", [2, 3])
+@pytest.mark.heavy
 def test_a_medmnist_file_is_tested_on_its_own_split(tmp_path, dims):
     images, _, truth = discs(130, dims=dims, side=28)
     images = ((images[:, 0].clip(-1000, 200) + 1000) / 5).astype(np.uint8)

@@ -333,6 +333,7 @@ def worked_out_case_by_case(project, reader):
 
 
 @pytest.mark.parametrize("wanted", [1, 3, "all"])
+@pytest.mark.simulations
 def test_the_counted_figures_are_those_of_going_through_every_case(empty, wanted):
     project = study(empty, 16, readers_per_case=wanted, double_read=0.4, repeat_read=0.3)
     sessions = (ANN, BOB, CY, replace(CY, route="adjudication", tab="another"))

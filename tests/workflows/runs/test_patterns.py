@@ -93,6 +93,7 @@ def test_the_reader_who_skips_benign_cases_is_named_and_the_other_is_not(world):
 
 @pytest.mark.parametrize("route", ["import", "browse"])
 @pytest.mark.parametrize("order", [("Ann", "Bo"), ("Bo", "Ann")])
+@pytest.mark.simulations
 def test_a_fair_reader_is_not_blamed_for_what_a_picky_one_left_or_took(world, route, order):
     world.add(1500, (0.6, 0.4))
     chances = {"Ann": (0.05, 0.7), "Bo": (0.3, 0.3)}

@@ -125,6 +125,7 @@ def test_images_that_say_nothing_leave_phi_undetermined(tmp_path):
         ("labelled", ["export", "--labels", "no/such/folder.csv"], "a folder that exists"),
     ],
 )
+@pytest.mark.processes
 def test_a_command_that_cannot_work_prints_one_plain_line(request, state, arguments, message):
     project = request.getfixturevalue(state)
     command = [sys.executable, "-m", "medssl", arguments[0], project.folder, *arguments[1:]]
