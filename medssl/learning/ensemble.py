@@ -26,6 +26,11 @@ class Ensemble:
     spec: NetworkSpec
     networks: Sequence[nn.Module]
 
+    @property
+    def device(self) -> torch.device:
+        """Return the device that the networks are on."""
+        return next(self.networks[0].parameters()).device
+
     @torch.no_grad()
     def logits(self, images: Tensor, cases: NDArray | None = None, features: NDArray | None = None) -> NDArray:
         """Return the mean logits over the networks and fixed rotations, for `cases` or for every image.
@@ -33,7 +38,7 @@ class Ensemble:
         Args:
             features: Those of every image, if they are at hand. Otherwise a network that needs them finds them.
         """
-        device = next(self.networks[0].parameters()).device
+        device = self.device
         points = self.spec.points().to(device)
         rotations = fixed_rotations(self.spec.dims, N_ROTATIONS).to(device)
         rows = torch.as_tensor(np.arange(len(images)) if cases is None else cases, device=images.device)
@@ -43,7 +48,8 @@ class Ensemble:
             batch = images[chosen].to(device).float()
             own = None
             if self.spec.uses_features:
-                own = batch.new_tensor(features_of(batch) if features is None else features[chosen.cpu().numpy()])
+                found = features_of(batch, device) if features is None else features[chosen.cpu().numpy()]
+                own = batch.new_tensor(found)
             views = [self.spec.inputs(batch, own, points, rotation) for rotation in rotations]
             with mixed_precision(device):
                 logits = [network.eval()(*view) for network in self.networks for view in views]

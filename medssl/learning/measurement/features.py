@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from medssl.learning.measurement import fovea
 from medssl.learning.measurement.outlining import FovealOutlines, outline_twice
-from medssl.learning.measurement.segmenter import SIGNS, pretrained
+from medssl.learning.measurement.segmenter import CPU, SIGNS, pretrained
 
 # The width of the CT grids that `imaging.grid` cuts.
 FIELD_MM = 48.0
@@ -39,9 +39,9 @@ class Measured:
     diameters_mm: NDArray
 
     @classmethod
-    def of(cls, grids: NDArray) -> "Measured":
+    def of(cls, grids: NDArray, device: torch.device = CPU) -> "Measured":
         """Measure grids whose crops are not at hand."""
-        features = features_of(grids)
+        features = features_of(grids, device)
         return cls(features, diameters_of(features))
 
     def __getitem__(self, rows: NDArray) -> "Measured":
@@ -51,9 +51,9 @@ class Measured:
 class FeatureExtractor(nn.Module):
     """From CT grids in HU, shape (batch, 1, *space), to their features, shape (batch, N_FEATURES)."""
 
-    def __init__(self, dims: int) -> None:
+    def __init__(self, dims: int, device: torch.device = CPU) -> None:
         super().__init__()
-        self.segmenter = pretrained(dims)
+        self.segmenter = pretrained(dims, device)
 
     def forward(self, grids: Tensor) -> Tensor:
         """Return the features."""
@@ -72,12 +72,12 @@ class FeatureExtractor(nn.Module):
 
 
 @torch.no_grad()
-def features_of(grids: NDArray | Tensor) -> NDArray:
+def features_of(grids: NDArray | Tensor, device: torch.device = CPU) -> NDArray:
     """Return the features of CT grids of shape (n_cases, 1, *space)."""
     dims = grids.ndim - 2
-    extractor = FeatureExtractor(dims)
+    extractor = FeatureExtractor(dims, device)
     batches = torch.as_tensor(grids).split(GRIDS_AT_A_TIME[dims])
-    return torch.cat([extractor(batch.cpu().float()) for batch in batches]).numpy()
+    return torch.cat([extractor(batch.to(device).float()) for batch in batches]).cpu().numpy()
 
 
 def centres_of(features: Tensor, dims: int) -> Tensor:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from medssl.learning.measurement import fovea
-from medssl.learning.measurement.segmenter import Segmenter, pretrained
+from medssl.learning.measurement.segmenter import CPU, Segmenter, pretrained
 
 
 @dataclass(frozen=True)
@@ -83,17 +83,18 @@ def outline_twice(segmenter: Segmenter, sample_around: Callable[[Tensor], Tensor
 
 
 @torch.no_grad()
-def outline(findings: Sequence[Finding]) -> list[Outline]:
+def outline(findings: Sequence[Finding], device: torch.device = CPU) -> list[Outline]:
     """Outline a batch of slices, or one of volumes, of any sizes and spacings."""
     images = [torch.from_numpy(each.hu.astype(np.float32))[None] for each in findings]
     spacings_mm = torch.tensor(np.array([each.spacing_mm for each in findings]), dtype=torch.float32)
     points = torch.tensor(np.array([each.point for each in findings]), dtype=torch.float32)
 
     def sample_around(shifts_mm: Tensor) -> Tensor:
-        centres = points + shifts_mm / spacings_mm
-        return torch.cat(list(map(fovea.foveate, images, spacings_mm, centres.split(1))))
+        centres = points + shifts_mm.cpu() / spacings_mm
+        return torch.cat(list(map(fovea.foveate, images, spacings_mm, centres.split(1)))).to(device)
 
-    found = outline_twice(pretrained(findings[0].hu.ndim), sample_around)
+    found = outline_twice(pretrained(findings[0].hu.ndim, device), sample_around)
+    found = FovealOutlines(*(each.cpu() for each in vars(found).values()))
     centres = points + found.shift_mm / spacings_mm
     outlines = []
     for row, finding in enumerate(findings):

@@ -19,6 +19,7 @@ SIGNS = ("nodule", "lobulated", "spiculated", "calcified", "subsolid")
 # Bone and calcium tell an outline no more above this, and many data sets are clipped here.
 HIGHEST_HU = 300
 WEIGHTS_FOLDER = Path(__file__).parent
+CPU = torch.device("cpu")
 
 
 class Segmenter(nn.Module):
@@ -91,9 +92,9 @@ def weights_name(dims: int) -> str:
 
 
 @cache
-def pretrained(dims: int) -> Segmenter:
-    """Return the shipped segmenter for slices (2) or for volumes (3), on the CPU. Callers share it."""
+def pretrained(dims: int, device: torch.device = CPU) -> Segmenter:
+    """Return the shipped segmenter for slices (2) or for volumes (3). Callers share it."""
     with GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
         segmenter = _Frozen(dims)
     segmenter.load_state_dict(load_file(WEIGHTS_FOLDER / weights_name(dims)))
-    return segmenter.eval().requires_grad_(False)
+    return segmenter.to(device).eval().requires_grad_(False)

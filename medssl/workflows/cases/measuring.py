@@ -8,6 +8,7 @@ import json
 import logging
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from medssl.errors import safe_message
 from medssl.imaging.measurement import Measurement
@@ -19,6 +20,9 @@ from medssl.store.project import Project
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.cases.measurements import measurements_of, packed, unpacked
 
+if TYPE_CHECKING:
+    import torch
+
 # Either takes about half a second, which is how long a cancelled run goes on.
 BATCH_SIZES = {"CT slice": 128, "CT volume": 16}
 
@@ -27,7 +31,10 @@ OnProgress = Callable[[int, int], None]
 
 
 def measure_missing(
-    project: Project, wanted: Sequence[Case], on_progress: OnProgress = lambda *_: None
+    project: Project,
+    wanted: Sequence[Case],
+    on_progress: OnProgress = lambda *_: None,
+    device: "torch.device | str" = "cpu",
 ) -> list[StoredMeasurement]:
     """Measure and store those of some cases that have no measurement. A case that fails is left without one.
 
@@ -41,24 +48,27 @@ def measure_missing(
     size = BATCH_SIZES.get(kind or "", 1)
     for start in range(0, len(missing), size):
         on_progress(start, len(missing))
-        batch = _measure_what_can_be(project, missing[start : start + size])
+        batch = _measure_what_can_be(project, missing[start : start + size], device)
         with suppress(DatabaseUnavailableError):
             _store(project, batch)
         new += batch
     return new
 
 
-def measure_for_export(project: Project, wanted: Sequence[Case]) -> dict[int, Measurement]:
+def measure_for_export(
+    project: Project, wanted: Sequence[Case], device: "torch.device | str" = "cpu"
+) -> dict[int, Measurement]:
     """Return the measurement of each of these cases that can have one, by its number."""
-    new = {each.case: unpacked(each) for each in measure_missing(project, wanted)}
+    new = {each.case: unpacked(each) for each in measure_missing(project, wanted, device=device)}
     return new | measurements_of(project, [case.id for case in wanted])
 
 
 class Backlog:
     """A worker's way through the unmeasured cases. One that fails is not tried again until a new worker starts."""
 
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, device: "torch.device | str" = "cpu") -> None:
         self.project = project
+        self.device = device
         # Cases are only ever added, so with nothing to do a look costs the same in a project of any size.
         self.last_passed = 0
         self.failed: set[int] = set()
@@ -74,7 +84,7 @@ class Backlog:
             awaited = set(measurements.unmeasured_and_open(connection)) - self.failed
             numbers = (awaited or set(in_turn)) - self.failed
             batch = [cases.get(connection, number) for number in sorted(numbers)]
-        found = _measure_what_can_be(self.project, batch) if batch else []
+        found = _measure_what_can_be(self.project, batch, self.device) if batch else []
         failed = numbers - {each.case for each in found}
         _store(self.project, found, failed)
         self.failed |= failed
@@ -89,10 +99,12 @@ def _store(project: Project, batch: Sequence[StoredMeasurement], failed: Collect
         measurements.note_failures(connection, failed)
 
 
-def _measure_what_can_be(project: Project, batch: Sequence[Case]) -> list[StoredMeasurement]:
+def _measure_what_can_be(
+    project: Project, batch: Sequence[Case], device: "torch.device | str"
+) -> list[StoredMeasurement]:
     """Measure a batch. If that fails, its halves are tried, until the cases at fault are found."""
     try:
-        return _measure(project, batch)
+        return _measure(project, batch, device)
     # These are faults of the machine, which every other case would meet too.
     except (DatabaseError, ImportError, MemoryError, OSError):
         raise
@@ -102,15 +114,18 @@ def _measure_what_can_be(project: Project, batch: Sequence[Case]) -> list[Stored
             logging.getLogger(__name__).warning("Case number %s could not be measured. %s", batch[0].id, cause)
             return []
     middle = len(batch) // 2
-    return _measure_what_can_be(project, batch[:middle]) + _measure_what_can_be(project, batch[middle:])
+    halves = (batch[:middle], batch[middle:])
+    return [each for half in halves for each in _measure_what_can_be(project, half, device)]
 
 
-def _measure(project: Project, batch: Sequence[Case]) -> list[StoredMeasurement]:
+def _measure(project: Project, batch: Sequence[Case], device: "torch.device | str") -> list[StoredMeasurement]:
     from medssl.workflows.cases import outlining
 
     crops = list(load_crops(project, batch))
     numbers = [case.id for case in batch]
-    found = list(map(packed, numbers, outlining.measure_crops(crops), outlining.features_of_crops(crops)))
+    found = list(
+        map(packed, numbers, outlining.measure_crops(crops, device), outlining.features_of_crops(crops, device))
+    )
     # For one NaN, PostgreSQL would refuse the whole batch.
     json.dumps([(each.figures, each.features) for each in found], allow_nan=False)
     return found

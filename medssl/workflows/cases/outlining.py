@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 from medssl.imaging.crop import Crop
@@ -15,11 +16,11 @@ from medssl.learning.measurement.outlining import Finding, outline
 CROPS_AT_A_TIME = 16
 
 
-def measure_crops(crops: Iterable[Crop]) -> Iterator[Measurement]:
+def measure_crops(crops: Iterable[Crop], device: torch.device | str = "cpu") -> Iterator[Measurement]:
     """Outline and measure the nodule at the centre of each crop. They must all be CT slices, or all CT volumes."""
     remaining = iter(crops)
     while batch := list(islice(remaining, CROPS_AT_A_TIME)):
-        for crop, found in zip(batch, outline([_finding(crop) for crop in batch]), strict=True):
+        for crop, found in zip(batch, outline([_finding(crop) for crop in batch], torch.device(device)), strict=True):
             probability = found.probability if crop.is_volume else found.probability[None]
             start = found.start if crop.is_volume else np.r_[0, found.start]
             yield measure(
@@ -27,9 +28,9 @@ def measure_crops(crops: Iterable[Crop]) -> Iterator[Measurement]:
             )
 
 
-def features_of_crops(crops: list[Crop]) -> NDArray:
+def features_of_crops(crops: list[Crop], device: torch.device | str = "cpu") -> NDArray:
     """Return the features of the grids that a run cuts from these crops, with a row for each."""
-    return features_of(network_grids(crops, len(crops)))
+    return features_of(network_grids(crops, len(crops)), torch.device(device))
 
 
 def _finding(crop: Crop) -> Finding:

@@ -6,7 +6,9 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import torch
 
+from medssl.learning.measurement.segmenter import CPU
 from medssl.learning.settings import RunSettings
 from medssl.report.scores import require_network
 from medssl.store import cases
@@ -47,13 +49,14 @@ def predict(
     embeddings: Path | None = None,
     layout: Layout | None = None,
     if_mirrored: IfMirrored = "refuse",
+    device: torch.device = CPU,
 ) -> Predicted:
     """Write `case_id`, a calibrated `p_<class>` and `extrapolated` for each usable case at `path`."""
     project.require("researcher")
     check_writable(out, Path(path), embeddings)
     result = reporting.require_published(project)
     require_network(result.report)
-    model = Model.load(result.folder)
+    model = Model.load(result.folder, str(device))
     classes = result.report.classes
     rows: list[list[object]] = []
     n_incomplete = 0
@@ -76,7 +79,7 @@ def predict(
     return Predicted(len(rows), n_extrapolated, source.left_out, source.remarks, source.point_warning, n_incomplete)
 
 
-def score_new_cases(project: Project, run_id: int) -> None:
+def score_new_cases(project: Project, run_id: int, device: torch.device = CPU) -> None:
     """Add to a finished run's result the probabilities of the cases that it has yet to score."""
     result = reporting.result_of(project, reporting.finished_run(project, run_id))
     folder = result.folder
@@ -90,7 +93,7 @@ def score_new_cases(project: Project, run_id: int) -> None:
     if done == last_case:
         return
     require_network(result.report)
-    model = Model.load(folder)
+    model = Model.load(folder, str(device))
     side = side_inputs.of_cases(project, RunSettings.from_json(result.run.settings), new)
     batches = (slice(start, start + CASES_AT_A_TIME) for start in range(0, len(new), CASES_AT_A_TIME))
     parts = [model.score(list(load_crops(project, new[batch])), side.take(batch)) for batch in batches]

@@ -56,9 +56,9 @@ def before_each_batch(monkeypatch, act):
     """Call `act` with the crops that are about to be outlined."""
     measure_crops = outlining.measure_crops
 
-    def intercepted(crops):
+    def intercepted(crops, device):
         act(crops)
-        return measure_crops(crops)
+        return measure_crops(crops, device)
 
     monkeypatch.setattr(outlining, "measure_crops", intercepted)
 
@@ -166,7 +166,7 @@ def test_a_damaged_file_stops_only_its_own_cases(slices):
 
 
 def test_a_figure_that_is_no_number_is_not_stored(slices, monkeypatch):
-    monkeypatch.setattr(outlining, "features_of_crops", lambda crops: np.full((len(crops), 3), np.nan))
+    monkeypatch.setattr(outlining, "features_of_crops", lambda crops, device: np.full((len(crops), 3), np.nan))
     assert measure_missing(slices, in_use(slices)) == []
 
 

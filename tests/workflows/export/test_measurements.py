@@ -84,9 +84,9 @@ def test_a_case_that_is_withdrawn_during_the_measuring_is_not_exported(empty, mo
     add_balls(empty, [8, 10], is_volume=False)
     features_of_crops = outlining.features_of_crops
 
-    def withdraw_meanwhile(crops):
+    def withdraw_meanwhile(crops, device):
         withdrawal.withdraw(empty, withdrawal.look_up(empty, "ball-8").patient)
-        return features_of_crops(crops)
+        return features_of_crops(crops, device)
 
     monkeypatch.setattr(outlining, "features_of_crops", withdraw_meanwhile)
     assert [row["case_id"] for row in exported(empty, "measurements")] == ["ball-10"]
