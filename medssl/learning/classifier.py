@@ -227,7 +227,7 @@ def _as_grids(images: ArrayLike) -> NDArray:
             "4 a side, with any 1 or 3 channels first or last."
         )
     grids = np.require(grids, grids.dtype if grids.dtype in (np.uint8, np.int16) else np.float32, ["C", "W"])
-    if (bad := ~np.isfinite(grids).reshape(len(grids), -1).all(axis=1)).any():
+    if grids.dtype.kind == "f" and (bad := ~np.isfinite(grids).reshape(len(grids), -1).all(axis=1)).any():
         raise MedsslError(f"Image {bad.argmax()} holds a value that is not finite.")
     if max(grids.shape[2:]) <= MAX_SIDE:
         return grids

@@ -1,8 +1,9 @@
 """Trained networks that predict together."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
+from typing import cast
 
 import numpy as np
 import torch
@@ -10,13 +11,16 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from medssl.learning.augmentation import fixed_rotations
-from medssl.learning.measurement.features import features_of
+from medssl.learning.batches import map_batches
+from medssl.learning.measurement.features import features_on_device
+from medssl.learning.networks.ray_committee import RayCommittee
+from medssl.learning.networks.rays import RayNetwork
 from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.seeding import GLOBAL_GENERATOR
 from medssl.learning.step import mixed_precision
 
 N_ROTATIONS = 6
-VOXELS_PER_BATCH = {"cpu": 2**20, "cuda": 2**25}
+VOXELS_PER_BATCH = {"cpu": 2**19, "cuda": 2**25}
 
 
 @dataclass(frozen=True)
@@ -39,22 +43,40 @@ class Ensemble:
             features: Those of every image, if they are at hand. Otherwise a network that needs them finds them.
         """
         device = self.device
+        score = self._scorer()
+        rows = torch.as_tensor(np.arange(len(images)) if cases is None else cases, device=images.device)
+        known = None if features is None else torch.tensor(features, dtype=torch.float32, device=images.device)
+
+        @torch.no_grad()
+        def logits_of(chosen: Tensor) -> Tensor:
+            batch = images[chosen].to(device).float()
+            if not self.spec.uses_features:
+                return score(batch, None)
+            return score(batch, features_on_device(batch, device) if known is None else known[chosen].to(device))
+
+        size = max(int(np.prod(self.spec.image_shape)), self.spec.points().numel())
+        batches = rows.split(max(1, VOXELS_PER_BATCH[device.type] // size))
+        return torch.cat(list(map_batches(logits_of, batches, device))).cpu().numpy()
+
+    def _scorer(self) -> Callable[[Tensor, Tensor | None], Tensor]:
+        """Return the function from a batch on the device, and its features if they are used, to its mean logits."""
+        device = self.device
         points = self.spec.points().to(device)
         rotations = fixed_rotations(self.spec.dims, N_ROTATIONS).to(device)
-        rows = torch.as_tensor(np.arange(len(images)) if cases is None else cases, device=images.device)
-        size = max(int(np.prod(self.spec.image_shape)), points.numel())
-        batches = []
-        for chosen in rows.split(max(1, VOXELS_PER_BATCH[device.type] // size)):
-            batch = images[chosen].to(device).float()
-            own = None
-            if self.spec.uses_features:
-                found = features_of(batch, device) if features is None else features[chosen.cpu().numpy()]
-                own = batch.new_tensor(found)
-            views = [self.spec.inputs(batch, own, points, rotation) for rotation in rotations]
+        networks = [network.eval() for network in self.networks]
+        if self.spec.reads_rays:
+            committee = RayCommittee(cast(list[RayNetwork], networks))
+            every_view = points @ rotations[:, None]
+            unturned = torch.eye(self.spec.dims, device=device)
+            return lambda batch, features: committee(*self.spec.inputs(batch, features, every_view, unturned))
+
+        def one_by_one(batch: Tensor, features: Tensor | None) -> Tensor:
+            views = [self.spec.inputs(batch, features, points, rotation) for rotation in rotations]
             with mixed_precision(device):
-                logits = [network.eval()(*view) for network in self.networks for view in views]
-            batches.append(torch.stack(logits).float().mean(dim=0))
-        return torch.cat(batches).cpu().numpy()
+                logits = [network(*view) for network in networks for view in views]
+            return torch.stack(logits).float().mean(dim=0)
+
+        return one_by_one
 
     def to_arrays(self) -> tuple[dict[str, NDArray], dict[str, str]]:
         """Return the weights, and the text from which `from_arrays` rebuilds their networks.

@@ -11,9 +11,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from medssl.learning.batches import map_batches
 from medssl.learning.measurement import fovea
 from medssl.learning.measurement.outlining import FovealOutlines, outline_twice
-from medssl.learning.measurement.segmenter import CPU, SIGNS, pretrained
+from medssl.learning.measurement.segmenter import CASES_PER_BATCH, CPU, SIGNS, pretrained
 
 # The width of the CT grids that `imaging.grid` cuts.
 FIELD_MM = 48.0
@@ -23,7 +24,6 @@ CENTRE = slice(3)
 N_FEATURES = CENTRE.stop + len(TRAITS)
 # Partial volume lowers calcium in a grid, so this is below the usual 200 HU.
 CALCIUM_HU = 180
-GRIDS_AT_A_TIME = {2: 128, 3: 16}
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class FeatureExtractor(nn.Module):
 
         def sample_around(shifts_mm: Tensor) -> Tensor:
             centres = (sides - 1) / 2 + shifts_mm / spacing_mm
-            return fovea.foveate(grids[:, 0], spacing_mm, centres.expand(len(grids), -1))
+            return fovea.foveate(grids[:, 0], spacing_mm, centres)
 
         found = outline_twice(self.segmenter, sample_around)
         # Where the two passes disagree, the given point is the better guess at the centre.
@@ -71,13 +71,21 @@ class FeatureExtractor(nn.Module):
         return torch.cat([centre, _traits(found)], dim=1)
 
 
-@torch.no_grad()
 def features_of(grids: NDArray | Tensor, device: torch.device = CPU) -> NDArray:
     """Return the features of CT grids of shape (n_cases, 1, *space)."""
+    return features_on_device(torch.as_tensor(grids), device).cpu().numpy()
+
+
+def features_on_device(grids: Tensor, device: torch.device) -> Tensor:
+    """Return the features of CT grids, which may be anywhere, and leave them on the device that found them."""
     dims = grids.ndim - 2
     extractor = FeatureExtractor(dims, device)
-    batches = torch.as_tensor(grids).split(GRIDS_AT_A_TIME[dims])
-    return torch.cat([extractor(batch.to(device).float()) for batch in batches]).cpu().numpy()
+
+    @torch.no_grad()
+    def extract(batch: Tensor) -> Tensor:
+        return extractor.forward(batch.to(device).float())
+
+    return torch.cat(list(map_batches(extract, grids.split(CASES_PER_BATCH[device.type][dims]), device)))
 
 
 def centres_of(features: Tensor, dims: int) -> Tensor:

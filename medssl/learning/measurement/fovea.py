@@ -49,7 +49,7 @@ def foveate(images: Tensor, spacing_mm: Tensor, centres: Tensor) -> Tensor:
     Args:
         images: Shape (batch, *space).
         spacing_mm: The voxels' size along each axis, shape (dims,).
-        centres: Fractional indices, shape (batch, dims).
+        centres: Fractional indices, shape (batch, dims), or (1, dims) for one centre in them all.
     """
     dims = images.ndim - 1
     offsets = offsets_mm(dims).to(images.device)
@@ -62,7 +62,7 @@ def interpolate(images: Tensor, positions: list[Tensor], steps: list[Tensor] | N
     """Interpolate linearly along one axis at a time.
 
     Args:
-        positions: For each axis, fractional indices of shape (batch, n_points).
+        positions: For each axis, fractional indices of shape (batch or 1, n_points).
         steps: For each axis, how many voxels each point stands for. Over one, they are averaged.
     """
     for axis, wanted in enumerate(positions):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from medssl.learning.measurement import fovea
-from medssl.learning.measurement.segmenter import CPU, Segmenter, pretrained
+from medssl.learning.measurement.segmenter import CPU, BaseSegmenter, pretrained
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Outline:
     agreement: float
 
 
-def outline_twice(segmenter: Segmenter, sample_around: Callable[[Tensor], Tensor]) -> FovealOutlines:
+def outline_twice(segmenter: BaseSegmenter, sample_around: Callable[[Tensor], Tensor]) -> FovealOutlines:
     """Outline a batch. The second pass sees each image mirrored, so that its errors differ from the first's.
 
     Args:

@@ -43,5 +43,11 @@ class MeasuredNetwork(RayNetwork):
             errors: Training adds these to the traits, in standard deviations.
             weight_of_rays: Training sets it to 0 or 1 at random, so that neither opinion leans on the other.
         """
+        return self.with_traits(super().forward(rays), features, errors, weight_of_rays)
+
+    def with_traits(
+        self, of_rays: Tensor, features: Tensor, errors: Tensor | float = 0.0, weight_of_rays: Tensor | float = 0.5
+    ) -> Tensor:
+        """Return the logits, given those of the rays alone. The other arguments are those of `forward`."""
         traits = ((features[:, CENTRE.stop :] - self.means) / self.sds).clamp(-MAX_DEVIATION, MAX_DEVIATION) + errors
-        return weight_of_rays * super().forward(rays) + (1 - weight_of_rays) * GAIN * self.linear(traits)
+        return weight_of_rays * of_rays + (1 - weight_of_rays) * GAIN * self.linear(traits)

@@ -67,12 +67,16 @@ class RayNetwork(nn.Module):
 
     def forward(self, rays: Tensor) -> Tensor:
         """Return the logits of samples of shape (batch, 1, n_rays, samples)."""
+        profiles = self.profiles(rays)
+        read = self.read(profiles.flatten(0, 1))
+        return self.head(read.unflatten(0, profiles.shape[:2]).mean(dim=1))
+
+    def profiles(self, rays: Tensor) -> Tensor:
+        """Return what the perceptron reads of each ray, shape (batch, n_rays, n_inputs). Nothing in it is learnt."""
         # The running minimum stays high only inside the nodule, so it drops the vessels and wall beyond.
         core = rays.cummin(dim=-1).values
         margin = rays.diff(dim=-1, prepend=rays[..., :1]).abs()
-        profiles = self.windows(torch.cat([rays, rays, core, core, margin], dim=1)).transpose(1, 2)
-        read = self.read(profiles.flatten(2).flatten(0, 1))
-        return self.head(read.unflatten(0, profiles.shape[:2]).mean(dim=1))
+        return self.windows(torch.cat([rays, rays, core, core, margin], dim=1)).transpose(1, 2).flatten(2)
 
 
 def _layer(n_inputs: int) -> list[nn.Module]:
