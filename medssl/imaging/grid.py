@@ -57,7 +57,8 @@ def _resample(crop: Crop, side: int) -> NDArray:
     values = values if crop.is_volume else values[0]
     for axis in range(values.ndim - 2, -1, -1):
         weights = _interpolation(sizes[axis], float(crop.centre[axis]), float(widths[axis]), side)
-        values = np.tensordot(values, weights, (0, 1))
+        # Each axis goes to the end as it is done. `np.tensordot` would take longer to arrange this than to do it.
+        values = np.dot(values.reshape(len(values), -1).T, weights.T).reshape(*values.shape[1:], side)
     return values
 
 

@@ -22,7 +22,7 @@ class RayCommittee:
         """Return the logits of samples of shape (batch, 1, n_views, n_rays, samples)."""
         n_cases = len(rays)
         # On the CPU, torch runs a convolution over the rays twice as fast as the linear layer that it equals.
-        profiles = self.networks[0].profiles(rays.transpose(1, 2).flatten(0, 1))[:, :, None].movedim(-1, 1)
+        profiles = self.networks[0].profiles(rays.reshape(-1, 1, *rays.shape[-2:]))[:, :, None].movedim(-1, 1)
         logits = []
         for network, perceptron in zip(self.networks, self.perceptrons, strict=True):
             read = profiles

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from medssl.learning.batches import map_batches
 from medssl.learning.measurement.segmenter import CPU
 from medssl.learning.settings import RunSettings
 from medssl.report.scores import require_network
@@ -15,11 +16,12 @@ from medssl.store import cases
 from medssl.store.consensus import EXCLUDED
 from medssl.store.locking import locks
 from medssl.store.project import Project
-from medssl.tables import Layout, check_writable, write_table
+from medssl.tables import Layout, Row, check_writable, write_table
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.runs import later_scores, reporting
 from medssl.workflows.runs.inputs import side_inputs
-from medssl.workflows.runs.models import CASES_AT_A_TIME, Model
+from medssl.workflows.runs.models import CASES_AT_A_TIME, Model, Scores
+from medssl.workflows.sources.locating import CaseImage
 from medssl.workflows.sources.point_check import IfMirrored, PointWarning
 from medssl.workflows.sources.source import RowNote, Source
 
@@ -62,15 +64,20 @@ def predict(
     n_incomplete = 0
     with Source.open(project, path, images, with_labels=False, layout=layout, if_mirrored=if_mirrored) as source:
         table_inputs = side_inputs.TableInputs.of(model.fusion, source.table, embeddings)
+
+        def score(batch: list[tuple[Row, CaseImage]]) -> tuple[list[Row], Scores]:
+            table_rows = [row for row, _ in batch]
+            return table_rows, model.score([found.crop for _, found in batch], table_inputs.of_rows(table_rows))
+
         remaining = iter(source)
-        while batch := list(islice(remaining, CASES_AT_A_TIME)):
-            scores = model.score([found.crop for _, found in batch], table_inputs.of_rows([row for row, _ in batch]))
+        batches = iter(lambda: list(islice(remaining, CASES_AT_A_TIME)), [])
+        for table_rows, scores in map_batches(score, batches, device):
             n_incomplete += scores.n_incomplete
             probabilities = model.calibration.probabilities(scores.logits)
             # The classes' chances are given that the case is a nodule. Any further column is the chance that it isn't.
             probabilities[:, : len(classes)] = result.pool.among_real(probabilities)
             marks = reporting.extrapolated_cells(result.report, scores.extrapolated)
-            for (row, _), p, mark in zip(batch, probabilities.tolist(), marks, strict=True):
+            for row, p, mark in zip(table_rows, probabilities.tolist(), marks, strict=True):
                 rows.append([row.text("case_id"), *p, mark])
     if rows:
         names = [*classes, EXCLUDED][: model.ensemble.spec.n_classes]
