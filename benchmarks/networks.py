@@ -63,7 +63,7 @@ def train_and_score(trial: Trial, settings: RunSettings) -> Result:
     at_random = np.full(trial.pool.n_classes, trial.pool.labelled.mean())
     trainer = stage.fold_trainers(Risk(settings, at_random))[0]
     started = time.perf_counter()
-    train_folds([trainer], lambda _: None)
+    train_folds([trainer], lambda _: None, graphs=stage.choice.graphs)
     seconds = time.perf_counter() - started
 
     model = Ensemble(stage.spec, [trainer.network])

@@ -39,6 +39,7 @@ app.command()(exports.withdraw)
 app.command()(site.remove_case)
 
 app.command()(site.worker)
+app.command()(site.check_device)
 app.command()(site.move)
 app.command()(site.check)
 app.command()(site.backup)

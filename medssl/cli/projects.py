@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from medssl.cli.runs import train_here
-from medssl.cli.shared import Browser, Folder, Port, open_project, say
+from medssl.cli.shared import Browser, Device, Folder, Port, open_project, say
 
 
 def demo(
@@ -15,6 +15,7 @@ def demo(
     serve: Annotated[bool, Option(help="Open the app; otherwise train here and stop.")] = True,
     port: Port = None,
     browser: Browser = True,
+    device: Device = "auto",
 ) -> None:
     """Make a project of synthetic nodules with biased labels, train on it and open it."""
     from medssl.learning.settings import RunSettings
@@ -22,12 +23,14 @@ def demo(
     from medssl.workflows.admin.demo import open_demo
     from medssl.workflows.runs import reporting, training
 
+    # When serving, the device is the worker's.
+    settings = RunSettings(target="reads", device="auto" if serve else device)
     say(f"Preparing the synthetic demo in '{folder}'.")
     project = open_demo(folder)
     if not reporting.published(project, provisional=False):
-        (training.launch if serve else train_here)(project, RunSettings(target="reads"))
+        (training.launch if serve else train_here)(project, settings)
     if serve:
-        serve_project(project, port=port, browser=browser)
+        serve_project(project, port=port, browser=browser, device=device)
 
 
 def init(
@@ -79,8 +82,9 @@ def serve(
     reader: Annotated[list[str] | None, Option(help="Gets a link, and an account if new. Repeat for each.")] = None,
     browser: Browser = False,
     listen: Annotated[str, Option(help="The address to listen on, for a proxy on another machine.")] = "127.0.0.1",
+    device: Device = "auto",
 ) -> None:
     """Run the app and its worker, and print a sign-in link."""
     from medssl.ui.server import serve_project
 
-    serve_project(open_project(folder), port=port, readers=reader or (), browser=browser, listen=listen)
+    serve_project(open_project(folder), port=port, readers=reader or (), browser=browser, listen=listen, device=device)

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from medssl.cli.shared import (
     Cases,
     ColumnMap,
+    Device,
     Encoding,
     Folder,
     Reconstruction,
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from medssl.store.project import Project
 
 Seed = Annotated[int, Option(help="Of the folds, the batches and the resampling.")]
-Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Network = Annotated[str, Option(help="auto, measured, rays, cnn, resnet, densenet, torchvision:NAME or timm:NAME.")]
 Steps = Annotated[int | None, Option(help="Per fold and stage. By default it follows from the data and device.")]
 Embeddings = Annotated[Path | None, Option(help="A vector for each case_id: .npz, .safetensors or a table.")]
@@ -190,6 +190,7 @@ def predict(
     encoding: Encoding = None,
     reconstruction: Reconstruction = None,
     trust_points: TrustPoints = False,
+    device: Device = "auto",
 ) -> None:
     """Write calibrated probabilities for new cases."""
     project = open_project(folder)
@@ -204,6 +205,7 @@ def predict(
             embeddings=embeddings,
             layout=layout,
             if_mirrored="warn" if trust_points else "refuse",
+            device=device,
         )
     print(f"Wrote {done.n_cases:,} cases to '{out}'." if done.n_cases else "No case could be scored.")
     if done.point_warning:

@@ -46,6 +46,7 @@ Reconstruction = Annotated[
 TrustPoints = Annotated[
     bool, Option("--trust-points", help="Take the points as they are, even if they seem to be mirrored.")
 ]
+Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N. auto is a GPU that passes its check, or else the CPU.")]
 Port = Annotated[int | None, Option(min=1, max=65535, help="By default 8501, or the next that is free.")]
 Browser = Annotated[bool, Option(help="Open the sign-in link in a browser.")]
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from medssl.cli.shared import Folder, open_project, say
+from medssl.cli.shared import Device, Folder, open_project, say
 from medssl.errors import MedsslError
 
 BackupFile = Annotated[Path, Argument(metavar="FILE", help="The backup, a zip file.")]
@@ -16,13 +16,23 @@ BackupFile = Annotated[Path, Argument(metavar="FILE", help="The backup, a zip fi
 
 def worker(
     folder: Folder,
-    device: Annotated[str, Option(help="auto (a GPU that has no worker, if there are GPUs), cpu or cuda:N.")] = "auto",
+    device: Annotated[
+        str, Option(help="auto (a working GPU that has no worker, if any works), cpu or cuda:N.")
+    ] = "auto",
     attached: Annotated[bool, Option(hidden=True)] = False,
 ) -> None:
     """Train the runs that the app queues. `serve` starts one itself; add one for each further GPU."""
     from medssl.worker.main import work
 
     work(open_project(folder), device=device, attached=attached)
+
+
+def check_device(device: Device = "auto") -> None:
+    """Prove that this machine's GPU trains correctly, and time it. The output suits a bug report."""
+    from medssl.learning.devices.diagnosis import diagnose
+
+    for line in diagnose(device):
+        print(line, flush=True)
 
 
 def move(

@@ -39,11 +39,11 @@ def task_queue(workflow: str, host: str) -> str:
     return f"{workflow}@{host}"
 
 
-def run_queue(run: Run, alive: Sequence[Worker]) -> str:
-    """Return the queue for a run. While a GPU worker lives, the run waits for it, as a CPU would take far longer."""
-    has_gpu = {worker.has_gpu for worker in alive}
+def run_queue(run: Run, alive: Sequence[Worker], *, expects_gpu: bool) -> str:
+    """Return the queue for a run. It waits for a GPU worker that is busy or restarting, as a CPU takes far longer."""
     # A run that asks for the CPU takes a GPU worker's only if there is no other.
-    needs_gpu_worker = {"auto": True in has_gpu, "cpu": has_gpu == {True}}.get(run.settings["device"], True)
+    has_only_gpus = {worker.has_gpu for worker in alive} == {True}
+    needs_gpu_worker = {"auto": expects_gpu, "cpu": has_only_gpus}.get(run.settings["device"], True)
     return GPU_QUEUE if needs_gpu_worker else CPU_QUEUE
 
 

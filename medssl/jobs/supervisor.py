@@ -16,10 +16,10 @@ HEAD_START_S = 1.5
 
 
 @contextmanager
-def running_worker(project: Project) -> Iterator[None]:
+def running_worker(project: Project, device: str = "auto") -> Iterator[None]:
     """Keep a worker running until the block ends, starting it again if it dies."""
     # -P keeps the current folder off the worker's import path.
-    command = [sys.executable, "-P", "-m", "medssl", "worker", str(project.folder), "--attached"]
+    command = [sys.executable, "-P", "-m", "medssl", "worker", str(project.folder), "--attached", "--device", device]
     stopping = threading.Event()
 
     def supervise() -> None:

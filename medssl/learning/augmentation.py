@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample, normalize
 
+from medssl.learning.seeding import RandomSource
+
 
 @dataclass(frozen=True)
 class Strength:
@@ -31,31 +33,31 @@ STRONG = Strength(scale=0.15, shift=0.08, noise=0.07, brightness=0.07, contrast=
 
 
 def random_sample(
-    images: Tensor, points: Tensor, strength: Strength, generator: torch.Generator, centres: Tensor | float = 0.0
+    images: Tensor, points: Tensor, strength: Strength, random: RandomSource, centres: Tensor | float = 0.0
 ) -> Tensor:
     """Sample each image, shape (batch, channels, *space), at its own random movement of `points` about its centre."""
     n = len(images)
     dims = points.shape[-1]
-    rotations = orthogonal(torch.randn(n, dims, dims, generator=generator, device=images.device))
-    zoom = 1 + _uniform(strength.scale, (n, 1, 1), generator)
-    return sample(images, points, rotations * zoom, centres + _uniform(strength.shift, (n, 1, dims), generator))
+    rotations = orthogonal(random.normal((n, dims, dims)))
+    zoom = 1 + random.around_zero((n, 1, 1), strength.scale)
+    return sample(images, points, rotations * zoom, centres + random.around_zero((n, 1, dims), strength.shift))
 
 
-def random_intensity(view: Tensor, strength: Strength, generator: torch.Generator) -> Tensor:
+def random_intensity(view: Tensor, strength: Strength, random: RandomSource) -> Tensor:
     """Change the saturation, contrast and brightness of each view, shape (batch, channels, *points), and add noise."""
     flat = view.flatten(2)
     n, channels, n_points = flat.shape
     if channels == 3:
-        flat = _random_saturation(flat, strength.saturation, generator)
-    noise = torch.randn(n, 1, n_points, generator=generator, device=view.device)
-    gain = _uniform(strength.contrast, (n, 1, 1), generator)
+        flat = _random_saturation(flat, strength.saturation, random)
+    noise = random.normal((n, 1, n_points))
+    gain = random.around_zero((n, 1, 1), strength.contrast)
     # Half the change in brightness is each channel's own, which tints a colour picture.
-    shared, own = (_uniform(strength.brightness / 2, (n, each, 1), generator) for each in (1, channels))
+    shared, own = (random.around_zero((n, each, 1), strength.brightness / 2) for each in (1, channels))
     offset = shared + own - gain * flat.mean(dim=2, keepdim=True)
-    return (flat * (1 + gain) + (offset + noise * _uniform(strength.noise, (n, 1, 1), generator))).view_as(view)
+    return (flat * (1 + gain) + (offset + noise * random.around_zero((n, 1, 1), strength.noise))).view_as(view)
 
 
-def _random_saturation(colours: Tensor, limit: float, generator: torch.Generator) -> Tensor:
+def _random_saturation(colours: Tensor, limit: float, random: RandomSource) -> Tensor:
     """Move each picture's colours, shape (batch, 3, n_points), towards or away from their grey.
 
     torchvision's `adjust_saturation` takes one Python number for the whole batch, which a CUDA graph would freeze.
@@ -64,16 +66,12 @@ def _random_saturation(colours: Tensor, limit: float, generator: torch.Generator
     from torchvision.transforms.v2.functional import rgb_to_grayscale
 
     grey = rgb_to_grayscale(colours[..., None])[..., 0]
-    return colours + _uniform(limit, (len(colours), 1, 1), generator) * (colours - grey)
+    return colours + random.around_zero((len(colours), 1, 1), limit) * (colours - grey)
 
 
-def random_errors(shape: tuple[int, int], strength: Strength, generator: torch.Generator) -> Tensor:
+def random_errors(shape: tuple[int, int], strength: Strength, random: RandomSource) -> Tensor:
     """Return errors for standardised traits, about as large as another outline of the same nodule would make."""
-    return _uniform(strength.traits, shape, generator)
-
-
-def _uniform(limit: float, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
-    return torch.empty(shape, device=generator.device).uniform_(-limit, limit, generator=generator)
+    return random.around_zero(shape, strength.traits)
 
 
 def fixed_rotations(dims: int, n_rotations: int) -> Tensor:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from medssl.learning.devices.choice import choose_device
 from medssl.learning.extrapolation import is_extrapolated
 from medssl.learning.folds import check_trainable, feasible_rates
 from medssl.learning.measurement.features import Measured, diameters_of
@@ -40,6 +41,7 @@ class Fit:
         support: Tells whether a new case's prediction is extrapolated. A provisional fit has none.
         shares: How much the image, each column and the embeddings count, if there is more than the image.
         cautions: Sentences on the columns and embeddings that may give the label away.
+        device_note: How a GPU was used, or why none was.
     """
 
     published: Stage
@@ -52,6 +54,7 @@ class Fit:
     network: str
     shares: Shares | None = None
     cautions: Sequence[str] = ()
+    device_note: str = ""
 
     def predict(self, images: NDArray, side: SideInputs | None = None) -> NDArray:
         """Return the calibrated probabilities of new cases, shape (n_images, n_classes)."""
@@ -110,7 +113,7 @@ def cross_fit(
     is_learnt = settings.phi not in ("auto", MOMENTS, RATES, *assumed)
     round_chances = 0.0 if is_learnt else design.round_chances
     if hounsfield and measured is None:
-        measured = Measured.of(images)
+        measured = Measured.of(images, choose_device(settings.device).device)
     trainer = StageTrainer(
         images,
         pool,
@@ -128,8 +131,6 @@ def cross_fit(
         metadata = fuser.among(metadata)
         cautions += check_embeddings(fuser.logits_of_embeddings(), pool)
     covariates = metadata.with_measured(size | looks)
-    network = trainer.spec.network
-    device = trainer.device_name
 
     def conclude(published: Stage, trained: Stage, prevalence: NDArray | None) -> Fit:
         shares = None
@@ -140,7 +141,19 @@ def cross_fit(
         findings = weigh(
             published.logits, pool, covariates, settings, classes=classes, design=design, prevalence=prevalence
         )
-        return Fit(published, trained, findings, covariates, None, trainer.folds, device, network, shares, cautions)
+        return Fit(
+            published,
+            trained,
+            findings,
+            covariates,
+            support=None,
+            folds=trainer.folds,
+            device=trainer.choice.name,
+            network=trainer.spec.network,
+            shares=shares,
+            cautions=cautions,
+            device_note=trainer.device_note(),
+        )
 
     at_random = np.full(pool.n_classes, pool.labelled.mean())
     first = trainer.train("supervised", Risk(replace(settings, method="supervised"), at_random))

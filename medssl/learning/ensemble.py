@@ -12,12 +12,13 @@ from torch import Tensor, nn
 
 from medssl.learning.augmentation import fixed_rotations
 from medssl.learning.batches import map_batches
+from medssl.learning.devices.memory import on_cpu_if_full
+from medssl.learning.devices.precision import mixed_precision
 from medssl.learning.measurement.features import features_on_device
 from medssl.learning.networks.ray_committee import RayCommittee
 from medssl.learning.networks.rays import RayNetwork
 from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.seeding import GLOBAL_GENERATOR
-from medssl.learning.step import mixed_precision
 
 N_ROTATIONS = 6
 VOXELS_PER_BATCH = {"cpu": 2**19, "cuda": 2**25}
@@ -35,13 +36,22 @@ class Ensemble:
         """Return the device that the networks are on."""
         return next(self.networks[0].parameters()).device
 
-    @torch.no_grad()
     def logits(self, images: Tensor, cases: NDArray | None = None, features: NDArray | None = None) -> NDArray:
         """Return the mean logits over the networks and fixed rotations, for `cases` or for every image.
 
         Args:
             features: Those of every image, if they are at hand. Otherwise a network that needs them finds them.
         """
+        return on_cpu_if_full(self.device, lambda device: self._on(device)._logits(images, cases, features))
+
+    def _on(self, device: torch.device) -> "Ensemble":
+        if device == self.device:
+            return self
+        # Through the host's arrays, since a full GPU has no room for a copy.
+        return self.from_arrays(*self.to_arrays(), device)
+
+    @torch.no_grad()
+    def _logits(self, images: Tensor, cases: NDArray | None, features: NDArray | None) -> NDArray:
         device = self.device
         score = self._scorer()
         rows = torch.as_tensor(np.arange(len(images)) if cases is None else cases, device=images.device)

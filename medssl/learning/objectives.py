@@ -32,7 +32,8 @@ class Objective(nn.Module):
 
     uses_unlabelled = True
     uses_strong_view = False
-    capturable = True
+    # An operation that waits for the device from inside torch, where `first_use_of_host` cannot see it.
+    obstacle_to_capture: str | None = None
 
     def phi(self) -> Tensor:
         """Return the chances of being labelled that the loss holds now, shape (n_classes,)."""
@@ -126,8 +127,7 @@ class JointLikelihood(Objective):
 class ClassAwareDoublyRobust(Risk):
     """The loss of `cadr` (Hu et al., ICLR 2022), which corrects for selection without estimating φ."""
 
-    # The pseudo-inverse reads its own result back from the device.
-    capturable = False
+    obstacle_to_capture = "pinverse"
     running_prevalence: Tensor
 
     def __init__(self, settings: RunSettings, phi: NDArray) -> None:

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from medssl.errors import MedsslError
+from medssl.learning.devices.names import check_device_name
 from medssl.learning.tabular.inputs import MAX_COLUMNS
 from medssl.stats.merging import Groups
 from medssl.stats.rates.population import Rates
@@ -68,6 +69,7 @@ class RunSettings:
     device: str = "auto"
 
     def __post_init__(self) -> None:
+        check_device_name(self.device)
         named = {"target": TARGETS, "method": METHODS, "unsupervised": UNSUPERVISED, "phi": ESTIMATORS}
         for name, choices in named.items():
             if getattr(self, name) not in choices:
@@ -84,10 +86,6 @@ class RunSettings:
                 self.network in NETWORKS or re.fullmatch(rf"({TORCHVISION}|{TIMM})[\w.-]+", self.network),
                 f"There is no network '{self.network}'. Choose from {', '.join(NETWORKS)}, or name a pretrained "
                 f"backbone, as in {TORCHVISION}resnet18 or {TIMM}resnet18.a1_in1k.",
-            ),
-            (
-                re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device),
-                f"There is no device '{self.device}'. Choose from auto, cpu, cuda and cuda:N.",
             ),
             (self.phi != "rates" or self.rates, "The estimator 'rates' needs population rates. Give them too."),
             (self.steps is None or 5 <= self.steps <= MAX_STEPS, f"Steps must be from 5 to {MAX_STEPS:,}."),

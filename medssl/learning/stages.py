@@ -7,18 +7,18 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import nn
 
 from medssl.learning.device_data import DeviceData
+from medssl.learning.devices.choice import choose_device
 from medssl.learning.ensemble import Ensemble
 from medssl.learning.folds import N_FOLDS, assign_folds
-from medssl.learning.loop import choose_device, train_folds
+from medssl.learning.loop import train_folds
 from medssl.learning.measurement.features import features_of
 from medssl.learning.networks.measured import MeasuredNetwork
 from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.objectives import Objective
 from medssl.learning.schedule import plan
-from medssl.learning.seeding import GLOBAL_GENERATOR
+from medssl.learning.seeding import RandomSource
 from medssl.learning.settings import RunSettings
 from medssl.learning.step import FoldTrainer
 from medssl.learning.tabular.fusion import Fusion
@@ -67,14 +67,16 @@ class StageTrainer:
         round_chances: NDArray | float = 0.0,
         features: NDArray | None = None,
     ) -> None:
-        device = choose_device(settings.device)
-        self.device_name = torch.cuda.get_device_name(device) if device.type == "cuda" else "CPU"
+        self.choice = choose_device(settings.device)
+        device = self.choice.device
+        # How each stage so far was trained, by its name.
+        self.paths: dict[str, str] = {}
         self.settings = settings
         self.on_progress = on_progress
         self.spec = NetworkSpec.of(images, settings.network, n_classes=pool.n_classes, hounsfield=hounsfield)
         self.features = None
         if self.spec.uses_features:
-            self.features = features_of(images) if features is None else features
+            self.features = features_of(images, device) if features is None else features
         self.rng = np.random.default_rng(settings.seed)
         self.folds = assign_folds(pool, self.rng)
         self.data = DeviceData.load(images, pool.labels, self.spec, device, self.rng, round_chances, self.features)
@@ -91,11 +93,15 @@ class StageTrainer:
         schedule = self.plan.corrected if start else self.plan.supervised
         trainers = []
         for fold, seed in enumerate(self.rng.integers(2**62, size=N_FOLDS).tolist()):
-            network = deepcopy(start.ensemble.networks[fold]) if start else self._new_network(seed)
+            if start:
+                network = deepcopy(start.ensemble.networks[fold])
+            else:
+                network = self.spec.build_seeded(seed, weights=self.settings.weights)
             cases = np.flatnonzero(self.folds[self.data.cases] != fold)
             if isinstance(network, MeasuredNetwork) and self.data.features is not None:
                 network.standardise_on(self.data.features[cases])
-            trainers.append(FoldTrainer(network, deepcopy(objective), self.data, cases, schedule, seed))
+            random = RandomSource.seeded(seed, self.choice.device)
+            trainers.append(FoldTrainer(network, deepcopy(objective), self.data, cases, schedule, random))
         return trainers
 
     def train(self, name: str, objective: Objective, start: Stage | None = None) -> Stage:
@@ -105,19 +111,18 @@ class StageTrainer:
             self.on_progress(name, losses, (self.steps_done + len(losses)) / self.steps_in_all)
 
         trainers = self.fold_trainers(objective, start)
-        train_folds(trainers, report)
+        self.paths[name] = train_folds(trainers, report, graphs=self.choice.graphs)
         self.steps_done += len(trainers[0].losses)
         logits = np.empty((len(self.folds), self.spec.n_classes), np.float32)
         for fold, trainer in enumerate(trainers):
-            # Gradients made inside a CUDA graph would keep its memory alive.
-            trainer.optimiser.zero_grad()
             held_out = np.flatnonzero(self.folds == fold)
             logits[held_out] = Ensemble(self.spec, [trainer.network]).logits(self.images, held_out, self.features)
         phi = torch.stack([trainer.objective.phi() for trainer in trainers]).mean(dim=0)
         ensemble = Ensemble(self.spec, [trainer.network for trainer in trainers])
         return Stage(name, ensemble, logits, phi.detach().cpu().double().numpy())
 
-    def _new_network(self, seed: int) -> nn.Module:
-        with GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            return self.spec.build(pretrained=True, weights=self.settings.weights)
+    def device_note(self) -> str:
+        """Say how a GPU was used so far, or why none was."""
+        if self.choice.device.type == "cpu":
+            return self.choice.note
+        return " ".join([self.choice.note, *(f"The {name} stage ran as {path}." for name, path in self.paths.items())])

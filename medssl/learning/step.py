@@ -10,24 +10,18 @@ from torch import Tensor, nn
 
 from medssl.learning.augmentation import STRONG, WEAK, Strength, random_errors, random_intensity, random_sample
 from medssl.learning.device_data import DeviceData
+from medssl.learning.devices.precision import mixed_precision
 from medssl.learning.measurement.features import TRAITS, centres_of
 from medssl.learning.objectives import BatchLogits, Objective
+from medssl.learning.optimiser import AdamW
 from medssl.learning.schedule import Schedule
+from medssl.learning.seeding import RandomSource
 from medssl.stats.pool import UNLABELLED
 
 WEIGHT_DECAY = 0.05
 WARM_UP_FRACTION = 0.1
 # φ has few parameters and far to go, so it learns faster than the network.
 PHI_RATE_FACTOR = 20
-
-
-def mixed_precision(device: torch.device) -> torch.autocast:
-    """Return a context that uses bf16 on a GPU that has it.
-
-    It keeps no cache of cast weights, which would go stale inside a graph.
-    """
-    enabled = device.type == "cuda" and torch.cuda.get_device_capability(device)[0] >= 8
-    return torch.autocast(device.type, torch.bfloat16, enabled=enabled, cache_enabled=False)
 
 
 class Sampler:
@@ -56,9 +50,9 @@ class Sampler:
         self.edges = on_device(chance.cumsum()[:-1], dtype=torch.float64)
         self.starts = on_device(np.repeat([0, 1], [n_labelled, n_unlabelled]), dtype=torch.float64)
 
-    def draw(self, generator: torch.Generator) -> tuple[Tensor, Tensor, Tensor]:
+    def draw(self, random: RandomSource) -> tuple[Tensor, Tensor, Tensor]:
         """Return the cases of one batch, labelled first, with their labels and weights."""
-        chance = torch.rand(len(self.starts), generator=generator, device=self.starts.device, dtype=torch.float64)
+        chance = random.uniform(self.starts.shape, dtype=torch.float64)
         rows = torch.searchsorted(self.edges, self.starts + chance)
         return self.cases[rows], self.labels[rows], self.weights[rows]
 
@@ -67,43 +61,43 @@ class FoldTrainer:
     """One fold's network, loss and optimiser. Whatever changes between steps lives in a device tensor."""
 
     def __init__(
-        self, network: nn.Module, objective: Objective, data: DeviceData, cases: NDArray, schedule: Schedule, seed: int
+        self,
+        network: nn.Module,
+        objective: Objective,
+        data: DeviceData,
+        cases: NDArray,
+        schedule: Schedule,
+        random: RandomSource,
     ) -> None:
         device = self.device = data.images.device
         self.network = network.to(device).train()
         self.objective = objective.to(device)
         self.data = data
         self.sampler = Sampler(data, cases, schedule.n_labelled, schedule.n_unlabelled * objective.uses_unlabelled)
-        self.generator = torch.Generator(device).manual_seed(seed)
+        self.random = random
         self.points = data.spec.points().to(device)
         progress = (torch.arange(schedule.steps, device=device) + 0.5) / schedule.steps
         shape = (progress / WARM_UP_FRACTION).clamp(max=1) * (1 + (math.pi * progress).cos()) / 2
         self.rates = schedule.learning_rate * shape[:, None] * torch.tensor([1, PHI_RATE_FACTOR], device=device)
         self.losses = torch.zeros(schedule.steps, device=device)
         self.clock = torch.zeros(1, dtype=torch.int64, device=device)
-        self.optimiser = torch.optim.AdamW(
-            [
-                {"params": list(module.parameters()), "lr": rate.clone(), "weight_decay": decay}
-                for module, rate, decay in zip((network, objective), self.rates[0], (WEIGHT_DECAY, 0), strict=True)
-            ],
-            fused=True,
-            capturable=device.type == "cuda",
+        self.optimisers = (
+            AdamW(network.parameters(), weight_decay=WEIGHT_DECAY),
+            AdamW(objective.parameters(), weight_decay=0.0),
         )
 
     def step(self) -> None:
         """Draw a batch, augment it and learn from it, without ever waiting for the device."""
-        self.optimiser.zero_grad()
         loss = self.loss()
         loss.backward()
-        for group, rate in zip(self.optimiser.param_groups, self.rates[self.clock][0], strict=True):
-            group["lr"].copy_(rate)
-        self.optimiser.step()
+        for optimiser, rate in zip(self.optimisers, self.rates[self.clock][0], strict=True):
+            optimiser.step(rate)
         self.losses.index_copy_(0, self.clock, loss.detach()[None])
         self.clock += 1
 
     def loss(self) -> Tensor:
         """Return the loss of one new, augmented batch."""
-        cases, labels, weights = self.sampler.draw(self.generator)
+        cases, labels, weights = self.sampler.draw(self.random)
         images = self.data.images.index_select(0, cases).float()
         strengths = (WEAK, STRONG) if self.objective.uses_strong_view else (WEAK,)
         views = [self._inputs(images, cases, strength) for strength in strengths]
@@ -119,10 +113,10 @@ class FoldTrainer:
             return (self._view(images, strength, 0.0),)
         features = self.data.features.index_select(0, cases)
         view = self._view(images, strength, centres_of(features, self.data.spec.dims))
-        errors = random_errors((len(cases), len(TRAITS)), strength, self.generator)
-        weight_of_rays = torch.rand(len(cases), 1, generator=self.generator, device=self.device).round()
+        errors = random_errors((len(cases), len(TRAITS)), strength, self.random)
+        weight_of_rays = self.random.uniform((len(cases), 1)).round()
         return view, features, errors, weight_of_rays
 
     def _view(self, images: Tensor, strength: Strength, centres: Tensor | float) -> Tensor:
-        values = random_sample(images, self.points, strength, self.generator, centres)
-        return random_intensity(self.data.spec.scaled(values), strength, self.generator)
+        values = random_sample(images, self.points, strength, self.random, centres)
+        return random_intensity(self.data.spec.scaled(values), strength, self.random)

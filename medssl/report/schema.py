@@ -235,6 +235,7 @@ class Report(EstimateReport):
     settings: dict[str, Any]
     versions: dict[str, str]
     device: str
+    device_note: str = ""
     seconds: float
     finished_at: datetime
     command: str | None = None

@@ -140,6 +140,7 @@ def provenance(report: Report) -> dict[str, str]:
         "Steps": str(settings["steps"] or "Default"),
         "Seed": str(settings["seed"]),
         "Device and time": f"{report.device}, {report.seconds:.1f} s",
+        **({"Use of the GPU": report.device_note} if report.device_note else {}),
         "Versions": ", ".join(f"{name} {version}" for name, version in report.versions.items()),
     }
     if report.score_columns:

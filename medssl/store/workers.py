@@ -11,7 +11,10 @@ from medssl.store.database.transactions import Clock
 from medssl.store.schema import workers
 
 SILENCE_LIMIT = timedelta(seconds=10)
+# A service takes a while to start its worker again, and torch to load.
+GPU_RESTART_LIMIT = timedelta(minutes=2)
 TRACE = "workers/heartbeat"
+GPU_TRACE = "workers/gpu-heartbeat"
 
 
 @dataclass(frozen=True)
@@ -37,11 +40,21 @@ def beat(connection: sa.Connection, worker: Worker) -> None:
         connection.execute(workers.insert().values(**vars(worker), alive_at=Clock()))
 
 
-def leave_trace(connection: sa.Connection, folder: Path) -> None:
+def leave_trace(connection: sa.Connection, folder: Path, worker: Worker) -> None:
     """Note the time of a heartbeat in the folder too. Call it in the heartbeat's own transaction."""
+    now = connection.execute(sa.select(Clock())).scalar_one()
     # A full disk must not stop the heartbeat.
     with suppress(OSError):
-        (folder / TRACE).write_text(connection.execute(sa.select(Clock())).scalar_one().isoformat(), "ascii")
+        for name in (TRACE, GPU_TRACE) if worker.has_gpu else (TRACE,):
+            (folder / name).write_text(now.isoformat(), "ascii")
+
+
+def expects_gpu(connection: sa.Connection, folder: Path) -> bool:
+    """Return whether a worker with a GPU is alive, or has gone so lately that it may only be restarting."""
+    if any(worker.has_gpu for worker in alive(connection)):
+        return True
+    now = connection.execute(sa.select(Clock())).scalar_one()
+    return _read_trace(folder / GPU_TRACE) > (now - GPU_RESTART_LIMIT).isoformat()
 
 
 def is_a_copy(connection: sa.Connection, folder: Path) -> bool:
@@ -49,8 +62,11 @@ def is_a_copy(connection: sa.Connection, folder: Path) -> bool:
     if not alive(connection):
         return False
     last = connection.execute(sa.select(sa.func.max(workers.c.alive_at))).scalar_one()
-    trace = (folder / TRACE).read_text("ascii") if (folder / TRACE).is_file() else ""
-    return trace < (last - SILENCE_LIMIT).isoformat()
+    return _read_trace(folder / TRACE) < (last - SILENCE_LIMIT).isoformat()
+
+
+def _read_trace(path: Path) -> str:
+    return path.read_text("ascii") if path.is_file() else ""
 
 
 def alive(connection: sa.Connection) -> list[Worker]:

@@ -16,6 +16,7 @@ import streamlit as st
 
 from medssl.errors import MedsslError
 from medssl.jobs.supervisor import running_worker
+from medssl.learning.devices.names import check_device_name
 from medssl.store.project import Project
 from medssl.store.settings import LOOPBACK_NAMES
 from medssl.ui import session
@@ -25,6 +26,7 @@ from medssl.workflows.reading import reading
 
 READERS_VARIABLE = "MEDSSL_READERS"
 BROWSER_VARIABLE = "MEDSSL_OPEN_BROWSER"
+DEVICE_VARIABLE = "MEDSSL_DEVICE"
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries app.py and pages/ inside the package. In a checkout they lie beside it.
 APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.parent
@@ -46,11 +48,18 @@ def wait_until_warm() -> None:
 
 
 def serve_project(
-    project: Project, *, port: int | None, browser: bool, readers: Sequence[str] = (), listen: str = "127.0.0.1"
+    project: Project,
+    *,
+    port: int | None,
+    browser: bool,
+    readers: Sequence[str] = (),
+    listen: str = "127.0.0.1",
+    device: str = "auto",
 ) -> None:
     """Serve the app until it is stopped."""
     os.environ[session.PROJECT_VARIABLE] = str(project.folder)
     os.environ[BROWSER_VARIABLE] = "1" if browser else ""
+    os.environ[DEVICE_VARIABLE] = device
     os.environ[READERS_VARIABLE] = json.dumps(list(readers))
     sections = tomllib.loads((APP_FOLDER / ".streamlit" / "config.toml").read_text("utf-8"))
     # Streamlit finds the theme in the file for itself, and a user's own may override it.
@@ -70,6 +79,8 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
     """Print the sign-in links and keep a worker for as long as the server runs, however it was started."""
     try:
         project = session.served_project()
+        device = os.environ.get(DEVICE_VARIABLE, "auto")
+        check_device_name(device)
         if st.get_option("server.address") not in LOOPBACK_NAMES and not project.settings.public_url:
             raise MedsslError("To listen beyond this machine, set public_url in medssl.toml and use a TLS proxy.")
         links = team.links_to_print(project, json.loads(os.environ.get(READERS_VARIABLE, "[]")))
@@ -81,7 +92,7 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
         os._exit(1)
     address = session.server_address()
     _WARM_UP.start()
-    with running_worker(project):
+    with running_worker(project, device):
         where = f" at {address}" if project.settings.public_url else ""
         print(f"medssl is ready{where}. Sign in with your own link or account, and press Ctrl+C here to stop.\n")
         for link in links:

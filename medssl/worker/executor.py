@@ -17,7 +17,7 @@ from medssl.store.folder.arrays import write_arrays
 from medssl.store.project import Project
 from medssl.store.workers import Worker
 from medssl.worker.recovery import MAX_WORKERS_LOST
-from medssl.worker.tasks import TASKS
+from medssl.worker.tasks import tasks_on
 from medssl.workflows.runs import faults, runner
 
 CALLS_AT_ONCE = 8
@@ -32,6 +32,7 @@ def listen(refreshed: Callable[[], Project], worker: Worker, *, stop: Callable[[
         stop: Ends the process with an exit status.
     """
     project = refreshed()
+    tasks = tasks_on(worker.device)
     # Calls of different tasks run side by side, so that a slow search never holds up a reader's slice.
     one_at_a_time: defaultdict[TaskName, threading.Lock] = defaultdict(threading.Lock)
 
@@ -52,7 +53,7 @@ def listen(refreshed: Callable[[], Project], worker: Worker, *, stop: Callable[[
     def call(request: str, task: TaskName, *arguments: int | str) -> None:
         try:
             with one_at_a_time[task]:
-                reply = TASKS[task](refreshed(), *arguments)
+                reply = tasks[task](refreshed(), *arguments)
         except Exception as error:
             reply = Reply(notes={"error": safe_message(error)})
         write_arrays(project.folder, reply_file(request), reply.arrays, reply.notes)
@@ -61,7 +62,7 @@ def listen(refreshed: Callable[[], Project], worker: Worker, *, stop: Callable[[
     @DBOS.workflow(name=queue.SUBMIT, max_recovery_attempts=MAX_WORKERS_LOST)
     def submit(task: TaskName, *arguments: int | str) -> None:
         try:
-            TASKS[task](refreshed(), *arguments)
+            tasks[task](refreshed(), *arguments)
         except Exception as error:
             # DBOS would log the error's own text, and keep it in the queue's database.
             logging.getLogger(__name__).error("The task %s has ended. %s", task, safe_message(error))

@@ -52,7 +52,7 @@ def work(project: Project, *, device: str = "auto", attached: bool = False) -> N
         _repeat(lambda: recovery.reconcile(process.refreshed(), worker), every_s=1)
         _repeat(lambda: periodic.keep_results_current(process.refreshed()), every_s=2)
         _repeat(lambda: study.follow_file(process.refreshed()), every_s=2)
-        backlog = Backlog(project)
+        backlog = Backlog(project, worker.device)
         _repeat(lambda: periodic.measure_new_cases(backlog), every_s=2)
         _repeat(lambda: periodic.finish_interrupted(process.refreshed()), every_s=60)
         _repeat(lambda: periodic.forget_old_jobs(project), every_s=300)
@@ -106,7 +106,7 @@ class _WorkerProcess:
             if time.time() - self.last_beat > 3 * HEARTBEAT_S:
                 self.doubts_silence_until = time.time() + 3 * HEARTBEAT_S
             workers.beat(connection, worker)
-            workers.leave_trace(connection, self.project.folder)
+            workers.leave_trace(connection, self.project.folder, worker)
             recovery.deregister_dead(connection, by_silence=time.time() > self.doubts_silence_until)
             self.last_beat = time.time()
 

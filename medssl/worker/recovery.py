@@ -57,6 +57,7 @@ def reconcile(project: Project, worker: Worker) -> None:
     with project.database.reading() as connection:
         registered = workers.registered(connection)
         alive = workers.alive(connection)
+        expects_gpu = workers.expects_gpu(connection, project.folder)
         under_way = runs.under_way(connection)
     if dead := {job.executor_id for job in jobs if job.status == "PENDING" and job.executor_id} - registered:
         DBOS.recover_workflows(list(dead))
@@ -66,7 +67,7 @@ def reconcile(project: Project, worker: Worker) -> None:
     waiting = [job for job in jobs if job.status == "ENQUEUED"]
     covered = {(job.queue_name, *queue.arguments_of(job)) for job in waiting}
     for run in under_way:
-        name = queue.run_queue(run, alive)
+        name = queue.run_queue(run, alive, expects_gpu=expects_gpu)
         if run.status == "queued" and (name, run.id) not in covered:
             queue.enqueue_run(project, run, name)
 

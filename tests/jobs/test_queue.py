@@ -29,7 +29,9 @@ GPU = Worker("b", "lab", "gpu-1", "cuda:1", "A GPU")
 )
 def test_a_run_waits_for_the_kind_of_worker_that_suits_it(device, alive, on_gpu_worker):
     run = SimpleNamespace(settings={"device": device})
-    assert queue.run_queue(run, alive) == (queue.GPU_QUEUE if on_gpu_worker else queue.CPU_QUEUE)
+    assert queue.run_queue(run, alive, expects_gpu=GPU in alive) == (
+        queue.GPU_QUEUE if on_gpu_worker else queue.CPU_QUEUE
+    )
 
 
 def test_launching_takes_a_researcher_a_fit_worker_and_one_click(labelled):

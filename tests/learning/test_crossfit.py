@@ -6,15 +6,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from medssl import MedsslError
 from medssl.learning import device_data, stages, step
 from medssl.learning.crossfit import Observer, cross_fit
 from medssl.learning.ensemble import Ensemble
 from medssl.learning.folds import N_FOLDS, assign_folds
-from medssl.learning.loop import train_folds
-from medssl.learning.objectives import JointLikelihood, Risk, make_objective
+from medssl.learning.objectives import Risk
+from medssl.learning.seeding import RandomSource
 from medssl.learning.settings import ESTIMATORS, METHODS, UNSUPERVISED, RunSettings
 from medssl.learning.stages import StageTrainer
 from medssl.stats.pool import Pool
@@ -176,34 +175,6 @@ def test_a_missing_gpu_is_named():
         fit(device="cuda:99")
 
 
-@pytest.mark.parametrize("network", ["measured", "rays", "cnn", "colour"])
-@pytest.mark.parametrize("estimator", ["mm", "mm-online-gradient", "mle"])
-def test_the_step_never_waits_for_a_value_or_copies_from_the_host(network, estimator):
-    """Either would break the capture of a CUDA graph, and this shows it without a GPU."""
-    called = set()
-
-    class Watch(TorchDispatchMode):
-        def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
-            called.add(operation.__name__.partition(".")[0])
-            return operation(*args, **(kwargs or {}))
-
-    phi = np.array([0.3, 0.8])
-    objective = make_objective(RunSettings(phi=estimator), phi, POOL.counts / 160)
-    if estimator == "mle":
-        objective = JointLikelihood(phi, (2, 2), 160)
-    if network == "colour":
-        pictures = IMAGES.repeat(3, axis=1)
-        stage = StageTrainer(pictures, POOL, RunSettings(device="cpu"), hounsfield=False, on_progress=lambda *_: None)
-    else:
-        stage = stage_trainer(network=network, device="cpu")
-    trainer = stage.fold_trainers(objective)[0]
-    trainer.step()
-    with Watch():
-        trainer.step()
-    assert "_fused_adamw_" in called
-    assert not called & {"_local_scalar_dense", "item", "nonzero", "masked_select", "lift_fresh", "equal"}
-
-
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.heavy
 def test_a_pool_larger_than_the_devices_memory_trains_on_a_weighted_part_and_is_scored_whole(device, monkeypatch):
@@ -215,22 +186,9 @@ def test_a_pool_larger_than_the_devices_memory_trains_on_a_weighted_part_and_is_
         np.bincount(POOL.labels + 1)
     )
     sampler = trainer.fold_trainers(Risk(RunSettings(), np.ones(2)))[0].sampler
-    weights = sampler.draw(torch.Generator(device).manual_seed(0))[2]
+    weights = sampler.draw(RandomSource.seeded(0, trainer.choice.device))[2]
     assert weights.sum().item() == pytest.approx(POOL.labelled.mean(), abs=0.08)
     assert (fit(device=device, steps=40).published.logits.argmax(1) == TRUTH).mean() > 0.9
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("network", ["measured", "rays", "cnn"])
-def test_graphs_learn_as_well_as_eager_steps(network):
-    losses = []
-    for graphs in (True, False):
-        trainers = stage_trainer(network=network, steps=100).fold_trainers(Risk(RunSettings(), np.array([0.25, 0.8])))
-        train_folds(trainers, losses.append if graphs else lambda _: None, graphs=graphs)
-        assert [trainer.clock.item() for trainer in trainers] == [100] * N_FOLDS
-        logits = Ensemble(trainers[0].data.spec, [trainers[0].network]).logits(torch.from_numpy(IMAGES))
-        assert (logits.argmax(1) == TRUTH).mean() > 0.9
-    assert len(np.unique(losses[-1])) > 90
 
 
 @pytest.mark.gpu
@@ -238,4 +196,5 @@ def test_graphs_learn_as_well_as_eager_steps(network):
 def test_a_gpu_is_used_when_there_is_one(options):
     result = fit(device="auto", steps=60, **options)
     assert result.device != "CPU"
+    assert "The supervised stage ran as CUDA graphs." in result.device_note
     assert (result.predict(IMAGES).argmax(1) == TRUTH).mean() > 0.9

@@ -11,6 +11,7 @@ from medssl.learning.measurement.features import features_of
 from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.objectives import Risk
 from medssl.learning.schedule import Schedule, plan
+from medssl.learning.seeding import RandomSource
 from medssl.learning.settings import RunSettings
 from medssl.learning.step import FoldTrainer
 from support.pools import discs
@@ -38,7 +39,14 @@ def test_each_network_takes_a_step_and_survives_saving(network, dims):
     features = features_of(images) if spec.uses_features else None
     data = DeviceData.load(images, pool.labels, spec, torch.device("cpu"), np.random.default_rng(0), features=features)
     objective = Risk(RunSettings(), np.ones(2))
-    trainer = FoldTrainer(spec.build(), objective, data, np.arange(12), Schedule(2, 2, 1, 1e-3), seed=0)
+    trainer = FoldTrainer(
+        spec.build(),
+        objective,
+        data,
+        np.arange(12),
+        Schedule(2, 2, 1, 1e-3),
+        RandomSource.seeded(0, torch.device("cpu")),
+    )
     stem = next(trainer.network.parameters())
     before = stem.clone()
     trainer.step()
@@ -96,7 +104,7 @@ def test_an_unmoved_view_is_the_image_itself(shape):
 
 def test_each_colour_picture_gets_its_own_saturation_and_keeps_its_grey():
     pictures = torch.rand(1, 3, 5, 7, generator=torch.Generator().manual_seed(0)).repeat(50, 1, 1, 1)
-    views = random_intensity(pictures, Strength(saturation=0.3), torch.Generator().manual_seed(0))
+    views = random_intensity(pictures, Strength(saturation=0.3), RandomSource.seeded(0, torch.device("cpu")))
     luma = torch.tensor([0.299, 0.587, 0.114])
     assert torch.allclose(views.movedim(1, -1) @ luma, pictures.movedim(1, -1) @ luma, atol=1e-3)
     factors = views.std(dim=1).mean(dim=(1, 2)) / pictures.std(dim=1).mean()

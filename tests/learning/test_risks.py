@@ -10,6 +10,7 @@ from medssl.learning import risks
 from medssl.learning.device_data import DeviceData
 from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.objectives import BatchLogits, JointLikelihood, make_objective
+from medssl.learning.seeding import RandomSource
 from medssl.learning.settings import UNSUPERVISED, RunSettings
 from medssl.learning.step import Sampler
 
@@ -92,7 +93,7 @@ def test_batches_weigh_every_case_of_the_fold_equally_and_no_other():
     spec = NetworkSpec.of(images, "cnn", n_classes=2, hounsfield=False)
     data = DeviceData.load(images, labels, spec, torch.device("cpu"), np.random.default_rng(0))
     sampler = Sampler(data, np.arange(25), 100_000, 50_000)
-    cases, drawn, weights = sampler.draw(torch.Generator().manual_seed(0))
+    cases, drawn, weights = sampler.draw(RandomSource.seeded(0, torch.device("cpu")))
     assert torch.zeros(27).index_add(0, cases, weights).tolist() == pytest.approx([1 / 25] * 25 + [0, 0], rel=0.05)
     assert drawn.tolist() == labels[cases].tolist()
     assert (drawn[:100_000] >= 0).all()

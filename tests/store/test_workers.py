@@ -12,5 +12,5 @@ def test_a_copy_of_the_folder_is_told_from_the_one_that_live_workers_use(empty, 
     with empty.database.writing() as connection:
         assert not workers.is_a_copy(connection, copy)
         workers.beat(connection, CPU)
-        workers.leave_trace(connection, empty.folder)
+        workers.leave_trace(connection, empty.folder, CPU)
         assert [workers.is_a_copy(connection, folder) for folder in (empty.folder, copy)] == [False, True]

@@ -53,6 +53,27 @@ def restart(project, worker):
     return successor
 
 
+def test_runs_wait_for_the_only_gpu_worker_while_it_restarts_and_no_longer(labelled, monkeypatch):
+    def queues():
+        recovery.reconcile(labelled, CPU)
+        return {job.queue_name for job in queue.unfinished(labelled, queue.TRAIN)}
+
+    gpu = Worker("b", "lab", "gpu-1", "cuda:0", "Card")
+    (labelled.folder / "workers").mkdir(exist_ok=True)
+    with labelled.database.writing() as connection:
+        for worker in (CPU, gpu):
+            workers.beat(connection, worker)
+            workers.leave_trace(connection, labelled.folder, worker)
+    run = training.launch(labelled, QUICK)
+    assert claim(labelled, run, gpu)
+    recovery.leave(labelled, gpu)
+    training.launch(labelled, replace(QUICK, device="cuda"))
+    assert queues() == {queue.GPU_QUEUE}
+    assert training.workload(labelled).waits_for_gpu(run)
+    monkeypatch.setattr(workers, "GPU_RESTART_LIMIT", timedelta(0))
+    assert queues() == {queue.GPU_QUEUE, queue.CPU_QUEUE}
+
+
 @pytest.fixture
 def start_worker(tmp_path):
     def start(project, host):

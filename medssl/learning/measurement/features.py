@@ -5,6 +5,7 @@ saliency can follow them back to the image.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from medssl.learning.batches import map_batches
+from medssl.learning.devices.memory import on_cpu_if_full
 from medssl.learning.measurement import fovea
 from medssl.learning.measurement.outlining import FovealOutlines, outline_twice
 from medssl.learning.measurement.segmenter import CASES_PER_BATCH, CPU, SIGNS, pretrained
@@ -73,7 +75,7 @@ class FeatureExtractor(nn.Module):
 
 def features_of(grids: NDArray | Tensor, device: torch.device = CPU) -> NDArray:
     """Return the features of CT grids of shape (n_cases, 1, *space)."""
-    return features_on_device(torch.as_tensor(grids), device).cpu().numpy()
+    return on_cpu_if_full(device, partial(features_on_device, torch.as_tensor(grids))).cpu().numpy()
 
 
 def features_on_device(grids: Tensor, device: torch.device) -> Tensor:

@@ -14,6 +14,7 @@ from medssl.learning.networks import backbones
 from medssl.learning.networks.measured import MeasuredNetwork
 from medssl.learning.networks.rays import CALCIUM_HU, HU_PER_UNIT, LUNG_HU, RayNetwork, Windows, ray_points
 from medssl.learning.networks.weights import load_weights
+from medssl.learning.seeding import GLOBAL_GENERATOR
 from medssl.learning.settings import BACKBONES
 
 SOFT_TISSUE_HU = (-160, 240)
@@ -85,6 +86,12 @@ class NetworkSpec:
         side = SIDES[self.network][self.dims] if self.network in SIDES else backbones.side_of(self.network)
         axis = ((torch.arange(side) + 0.5) * 2 / side - 1) * (CT_FIELD if self.hounsfield else 1)
         return torch.stack(torch.meshgrid([axis] * self.dims, indexing="ij")[::-1], dim=-1)
+
+    def build_seeded(self, seed: int, *, weights: str | None = None) -> nn.Module:
+        """Return a network to train, whose start follows from the seed. Torch's own generator is left as it was."""
+        with GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            return self.build(pretrained=True, weights=weights)
 
     def build(self, *, pretrained: bool = False, weights: str | None = None) -> nn.Module:
         """Return a new network.

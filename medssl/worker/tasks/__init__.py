@@ -1,6 +1,7 @@
 """The table of what a worker can be asked to do besides a run. Each task takes the project, then its arguments."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from medssl.jobs.client import Reply, TaskName
@@ -27,3 +28,8 @@ TASKS: dict[TaskName, Callable[..., Any]] = {
     "import_job": import_job.run_import,
     "score_later": predicting.score_new_cases,
 }
+
+
+def tasks_on(device: str) -> dict[TaskName, Callable[..., Any]]:
+    """Return the tasks as a worker on this device does them."""
+    return TASKS | {"score_later": partial(TASKS["score_later"], device=device)}

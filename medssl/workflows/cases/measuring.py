@@ -34,7 +34,7 @@ def measure_missing(
     project: Project,
     wanted: Sequence[Case],
     on_progress: OnProgress = lambda *_: None,
-    device: "torch.device | str" = "cpu",
+    device: str = "auto",
 ) -> list[StoredMeasurement]:
     """Measure and store those of some cases that have no measurement. A case that fails is left without one.
 
@@ -48,25 +48,23 @@ def measure_missing(
     size = BATCH_SIZES.get(kind or "", 1)
     for start in range(0, len(missing), size):
         on_progress(start, len(missing))
-        batch = _measure_what_can_be(project, missing[start : start + size], device)
+        batch = _measure_what_can_be(project, missing[start : start + size], _chosen(device))
         with suppress(DatabaseUnavailableError):
             _store(project, batch)
         new += batch
     return new
 
 
-def measure_for_export(
-    project: Project, wanted: Sequence[Case], device: "torch.device | str" = "cpu"
-) -> dict[int, Measurement]:
+def measure_for_export(project: Project, wanted: Sequence[Case]) -> dict[int, Measurement]:
     """Return the measurement of each of these cases that can have one, by its number."""
-    new = {each.case: unpacked(each) for each in measure_missing(project, wanted, device=device)}
+    new = {each.case: unpacked(each) for each in measure_missing(project, wanted)}
     return new | measurements_of(project, [case.id for case in wanted])
 
 
 class Backlog:
     """A worker's way through the unmeasured cases. One that fails is not tried again until a new worker starts."""
 
-    def __init__(self, project: Project, device: "torch.device | str" = "cpu") -> None:
+    def __init__(self, project: Project, device: str = "cpu") -> None:
         self.project = project
         self.device = device
         # Cases are only ever added, so with nothing to do a look costs the same in a project of any size.
@@ -84,7 +82,7 @@ class Backlog:
             awaited = set(measurements.unmeasured_and_open(connection)) - self.failed
             numbers = (awaited or set(in_turn)) - self.failed
             batch = [cases.get(connection, number) for number in sorted(numbers)]
-        found = _measure_what_can_be(self.project, batch, self.device) if batch else []
+        found = _measure_what_can_be(self.project, batch, _chosen(self.device)) if batch else []
         failed = numbers - {each.case for each in found}
         _store(self.project, found, failed)
         self.failed |= failed
@@ -93,15 +91,19 @@ class Backlog:
         return True
 
 
+def _chosen(device: str) -> "torch.device":
+    from medssl.learning.devices.choice import choose_device
+
+    return choose_device(device).device
+
+
 def _store(project: Project, batch: Sequence[StoredMeasurement], failed: Collection[int] = ()) -> None:
     with project.database.writing() as connection:
         measurements.add(connection, batch)
         measurements.note_failures(connection, failed)
 
 
-def _measure_what_can_be(
-    project: Project, batch: Sequence[Case], device: "torch.device | str"
-) -> list[StoredMeasurement]:
+def _measure_what_can_be(project: Project, batch: Sequence[Case], device: "torch.device") -> list[StoredMeasurement]:
     """Measure a batch. If that fails, its halves are tried, until the cases at fault are found."""
     try:
         return _measure(project, batch, device)
@@ -118,7 +120,7 @@ def _measure_what_can_be(
     return [each for half in halves for each in _measure_what_can_be(project, half, device)]
 
 
-def _measure(project: Project, batch: Sequence[Case], device: "torch.device | str") -> list[StoredMeasurement]:
+def _measure(project: Project, batch: Sequence[Case], device: "torch.device") -> list[StoredMeasurement]:
     from medssl.workflows.cases import outlining
 
     crops = list(load_crops(project, batch))

@@ -1,6 +1,7 @@
 """From CT crops to their measurements, and to the features that a run needs of them."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
 from medssl.imaging.measurement import Measurement, measure
+from medssl.learning.devices.memory import on_cpu_if_full
 from medssl.learning.measurement.features import features_of
 from medssl.learning.measurement.outlining import Finding, outline
 
@@ -20,7 +22,8 @@ def measure_crops(crops: Iterable[Crop], device: torch.device | str = "cpu") -> 
     """Outline and measure the nodule at the centre of each crop. They must all be CT slices, or all CT volumes."""
     remaining = iter(crops)
     while batch := list(islice(remaining, CROPS_AT_A_TIME)):
-        for crop, found in zip(batch, outline([_finding(crop) for crop in batch], torch.device(device)), strict=True):
+        outlines = on_cpu_if_full(torch.device(device), partial(outline, [_finding(crop) for crop in batch]))
+        for crop, found in zip(batch, outlines, strict=True):
             probability = found.probability if crop.is_volume else found.probability[None]
             start = found.start if crop.is_volume else np.r_[0, found.start]
             yield measure(

@@ -13,10 +13,9 @@ import torch
 
 from medssl.atomic_write import write_whole
 from medssl.errors import MedsslError, safe_message
+from medssl.learning.devices.memory import is_out_of_memory
 
 RESERVE_BYTES = 2**20
-# Only CUDA's own allocator has an error class. The CPU's, the driver and cuBLAS raise a RuntimeError.
-_NO_MEMORY = re.compile(r"out of memory|can't allocate memory|not enough memory|ALLOC_FAILED|bad_alloc")
 
 
 def explain(error: Exception) -> str:
@@ -24,9 +23,8 @@ def explain(error: Exception) -> str:
     code = getattr(error, "errno", None)
     if code in (errno.ENOSPC, errno.EDQUOT):
         return "The disk that holds the project is full. Free some space, then start the run again."
-    # Their text is not searched, as a file's name in it could match.
     text = "" if isinstance(error, MedsslError | OSError) else str(error)
-    if code == errno.ENOMEM or isinstance(error, MemoryError | torch.OutOfMemoryError) or _NO_MEMORY.search(text):
+    if code == errno.ENOMEM or isinstance(error, MemoryError) or is_out_of_memory(error):
         if re.search("CUDA|CUBLAS|CUDNN", text):
             return "The GPU ran out of memory. Choose a smaller network, or the CPU."
         return "The run ran out of memory. Choose a smaller network, or a machine with more."

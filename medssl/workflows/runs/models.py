@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,9 +10,10 @@ from numpy.typing import NDArray
 
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
+from medssl.learning.devices.choice import choose_device
+from medssl.learning.devices.memory import on_cpu_if_full
 from medssl.learning.ensemble import Ensemble
 from medssl.learning.extrapolation import is_extrapolated
-from medssl.learning.loop import choose_device
 from medssl.learning.measurement.features import features_of
 from medssl.learning.tabular.fusion import Fusion
 from medssl.learning.tabular.inputs import SideInputs
@@ -36,13 +38,13 @@ class Model:
     fusion: Fusion | None = None
 
     @classmethod
-    def load(cls, folder: ResultFolder, device: str = "auto") -> "Model":
-        """Load a finished run's model onto a device."""
+    def load(cls, folder: ResultFolder, device: str) -> "Model":
+        """Load a finished run's model onto the device of that name."""
         weights, notes = folder.read_arrays("model")
         calibration = Calibration(weights.pop("slope").item(), weights.pop("offsets"))
         looks = {name: weights.pop(name) for name in ("measures", "extrapolated", "sizes_mm") if name in weights}
         fusion = Fusion.from_arrays(weights, notes)
-        ensemble = Ensemble.from_arrays(weights, notes, choose_device(device))
+        ensemble = on_cpu_if_full(choose_device(device).device, partial(Ensemble.from_arrays, weights, notes))
         support = Support(**looks, hounsfield=ensemble.spec.hounsfield) if looks else None
         return cls(ensemble, calibration, support, fusion)
 
@@ -53,7 +55,7 @@ class Model:
     def score(self, crops: Sequence[Crop], side: SideInputs | None = None) -> "Scores":
         """Return the logits of new cases, and which are extrapolated. So is one that lacks what the run's had."""
         grids = self.grids(crops)
-        features = features_of(grids) if self.ensemble.spec.uses_features else None
+        features = features_of(grids, self.ensemble.device) if self.ensemble.spec.uses_features else None
         extrapolated = np.zeros(len(crops), bool)
         if self.support:
             extrapolated = is_extrapolated(self.support, grids.numpy(), features)

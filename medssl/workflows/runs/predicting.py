@@ -6,10 +6,8 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from medssl.learning.batches import map_batches
-from medssl.learning.measurement.segmenter import CPU
 from medssl.learning.settings import RunSettings
 from medssl.report.scores import require_network
 from medssl.store import cases
@@ -51,14 +49,14 @@ def predict(
     embeddings: Path | None = None,
     layout: Layout | None = None,
     if_mirrored: IfMirrored = "refuse",
-    device: torch.device = CPU,
+    device: str = "auto",
 ) -> Predicted:
     """Write `case_id`, a calibrated `p_<class>` and `extrapolated` for each usable case at `path`."""
     project.require("researcher")
     check_writable(out, Path(path), embeddings)
     result = reporting.require_published(project)
     require_network(result.report)
-    model = Model.load(result.folder, str(device))
+    model = Model.load(result.folder, device)
     classes = result.report.classes
     rows: list[list[object]] = []
     n_incomplete = 0
@@ -71,7 +69,7 @@ def predict(
 
         remaining = iter(source)
         batches = iter(lambda: list(islice(remaining, CASES_AT_A_TIME)), [])
-        for table_rows, scores in map_batches(score, batches, device):
+        for table_rows, scores in map_batches(score, batches, model.ensemble.device):
             n_incomplete += scores.n_incomplete
             probabilities = model.calibration.probabilities(scores.logits)
             # The classes' chances are given that the case is a nodule. Any further column is the chance that it isn't.
@@ -86,7 +84,7 @@ def predict(
     return Predicted(len(rows), n_extrapolated, source.left_out, source.remarks, source.point_warning, n_incomplete)
 
 
-def score_new_cases(project: Project, run_id: int, device: torch.device = CPU) -> None:
+def score_new_cases(project: Project, run_id: int, device: str = "auto") -> None:
     """Add to a finished run's result the probabilities of the cases that it has yet to score."""
     result = reporting.result_of(project, reporting.finished_run(project, run_id))
     folder = result.folder
@@ -100,7 +98,7 @@ def score_new_cases(project: Project, run_id: int, device: torch.device = CPU) -
     if done == last_case:
         return
     require_network(result.report)
-    model = Model.load(folder, str(device))
+    model = Model.load(folder, device)
     side = side_inputs.of_cases(project, RunSettings.from_json(result.run.settings), new)
     batches = (slice(start, start + CASES_AT_A_TIME) for start in range(0, len(new), CASES_AT_A_TIME))
     parts = [model.score(list(load_crops(project, new[batch])), side.take(batch)) for batch in batches]

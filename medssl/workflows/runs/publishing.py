@@ -126,6 +126,7 @@ def write_result(folder: ResultFolder, data: TrainingData, fit: Fit, *, seconds:
         settings=data.run.settings,
         versions={"python": platform.python_version(), **{name: version(name) for name in PACKAGES}},
         device=fit.device,
+        device_note=fit.device_note,
         seconds=round(seconds, 2),
         finished_at=datetime.now(UTC),
         command=_command(data, folder),

@@ -66,14 +66,15 @@ def launch(project: Project, settings: RunSettings, like: Run | None = None) -> 
     with project.database.writing() as connection:
         under_way = runs.under_way(connection)
         alive = workers.alive(connection)
-        if settings.device.startswith("cuda") and alive and not any(worker.has_gpu for worker in alive):
+        expects_gpu = workers.expects_gpu(connection, project.folder)
+        if settings.device.startswith("cuda") and alive and not expects_gpu:
             raise MedsslError("No worker has a GPU. Start `medssl worker` on a machine with one, or choose auto.")
         if same := next(filter(is_same, under_way), None):
             return same
         if len(under_way) >= MAX_UNDER_WAY:
             raise MedsslError(f"{len(under_way)} runs are under way already. Wait for one, or cancel one.")
         run = runs.create(connection, chosen, "queued", position)
-    queue.enqueue_run(project, run, queue.run_queue(run, alive))
+    queue.enqueue_run(project, run, queue.run_queue(run, alive, expects_gpu=expects_gpu))
     return run
 
 
@@ -104,6 +105,7 @@ class Workload:
 
     runs: list[Run]
     workers: list[Worker]
+    expects_gpu: bool
 
     def worker_of(self, run: Run) -> Worker | None:
         """Return the live worker that holds the run."""
@@ -115,14 +117,15 @@ class Workload:
 
     def waits_for_gpu(self, run: Run) -> bool:
         """Return whether only a worker with a GPU will take the run."""
-        return queue.run_queue(run, self.workers) == queue.GPU_QUEUE
+        return queue.run_queue(run, self.workers, expects_gpu=self.expects_gpu) == queue.GPU_QUEUE
 
 
 def workload(project: Project) -> Workload:
     """Return what is under way and who is there to do it."""
     project.require("researcher")
     with project.database.reading() as connection:
-        return Workload(runs.under_way(connection), workers.alive(connection))
+        expects_gpu = workers.expects_gpu(connection, project.folder)
+        return Workload(runs.under_way(connection), workers.alive(connection), expects_gpu)
 
 
 def weight_files(project: Project) -> list[Path]:

@@ -55,10 +55,11 @@ class TrainingData:
                 else Timeline.read(connection, project, snapshot, run.last_event)
             )
             census = Census.take(connection, run.position)
-        side = side_inputs.for_training(project, RunSettings.from_json(run.settings), snapshot)
+        settings = RunSettings.from_json(run.settings)
+        side = side_inputs.for_training(project, settings, snapshot)
         grids = network_grids(load_crops(project, snapshot.cases), len(snapshot.cases))
         is_ct = next(load_crops(project, snapshot.cases[:1])).hounsfield
-        measured = _measured(project, snapshot, grids, on_measuring) if is_ct else None
+        measured = _measured(project, snapshot, grids, on_measuring, settings.device) if is_ct else None
         return cls(run, snapshot, target, timeline, grids, measured, side, census)
 
     @cached_property
@@ -101,8 +102,8 @@ class TrainingData:
         )
 
 
-def _measured(project: Project, snapshot: Snapshot, grids: NDArray, on_measuring: OnProgress) -> Measured:
-    new = measure_missing(project, snapshot.cases, on_measuring)
+def _measured(project: Project, snapshot: Snapshot, grids: NDArray, on_measuring: OnProgress, device: str) -> Measured:
+    new = measure_missing(project, snapshot.cases, on_measuring, device)
     known = {each.case: each for each in (*new, *project.database.read(measurements.without_masks))}
     features = np.empty((len(grids), N_FEATURES), np.float32)
     diameters_mm = np.empty(len(grids))

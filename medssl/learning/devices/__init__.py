@@ -1,0 +1,1 @@
+"""Where a run computes: choosing a device, proving that it is right, and CUDA graphs."""
