@@ -8,12 +8,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from medssl.learning.devices import choice
-from medssl.learning.devices.self_check import DeviceCheck, Trial
+from medssl.learning.devices.self_check import DeviceCheck, PathTrial
 from medssl.learning.loop import EAGER, GRAPHS
 
 NO_KERNEL = "CUDA error: no kernel image is available for execution on the device"
-SOUND = DeviceCheck([Trial(GRAPHS, {}, 900, None), Trial(EAGER, {}, 100, None)])
-TOO_OLD = DeviceCheck([Trial(GRAPHS, {}, 0, NO_KERNEL), Trial(EAGER, {}, 0, NO_KERNEL)])
+SOUND = DeviceCheck([PathTrial(GRAPHS, {}, 900, None), PathTrial(EAGER, {}, 100, None)])
+TOO_OLD = DeviceCheck([PathTrial(GRAPHS, {}, 0, NO_KERNEL), PathTrial(EAGER, {}, 0, NO_KERNEL)])
 
 
 def pretend_cards(monkeypatch, *checks):

@@ -15,7 +15,7 @@ _REFUSED: dict[torch.device, str] = {}
 
 
 @dataclass(frozen=True)
-class Choice:
+class DeviceChoice:
     """Where to compute, and how.
 
     Attributes:
@@ -29,12 +29,12 @@ class Choice:
     note: str = ""
 
 
-def choose_device(name: str) -> Choice:
+def choose_device(name: str) -> DeviceChoice:
     """Return the first GPU of that name that passes its check. If none does, `auto` is the CPU."""
     for gpu in gpus_named(name):
         if choice := try_gpu(gpu):
             return choice
-    cpu = Choice(CPU, "CPU", note=" ".join(_REFUSED.values()))
+    cpu = DeviceChoice(CPU, "CPU", note=" ".join(_REFUSED.values()))
     if name not in ("auto", "cpu"):
         raise MedsslError(f"{cpu.note} Use cpu. `medssl check-device` has the details.")
     return cpu
@@ -54,7 +54,7 @@ def gpus_named(name: str) -> list[torch.device]:
     return named
 
 
-def try_gpu(gpu: torch.device) -> Choice | None:
+def try_gpu(gpu: torch.device) -> DeviceChoice | None:
     """Return the fastest way of using a GPU that agrees with the CPU, if there is any."""
     check = check_device(gpu)
     if not check.best:
@@ -66,4 +66,4 @@ def try_gpu(gpu: torch.device) -> Choice | None:
         f"In the device's check, {trial.path} {f'failed: {trial.fault}' if trial.fault else 'agreed with the CPU'}."
         for trial in check.trials
     )
-    return Choice(gpu, torch.cuda.get_device_name(gpu), check.best.path == GRAPHS, note)
+    return DeviceChoice(gpu, torch.cuda.get_device_name(gpu), check.best.path == GRAPHS, note)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 from medssl.learning.devices import rates
 from medssl.learning.devices.choice import choose_device, gpus_named
-from medssl.learning.devices.self_check import CPU, TOLERANCES, Trial, check_device
+from medssl.learning.devices.self_check import CPU, TOLERANCES, PathTrial, check_device
 from medssl.stats.pool import Pool
 
 N_CASES = 200
@@ -64,7 +64,7 @@ def _describe(device: torch.device) -> str:
     )
 
 
-def _trial_line(trial: Trial) -> str:
+def _trial_line(trial: PathTrial) -> str:
     verdict = f"FAILED: {trial.fault}" if trial.fault else "passed"
     if not trial.differences:
         return f"  {trial.path}: {verdict}"

@@ -35,7 +35,7 @@ Results = dict[str, NDArray]
 
 
 @dataclass(frozen=True)
-class Trial:
+class PathTrial:
     """How one way of training did.
 
     Attributes:
@@ -53,10 +53,10 @@ class Trial:
 class DeviceCheck:
     """The trials of one device."""
 
-    trials: Sequence[Trial]
+    trials: Sequence[PathTrial]
 
     @property
-    def best(self) -> Trial | None:
+    def best(self) -> PathTrial | None:
         """Return the fastest trial that agrees with the CPU."""
         return max((each for each in self.trials if not each.fault), key=lambda each: each.steps_per_s, default=None)
 
@@ -69,7 +69,7 @@ def check_device(device: torch.device) -> DeviceCheck:
     return DeviceCheck([_trial(device, path) for path in paths])
 
 
-def _trial(device: torch.device, path: str) -> Trial:
+def _trial(device: torch.device, path: str) -> PathTrial:
     marks: list[float] = []
     try:
         trainers = _trainers(device, drawn_on=device)
@@ -80,7 +80,7 @@ def _trial(device: torch.device, path: str) -> Trial:
         expected = _expected(device)
     # A driver, a card and a build of torch that do not fit together can raise anything.
     except Exception as error:
-        return Trial(path, {}, 0.0, _first_line(error))
+        return PathTrial(path, {}, 0.0, _first_line(error))
     differences = {name: float(np.abs(results[name] - expected[name]).mean()) for name in TOLERANCES}
     faults = [
         f"the {name} differs from the CPU's by {difference:.2g}"
@@ -91,7 +91,7 @@ def _trial(device: torch.device, path: str) -> Trial:
     if taken != path:
         faults.append(f"it ran as {taken}")
     steps_per_s = (SCHEDULE.steps - STEPS_BEFORE_TIMING) * len(trainers) / (marks[-1] - marks[0])
-    return Trial(path, differences, steps_per_s, ", and ".join(faults) or None)
+    return PathTrial(path, differences, steps_per_s, ", and ".join(faults) or None)
 
 
 @cache
