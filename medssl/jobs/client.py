@@ -16,9 +16,7 @@ from medssl.store.folder.arrays import read_arrays
 from medssl.store.project import Project
 
 # Queues and backups store these names.
-TaskName = Literal[
-    "copy_scan", "explain", "scan_slices", "search_upload", "whole_slice", "cut_marks", "import_job", "score_later"
-]
+TaskName = Literal["copy_scan", "explain", "scan_slices", "search_upload", "cut_marks", "import_job", "score_later"]
 
 WAIT_S = 30
 REPLIES = "replies"

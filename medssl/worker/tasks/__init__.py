@@ -22,7 +22,6 @@ TASKS: dict[TaskName, Callable[..., Any]] = {
     "explain": explain.explain_case,
     "scan_slices": slices.scan_slices,
     "search_upload": _search_upload,
-    "whole_slice": scan_copy.retired_slice_request,
     # For `client.submit`. Each records its own outcome.
     "cut_marks": cut_marks.cut_marks,
     "import_job": import_job.run_import,

@@ -46,8 +46,3 @@ def _check_same(image: WholeImage, crop: Crop) -> None:
     rows, columns = crop.voxels.shape[1:3]
     if not np.array_equal(whole.voxels[0, y : y + rows, x : x + columns], crop.voxels[index]):
         raise MedsslError("the file has changed since the import")
-
-
-def retired_slice_request(project: Project, *arguments: int) -> Reply:
-    """Refuse a request for one slice, which a queue from an earlier version may still hold."""
-    raise MedsslError("medssl has been upgraded. Reload the page.")
