@@ -91,25 +91,26 @@ def measure(
     probability = probability.clip(1e-6, 1 - 1e-6)
     seen = crop.voxels[..., 0][_box(start, probability.shape)]
     spacing_mm = crop.spacing_mm[::-1]
-    piece = _main_piece(probability >= _level(probability), probability)
+    peak = probability.max()
+    near = _bounds(probability >= NEAR * peak)
+    nearby = probability[near]
+    piece = _main_piece(nearby >= _level(nearby), nearby)
     box = _bounds(piece)
-    first = start + _corner(box)
+    corner = _corner(near) + _corner(box)
+    first = start + corner
     mask = piece[box]
-    hu = seen[box]
+    hu = seen[near][box]
     core = hu[_inside_rim(mask, spacing_mm)]
 
-    near = _bounds(probability >= NEAR * probability.max())
-    margin = _visible_margin(probability[near], seen[near])
-    axes = _axes(margin, piece[near], spacing_mm[1:]) + start + _corner(near)
+    axes = _axes(_visible_margin(nearby, seen[near]), piece, spacing_mm[1:]) + start + _corner(near)
     long_mm, short_mm = np.linalg.norm((axes[:, 1] - axes[:, 0]) * spacing_mm, axis=-1).tolist()
 
-    reaches_edge = [
-        each.start == 0 or each.stop == size for each, size in zip(box, piece.shape, strict=True) if size > 1
-    ]
+    sizes = np.array(probability.shape)
+    reaches_edge = ((corner == 0) | (corner + mask.shape == sizes)) & (sizes > 1)
     doubts: dict[Doubt, bool] = {
         "no_nodule": nodule_probability < MIN_NODULE_PROBABILITY,
-        "cut_off": any(reaches_edge),
-        "unstable": agreement < MIN_AGREEMENT or probability.max() < MIN_PEAK,
+        "cut_off": bool(reaches_edge.any()),
+        "unstable": agreement < MIN_AGREEMENT or peak < MIN_PEAK,
     }
     return Measurement(
         mask=mask,
@@ -134,8 +135,9 @@ def _box(start: NDArray, shape: tuple[int, ...]) -> tuple[slice, ...]:
 
 
 def _bounds(mask: NDArray) -> tuple[slice, ...]:
-    box: tuple[slice, ...] = scipy.ndimage.find_objects(mask.astype(np.uint8))[0]
-    return box
+    axes = set(range(mask.ndim))
+    filled = [np.flatnonzero(mask.any(axis=tuple(axes - {axis}))) for axis in range(mask.ndim)]
+    return tuple(slice(each[0], each[-1] + 1) for each in filled)
 
 
 def _corner(box: tuple[slice, ...]) -> NDArray:
@@ -149,7 +151,9 @@ def _level(probability: NDArray) -> float:
 
 def _main_piece(mask: NDArray, weights: NDArray) -> NDArray:
     """Mark the connected part of the mask that has the most weight."""
-    pieces, _ = scipy.ndimage.label(mask)
+    pieces, n_pieces = scipy.ndimage.label(mask)
+    if n_pieces == 1:
+        return mask
     return np.asarray(pieces == 1 + np.bincount(pieces[mask] - 1, weights[mask]).argmax())
 
 

@@ -13,6 +13,8 @@ Result = TypeVar("Result")
 
 # More threads than this would mostly wait for Python's lock.
 MAX_THREADS = 8
+# Just under the largest block whose release teaches glibc to keep freed memory.
+SCRATCH_BYTES = 31 * 2**20
 
 
 def map_batches(work: Callable[[Batch], Result], batches: Iterable[Batch], device: torch.device) -> Iterator[Result]:
@@ -21,6 +23,9 @@ def map_batches(work: Callable[[Batch], Result], batches: Iterable[Batch], devic
     The networks are too small to share one layer among cores, so on the CPU each thread takes whole batches.
     `work` must turn gradients off itself, since each thread has its own switch.
     """
+    # Without this block, which is never touched, glibc hands each batch's memory back to the system, and to fault it
+    # in again takes a quarter of the time.
+    torch.empty(SCRATCH_BYTES, dtype=torch.uint8)
     n_cores = torch.get_num_threads()
     remaining = iter(batches)
     first = list(islice(remaining, min(n_cores, MAX_THREADS) if device.type == "cpu" else 1))

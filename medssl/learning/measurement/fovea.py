@@ -48,14 +48,14 @@ def foveate(images: Tensor, spacing_mm: Tensor, centres: Tensor) -> Tensor:
 
     Args:
         images: Shape (batch, *space).
-        spacing_mm: The voxels' size along each axis, shape (dims,).
+        spacing_mm: The voxels' size along each axis, shape (dims,) or (batch, dims).
         centres: Fractional indices, shape (batch, dims), or (1, dims) for one centre in them all.
     """
     dims = images.ndim - 1
     offsets = offsets_mm(dims).to(images.device)
     steps = steps_mm(dims).to(images.device)
-    positions = [centres[:, axis, None] + offsets / spacing_mm[axis] for axis in range(dims)]
-    return interpolate(images, positions, [steps / spacing_mm[axis] for axis in range(dims)])
+    positions = [centres[:, axis, None] + offsets / spacing_mm[..., axis, None] for axis in range(dims)]
+    return interpolate(images, positions, [steps / spacing_mm[..., axis, None] for axis in range(dims)])
 
 
 def interpolate(images: Tensor, positions: list[Tensor], steps: list[Tensor] | None = None) -> Tensor:
@@ -68,7 +68,7 @@ def interpolate(images: Tensor, positions: list[Tensor], steps: list[Tensor] | N
     for axis, wanted in enumerate(positions):
         size = images.shape[1]
         distance = (wanted.clamp(0, size - 1)[..., None] - torch.arange(size, device=images.device)).abs()
-        width = steps[axis].clamp(min=1)[:, None] if steps else 1.0
+        width = steps[axis].clamp(min=1)[..., None] if steps else 1.0
         weights = (1 - distance / width).clamp(min=0)
         weights = weights / weights.sum(dim=-1, keepdim=True)
         # Each axis goes to the end as it is done, so that they finish in their first order.

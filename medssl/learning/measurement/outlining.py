@@ -85,32 +85,38 @@ def outline_twice(segmenter: BaseSegmenter, sample_around: Callable[[Tensor], Te
 @torch.no_grad()
 def outline(findings: Sequence[Finding], device: torch.device = CPU) -> list[Outline]:
     """Outline a batch of slices, or one of volumes, of any sizes and spacings."""
-    images = [torch.from_numpy(each.hu.astype(np.float32))[None] for each in findings]
+    dims = findings[0].hu.ndim
+    shapes = [each.hu.shape for each in findings]
     spacings_mm = torch.tensor(np.array([each.spacing_mm for each in findings]), dtype=torch.float32)
     points = torch.tensor(np.array([each.point for each in findings]), dtype=torch.float32)
+    groups = [[row for row, shape in enumerate(shapes) if shape == each] for each in set(shapes)]
+    stacks = [torch.from_numpy(np.array([findings[row].hu for row in rows], np.float32)) for rows in groups]
 
     def sample_around(shifts_mm: Tensor) -> Tensor:
+        # The images stay on the host, since they are larger than their foveas and differ in shape.
         centres = points + shifts_mm.cpu() / spacings_mm
-        return torch.cat(list(map(fovea.foveate, images, spacings_mm, centres.split(1)))).to(device)
+        hu = torch.empty(len(findings), *[fovea.SIDE[dims]] * dims)
+        for rows, images in zip(groups, stacks, strict=True):
+            hu[rows] = fovea.foveate(images, spacings_mm[rows], centres[rows])
+        return hu.to(device)
 
-    found = outline_twice(pretrained(findings[0].hu.ndim, device), sample_around)
-    found = FovealOutlines(*(each.cpu() for each in vars(found).values()))
-    centres = points + found.shift_mm / spacings_mm
-    outlines = []
-    for row, finding in enumerate(findings):
-        probability, start = _on_voxels(found.probability[row], centres[row], spacings_mm[row], finding.hu.shape)
-        outlines.append(Outline(probability, start, found.signs[row, 0].sigmoid().item(), found.agreement[row].item()))
-    return outlines
+    found = outline_twice(pretrained(dims, device), sample_around)
+    centres = points + found.shift_mm.cpu() / spacings_mm
+    probabilities, starts = _on_voxels(found.probability.cpu(), centres, spacings_mm, torch.tensor(shapes))
+    return list(map(Outline, probabilities, starts, found.signs[:, 0].sigmoid().tolist(), found.agreement.tolist()))
 
 
-def _on_voxels(foveal: Tensor, centre: Tensor, spacing_mm: Tensor, shape: Sequence[int]) -> tuple[NDArray, NDArray]:
-    """Return the fovea's values at the image's voxels within its reach, and the index of the first of them."""
-    dims = foveal.ndim
-    last = torch.tensor(shape) - 1
-    reach = fovea.offsets_mm(dims)[-1] / spacing_mm
-    start = (centre - reach).ceil().clamp(min=0).minimum(last)
-    stop = (centre + reach).floor().clamp(min=0).minimum(last) + 1
-    indices = map(torch.arange, start.tolist(), stop.tolist())
-    distances_mm = [(each - centre[axis]) * spacing_mm[axis] for axis, each in enumerate(indices)]
-    values = fovea.interpolate(foveal[None], [fovea.index_of(each, dims)[None] for each in distances_mm])
-    return values[0].numpy(), start.int().numpy()
+def _on_voxels(foveal: Tensor, centres: Tensor, spacings_mm: Tensor, shapes: Tensor) -> tuple[list[NDArray], NDArray]:
+    """Return each fovea's values at its image's voxels within its reach, and the index of the first of them."""
+    dims = foveal.ndim - 1
+    reach = fovea.offsets_mm(dims)[-1] / spacings_mm
+    starts = (centres - reach).ceil().clamp(min=0).minimum(shapes - 1)
+    counts = ((centres + reach).floor().clamp(min=0).minimum(shapes - 1) + 1 - starts).int()
+    # Every case is given as many voxels as the largest has, and then keeps its own.
+    positions = []
+    for axis, count in enumerate(counts.amax(dim=0).tolist()):
+        indices = starts[:, axis, None] + torch.arange(count)
+        positions.append(fovea.index_of((indices - centres[:, axis, None]) * spacings_mm[:, axis, None], dims))
+    values = fovea.interpolate(foveal, positions).numpy()
+    boxes = [tuple(map(slice, each)) for each in counts.tolist()]
+    return [own[box] for own, box in zip(values, boxes, strict=True)], starts.int().numpy()

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import torch
 
 # Either takes about half a second, which is how long a cancelled run goes on.
-BATCH_SIZES = {"CT slice": 128, "CT volume": 16}
+BATCH_SIZES = {"CT slice": 256, "CT volume": 48}
 
 # It is given the number of cases that are done, and the number that were missing. It may raise, to stop the work.
 OnProgress = Callable[[int, int], None]

@@ -11,19 +11,28 @@ from numpy.typing import NDArray
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
 from medssl.imaging.measurement import Measurement, measure
+from medssl.learning.batches import map_batches
 from medssl.learning.devices.memory import on_cpu_if_full
 from medssl.learning.measurement.features import features_of
-from medssl.learning.measurement.outlining import Finding, outline
-
-CROPS_AT_A_TIME = 16
+from medssl.learning.measurement.outlining import Finding, Outline, outline
+from medssl.learning.measurement.segmenter import CASES_PER_BATCH
 
 
 def measure_crops(crops: Iterable[Crop], device: torch.device | str = "cpu") -> Iterator[Measurement]:
     """Outline and measure the nodule at the centre of each crop. They must all be CT slices, or all CT volumes."""
-    remaining = iter(crops)
-    while batch := list(islice(remaining, CROPS_AT_A_TIME)):
-        outlines = on_cpu_if_full(torch.device(device), partial(outline, [_finding(crop) for crop in batch]))
-        for crop, found in zip(batch, outlines, strict=True):
+    device = torch.device(device)
+
+    def batches() -> Iterator[list[Crop]]:
+        remaining = iter(crops)
+        for first in remaining:
+            yield [first, *islice(remaining, CASES_PER_BATCH[device.type][2 + first.is_volume] - 1)]
+
+    def outlined(batch: list[Crop]) -> list[tuple[Crop, Outline]]:
+        outlines = on_cpu_if_full(device, partial(outline, [_finding(crop) for crop in batch]))
+        return list(zip(batch, outlines, strict=True))
+
+    for pairs in map_batches(outlined, batches(), device):
+        for crop, found in pairs:
             probability = found.probability if crop.is_volume else found.probability[None]
             start = found.start if crop.is_volume else np.r_[0, found.start]
             yield measure(
