@@ -12,7 +12,7 @@ from medssl.ui.server import lifespan, wait_until_warm
 from medssl.ui.session import current_project
 from medssl.ui.streamlit_internals import PAGE_STYLE
 from medssl.ui.text import showing_errors
-from medssl.ui.viewer import scan_routes
+from medssl.ui.viewer import case_routes, scan_routes
 
 # The menus of the top bar. Each line names a script in pages/, and the least role that gets it.
 PAGES: dict[str, dict[str, Role]] = {
@@ -65,7 +65,7 @@ def main() -> None:
 # script instead of a function, it would serve the files in pages/ without going through `main`.
 app = st.App(
     main,
-    routes=scan_routes.ROUTES,
+    routes=[*case_routes.ROUTES, *scan_routes.ROUTES],
     middleware=[Middleware(AuthMiddleware, pages=list(chain(*PAGES.values())))],
     lifespan=lifespan,
 )

@@ -1,4 +1,4 @@
-"""Many simulated readers at once on the real server's socket: how long an answer takes, and whether any is lost."""
+"""Many simulated readers at once on the real server: how long an answer takes, and whether any is lost."""
 
 import argparse
 import re

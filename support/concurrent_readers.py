@@ -1,4 +1,4 @@
-"""Simulated readers who answer at once on a real server's socket, and a check of the log against them."""
+"""Simulated readers who answer at once on a real server, and a check of the log against them."""
 
 import time
 from collections import Counter
@@ -35,6 +35,7 @@ def read_together(tabs: Sequence[Tab], starts_s: Sequence[float], *, every_s: fl
             due = begun + start_s + turn * every_s
             time.sleep(max(0, due - time.perf_counter()))
             given.append(Given(tab.viewer["reader"], tab.answer(label), label, time.perf_counter() - due))
+            tab.fetch_ahead()
         return given
 
     with ThreadPoolExecutor(len(tabs)) as threads:

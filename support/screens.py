@@ -7,6 +7,8 @@ from support.commands import exported
 # The slices of the scans that tests mark: pixels a side, and their size.
 SIDE = 200
 PIXEL_MM = 0.9
+# Where the viewer sends its answers and requests.
+MESSAGES = "**/desks/*/messages/*"
 
 
 def go(page, name):
@@ -83,7 +85,7 @@ def drag_on_crop(page, start, end):
 
 
 class Line:
-    """A tab's socket, on which messages can be lost, and which can be cut with the rest of the network."""
+    """A tab's line to the server, on which messages can be lost, and which can be cut."""
 
     def __init__(self, tab):
         self.loses_answers = False
@@ -91,6 +93,7 @@ class Line:
         self._tab = tab
         self._ends = ()
         tab.route_web_socket("**/_stcore/stream", self._connect)
+        tab.route(MESSAGES, self._post)
 
     def cut(self):
         """Take the tab offline, and close its socket."""
@@ -103,13 +106,18 @@ class Line:
         self.loses_everything = False
         self._tab.context.set_offline(False)
 
+    def _post(self, route):
+        if self.loses_everything or self.loses_answers:
+            route.abort()
+        else:
+            route.continue_()
+
     def _connect(self, socket):
         server = socket.connect_to_server()
         self._ends = (server, socket)
 
         def to_server(message):
-            is_answer = b'"event":"message"' in message
-            if not (self.loses_everything or (self.loses_answers and is_answer)):
+            if not self.loses_everything:
                 server.send(message)
 
         socket.on_message(to_server)

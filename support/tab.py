@@ -1,7 +1,7 @@
-"""A browser tab without the browser: it speaks Streamlit's protocol on the real server's socket."""
+"""A browser tab without the browser: it speaks Streamlit's protocol on the real server's socket, and the viewer's."""
 
 import json
-import time
+from contextlib import closing
 from http.client import HTTPConnection
 from typing import Any
 from urllib.parse import urlsplit
@@ -11,9 +11,6 @@ from streamlit.proto.ForwardMsg_pb2 import ForwardMsg
 from websockets.sync.client import connect
 from websockets.typing import Subprotocol
 
-# As in the viewer's outbox.
-RESEND_S = 0.4
-MAX_RESEND_S = 3.2
 PATIENCE_S = 60
 
 
@@ -25,6 +22,10 @@ def cookie_from(link: str) -> str:
     return connection.getresponse().headers["Set-Cookie"].partition(";")[0]
 
 
+class RefusedError(Exception):
+    """The server refused a request. The text begins with the HTTP status."""
+
+
 class Tab:
     """One socket.
 
@@ -33,7 +34,7 @@ class Tab:
         pages: The hash of each page that the navigation offers, by title.
         page: The hash of the page that ran last.
         elements: What the last rerun drew.
-        viewer: The header of the viewer's last message.
+        viewer: The last reply to the viewer.
     """
 
     def __init__(self, port: int, cookie: str, session: str = "", headers: dict[str, str] | None = None) -> None:
@@ -46,10 +47,13 @@ class Tab:
             max_size=None,
             open_timeout=PATIENCE_S,
         )
-        self.session = self.page = self._component = self._fragment = ""
+        self.port = port
+        self.cookie = cookie
+        self.session = self.page = ""
         self.pages: dict[str, str] = {}
         self.elements: list[Any] = []
         self.viewer: dict[str, Any] = {}
+        self._crops: dict[int, bytes] = {}
 
     def open(self, name: str = "", *, page_hash: str = "") -> "Tab":
         """Run a page, by its name or its hash, to its end."""
@@ -57,36 +61,40 @@ class Tab:
         message.rerun_script.page_name = name
         message.rerun_script.page_script_hash = page_hash
         self.socket.send(message.SerializeToString())
-        while self._read(PATIENCE_S).WhichOneof("type") != "script_finished":
+        while self._read().WhichOneof("type") != "script_finished":
             pass
         return self
 
     def answer(self, label: str) -> str:
-        """Label the case on show, resending until the server confirms it. Returns the case's id."""
+        """Label the case on show, and get the next with its voxels, as the viewer does. Returns the case's id."""
         shown = self.viewer["showing"]
-        deadline = time.monotonic() + PATIENCE_S
         answer = {"kind": "answer", "operation": shown["id"], "case": shown["case"], "label": label, "seconds": 5}
-        message = BackMsg()
-        message.rerun_script.page_script_hash = self.page
-        message.rerun_script.fragment_id = self._fragment
-        message.rerun_script.widget_states.widgets.add(
-            id=f"$$STREAMLIT_INTERNAL_KEY_{self._component}__events",
-            json_trigger_value=json.dumps([{"event": "message", "value": answer}]),
-        )
-        pause_s = RESEND_S
-        while time.monotonic() < deadline:
-            self.socket.send(message.SerializeToString())
-            resend = time.monotonic() + pause_s
-            try:
-                while self.viewer["confirmed"] != shown["id"]:
-                    self._read(resend - time.monotonic())
-                return shown["caseId"]
-            except TimeoutError:
-                pause_s = min(2 * pause_s, MAX_RESEND_S)
-        raise TimeoutError(f"The answer was never confirmed: {self.viewer['problem']}")
+        self.viewer = json.loads(self.ask(f"messages/{self.viewer['number']}", answer))
+        if self.viewer["confirmed"] != shown["id"]:
+            raise RuntimeError(f"The answer was not confirmed: {self.viewer['problem']}")
+        if (showing := self.viewer["showing"]) and showing["case"] not in self._crops:
+            self._crops = {showing["case"]: self.ask(f"crops/{showing['case']}")}
+        return shown["caseId"]
 
-    def _read(self, timeout_s: float) -> ForwardMsg:
-        message = ForwardMsg.FromString(self.socket.recv(timeout_s, decode=False))
+    def fetch_ahead(self) -> list[int]:
+        """Fetch the voxels of the cases that may come next, and return their numbers."""
+        guesses = json.loads(self.ask("guesses"))
+        self._crops = {number: self._crops.get(number) or self.ask(f"crops/{number}") for number in guesses}
+        return guesses
+
+    def ask(self, path: str, message: object = None, *, cookie: str = "") -> bytes:
+        """Make a request of this tab's desk, with its own sign-in or another, and return the content of the reply."""
+        method, body = ("POST", json.dumps(message)) if message else ("GET", None)
+        with closing(HTTPConnection("127.0.0.1", self.port, timeout=PATIENCE_S)) as connection:
+            connection.request(method, f"/desks/{self.viewer['desk']}/{path}", body, {"Cookie": cookie or self.cookie})
+            response = connection.getresponse()
+            content = response.read()
+        if response.status != 200:
+            raise RefusedError(f"{response.status} {content.decode()}")
+        return content
+
+    def _read(self) -> ForwardMsg:
+        message = ForwardMsg.FromString(self.socket.recv(PATIENCE_S, decode=False))
         match message.WhichOneof("type"):
             case "new_session":
                 self.session = message.new_session.initialize.session_id
@@ -97,7 +105,5 @@ class Tab:
             case "delta" if message.delta.HasField("new_element"):
                 self.elements.append(element := message.delta.new_element)
                 if element.bidi_component.component_name == "medssl_viewer":
-                    self.viewer = json.loads(element.bidi_component.bytes.partition(b"\n")[0])
-                    self._component = element.bidi_component.id
-                    self._fragment = message.delta.fragment_id
+                    self.viewer = json.loads(element.bidi_component.json)
         return message

@@ -1,7 +1,7 @@
 """Lossless compression of one CT slice, in a form that a browser unpacks with its own inflater.
 
 Each voxel is stored as its difference from the one before, with the sign in the lowest bit. All the low bytes come
-first and then the high bytes, which are mostly zero. ui/static/slice_feed.js reverses it.
+first and then the high bytes, which are mostly zero. ui/static/fetching.js reverses it.
 """
 
 import zlib

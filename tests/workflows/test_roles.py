@@ -31,6 +31,7 @@ FOR_READERS = full_names(
         "reading.browsing": "cards count history kept_names kept_values lists_answers",
         "reading.empty_queue": "why_empty",
         "reading.forms": "sealed_questions",
+        "reading.guessing": "crop_ahead likely_next",
         "reading.instructions": "for_reader note_read",
         "reading.marking": "count_waiting has_saved problems resume save slices take_next",
         "reading.outlines": "is_offered reveal",

@@ -79,7 +79,7 @@ def current(connection: sa.Connection, request: CaseRequest, *, n_cases: int) ->
     # A case that leaves the queue changes `n_cases`, and one that joins it deletes every bookmark.
     terms = repr((settings.readers_per_case, settings.double_read, settings.repeat_read, n_cases, request.skips_after))
     last_event = log.last_number(connection)
-    saved = first_record(Bookmark, connection.execute(_GET, {"reader": reader}))
+    saved = last_saved(connection, reader)
     if saved and saved.terms == terms:
         return _caught_up(connection, saved, last_event)
     return Bookmark(
@@ -91,6 +91,11 @@ def current(connection: sa.Connection, request: CaseRequest, *, n_cases: int) ->
         repeats_after=0,
         n_reads=connection.scalar(_N_READS, {"reader": reader, "as_of": last_event}) or 0,
     )
+
+
+def last_saved(connection: sa.Connection, reader: str) -> Bookmark | None:
+    """Return the reader's bookmark as it was when their last case was chosen, if they have one."""
+    return first_record(Bookmark, connection.execute(_GET, {"reader": reader}))
 
 
 def save(connection: sa.Connection, bookmark: Bookmark) -> None:

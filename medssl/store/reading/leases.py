@@ -19,6 +19,7 @@ _MINE = leases.delete().where(leases.c.reader == sa.bindparam("reader"))
 _RELEASE_TAB = _MINE.where(leases.c.tab == sa.bindparam("tab"))
 _RELEASE_CASE = _MINE.where(leases.c.case == sa.bindparam("case"))
 _INSERT = leases.insert()
+_N_OF_OTHERS = sa.select(sa.func.count()).where(leases.c.reader != sa.bindparam("reader"), IN_FORCE)
 
 
 def take(connection: sa.Connection, case: int, reader: str, tab: str) -> None:
@@ -31,6 +32,11 @@ def is_held_by_another(connection: sa.Connection, case: int, reader: str) -> boo
     """Return whether a reader other than this one has a lease on the case."""
     held = sa.exists().where(leases.c.case == case, leases.c.reader != reader, IN_FORCE)
     return bool(connection.scalar(sa.select(held), {"now": now()}))
+
+
+def count_of_others(connection: sa.Connection, reader: str) -> int:
+    """Count the cases that other readers have open."""
+    return connection.scalar(_N_OF_OTHERS, {"reader": reader, "now": now()}) or 0
 
 
 def release(connection: sa.Connection, reader: str, tab: str) -> None:

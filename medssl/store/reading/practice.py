@@ -25,7 +25,12 @@ _DONE_BY_ME = sa.exists().where(
     NOT_RETRACTED,
     (events.c.action == "practised") | ((events.c.action == "skipped") & (events.c.id > sa.bindparam("skips_after"))),
 )
-_NEXT = sa.select(practice_cases.c.case).where(_SERVED, ~_DONE_BY_ME).order_by(practice_cases.c.position).limit(1)
+_NEXT = (
+    sa.select(practice_cases.c.case)
+    .where(_SERVED, ~_DONE_BY_ME, practice_cases.c.case != sa.bindparam("besides"))
+    .order_by(practice_cases.c.position)
+    .limit(1)
+)
 _IS_PRACTICE = sa.select(practice_cases.c.case).where(practice_cases.c.case == sa.bindparam("case"))
 _EVERY = sa.select(practice_cases, cases.c.case_id).join(cases).order_by(practice_cases.c.position)
 
@@ -69,9 +74,9 @@ class PracticeCase:
     retired: bool = False
 
 
-def next_for(connection: sa.Connection, reader: str, skips_after: int) -> int | None:
-    """Return the first practice case that `reader` has not answered, nor skipped since an event."""
-    return connection.scalar(_NEXT, {"reader": reader, "skips_after": skips_after})
+def next_for(connection: sa.Connection, reader: str, skips_after: int, *, besides: int = 0) -> int | None:
+    """Return the first practice case but `besides` that `reader` has not answered, nor skipped since an event."""
+    return connection.scalar(_NEXT, {"reader": reader, "skips_after": skips_after, "besides": besides})
 
 
 def get(connection: sa.Connection, case: int) -> PracticeCase | None:

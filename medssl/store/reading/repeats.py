@@ -138,3 +138,9 @@ def is_due(connection: sa.Connection, reader: str, repeat: PendingRepeat) -> boo
     """Return whether the gap has passed. A repeat never follows another, since a run of them would be noticed."""
     latest = connection.execute(_LATEST_DECISIONS, {"reader": reader}).all()
     return len(latest) == GAP and latest[-1].id > repeat.first_answer and latest[0].route != "repeat"
+
+
+def is_due_after_one_more(connection: sa.Connection, reader: str, repeat: PendingRepeat) -> bool:
+    """Return whether the gap will have passed once the reader has answered or skipped the case that they have open."""
+    latest = connection.execute(_LATEST_DECISIONS, {"reader": reader}).all()[: GAP - 1]
+    return len(latest) == GAP - 1 and latest[-1].id > repeat.first_answer

@@ -68,6 +68,7 @@ _FIRST_REQUESTED = sa.select(*(query.scalar_subquery() for query in _REQUESTED.v
 _AHEAD = (queue.c.place >= sa.bindparam("place")) & _WANTS_A_READ & _NEW_TO_ME
 _FIRST_PLACE = sa.select(queue.c.place).where(_AHEAD).order_by(queue.c.place).limit(1)
 _FIRST_WITH_ROOM = sa.select(queue.c.case).where(_AHEAD, _HAS_ROOM).order_by(queue.c.place).limit(1)
+_UPCOMING = [query.limit(sa.bindparam("count")) for query in (*_REQUESTED.values(), _FIRST_WITH_ROOM)]
 # standing.py counts these, and must know of any new reason why a case is not free.
 AVAILABILITY = sa.case(
     (sa.and_(queue.c.n_answers > 0, ANSWERED_BY_ME), "answered"),
@@ -111,6 +112,13 @@ def first_place_to_read(connection: sa.Connection, request: CaseRequest, *, star
 def next_in_order(connection: sa.Connection, request: CaseRequest, *, start: float) -> int | None:
     """Return the first case from the place `start` on that wants this reader's read, and has room for them now."""
     return connection.scalar(_FIRST_WITH_ROOM, request.values() | {"place": start})
+
+
+def upcoming(connection: sa.Connection, request: CaseRequest, *, start: float, count: int) -> list[int]:
+    """Return the first few cases that `next_requested` and then `next_in_order` would give, as things stand."""
+    values = request.values() | {"place": start, "count": count}
+    found = [case for query in _UPCOMING for case in connection.scalars(query, values)]
+    return list(dict.fromkeys(found))[:count]
 
 
 def availability(

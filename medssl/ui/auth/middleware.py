@@ -21,7 +21,7 @@ from medssl.ui.auth import forms, sso
 from medssl.ui.auth.responses import DATABASE_DOWN, sign_in_page, sign_in_token, who_is
 from medssl.ui.auth.sockets import POLICY_VIOLATION, OpenSockets
 from medssl.ui.session import served_project
-from medssl.ui.viewer import scan_routes
+from medssl.ui.viewer import case_routes, scan_routes
 
 HEADERS = {
     # The browser itself refuses to fetch from, or send to, any other address.
@@ -34,6 +34,7 @@ HEADERS = {
 # Streamlit itself would serve them all to anyone who has a session.
 ALLOWED_PATHS: dict[str, Role] = {
     internals.FRONT_END_PATHS: "reader",
+    case_routes.PATHS: "reader",
     scan_routes.PATHS: "reader",
     internals.MEDIA_PATHS: "researcher",
     internals.UPLOAD_PATHS: "researcher",
@@ -87,6 +88,7 @@ class AuthMiddleware:
             return _refusal(scope, 404, "medssl has no such page.")
         if not actor.may_act_as(role):
             return _refusal(scope, 403, "Your role does not allow this.")
+        scope["user"] = actor
         # These replace any that the visitor sent, and become `st.user`.
         MutableHeaders(scope=scope).update({"Medssl-Name": quote(actor.name), "Medssl-Role": actor.role})
         return self.sockets.watched(self.app, sign_in_token(request), actor) if is_socket else self.app

@@ -157,4 +157,16 @@ class Marker extends ImageScreen {
   }
 }
 
-export default (component) => Marker.render(component);
+export default function ({ data, parentElement, setTriggerValue }) {
+  const { header, body } = unpack(data);
+  let end = 0;
+  const slices = header.images.map((image) => {
+    const { buffer } = body.slice(end, (end += image.bytes));
+    return { ...image, voxels: image.hounsfield ? new Int16Array(buffer) : new Uint8Array(buffer) };
+  });
+  return Marker.mount(parentElement, header, (marker) => {
+    marker.outbox.transmit = (message) => setTriggerValue("message", message);
+    marker.receive(header, slices);
+    marker.crosshair.follow();
+  });
+}

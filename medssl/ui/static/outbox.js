@@ -1,4 +1,4 @@
-// The confirmed-answer protocol. Streamlit drops a trigger that arrives during a rerun, so one message is kept
+// The confirmed-answer protocol. A message or its reply can be lost on the way, so one message is kept
 // in flight and sent again until the server says that it is committed. Only then does the next case appear.
 
 const RESEND_MS = 400;
@@ -11,6 +11,7 @@ const shared = (window[Symbol.for("medssl")] ??= {
   tab: null,
   outbox: null,
   held: null,
+  reply: null,
   beforeReload: null,
   reloading: false,
 });
@@ -71,7 +72,7 @@ class Outbox {
     if (kept) this.send(kept);
   }
 
-  // `this.transmit` is set anew at every render.
+  // The screen sets `this.transmit`, and may set `this.isAnswered` to say that a reply is on its way in.
   send(message) {
     Object.assign(this, { pending: message, since: performance.now(), upSince: null, refused: false, ticks: 0 });
     this.keep(message);
@@ -98,8 +99,9 @@ class Outbox {
 
   async resend() {
     const message = this.pending;
+    if (this.isAnswered?.(message)) return;
     const waited = performance.now() - this.since;
-    // Each resend costs the server a rerun, so the gaps double up to 3.2 s. At a fixed rate, a room of readers
+    // Each resend is work for the server, so the gaps double up to 3.2 s. At a fixed rate, a room of readers
     // would keep a server that had fallen behind from ever catching up.
     const tick = ++this.ticks;
     if (tick === 1 || tick === 3 || tick % 8 === 7) this.transmit(message);

@@ -13,7 +13,7 @@ function press(button, pressed) {
   if (button.getAttribute("aria-pressed") !== value) button.setAttribute("aria-pressed", value);
 }
 
-// A subclass has `planes`, `scroll(steps)` and `receive(header, images)`.
+// A subclass has `planes` and `scroll(steps)`.
 class ImageScreen {
   // `whenStalled` begins the status of a message that gets no reply.
   constructor(root, whenStalled) {
@@ -35,19 +35,11 @@ class ImageScreen {
     };
   }
 
-  // Streamlit calls this at every reply, but the element, and so the screen, lasts until the page is left.
-  static render({ data, parentElement, setTriggerValue }) {
-    const { header, body } = unpack(data);
-    let end = 0;
-    const images = header.images.map((image) => {
-      const { buffer } = body.slice(end, (end += image.bytes));
-      return { ...image, voxels: image.hounsfield ? new Int16Array(buffer) : new Uint8Array(buffer) };
-    });
+  // Streamlit calls a component at every rerun, but the element, and so the screen, lasts until the page is left.
+  // This gives the screen to `update`, and returns the function by which Streamlit ends it.
+  static mount(parentElement, header, update) {
     const root = parentElement.querySelector(".viewer");
-    root.screen ??= new this(root, header);
-    root.screen.outbox.transmit = (message) => setTriggerValue("message", message);
-    root.screen.receive(header, images);
-    root.screen.crosshair.follow();
+    update((root.screen ??= new this(root, header)));
     return () => {
       root.screen?.life.abort();
       root.screen = null;

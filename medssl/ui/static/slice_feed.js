@@ -15,7 +15,7 @@ class SliceFeed {
   }
 
   async open() {
-    Object.assign(this, await (await this.get(this.path)).json());
+    Object.assign(this, await (await fetchOrThrow(this.path, { signal: this.life.signal })).json());
     const [columns, rows] = this.slices[this.nodule].size ?? [1, 1];
     this.reach = Math.max(SLICES_A_REQUEST, Math.floor(HELD_BYTES / (2 * columns * rows) / 2));
     this.want(this.nodule);
@@ -29,16 +29,7 @@ class SliceFeed {
   fail(error) {
     if (this.life.signal.aborted) return;
     this.close();
-    this.onFailure(error.cause === "refused" ? error.message : "The server cannot be reached.");
-  }
-
-  async get(path) {
-    const response = await fetch(path, { signal: this.life.signal, cache: "no-store" });
-    if (response.ok) return response;
-    // Anything but plain text is a page, such as the one to sign in or a proxy's.
-    const isSentence = response.headers.get("Content-Type")?.startsWith("text/plain");
-    const otherwise = response.status === 401 ? "You are signed out." : `The server answered ${response.status}.`;
-    throw new Error(isSentence ? await response.text() : otherwise, { cause: "refused" });
+    this.onFailure(whyNotFetched(error));
   }
 
   want(number) {
@@ -79,7 +70,8 @@ class SliceFeed {
     this.nRequests++;
     try {
       const first = Math.min(...run);
-      const response = await this.get(`${this.path}/${this.copy}/${first}/${run.length}`);
+      const path = `${this.path}/${this.copy}/${first}/${run.length}`;
+      const response = await fetchOrThrow(path, { signal: this.life.signal });
       const { header, body } = unpack(await response.arrayBuffer());
       let end = 0;
       const parts = header.lengths.map((length) => body.subarray(end, (end += length)));
@@ -98,17 +90,4 @@ class SliceFeed {
     this.nRequests--;
     this.fetchMore();
   }
-}
-
-// Reverses `compress_slice` in imaging/slice_codec.py.
-async function decompressSlice(packed) {
-  const inflated = new Response(packed).body.pipeThrough(new DecompressionStream("deflate"));
-  const bytes = new Uint8Array(await new Response(inflated).arrayBuffer());
-  const voxels = new Int16Array(bytes.length / 2);
-  for (let index = 0, value = 0; index < voxels.length; index++) {
-    const folded = bytes[index] | (bytes[index + voxels.length] << 8);
-    value = (value + ((folded >> 1) ^ -(folded & 1))) | 0;
-    voxels[index] = value;
-  }
-  return voxels;
 }

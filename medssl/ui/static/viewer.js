@@ -14,6 +14,10 @@ class Viewer extends ImageScreen {
     // The answers given in this tab that stand. Skips and practice are not among them.
     this.reads = [];
     const { signal } = this.life;
+    const onReply = (reply, crop) => this.receive(reply, crop);
+    this.line = new DeskLine({ onReply, onWait: (problem) => this.awaitCrop(problem) }, signal);
+    this.outbox.transmit = (message) => this.line.post(message);
+    this.outbox.isAnswered = (message) => this.line.isLoadingAfter(message);
     const onChange = () => this.refresh();
     this.crop = new Planes(this.find(".crop"), this.look, signal);
     const onScan = (problem) => {
@@ -206,36 +210,73 @@ class Viewer extends ImageScreen {
     this.say(status);
   }
 
-  receive(header, [crop]) {
-    const { reader, showing, confirmed, tally, last, route, outline, feedback } = header;
-    let { problem } = header;
+  // The old case stays on the screen until the next can take its place.
+  awaitCrop(problem) {
+    if (problem) this.complain(`The image could not be fetched. ${problem} Still trying.`);
+    else if (this.isMovingOn || !this.showing) this.advise("Fetching the image…");
+    this.isAwaitingCrop = true;
+  }
+
+  receive(reply, crop) {
+    if (this.isAwaitingCrop) this.withdrawComplaint();
+    this.isAwaitingCrop = false;
+    const outcome = this.settle(reply);
+    this.report(outcome);
+    // After a reload, an answer can be in flight before any case has been drawn.
+    if (this.outbox.pending) return this.root.classList.toggle("empty", !this.showing);
+    this.keepCount(reply, outcome);
+    const isNew = this.bringsNewCase(reply, outcome);
+    this.adopt(reply, outcome, isNew);
+    this.showCase(reply, crop, outcome, isNew);
+    if (!this.isMovingOn) this.hasEarlyNote = false;
+    this.outbox.sendNext();
+    this.refresh();
+    this.crosshair.follow();
+  }
+
+  // Returns what a reply makes of the message in flight: it is `settled`, `returned` or neither, with any `problem`.
+  settle({ reader, confirmed, problem, returned: attempt }) {
     this.outbox.openFor(reader);
     // The server gives back an answer that the reader must change, as when its class has been removed.
-    const returned = header.returned && this.outbox.takeBack(header.returned);
-    if (header.returned && !returned) problem = null;
+    const returned = attempt && this.outbox.takeBack(attempt);
+    if (attempt && !returned) problem = null;
     // A rerun repeats the refusal of an earlier message, which says nothing about one that is in flight now.
     if (this.refusal?.confirmed === confirmed && this.refusal.problem === problem) problem = null;
     const settled = this.outbox.settle(confirmed, problem);
     if (settled) this.refusal = problem ? { confirmed, problem } : undefined;
+    return { settled, returned, problem };
+  }
+
+  report({ settled, problem }) {
     // A quick reader may be told what their answer lacks before the server has noted that they read the instructions.
     const keepsComplaint = settled?.kind === "instructions" && this.find(".status").textContent === this.complaint;
     if (settled && !this.outbox.next && !keepsComplaint) this.say({ answer: "Saved.", undo: "Undone." }[settled.kind] ?? "");
     if (problem) this.say(this.outbox.pending ? `Not saved. ${problem}` : problem, true);
-    // After a reload, an answer can be in flight before any case has been drawn.
-    if (this.outbox.pending) return this.root.classList.toggle("empty", !this.showing);
+  }
+
+  // Brings the record of this tab's answers up to date.
+  keepCount({ reader, feedback }, { settled, problem }) {
     if (settled?.kind === "answer") sessionStorage.removeItem(sentKey(reader));
-    if (settled?.kind === "answer" && settled.label && !problem && !feedback) this.reads.push(settled);
+    if (problem) return;
+    if (settled?.kind === "answer" && settled.label && !feedback) this.reads.push(settled);
     // An answer is logged under its showing's id and a suffix.
-    if (settled?.kind === "undo" && !problem)
-      this.reads = this.reads.filter(({ operation }) => !settled.target.startsWith(operation));
-    if (settled?.kind === "answer" && feedback) this.holdFeedback();
-    // A reconnection shows the same case again, and must not undo the reader's scrolling or choice.
+    if (settled?.kind === "undo") this.reads = this.reads.filter(({ operation }) => !settled.target.startsWith(operation));
+  }
+
+  // A reconnection shows the same case again, and must not undo the reader's scrolling or choice.
+  bringsNewCase({ reader, showing, feedback }, { settled, problem }) {
     const isSame = showing?.case === this.showing?.case && reader === this.reader;
     const hasMovedOn = settled?.kind === "answer" || (settled?.kind === "undo" && !problem) || this.feedback;
-    const isNew = !isSame || (hasMovedOn && !feedback);
+    return !isSame || Boolean(hasMovedOn && !feedback);
+  }
+
+  // Takes over all that surrounds the case: the form, the instructions and a practice case's reference answer.
+  adopt(reply, { settled, problem }, isNew) {
+    const { reader, showing, last, tally, feedback, route } = reply;
     Object.assign(this, { reader, showing, last, tally, feedback });
-    if (this.form.update(header, !isNew) && !problem) this.find(".status").append(" The study’s form has changed.");
-    this.instructions.take(header.study);
+    if (this.form.update(reply, !isNew) && !problem) this.find(".status").append(" The study’s form has changed.");
+    this.instructions.take(reply.study);
+    if (settled?.kind === "answer" && feedback) this.holdFeedback();
     showFeedback(this.find(".feedback"), feedback);
     this.root.classList.toggle("empty", !showing);
     this.root.hidden = !showing && !last && !this.refusal;
@@ -243,19 +284,24 @@ class Viewer extends ImageScreen {
     // The outbox itself keeps an answer in flight over a reload, unless the server has refused it.
     const isKept = () => this.outbox.newest?.kind === "answer" && !this.outbox.refused;
     this.outbox.hold(showing && { id: showing.id, draft: () => (isKept() ? null : this.draft()) });
+  }
+
+  showCase({ showing, outline, feedback, edition }, crop, { settled, returned }, isNew) {
     if ((isNew || !showing?.hasOutline) && (this.outline || this.outlineNotice)) this.dropOutline();
     if (settled?.kind === "outline" && !isNew) this.takeOutline(outline);
     if (isNew || !showing) this.whole.forget();
-    if (showing && isNew) this.open(crop);
-    if (showing && isNew) this.restoreDraft(returned, !settled);
-    if (returned && this.form.choice) this.form.carryOver(header.edition);
+    if (!showing) {
+      this.form.choice = null;
+      this.instructions.show(false);
+      return;
+    }
+    if (isNew) {
+      this.open(crop);
+      this.restoreDraft(returned, !settled);
+    }
+    if (returned && this.form.choice) this.form.carryOver(edition);
     if (feedback) this.form.questions.go(null);
-    if (showing && isNew && !this.outbox.next) this.instructions.openIfDue();
-    if (!showing) this.form.choice = null;
-    if (!showing) this.instructions.show(false);
-    if (!this.isMovingOn) this.hasEarlyNote = false;
-    this.outbox.sendNext();
-    this.refresh();
+    if (isNew && !this.outbox.next) this.instructions.openIfDue();
   }
 
   open(image) {
@@ -332,4 +378,7 @@ class Viewer extends ImageScreen {
   }
 }
 
-export default (component) => Viewer.render(component);
+export default function ({ data, parentElement, setStateValue }) {
+  const rerun = (reached) => setStateValue("reached", reached);
+  return Viewer.mount(parentElement, data, (viewer) => viewer.line.takeFromPage(data, rerun));
+}

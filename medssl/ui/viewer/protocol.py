@@ -3,17 +3,14 @@
 The browser keeps one message in flight, and resends it until a reply names its operation as confirmed.
 """
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
-import streamlit as st
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
-from medssl.ui.components import pack
-from medssl.ui.session import current_reader
 
 SHARED_FILES = (
     "viewer.css",
@@ -36,57 +33,45 @@ class ScreenState:
     Attributes:
         confirmed: The operation of the last message that was dealt with.
         problem: What went wrong with the last message.
-        slices: The whole slices that the last message asked for, or why each cannot be shown, by number.
     """
 
     confirmed: str | None = None
     problem: str | None = None
-    slices: Mapping[int, Crop | str] = field(default_factory=dict)
+
+    def confirming(self, operation: str) -> Self:
+        """Return the state in which a new message is confirmed, and nothing is left of the reply to the last."""
+        return replace(self, confirmed=operation, problem=None)
 
 
 State = TypeVar("State", bound=ScreenState)
 
 
-def reply(state: ScreenState, header: Mapping[str, object], crop: Crop | None = None) -> bytes:
-    """Pack a screen's own header with its state and its images: first `crop`, and then the slices."""
-    images: dict[int | None, Crop] = {None: crop} if crop else {}
-    images |= {number: each for number, each in state.slices.items() if isinstance(each, Crop)}
-    shared = {
-        "reader": current_reader(),
-        "confirmed": state.confirmed,
-        "problem": state.problem,
-        "refused": {number: each for number, each in state.slices.items() if number not in images},
-        "images": [_described(number, image) for number, image in images.items()],
-    }
-    return pack({**header, **shared}, *(image.voxels.tobytes() for image in images.values()))
-
-
 def after_message(
-    key: str, state: State, messages: TypeAdapter, act: Callable[[State, Any], State], *, resent: tuple[type, ...] = ()
+    state: State, read: Callable[[], Any], act: Callable[[State, Any], State], *, resent: tuple[type, ...] = ()
 ) -> State:
-    """Return the state that follows the message which the component with this key has just sent.
+    """Return the state that follows a message.
 
     Args:
+        read: Validates the message, and returns it.
         act: Commits a message. It is given the state with that message already confirmed.
         resent: The kinds of message that stay unconfirmed if they fail, so that the browser tries them again.
     """
     try:
-        message = messages.validate_python(st.session_state[key]["message"])
+        message = read()
     except ValidationError:
         return replace(state, problem="The message was garbled. Reload the page.")
     if message.operation == state.confirmed:
         return state
-    confirmed = replace(state, confirmed=message.operation, problem=None, slices={})
+    confirmed = state.confirming(message.operation)
     try:
         return act(confirmed, message)
     except MedsslError as error:
         return replace(state if isinstance(message, resent) else confirmed, problem=str(error))
 
 
-def _described(number: int | None, image: Crop) -> dict[str, Any]:
+def described_image(image: Crop) -> dict[str, Any]:
+    """Return all that static/planes.js needs to draw an image, but for its voxels."""
     return {
-        "number": number,
-        "bytes": image.voxels.nbytes,
         "size": image.voxels.shape[2::-1],
         "channels": image.voxels.shape[3],
         "spacing": image.spacing_mm.tolist(),

@@ -9,13 +9,20 @@ from medssl.store.cases import WithdrawnError
 from medssl.store.log import Route
 from medssl.ui import tab
 from medssl.ui.session import current_project
-from medssl.ui.viewer.case_viewer import close_viewer, draw_viewer, open_viewer, resume_viewer, viewer_state
+from medssl.ui.viewer.case_viewer import (
+    close_viewer,
+    draw_viewer,
+    holding_answers,
+    open_viewer,
+    resume_viewer,
+    viewer_state,
+)
 from medssl.workflows.reading import progress, reading
 
 
 def has_viewer_open(route: Route) -> bool:
     """Return whether the tab has this page's viewer open, in this session or in the one before."""
-    with tab.reopened() as showing_id:
+    with holding_answers(), tab.reopened() as showing_id:
         state = viewer_state()
         # A session that has heard from the viewer may be a step ahead of it, as after an undo whose reply was lost.
         is_ahead = state is not None and state.confirmed is not None
@@ -36,8 +43,9 @@ def show_queue(route: Route, when_empty: Callable[[progress.Tally], None]) -> No
         if not current.showing:
             when_empty(current.tally)
 
-    if not (has_viewer_open(route) and _keeps_its_case(route)):
-        open_viewer(route)
+    with holding_answers():
+        if not (has_viewer_open(route) and _keeps_its_case(route)):
+            open_viewer(route)
     viewer()
 
 
@@ -95,20 +103,22 @@ def show_picked_case(route: Route) -> None:
         if not draw_viewer().showing or st.button("← Back without answering", type="tertiary"):
             leave_viewer()
 
-    if not has_viewer_open(route):
-        return
-    if not _keeps_its_case(route):
-        leave_viewer()
+    with holding_answers():
+        if not has_viewer_open(route):
+            return
+        if not _keeps_its_case(route):
+            leave_viewer()
     viewer()
     st.stop()
 
 
 def leave_viewer() -> None:
     """Go back to the rest of the page, which then says what became of the last answer."""
-    state = viewer_state()
-    if state and state.current.receipt and not state.session.is_queue:
-        tab.acknowledge(state.current.receipt)
-    close_viewer()
+    with holding_answers():
+        state = viewer_state()
+        if state and state.current.receipt and not state.session.is_queue:
+            tab.acknowledge(state.current.receipt)
+        close_viewer()
     st.rerun()
 
 

@@ -1,17 +1,20 @@
 """The server's half of marking: it sends a scan a few slices at a time, and takes the reader's marks."""
 
 import re
-from dataclasses import asdict, dataclass, replace
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import partial
+from typing import Literal, Self
 
 import streamlit as st
 from pydantic import Field, TypeAdapter
 
+from medssl.imaging.crop import Crop
 from medssl.ui import tab
-from medssl.ui.components import component
-from medssl.ui.session import current_project
+from medssl.ui.components import component, pack
+from medssl.ui.session import current_project, current_reader
 from medssl.ui.text import plain
-from medssl.ui.viewer.protocol import SHARED_FILES, ScreenState, after_message, reply
+from medssl.ui.viewer.protocol import SHARED_FILES, ScreenState, after_message, described_image
 from medssl.workflows.importing.records import MAX_SLICES
 from medssl.workflows.reading import marking, saved_scans
 from medssl.workflows.reading.answers import Message
@@ -36,11 +39,20 @@ _MESSAGES = TypeAdapter(_MarkerMessage)
 
 @dataclass(frozen=True)
 class MarkerState(ScreenState):
-    """The scan that one tab has open, and the ids of those that it has skipped."""
+    """The scan that one tab has open, and the ids of those that it has skipped.
+
+    Attributes:
+        slices: The whole slices that the last message asked for, or why each cannot be shown, by number.
+    """
 
     scan: marking.Waiting | None = None
     n_waiting: int = 0
     skipped: frozenset[int] = frozenset()
+    slices: Mapping[int, Crop | str] = field(default_factory=dict)
+
+    def confirming(self, operation: str) -> Self:
+        """Drop the last message's slices too."""
+        return replace(super().confirming(operation), slices={})
 
 
 def start_marking() -> None:
@@ -63,12 +75,21 @@ def reopen(scan_id: int) -> None:
 def draw_marker() -> bool:
     """Draw the marker, and return whether it has a scan to show. Call this inside a fragment."""
     state = _state()
+    images = {number: each for number, each in state.slices.items() if isinstance(each, Crop)}
     header = {
+        "reader": current_reader(),
+        "confirmed": state.confirmed,
+        "problem": state.problem,
+        "refused": {number: each for number, each in state.slices.items() if number not in images},
+        "images": [
+            {"number": number, "bytes": each.voxels.nbytes, **described_image(each)} for number, each in images.items()
+        ],
         "scan": state.scan and asdict(state.scan),
         "waiting": state.n_waiting,
         "limits": {"marks": marking.MAX_MARKS, "slices": marking.SLICES_AT_A_TIME},
     }
-    component("marker", *_FILES)(key="marker", data=reply(state, header), on_message_change=_take_message)
+    data = pack(header, *(each.voxels.tobytes() for each in images.values()))
+    component("marker", *_FILES)(key="marker", data=data, on_message_change=_take_message)
     return bool(state.scan)
 
 
@@ -105,8 +126,9 @@ def _next(earlier: MarkerState) -> MarkerState:
 
 
 def _take_message() -> None:
+    read = partial(_MESSAGES.validate_python, st.session_state["marker"]["message"])
     # A message that fails is confirmed too: the marks stay on the screen, and the reader can try again or skip.
-    _keep(after_message("marker", _state(), _MESSAGES, _act_on))
+    _keep(after_message(_state(), read, _act_on))
 
 
 def _act_on(state: MarkerState, message: _MarkerMessage) -> MarkerState:

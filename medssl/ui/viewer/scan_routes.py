@@ -8,19 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 from starlette.requests import Request
-from starlette.responses import JSONResponse, PlainTextResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from medssl.errors import MedsslError
-from medssl.store.cases import WithdrawnError
-from medssl.store.database.transactions import DatabaseError
-from medssl.ui.components import pack
 from medssl.ui.session import served_project
+from medssl.ui.viewer.responses import HEADERS, packed, refusal
 from medssl.workflows.reading import whole_scans
 
 PATHS = r"/scans/[0-9]{1,9}(/[\w.-]{1,64}/[0-9]{1,6}/[0-9]{1,3})?"
-# A copy in the browser's cache would outlast a withdrawal and a sign-out.
-HEADERS = {"Cache-Control": "no-store", "Cross-Origin-Resource-Policy": "same-origin"}
 # A layout may wait minutes for the worker, and must not use up the threads on which every request is checked.
 _LAYOUT_THREADS = ThreadPoolExecutor(16, "scan-layout")
 
@@ -32,22 +28,15 @@ async def _layout(request: Request) -> Response:
     try:
         return await asyncio.get_running_loop().run_in_executor(_LAYOUT_THREADS, answer)
     except MedsslError as error:
-        return _refusal(error)
+        return refusal(error)
 
 
 def _slices(request: Request) -> Response:
     try:
         slices = whole_scans.packed_slices(served_project(), *request.path_params.values())
     except MedsslError as error:
-        return _refusal(error)
-    content = pack({"lengths": [len(each) for each in slices]}, *slices)
-    # Told of an encoding, Streamlit's middleware does not spend time compressing them again.
-    return Response(content, media_type="application/octet-stream", headers=HEADERS | {"Content-Encoding": "identity"})
-
-
-def _refusal(error: MedsslError) -> Response:
-    status = 503 if isinstance(error, DatabaseError) else 410 if isinstance(error, WithdrawnError) else 404
-    return PlainTextResponse(str(error), status, HEADERS)
+        return refusal(error)
+    return packed({"lengths": [len(each) for each in slices]}, *slices)
 
 
 ROUTES = [Route("/scans/{case:int}", _layout), Route("/scans/{case:int}/{copy}/{first:int}/{count:int}", _slices)]

@@ -6,7 +6,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from medssl.workflows.accounts import team
 from support.concurrent_readers import discrepancies, read_together
 from support.screens import answers
-from support.tab import Tab, cookie_from
+from support.tab import RefusedError, Tab, cookie_from
 
 
 def test_a_reader_gets_no_researchers_page_by_address_hash_header_or_session(labelled, serve):
@@ -48,9 +48,10 @@ def test_an_open_socket_stops_at_once_when_its_sign_in_or_role_ends(unread, serv
         tab = Tab(server.port, cookie).open("read")
         given.append(tab.answer("benign"))
         end()
-        # An answer is a callback inside a fragment, and reruns nothing else.
-        with pytest.raises(ConnectionClosed):
+        with pytest.raises(RefusedError, match=r"^(401|409)"):
             tab.answer("malignant")
+        with pytest.raises(ConnectionClosed):
+            tab.open("read")
     with pytest.raises(InvalidStatus, match="403"):
         Tab(server.port, cookies[0])
 

@@ -10,7 +10,7 @@ from medssl.imaging.crop import Crop
 from medssl.workflows.importing import case_import
 from medssl.workflows.importing.case_import import Incoming
 from support.commands import CLASSES, exported
-from support.screens import answer, answers, case_shown, go, open_page
+from support.screens import MESSAGES, answer, answers, case_shown, go, open_page
 
 # Hammers the keys without waiting for anything, choosing by the case that is on the screen at that instant.
 FLAT_OUT = """(viewer, count) => {
@@ -81,31 +81,21 @@ def test_a_refresh_brings_back_the_same_case_and_keeps_what_was_confirmed(projec
 
 def test_dropped_messages_and_a_socket_dropped_before_or_after_the_commit(project, serve, page):
     faults = []
+    sockets = []
 
-    def unreliable(socket):
-        server = socket.connect_to_server()
+    def unreliable(route):
+        fault = faults.pop() if faults else None
+        if not fault:
+            return route.continue_()
+        if fault == "cut after the commit":
+            assert route.fetch().ok
+        if fault != "lose the message":
+            for end in sockets[-2:]:
+                end.close()
+        route.abort()
 
-        def cut():
-            faults.pop()
-            server.close()
-            socket.close()
-
-        def to_server(message):
-            if faults[-1:] == ["lose the message"]:
-                faults.pop()
-            elif faults[-1:] == ["cut before the commit"]:
-                cut()
-            else:
-                server.send(message)
-
-        def to_page(message):
-            # The viewer's own message is the one that confirms.
-            cut() if faults[-1:] == ["cut after the commit"] and b'"confirmed"' in message else socket.send(message)
-
-        socket.on_message(to_server)
-        server.on_message(to_page)
-
-    page.route_web_socket("**/_stcore/stream", unreliable)
+    page.route_web_socket("**/_stcore/stream", lambda socket: sockets.extend([socket.connect_to_server(), socket]))
+    page.route(MESSAGES, unreliable)
     open_page(page, serve(project), "read")
     answered = []
     for planned in (["lose the message"] * 3, ["cut before the commit"], ["cut after the commit"], []):

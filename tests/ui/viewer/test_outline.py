@@ -9,7 +9,17 @@ from medssl.workflows.admin import withdrawal
 from support.balls import add_balls
 from support.commands import exported
 from support.outlines import CENTRE_MM, RADII_MM, SPACING_MM, add_outlined_cases, ellipsoid
-from support.screens import Line, answer, case_shown, drag_on_crop, open_page, press, signed_in_tabs, wait_until_idle
+from support.screens import (
+    MESSAGES,
+    Line,
+    answer,
+    case_shown,
+    drag_on_crop,
+    open_page,
+    press,
+    signed_in_tabs,
+    wait_until_idle,
+)
 
 # The box round the outline's pink pixels, as left, top, right and bottom in millimetres from the canvas's middle.
 PINK_BOX = """canvas => {
@@ -43,7 +53,14 @@ def show_outline(page):
 
 def frames_sent_to(page):
     frames = []
+
+    def note_reply(route):
+        response = route.fetch()
+        frames.append(response.body())
+        route.fulfill(response=response)
+
     page.on("websocket", lambda socket: socket.on("framereceived", frames.append))
+    page.route(MESSAGES, note_reply)
     return frames
 
 

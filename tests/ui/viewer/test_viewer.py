@@ -100,6 +100,8 @@ def test_each_plane_is_radiological_and_its_callipers_are_true_to_half_a_millime
 def test_windows_slab_zoom_and_pan_work_without_the_server_and_fit_the_screen(planes, page):
     axial = planes["axial"]
     page.evaluate("() => { window.nSent = 0; WebSocket.prototype.send = () => window.nSent++ }")
+    posted = []
+    page.on("request", lambda sent: sent.method == "POST" and posted.append(sent.url))
     assert axial.grey() == pytest.approx(255 * (0.5 + 500 / 1500), abs=1)
     page.keyboard.press("t")
     assert axial.grey() == pytest.approx(255 * (0.5 - 140 / 400), abs=1)
@@ -117,7 +119,7 @@ def test_windows_slab_zoom_and_pan_work_without_the_server_and_fit_the_screen(pl
     assert axial.grey() == pytest.approx(255 * (0.5 + 500 / 1500), abs=1)
     page.keyboard.press("?")
     expect(page.get_by_text("Undo your last answer")).to_be_visible()
-    assert page.evaluate("window.nSent") == 0
+    assert (page.evaluate("window.nSent"), posted) == (0, [])
     assert page.get_by_test_id("stMain").evaluate("main => main.scrollHeight <= main.clientHeight")
 
 
