@@ -145,9 +145,8 @@ def time_slow_link(page: Page, folder: Path) -> None:
     """Time large crops over a slow link. They are phantoms side by side, so they compress no better than one does."""
     side = LARGE_SIDE
     crops = [Crop.plain(np.tile(each.voxels, (4, 2, 2, 1))[:side, :side, :side], (0.5,) * 3) for each in phantoms()]
-    print(
-        f"A {side}³ crop has {crops[0].voxels.nbytes / 1e6:.1f} MB, and {len(compress_slice(crops[0].voxels)) / 1e6:.1f} MB compressed"
-    )
+    voxels = crops[0].voxels
+    print(f"A {side}³ crop has {voxels.nbytes / 1e6:.1f} MB, and {len(compress_slice(voxels)) / 1e6:.1f} MB compressed")
     with serving(page, Project.create(folder / "large", CLASSES), crops, 50) as (timer, link):
         server_port = urlsplit(link).port or 0
         with slow_link(server_port, mbit_per_s=MBIT_PER_S, round_trip_ms=ROUND_TRIP_MS) as port:

@@ -3,8 +3,11 @@
 import pytest
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from medssl.store import log
 from medssl.workflows.accounts import team
+from medssl.workflows.cases import removal
 from support.concurrent_readers import discrepancies, read_together
+from support.processes import wait_until
 from support.screens import answers
 from support.tab import RefusedError, Tab, cookie_from
 
@@ -68,3 +71,42 @@ def test_twenty_readers_answering_in_the_same_instant_lose_nothing(unread, serve
     given = read_together(tabs, [0] * 20, every_s=0, count=3)
     assert len({each.case_id for each in given}) == 60
     assert (discrepancies(unread, given), discrepancies(unread, given[1:])) == (0, 1)
+
+
+def test_a_desk_serves_only_its_own_connected_tab_and_only_the_open_case_and_its_guesses(unread, serve):
+    server = serve(unread, readers=["ann", "bob"], role="reader")
+    ann, bob = map(cookie_from, server.links)
+    tab = Tab(server.port, ann).open("read")
+    first = tab.viewer
+    given = [tab.answer("benign"), tab.answer("benign")]
+    (guess,) = tab.fetch_ahead()
+    before = unread.database.read(log.everything)
+
+    def refusal(path, message=None, **options):
+        with pytest.raises(RefusedError) as refused:
+            tab.ask(path, message, **options)
+        return int(str(refused.value)[:3])
+
+    def answer_to(reply):
+        shown = reply["showing"]
+        answer = {"kind": "answer", "operation": shown["id"], "case": shown["case"], "label": "benign", "seconds": 5}
+        return f"messages/{reply['number']}", answer
+
+    for request in (answer_to(tab.viewer), ("guesses",), (f"crops/{guess}",)):
+        assert (refusal(*request, cookie=bob), refusal(*request, cookie="a=b")) == (409, 401)
+    assert refusal(f"crops/{first['showing']['case']}") == 404
+    # The first answer again, as if the network had held it up.
+    assert refusal(*answer_to(first)) == 409
+    assert b"garbled" in tab.ask(f"messages/{tab.viewer['number']}", {"kind": "answer"})
+    assert unread.database.read(log.everything) == before
+
+    removal.remove(unread, guess)
+    assert refusal(f"crops/{guess}") == 410
+    given.append(tab.answer("benign"))
+    assert tab.viewer["showing"]["case"] != guess
+    tab.socket.close()
+    # Bob is given Ann's case only once the server has seen her tab go.
+    other = Tab(server.port, bob)
+    wait_until(lambda: other.open("history").open("read").viewer["showing"]["case"] == tab.viewer["showing"]["case"])
+    assert refusal(*answer_to(tab.viewer)) == 409
+    assert answers(unread) == [(case_id, "benign") for case_id in given]

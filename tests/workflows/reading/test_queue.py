@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from medssl.store.accounts import users
 from medssl.store.reading import practice, repeats, serving
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.importing import case_import
-from medssl.workflows.reading import browsing, progress, reading
+from medssl.workflows.reading import browsing, guessing, progress, reading
 from medssl.workflows.reading.empty_queue import why_empty
 from medssl.workflows.reading.reading import ReaderSession
 from medssl.workflows.runs import training
@@ -384,3 +385,43 @@ def test_the_queues_random_sample_is_what_its_furthest_reader_reached(tmp_path):
     gathered = TrainingData.gather(project, training.begin_here(project, RunSettings()))
     drawn = gathered.snapshot.numbers[gathered.timeline.design.queue.drawn]
     assert set(drawn) == set(numbers(shown)) == set(in_order(project)[: len(drawn)])
+
+
+def every_row(project):
+    with project.database.reading() as connection:
+        return {name: connection.execute(table.select()).all() for name, table in schema.events.metadata.tables.items()}
+
+
+def test_a_lone_readers_next_case_is_guessed_through_practice_and_repeats(empty):
+    project = study(empty, 42, repeat_read=0.3)
+    make_practice(project, 1, 2)
+    turn = reading.begin(project, ANN)
+    routes = []
+    while turn.showing:
+        routes.append(turn.showing.route)
+        guesses = guessing.likely_next(project, ANN, turn.showing)
+        answered = turn.showing.case.id
+        turn = submit(project, ANN, turn, "benign")
+        # The very last case can be its own repeat, whose voxels the tab has already.
+        assert not turn.showing or turn.showing.case.id in (*guesses[:1], answered)
+    assert Counter(routes) == {"practice": 2, "queue": 40, "repeat": 12}
+    assert ("repeat", "queue") in pairwise(routes)
+
+
+def test_a_guess_writes_nothing_holds_no_case_and_allows_for_other_readers(empty):
+    project = study(empty, 9)
+    order = in_order(project)
+    turn = reading.begin(project, ANN)
+    before = every_row(project)
+    assert guessing.likely_next(project, ANN, turn.showing) == [order[1]]
+    guessing.crop_ahead(project, order[1])
+    assert every_row(project) == before
+
+    assert reading.begin(project, BOB).showing.case.id == order[1]
+    assert guessing.likely_next(project, ANN, turn.showing) == order[2:4]
+    for name in ("cy", "dee", "eve"):
+        reading.begin(project, ReaderSession(name, f"{name}'s tab"))
+    assert guessing.likely_next(project, ANN, turn.showing) == []
+    assert guessing.likely_next(project, replace(ANN, route="browse"), turn.showing) == []
+    with pytest.raises(MedsslError, match="needs the role"):
+        guessing.likely_next(acting(project, "ann", "reader"), replace(ANN, route="adjudication"), turn.showing)
