@@ -2,15 +2,22 @@
 
 import csv
 import json
+import shlex
 import subprocess
 import sys
+import warnings
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from importlib.metadata import distributions, packages_distributions
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
+from monai.bundle import create_workflow
 from numpy.typing import NDArray
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from scipy.spatial.transform import Rotation
 
 from medssl.imaging.crop import Crop
@@ -28,6 +35,7 @@ from medssl.workflows.export.bundle import save_bundle
 from medssl.workflows.export.nifti import write_crops
 from medssl.workflows.importing.case_import import Incoming, add_cases
 from medssl.workflows.runs.models import Model
+from support.commands import ARRAYS, medssl
 
 SHAPES = {
     "CT slice": (1, 61, 70, 1),
@@ -39,10 +47,12 @@ SHAPES = {
 N_CASES = 4
 ALONE = """
 import json, sys
-for name in ("medssl", "pydicom", "SimpleITK", "sklearn", "timm", "torchvision"):
-    sys.modules[name] = None
-from monai.bundle import create_workflow
-for bundle, images, out in json.loads(sys.argv[1]):
+for bundle, images, out, hidden in json.load(sys.stdin):
+    for name in [name for name, module in sys.modules.items() if module is None]:
+        del sys.modules[name]
+    for name in hidden:
+        sys.modules.setdefault(name, None)
+    from monai.bundle import create_workflow
     places = {"bundle_root": bundle, "dataset_dir": images, "output_dir": out}
     workflow = create_workflow(config_file=f"{bundle}/configs/inference.json", workflow_type="inference", **places)
     assert not workflow.check_properties(), workflow.check_properties()
@@ -51,15 +61,50 @@ for bundle, images, out in json.loads(sys.argv[1]):
 
 
 def score_alone(jobs: Sequence[tuple[Path, Path]]) -> list[list[dict[str, str]]]:
-    """The rows that each (bundle, folder of images) gives."""
+    """The rows that each (bundle, folder of images) gives, with only what its README installs to import.
+
+    What one bundle has imported stays for the next, so give those with a backbone last.
+    """
     outs = [bundle.with_name(f"{bundle.name} out {count}") for count, (bundle, _) in enumerate(jobs)]
-    places = json.dumps(
-        [[str(bundle), str(images), str(out)] for (bundle, images), out in zip(jobs, outs, strict=True)]
-    )
-    done = subprocess.run([sys.executable, "-I", "-c", ALONE, places], capture_output=True, text=True)
+    owners = packages_distributions()
+    work = [
+        [str(bundle), str(images), str(out), ["medssl", *_beyond_readme(bundle, owners)]]
+        for (bundle, images), out in zip(jobs, outs, strict=True)
+    ]
+    done = subprocess.run([sys.executable, "-I", "-c", ALONE], input=json.dumps(work), capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
     return [list(csv.DictReader((out / "predictions.csv").read_text("utf-8").splitlines())) for out in outs]
+
+
+def predicted_both_ways(project_folder, out):
+    """The sample slices' rows from `medssl predict`, less `extrapolated`, and from the bundle, run in this process."""
+    medssl("predict", project_folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz", "--out", out / "p.csv")
+    medssl("export", project_folder, "--bundle", out / "bundle", "--crops", out / "crops")
+    workflow_of(out / "bundle", dataset_dir=str(out / "crops"), output_dir=str(out)).run()
+    return pd.read_csv(out / "p.csv").drop(columns="extrapolated"), pd.read_csv(out / "predictions.csv")
+
+
+def workflow_of(bundle, **places):
+    config = str(bundle / "configs" / "inference.json")
+    # MONAI warns that any config can run code.
+    with warnings.catch_warnings(action="ignore"):
+        return create_workflow(config_file=config, workflow_type="inference", bundle_root=str(bundle), **places)
+
+
+def _beyond_readme(bundle, owners):
+    """The modules that are installed here, but not by the command in the bundle's README."""
+    readme = (bundle / "docs" / "README.md").read_text("utf-8")
+    waiting = [Requirement(each) for each in shlex.split(readme.split("pip install")[1].splitlines()[0])]
+    seen = set()
+    while waiting:
+        if (wanted := waiting.pop()) not in seen:
+            seen.add(wanted)
+            extras = [{"extra": extra} for extra in {"", *wanted.extras}]
+            needs = (Requirement(each) for found in distributions(name=wanted.name) for each in found.requires or ())
+            waiting += [each for each in needs if not each.marker or any(map(each.marker.evaluate, extras))]
+    installed = {canonicalize_name(each.name) for each in seen}
+    return [module for module, names in owners.items() if installed.isdisjoint(map(canonicalize_name, names))]
 
 
 def prepare(folder: Path, kind: str, network: str) -> NDArray:

@@ -7,6 +7,8 @@ transforms that disagree, and makes up the rest of a file that was cut short.
 import gzip
 import itertools
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import IO
 
 import nibabel
@@ -27,30 +29,57 @@ DAMAGED = "the file is damaged, or is not NIfTI"
 
 def read_nifti(file: IO[bytes]) -> Volume:
     """Read a NIfTI-1 or NIfTI-2 volume, whether or not it is compressed."""
+    with _opened(file) as (header, stream):
+        shape = header.get_data_shape()
+        if len(shape) < 3 or math.prod(shape[3:]) != 1 or header.get_data_dtype().kind not in "iuf":
+            raise MedsslError("the file is not a single 3D volume")
+        stored = _stored(header, stream).reshape(shape[2::-1])
+        affine = _affine(header, shape[:3])
+        slope, intercept = header.get_slope_inter()
+    placed = bool(header["sform_code"] > 0 or header["qform_code"] > 0)
+    return Volume(stored, affine, placed=placed, slope=slope or 1.0, intercept=intercept or 0.0)
+
+
+def read_nifti_picture(file: IO[bytes]) -> NDArray:
+    """Read an 8-bit picture or volume as medssl exports it, with any colour as a vector, to (z, y, x, channels)."""
+    with _opened(file) as (header, stream):
+        shape = header.get_data_shape()
+        if math.prod(shape[3:]) not in (1, 3) or header.get_data_dtype().kind not in "iuf":
+            raise MedsslError("the file is not a single grey or colour picture")
+        slope, intercept = header.get_slope_inter()
+        values = _stored(header, stream) * (slope or 1.0) + (intercept or 0.0)
+        if not np.isin(values, range(256)).all():
+            raise MedsslError("a picture must have whole values from 0 to 255")
+        width, height, depth = (*shape, 1, 1)[:3]
+        return np.moveaxis(values.astype(np.uint8).reshape(-1, depth, height, width), 0, -1)
+
+
+@contextmanager
+def _opened(file: IO[bytes]) -> Iterator[tuple[nibabel.Nifti1Header, IO[bytes] | gzip.GzipFile]]:
+    """Yield the header and the unpacked file. A fault that either shows within the block becomes a `MedsslError`."""
     packed = file.read(2) == b"\x1f\x8b"
     file.seek(0)
     stream = gzip.GzipFile(fileobj=file) if packed else file
     try:
-        header = _header(stream.read(nibabel.Nifti2Header.sizeof_hdr))
-        shape = header.get_data_shape()
-        dtype = header.get_data_dtype()
-        if len(shape) < 3 or math.prod(shape[3:]) != 1 or dtype.kind not in "iuf":
-            raise MedsslError("the file is not a single 3D volume")
-        check_scan_size(shape[:3], dtype.itemsize)
-        affine = _affine(header, shape[:3])
-        slope, intercept = header.get_slope_inter()
-        if (offset := header.get_data_offset()) > MAX_HEADER_BYTES:
-            raise MedsslError(DAMAGED)
-        stream.seek(max(offset, header.single_vox_offset))
-        stored = np.frombuffer(stream.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape[2::-1])
-        # Reaching the end checks the checksum.
-        stream.read(1)
+        yield _header(stream.read(nibabel.Nifti2Header.sizeof_hdr)), stream
     except MedsslError:
         raise
     except (HeaderDataError, KeyError, ValueError, OverflowError, EOFError, gzip.BadGzipFile) as error:
         raise MedsslError(DAMAGED) from error
-    placed = bool(header["sform_code"] > 0 or header["qform_code"] > 0)
-    return Volume(stored, affine, placed=placed, slope=slope or 1.0, intercept=intercept or 0.0)
+
+
+def _stored(header: nibabel.Nifti1Header, stream: IO[bytes] | gzip.GzipFile) -> NDArray:
+    """Return the values as the file holds them, with its axes in reverse order."""
+    shape = header.get_data_shape()
+    dtype = header.get_data_dtype()
+    check_scan_size(shape, dtype.itemsize)
+    if (offset := header.get_data_offset()) > MAX_HEADER_BYTES:
+        raise MedsslError(DAMAGED)
+    stream.seek(max(offset, header.single_vox_offset))
+    stored = np.frombuffer(stream.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape[::-1])
+    # Reaching the end checks the checksum.
+    stream.read(1)
+    return stored
 
 
 def _header(start: bytes) -> nibabel.Nifti1Header:

@@ -97,7 +97,7 @@ def _decode_some(batch: list[Picture]) -> list[Picture]:
     for number, content in enumerate(batch):
         if isinstance(content, bytes) and size < 8 * BATCH_BYTES:
             with suppress(MedsslError):
-                batch[number] = values = _decode(content)
+                batch[number] = values = decode_picture(content)
                 size += values.nbytes
     return batch
 
@@ -105,12 +105,13 @@ def _decode_some(batch: list[Picture]) -> list[Picture]:
 def _finished(picture: Picture) -> NDArray | MedsslError:
     """What its batch did not decode is tried alone, so that a crash costs only the file that caused it."""
     try:
-        return isolated(_decode, picture) if isinstance(picture, bytes) else picture
+        return isolated(decode_picture, picture) if isinstance(picture, bytes) else picture
     except MedsslError as error:
         return error
 
 
-def _decode(content: bytes) -> NDArray:
+def decode_picture(content: bytes) -> NDArray:
+    """Return one file's values as `read_pictures` does, but in this process, which a decoder's crash would end."""
     with parsing("the file is damaged, or is not a PNG, JPEG or TIFF picture"):
         try:
             with Image.open(io.BytesIO(content), formats=("PNG", "JPEG", "TIFF")) as image:

@@ -1,4 +1,4 @@
-"""The guard against text that a spreadsheet would run. The exported bundle copies it, so it needs no other module."""
+"""The guard against text that a spreadsheet would run. The exported bundle has it too, so it imports no library."""
 
 import re
 

@@ -138,5 +138,5 @@ def test_a_real_enhanced_file_has_the_geometry_and_values_that_highdicom_reads(r
 
 
 def test_the_statistics_measure_noise_on_the_field_that_the_networks_see():
-    # Neither can import the other: the bundle copies `grid` by itself, and the statistics lie below it.
+    # Neither can import the other: `imaging` and `learning` lie side by side.
     assert features.FIELD_MM == grid.FIELD_MM

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from pandas.testing import assert_frame_equal
 
 from medssl import MedsslError
 from medssl.learning.settings import RunSettings
@@ -18,6 +19,7 @@ from medssl.workflows.importing import label_import
 from medssl.workflows.runs import reporting, retraining, run_history, training
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.timeline import Timeline
+from support.bundles import predicted_both_ways
 from support.commands import ARRAYS, CLASSES, exported, medssl, report_of, rows_of, table
 
 MERGE = {"other": ("benign", "indeterminate")}
@@ -72,10 +74,10 @@ def test_reports_name_the_merge_and_no_label_changes(merged, tmp_path):
     assert reporting.prediction_of(merged, 1).startswith("other (benign+indeterminate) ")
 
 
-def test_new_cases_are_scored_in_the_merged_classes(merged, tmp_path):
-    out = tmp_path / "p.csv"
-    medssl("predict", merged.folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz", "--out", out)
-    assert list(rows_of(out)[0]) == ["case_id", "p_other", "p_malignant", "extrapolated"]
+def test_new_cases_are_scored_in_the_merged_classes_by_medssl_and_by_the_bundle(merged, tmp_path):
+    own, bundled = predicted_both_ways(merged.folder, tmp_path)
+    assert list(own) == ["case_id", "p_other", "p_malignant"]
+    assert_frame_equal(bundled, own, rtol=0, atol=1e-4)
 
 
 def test_a_label_within_a_merged_class_can_be_doubted(merged):

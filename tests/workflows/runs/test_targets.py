@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from pandas.testing import assert_frame_equal
 
 from medssl.errors import MedsslError
 from medssl.learning.settings import RunSettings
@@ -20,6 +21,7 @@ from medssl.workflows.reading import reading
 from medssl.workflows.runs import reporting, retraining, targets, training
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.verifying import Verifying
+from support.bundles import predicted_both_ways
 from support.commands import exported, medssl, rows_of, table
 from support.reading import submit
 from support.verified import BENIGN, MALIGNANT, TRUTH, VERIFIED, numbers_of, verify
@@ -51,6 +53,12 @@ def verified(_verified_folder, tmp_path, database):
     """Run 1 is on the reads, and run 2 on 20 outcomes of each class."""
     folder = shutil.copytree(_verified_folder, tmp_path / "verified")
     return moving.move(folder, database) if database else Project.open(folder)
+
+
+def test_the_bundle_of_a_run_on_outcomes_gives_the_probabilities_of_medssl(verified, tmp_path):
+    own, bundled = predicted_both_ways(verified.folder, tmp_path)
+    assert list(own) == ["case_id", "p_benign", "p_malignant"]
+    assert_frame_equal(bundled, own, rtol=0, atol=1e-4)
 
 
 def test_the_default_takes_the_outcomes_once_each_class_has_enough(trained):

@@ -1,34 +1,33 @@
 """The published model as a MONAI bundle, which runs where medssl is not installed.
 
-Nothing is written a second time for it. The networks are traced, and the preprocessing is `inference.py` copied
-along with every module of medssl that it imports.
+It holds a state dictionary, and unchanged copies of `inference.py`, `network.py` and the modules that they import.
+So nothing is written a second time for it. Nor is the model traced: TorchScript is deprecated, and a later torch may
+not read what `torch.export` saves.
 """
 
-import inspect
 import json
-import re
-import warnings
-from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
-from monai.data import save_net_with_metadata
 
 from medssl.errors import MedsslError
+from medssl.learning.ensemble import Ensemble
 from medssl.report.features import features_as_given
 from medssl.report.schema import Report
 from medssl.report.scores import require_network
 from medssl.store import cases
 from medssl.store.accounts.audit_log import record_export
 from medssl.store.project import Project
+from medssl.workflows.export.bundle import inference, network
+from medssl.workflows.export.bundle.copying import copy_package
 from medssl.workflows.export.bundle.description import metadata, readme
-from medssl.workflows.export.bundle.network import traced
 from medssl.workflows.export.folders import filling
 from medssl.workflows.runs.models import Model
 from medssl.workflows.runs.reporting import require_published
 
-_OWN_IMPORT = re.compile(r"^from (medssl[\w.]*) import", re.MULTILINE)
+BATCH_SIZE = 32
 
 
 def write_bundle(project: Project, folder: Path) -> int:
@@ -50,54 +49,51 @@ def write_bundle(project: Project, folder: Path) -> int:
 
 def save_bundle(folder: Path, model: Model, report: Report, kind: str) -> None:
     """Write a model's bundle into an empty folder. `kind` is that of the images it reads."""
-    network = traced(model, len(report.classes))
     spec = model.ensemble.spec
-    described = metadata(report, spec, kind)
-    for name in ("configs", "docs", "models", "scripts"):
+    n_classes = len(report.classes)
+    for name in ("configs", "docs", "models"):
         (folder / name).mkdir(parents=True)
-    with (folder / "models" / "model.ts").open("wb") as file, warnings.catch_warnings(action="ignore"):
-        save_net_with_metadata(network, file, include_config_vals=False, meta_values=described)
-    with (folder / "models" / "model.pt").open("wb") as file:
-        torch.save(network.state_dict(), file)
-    (folder / "scripts" / "__init__.py").touch()
-    _copy_module(f"{__name__}.inference", folder / "scripts", "inference")
-    (folder / "docs" / "README.md").write_text(readme(described, kind), "utf-8")
-    for name, content in (("metadata", described), ("inference", _config(kind, spec.image_shape[-1]))):
+    with (folder / network.WEIGHTS).open("wb") as file:
+        torch.save(network.Calibrated(model.ensemble, model.calibration, n_classes).state_dict(), file)
+    package = copy_package(folder / "scripts", [inference.__name__, network.__name__])
+    described = metadata(report, spec, kind)
+    (folder / "docs" / "README.md").write_text(readme(described, spec, kind), "utf-8")
+    for name, content in (("metadata", described), ("inference", _config(package, model.ensemble, n_classes, kind))):
         (folder / "configs" / f"{name}.json").write_text(json.dumps(content, indent=2), "utf-8")
 
 
-def _copy_module(module: str, scripts: Path, stem: str) -> None:
-    """Copy a module and those of medssl that it imports. They keep their full names, so that no two collide."""
-    path = scripts / f"{stem}.py"
-    if not path.exists():
-        source = inspect.getsource(import_module(module))
-        path.write_text(_OWN_IMPORT.sub(lambda own: f"from .{own[1].replace('.', '__')} import", source), "utf-8")
-        for imported in _OWN_IMPORT.findall(source):
-            _copy_module(imported, scripts, imported.replace(".", "__"))
-
-
-def _config(kind: str, side: int) -> dict[str, Any]:
+def _config(package: str, ensemble: Ensemble, n_classes: int, kind: str) -> dict[str, Any]:
     """Return the inference config. Class names stay out of it, since MONAI would run one that began with `$`."""
 
-    def script(name: str, **arguments: object) -> dict[str, object]:
-        return {"_target_": f"scripts.inference.{name}", "_requires_": "@importable", **arguments}
+    def copied(module: ModuleType, name: str, **arguments: object) -> dict[str, object]:
+        target = f"{package}{module.__name__.removeprefix('medssl')}.{name}"
+        return {"_target_": target, "_requires_": "@importable", **arguments}
 
+    load_grid = copied(inference, "LoadGrid", kind=kind, side=ensemble.spec.image_shape[-1])
     return {
-        "imports": ["$import sys", "$import torch"],
+        "imports": ["$import os", "$import sys", "$import torch"],
         "bundle_root": ".",
         "dataset_dir": "images",
         "output_dir": "predictions",
         "device": "$torch.device('cpu')",
-        "importable": "$sys.path.insert(0, str(@bundle_root))",
-        "network_def": "$torch.jit.load(str(@bundle_root) + '/models/model.ts', map_location=@device)",
+        "importable": "$sys.path.append(os.path.abspath(os.path.join(@bundle_root, 'scripts')))",
+        "network_def": copied(
+            network,
+            "load_network",
+            bundle_root="@bundle_root",
+            notes=ensemble.to_arrays()[1],
+            n_classes=n_classes,
+            device="@device",
+        ),
         "network": "@network_def",
-        "datalist": script("list_cases", folder="@dataset_dir"),
-        "preprocessing": {"_target_": "Compose", "transforms": [script("LoadGrid", kind=kind, side=side)]},
+        "datalist": copied(inference, "list_cases", folder="@dataset_dir"),
+        "preprocessing": {"_target_": "Compose", "transforms": [load_grid]},
         "dataset": {"_target_": "Dataset", "data": "@datalist", "transform": "@preprocessing"},
-        "dataloader": {"_target_": "DataLoader", "dataset": "@dataset", "batch_size": 1},
+        "dataloader": {"_target_": "DataLoader", "dataset": "@dataset", "batch_size": BATCH_SIZE},
         "inferer": {"_target_": "SimpleInferer"},
         "postprocessing": {"_target_": "Compose", "transforms": [{"_target_": "EnsureTyped", "keys": "pred"}]},
-        "evaluator": script(
+        "evaluator": copied(
+            inference,
             "Evaluator",
             loader="@dataloader",
             network="@network",

@@ -5,10 +5,13 @@ from typing import Any
 
 from medssl.imaging.grid import FIELD_MM
 from medssl.learning.networks.spec import NetworkSpec
+from medssl.learning.settings import BACKBONES
 from medssl.report.schema import Report
 from medssl.store.consensus import EXCLUDED
 
 SCHEMA = "https://github.com/Project-MONAI/MONAI-extra-test-data/releases/download/0.8.1/meta_schema_20240725.json"
+# What a bundle needs besides MONAI, torch and NumPy.
+PACKAGES = ("nibabel", "pillow", "scipy")
 
 
 def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
@@ -45,7 +48,7 @@ def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
         "monai_version": version("monai"),
         "pytorch_version": version("torch").partition("+")[0],
         "numpy_version": version("numpy"),
-        "required_packages_version": {name: version(name) for name in ("scipy", "pillow")},
+        "required_packages_version": {name: version(name) for name in [*PACKAGES, *_backbone_library(spec)]},
         "name": f"medssl run {report.run}",
         "task": f"Classify a {kind}",
         "description": (
@@ -59,7 +62,7 @@ def metadata(report: Report, spec: NetworkSpec, kind: str) -> dict[str, Any]:
     }
 
 
-def readme(described: dict[str, Any], kind: str) -> str:
+def readme(described: dict[str, Any], spec: NetworkSpec, kind: str) -> str:
     """Return the bundle's README, from its metadata."""
     inputs = (
         f"NIfTI files in Hounsfield units. The model sees {FIELD_MM:g} mm around the finding, which must be in the\n"
@@ -67,16 +70,19 @@ def readme(described: dict[str, Any], kind: str) -> str:
         if kind.startswith("CT")
         else "8-bit pictures or NIfTI files."
     )
+    monai = f'"monai[{",".join(PACKAGES)},fire]"'
+    # MONAI sets no upper bound of its own, and cannot always be imported with the newest torch.
+    torch = f'"torch<={described["pytorch_version"]}"'
     return f"""# {described["name"]}
 
 {described["description"]} {described["intended_use"]}
 
 ```sh
-pip install "monai[nibabel,pillow,scipy,fire]"
+pip install {" ".join([monai, torch, *_backbone_library(spec)])}
 python -m monai.bundle run --config_file configs/inference.json --dataset_dir IMAGES --output_dir OUT
 ```
 
-Run it in this folder, or add `--bundle_root`. It writes `OUT/predictions.csv`.
+It needs Python 3.11 or newer. Run it in this folder, or add `--bundle_root`. It writes `OUT/predictions.csv`.
 
 `IMAGES` is a folder of {inputs}
 If it has a `cases.csv` with `case_id` and `path`, as `medssl export --crops` writes, those cases are scored.
@@ -84,3 +90,8 @@ If it has a `cases.csv` with `case_id` and `path`, as `medssl export --crops` wr
 In your own code, `preprocessing` takes `{{"image": path}}`, with an optional `"point_mm"`, and `network_def` takes a
 batch of its results. The output is already probabilities, in the order of `channel_def` in `configs/metadata.json`.
 """
+
+
+def _backbone_library(spec: NetworkSpec) -> list[str]:
+    """Return the library that builds the network, if that is not MONAI or medssl."""
+    return [spec.network.partition(":")[0]] if spec.network.startswith(BACKBONES) else []

@@ -1,49 +1,64 @@
-"""Runs inside an exported bundle: MONAI reads the files, and medssl's own functions put them on the model's grid."""
+"""Runs inside an exported bundle: the importer's readers put each file on the model's grid, and it is scored."""
 
 import csv
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import torch
-from monai.transforms import LoadImage, Transform
-from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from monai.transforms import Transform
+from numpy.typing import ArrayLike
 
-from medssl.errors import MedsslError
-from medssl.imaging.crop import (
-    AXIAL_SLICE,
-    CUBE,
-    Crop,
-    box_around,
-    check_has_air,
-    check_is_crop,
-    check_not_raw,
-    to_hounsfield,
-)
+from medssl.errors import MedsslError, about
+from medssl.imaging.crop import CUBE, SQUARE, Crop
+from medssl.imaging.files import Files, entry_at
 from medssl.imaging.grid import network_grids
-from medssl.tables.formulas import escape_formula
+from medssl.imaging.nifti import read_nifti, read_nifti_picture
+from medssl.imaging.pictures import decode_picture, scaled_picture
+from medssl.imaging.suffixes import NIFTI, PICTURES
+from medssl.tables.formulas import escape_formula, unescape_formula
 
-NIFTI = (".nii", ".nii.gz")
-PICTURES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
-RAS_TO_LPS = np.diag([-1.0, -1, 1, 1])
+POINT_COLUMNS = ("x_mm", "y_mm", "z_mm")
 
 
 def list_cases(folder: str) -> list[dict[str, Any]]:
-    """Return the rows of the folder's `cases.csv` or, without one, its image files."""
+    """Return the rows of the folder's `cases.csv` or, without one, its image files.
+
+    Errors give a case's "place", since its id or its file's name may identify the patient.
+    """
     root = Path(folder)
-    if not (root / "cases.csv").is_file():
+    if (root / "cases.csv").is_file():
+        with (root / "cases.csv").open(newline="", encoding="utf-8-sig") as file:
+            rows = enumerate(csv.DictReader(file, restval=""), start=2)
+            cases = [_case_in(row, root, f"Row {number} of cases.csv") for number, row in rows]
+    else:
         paths = (path for path in sorted(root.iterdir()) if path.name.lower().endswith(NIFTI + PICTURES))
-        return [{"case_id": path.name, "image": str(path)} for path in paths]
-    with (root / "cases.csv").open(newline="", encoding="utf-8-sig") as file:
-        return [
-            {"case_id": row["case_id"], "image": str(root / row["path"])}
-            | ({"point_mm": [float(row[f"{axis}_mm"]) for axis in "xyz"]} if row.get("x_mm") else {})
-            for row in csv.DictReader(file)
+        cases = [
+            {"case_id": path.name, "image": str(path), "place": f"Image {number}, in the order of their names,"}
+            for number, path in enumerate(paths, start=1)
         ]
+    if not cases:
+        raise MedsslError("The folder has no cases. Give one of NIfTI files or pictures, or with a cases.csv.")
+    return cases
+
+
+def _case_in(row: dict[str, str], root: Path, place: str) -> dict[str, Any]:
+    with about(place):
+        if not (row.get("case_id") and row.get("path")):
+            raise MedsslError("it needs a case_id and a path")
+        if (row.get("coordinates") or "LPS").upper() != "LPS":
+            raise MedsslError("a bundle reads points only in LPS millimetres")
+        path = root / unescape_formula(row["path"])
+        case: dict[str, Any] = {"case_id": unescape_formula(row["case_id"]), "image": str(path), "place": place}
+        if any(point := [row.get(column, "") for column in POINT_COLUMNS]):
+            try:
+                case["point_mm"] = np.asarray_chkfinite(point, float).tolist()
+            except ValueError:
+                raise MedsslError("x_mm, y_mm and z_mm must be three numbers, or all be empty") from None
+        return case
 
 
 @dataclass
@@ -54,36 +69,31 @@ class LoadGrid(Transform):
     side: int
 
     def __call__(self, data: dict[str, Any]) -> dict[str, Any]:
-        path = Path(data["image"])
-        crop = self._nifti(path, data.get("point_mm")) if path.name.lower().endswith(NIFTI) else _picture(path)
-        if crop.kind != self.kind:
-            raise MedsslError(f"The image is a {crop.kind}, but this model reads a {self.kind}.")
+        data = dict(data)
+        # Cases with a point and cases without one could not share a batch.
+        point_mm = data.pop("point_mm", None)
+        entry = entry_at(data["image"])
+        with about(data.get("place", "The image")), Files() as files, files.open(entry) as file:
+            is_nifti = entry.name.lower().endswith(NIFTI)
+            if is_nifti and self.kind.startswith("CT"):
+                crop = self._ct(file, point_mm)
+            else:
+                values = read_nifti_picture(file) if is_nifti else decode_picture(file.read())
+                # A deeper picture is scaled by the brightest of a whole project, which a bundle does not know.
+                if values.dtype != np.uint8:
+                    raise MedsslError("the picture has more than 8 bits. Save it as 8-bit grey or RGB")
+                crop = scaled_picture(values, 1, self.kind)
+            if crop.kind != self.kind:
+                raise MedsslError(f"it is a {crop.kind}, but this model reads a {self.kind}")
         return data | {"image": torch.from_numpy(network_grids([crop], 1, self.side)[0]).float()}
 
-    def _nifti(self, path: Path, point_mm: Iterable[float] | None) -> Crop:
-        image = LoadImage("NibabelReader", image_only=True)(path)
-        size = np.array([*image.shape, 1][:3])
-        affine = RAS_TO_LPS @ image.affine.numpy()
-        values: NDArray = image.numpy().reshape(*size, -1).transpose(2, 1, 0, 3)
-        if not self.kind.startswith("CT"):
-            if values.min() < 0 or values.max() > 255 or (values % 1).any():
-                raise MedsslError("This model reads pictures with whole values from 0 to 255.")
-            return Crop.plain(values.astype(np.uint8))
-        check_not_raw(values[::2, ::4, ::4])
+    def _ct(self, file: IO[bytes], point_mm: ArrayLike | None) -> Crop:
+        volume = read_nifti(file)
         if point_mm is None:
-            check_is_crop(size, np.linalg.norm(affine[:3, :3], axis=0))
-            check_has_air(values)
-            return Crop(to_hounsfield(values), affine, (size - 1) / 2).upright()
-        centre = np.linalg.solve(affine, [*point_mm, 1])[:3]
-        start, stop = box_around(centre, size, affine, CUBE if self.kind == "CT volume" else AXIAL_SLICE)
-        return Crop(to_hounsfield(values[tuple(map(slice, start, stop))[::-1]]), affine, centre - start).upright()
-
-
-def _picture(path: Path) -> Crop:
-    with Image.open(path) as picture:
-        if picture.mode not in ("L", "RGB"):
-            raise MedsslError("Save the picture as 8-bit grey or RGB, with no palette or transparency.")
-        return Crop.plain(np.atleast_3d(np.array(ImageOps.exif_transpose(picture)))[None])
+            return volume.uncut()
+        if not volume.placed:
+            raise MedsslError("the file does not say how it lies in the patient, so its point cannot be found")
+        return volume.crop(np.asarray(point_mm, float), CUBE if self.kind == "CT volume" else SQUARE)
 
 
 @dataclass
@@ -103,9 +113,8 @@ class Evaluator:
         described = json.loads(Path(self.bundle_root, "configs", "metadata.json").read_text("utf-8"))
         names = described["network_data_format"]["outputs"]["pred"]["channel_def"].values()
         rows = [["case_id", *(f"p_{name}" for name in names)]]
-        device = next(self.network.parameters()).device
         for batch in self.loader:
-            found = self.postprocessing({"pred": self.inferer(batch["image"].to(device), self.network)})["pred"]
+            found = self.postprocessing({"pred": self.inferer(batch["image"], self.network)})["pred"]
             rows += [[case_id, *p] for case_id, p in zip(batch["case_id"], found.tolist(), strict=True)]
         Path(self.output_dir).mkdir(parents=True, exist_ok=True)
         with Path(self.output_dir, "predictions.csv").open("w", newline="", encoding="utf-8") as file:
