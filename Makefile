@@ -1,36 +1,39 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV := .venv
+BIN := $(VENV)/bin
 # Compiling only what gets imported is much quicker than compiling every package, provided that it is kept.
 unexport PYTHONDONTWRITEBYTECODE
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
-# pyproject.toml says what each marker means.
-SLOW := heavy or processes or browser or real_data or simulations
 
-.PHONY: demo test test-quick lint
+.PHONY: demo test test-quick test-lowest lint
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	$(BIN)/medssl demo
 
-test: .venv/installed-dev
+test: $(VENV)/installed-dev
 	$(PYTEST)
 	$(PYTEST) --postgres -m "not heavy" --ignore tests/ui --ignore tests/imaging tests
 
-test-quick: .venv/installed-dev
-	$(PYTEST) -m "smoke or not ($(SLOW))"
+test-quick: $(VENV)/installed-dev
+	$(PYTEST) -m quick
 
-lint: .venv/installed-dev
+# The oldest version of each dependency that pyproject.toml allows. Give it the oldest Python too, as PYTHON.
+test-lowest:
+	pins="$$($(PYTHON) .ci/lowest.py)" && $(MAKE) test VENV=.venv-lowest PINS="$$pins"
+
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/installed: pyproject.toml | $(BIN)/pip
+$(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install -e .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --no-compile -e '.[dev,pretrained]'
-	touch $@ .venv/installed
+$(VENV)/installed-dev: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --no-compile -e '.[dev,pretrained]' $(PINS)
+	touch $@ $(VENV)/installed

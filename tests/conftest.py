@@ -24,6 +24,7 @@ settings.load_profile("seeded")
 
 # A test that uses one of these fixtures gets the marker, which says why `make test-quick` leaves it out.
 SLOW_FIXTURES = {"browser": "browser", "serve": "processes", "postgres": "processes", "real_data": "real_data"}
+SLOW_MARKERS = {"heavy", "processes", "browser", "real_data", "simulations"}
 REAL_DATA_SETS = ("lidc2d", "lidc3d", "scans")
 
 
@@ -63,6 +64,9 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         for fixture in SLOW_FIXTURES.keys() & getattr(item, "fixturenames", ()):
             item.add_marker(SLOW_FIXTURES[fixture])
+        markers = {marker.name for marker in item.iter_markers()}
+        if "smoke" in markers or markers.isdisjoint(SLOW_MARKERS):
+            item.add_marker("quick")
 
     def is_repeated(item):
         """A test that names `postgres` itself has used it in the first pass."""
