@@ -54,10 +54,10 @@ with last_column:
 
 st.subheader("Images, DICOM reports and the model", anchor=False)
 st.write("These are written on the server, by someone who can open the project's folder.")
-st.code(
-    "medssl export DIR --crops FOLDER     # each case as NIfTI\n"
-    "medssl export DIR --masks FOLDER     # each CT nodule's outline, on the grid of its crop\n"
-    "medssl export DIR --sr FOLDER        # DICOM structured reports, which name the patients\n"
-    "medssl export DIR --bundle FOLDER    # the calibrated model, for MONAI",
-    "sh",
+# Not `st.code`, which has the browser load 1.5 MB of script for highlighting.
+st.markdown(
+    "- `medssl export DIR --crops FOLDER` writes each case as NIfTI.\n"
+    "- `medssl export DIR --masks FOLDER` writes each CT nodule's outline, on the grid of its crop.\n"
+    "- `medssl export DIR --sr FOLDER` writes DICOM structured reports, which name the patients.\n"
+    "- `medssl export DIR --bundle FOLDER` writes the calibrated model, for MONAI."
 )

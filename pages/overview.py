@@ -3,6 +3,7 @@
 import streamlit as st
 
 from medssl.store.project import Project
+from medssl.ui.charts.preloading import preload_charts
 from medssl.ui.homes.admin import show_checklist
 from medssl.ui.homes.reader import show_reader_home
 from medssl.ui.homes.researcher import show_researcher_home
@@ -32,3 +33,5 @@ if project.actor.may_act_as("researcher"):
 else:
     show_reader_home(project)
 st.caption("Research software, not a medical device.")
+if project.actor.may_act_as("researcher"):
+    preload_charts()

@@ -1,5 +1,7 @@
 """The `medssl` command. Each command imports its workflow when it runs, which keeps `--help` quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -55,6 +57,9 @@ def main() -> None:
     """Run the command line, and turn a refusal into one line and a failing exit status."""
     # A Windows console or pipe may have no φ.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # The libraries and a large study are millions of lasting objects, and a full collection goes through them all.
+    gc.set_threshold(700, 10, 100)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="medssl")
     except (MedsslError, MemoryError, OSError) as error:

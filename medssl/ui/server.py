@@ -1,5 +1,6 @@
 """Starts the app with its worker, and prints the sign-in link."""
 
+import gc
 import json
 import os
 import runpy
@@ -35,6 +36,8 @@ APP_FOLDER = _PACKAGE / "_app" if (_PACKAGE / "_app").is_dir() else _PACKAGE.par
 def _import_slow_libraries() -> None:
     for name in ("medssl.ui.panels.results", "medssl.ui.html_report", "scipy.sparse"):
         import_module(name)
+    # They last as long as the server, and each full collection would stop every page to go through them.
+    gc.freeze()
 
 
 # Loads the pages' libraries while the first visitor's browser is still loading Streamlit.

@@ -4,8 +4,10 @@ Each item has a test in tests/ui/test_streamlit_internals.py. Run those before a
 """
 
 from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 
-from streamlit import runtime
+from streamlit import file_util, runtime
 from streamlit.runtime.scriptrunner import ScriptRunContext, get_script_run_ctx
 
 HEALTH_PATH = "/_stcore/health"
@@ -34,7 +36,7 @@ PAGE = {
 PAGE_STYLE = """<style>
 .stMainBlockContainer { padding: 3.8rem 2rem 0.5rem; max-width: 1500px }
 .reconnecting .stElementContainer:not(:has(.stBidiComponent, .who)) { pointer-events: none; opacity: 0.5 }
-.st-key-tab { display: none }
+.st-key-tab, .st-key-preload { display: none }
 .stMain { scroll-padding-top: 4.5rem }
 [data-testid=stBottomBlockContainer] { padding: 0.7rem 2rem; max-width: 1500px; border-top: 1px solid #8884 }
 .stMain:has([data-testid=stBottom]) { scroll-padding-bottom: 6rem }
@@ -70,6 +72,13 @@ def is_connected(session: str) -> bool:
 def forget_uploads() -> None:
     """Drop this session's uploaded files, which Streamlit would keep in memory until the tab closes."""
     runtime.get_instance().uploaded_file_mgr.remove_session_files(session_id())
+
+
+@cache
+def chart_script_path() -> str:
+    """Return the URL path of the module that holds Plotly. The browser fetches it for its first chart."""
+    (script,) = Path(file_util.get_static_dir(), "static", "js").glob("PlotlyChart.*.js")
+    return f"/static/js/{script.name}"
 
 
 def _context() -> ScriptRunContext:

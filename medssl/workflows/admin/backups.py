@@ -108,7 +108,7 @@ def _write_rows(project: Project, archive: zipfile.ZipFile) -> tuple[Inventory, 
             inventory = Inventory.take(target)
             damage = checking.damage_to_tables(project, source, inventory)
         # Voxels and weights hardly shrink, and trying would take most of the time. So only this is compressed.
-        archive.writestr(DATABASE_FILE, copy.to_bytes(), zipfile.ZIP_DEFLATED)
+        archive.writestr(DATABASE_FILE, copy.to_bytes(), zipfile.ZIP_DEFLATED, compresslevel=1)
     manifest = {
         "made_at": f"{now().isoformat()}Z",
         "n_cases": inventory.n_cases,
