@@ -9,6 +9,7 @@ from medssl.stats.findings import STATED
 from medssl.stats.pool import MIN_LABELS_PER_CLASS
 from medssl.stats.selection.subgroups import Subgroup, in_subgroups
 from medssl.store import cases, measurements
+from medssl.store.bulk import columns
 from medssl.store.metadata import history
 from medssl.store.project import Project
 from medssl.tables import column_name
@@ -40,12 +41,11 @@ def subgroup_report(project: Project, result: Published, by: str) -> SubgroupRep
     with project.database.reading() as connection:
         metadata = history.present(connection)
         is_measured = by in (subgroups.SIZE, MEAN_DIAMETER) and not any(by in each for each in metadata.values())
-        measured = measurements.without_masks(connection) if is_measured else []
-    sizes_mm = {each.case: each.figures[MEAN_DIAMETER] for each in measured}
+        sizes_mm = columns.measured(connection, MEAN_DIAMETER) if is_measured else {}
     division = subgroups.subgroups(
         by,
         [metadata.get(number, {}) for number in numbers],
-        np.array([sizes_mm.get(number, np.nan) for number in numbers]),
+        np.array([sizes_mm.get(number) for number in numbers], float),
         pool.patients[is_present],
     )
     # The cases that have left are a last subgroup, which is not shown.

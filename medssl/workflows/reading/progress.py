@@ -8,6 +8,7 @@ from medssl.store import log, queue
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
 from medssl.store.reading import activity, practice, repeats, serving, standing
+from medssl.store.settings import ProjectSettings
 
 # A pace from fewer answers than this says too little about the time that is left.
 MIN_READS_FOR_ESTIMATE = 5
@@ -122,15 +123,14 @@ def own_progress(project: Project, reader: str) -> ReaderProgress:
     """Return a reader's progress. Only a researcher may ask for someone else's."""
     project.require("reader" if reader == project.actor.name else "researcher")
     with project.database.reading() as connection:
-        return _progress_of(connection, reader, standing.demand(connection, project.settings))
+        return _progress_of(connection, [reader], project.settings)[0]
 
 
 def team_progress(project: Project) -> list[ReaderProgress]:
     """Return the progress of whoever has read in the app or has a reader's account, by name."""
     project.require("researcher")
     with project.database.reading() as connection:
-        wanted = standing.demand(connection, project.settings)
-        return [_progress_of(connection, reader, wanted) for reader in activity.readers(connection)]
+        return _progress_of(connection, activity.readers(connection), project.settings)
 
 
 def count_disputes_waiting(project: Project) -> int:
@@ -144,12 +144,18 @@ def log_position(project: Project) -> int:
     return project.database.read(log.last_number)
 
 
-def _progress_of(connection: Connection, reader: str, wanted: standing.Demand) -> ReaderProgress:
+def _progress_of(connection: Connection, readers: Sequence[str], settings: ProjectSettings) -> list[ReaderProgress]:
+    wanted = standing.demand(connection, settings)
+    served = {each.case for each in practice.every(connection) if not each.retired}
+    return [_reader_progress(connection, reader, wanted, served) for reader in readers]
+
+
+def _reader_progress(connection: Connection, reader: str, wanted: standing.Demand, served: set[int]) -> ReaderProgress:
+    """Return one reader's progress, given what the study wants and the practice cases that it serves."""
     done = activity.of_reader(connection, reader)
     own = standing.of_reader(connection, reader, wanted)
     to_repeat = repeats.pending(connection, reader, cutoff=wanted.cutoff)
     n_skipped_repeats = sum(to_repeat.values())
-    served = {each.case for each in practice.every(connection) if not each.retired}
     return ReaderProgress(
         reader=reader,
         n_read=own.counts["answered"] + done.n_repeated,

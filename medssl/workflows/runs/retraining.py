@@ -12,7 +12,7 @@ from medssl.store.accounts import audit_log
 from medssl.store.database.transactions import DatabaseUnavailableError
 from medssl.store.project import Project
 from medssl.workflows.runs import reporting, targets, training
-from medssl.workflows.runs.snapshot import Snapshot, present_pool
+from medssl.workflows.runs.snapshot import present_outcomes, present_pool
 
 MIN_RETRAIN_EVERY = 5
 MAX_RETRAIN_EVERY = 1_000_000
@@ -44,10 +44,7 @@ def retrain(project: Project) -> runs.Run:
     with project.database.reading() as connection:
         target = targets.choose(connection, project, settings.target)
         merge = target.merge(settings.merge)
-        if target.name == "outcomes":
-            pool = Snapshot.take(connection, merge, replace(runs.Position.now(connection), target=target.name)).pool
-        else:
-            pool = present_pool(connection, merge)
+        pool = present_outcomes(connection, merge) if target.name == "outcomes" else present_pool(connection, merge)
     try:
         feasible_rates(pool, merge.classes, settings)
     except MedsslError as error:

@@ -12,6 +12,7 @@ from medssl.errors import MedsslError
 from medssl.stats.merging import Merge
 from medssl.stats.pool import MIN_LABELS_PER_CLASS, UNLABELLED, Pool
 from medssl.store import cases, log, outcomes, queue
+from medssl.store.bulk import columns
 from medssl.store.cases import Case
 from medssl.store.consensus import EXCLUDED, EXCLUSIONS
 from medssl.store.database.transactions import Connection
@@ -82,6 +83,13 @@ def present_pool(connection: Connection, merge: Merge) -> Pool:
     n_unlabelled = len(queue.open_to_rounds(connection))
     labels, patients = ([row[column] for row in rows] for column in (0, 1))
     return _pool(labels + [None] * n_unlabelled, patients + [""] * n_unlabelled, merge)
+
+
+def present_outcomes(connection: Connection, merge: Merge) -> Pool:
+    """Return the pool of a run on today's outcomes, without reading each case whole as a snapshot does."""
+    study = columns.study_cases(connection)
+    known = {case: each.outcome for case, each in outcomes.current(connection).items()}
+    return _pool([known.get(number) for number in study.numbers], study.patients, merge)
 
 
 def _pool(labels: Sequence[str | None], patients: Sequence[str], merge: Merge) -> Pool:
