@@ -169,3 +169,15 @@ def moment_propensity(counts: NDArray, prevalence: NDArray, *, n_cases: int) -> 
     [0.1, 0.5]
     """
     return np.minimum(counts / (n_cases * prevalence), 1.0)
+
+
+def follows_labelling(is_recorded: NDArray, labelled: NDArray) -> bool:
+    """Return whether a value, such as a biopsy's date, is under a tenth as often recorded without a label as with one.
+
+    Such a value came after the choice of what to label, so nobody chose by it.
+
+    >>> labelled = np.array([True, True, False, False])
+    >>> follows_labelling(labelled, labelled), follows_labelling(np.array([True, True, True, False]), labelled)
+    (True, False)
+    """
+    return not labelled.all() and bool(is_recorded[~labelled].mean() < is_recorded[labelled].mean() / 10)

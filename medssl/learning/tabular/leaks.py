@@ -9,14 +9,13 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 from medssl.learning.tabular.encoding import MAX_LEVELS, ColumnCode
 from medssl.learning.tabular.inputs import SideInputs, Value, as_text, is_recorded, is_text
-from medssl.stats.pool import UNLABELLED, Pool
+from medssl.stats.pool import UNLABELLED, Pool, follows_labelling
 
 ANSWERS = ("label", "outcome", "diagnosis")
 CLEAR_P = 0.001
 # The differences between the labelled and the unlabelled cases, in the fraction that has a value.
 REFUSED_GAP = 0.5
 NAMED_GAP = 0.1
-REFUSED_RATIO = 10
 # The part of the errors of always guessing the commonest class that a column's values must remove, to be the label.
 SAME_AS_LABEL = 0.95
 SUSPICIOUS_AUC = 0.98
@@ -80,7 +79,7 @@ def _check_presence(name: str, recorded: NDArray, labelled: NDArray) -> str | No
         return None
     fractions = f"{with_label:.0%} of the cases of known class, and {without:.0%} of the rest"
     found = f"The column '{name}' is recorded for {fractions}."
-    if abs(with_label - without) >= REFUSED_GAP or with_label > REFUSED_RATIO * without:
+    if abs(with_label - without) >= REFUSED_GAP or follows_labelling(recorded, labelled):
         raise MedsslError(
             f"{found} What a model learnt from it would not hold for the rest, so it cannot be a feature. "
             "Fill it in for every case, or leave it out."

@@ -22,7 +22,7 @@ from medssl.report.evaluation.schema import (
 )
 from medssl.report.schema import Interval
 from medssl.stats.estimate import labelled_share_interval
-from medssl.stats.pool import Pool
+from medssl.stats.pool import Pool, follows_labelling
 from medssl.stats.verification.accuracy import Accuracy, Assessment, assess, by_subgroup, roc
 from medssl.stats.verification.cohort import Cohort
 from medssl.stats.verification.comparison import Difference, PairedComparison, compare
@@ -44,10 +44,9 @@ def follows_verification(is_recorded: NDArray, is_verified: NDArray) -> bool:
 
     Nobody chose by such a value, and nothing shows what it would have been for the other cases.
     """
-    if is_verified.all() or not is_recorded.any():
+    if not (is_recorded.any() and follows_labelling(is_recorded, is_verified)):
         return False
-    is_rarer = is_recorded[~is_verified].mean() < is_recorded[is_verified].mean() / 10
-    return bool(is_rarer and (~is_verified[is_recorded]).mean() < NEARLY_NONE)
+    return bool((~is_verified[is_recorded]).mean() < NEARLY_NONE)
 
 
 class Assessor:

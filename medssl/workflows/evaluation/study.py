@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from medssl.errors import MedsslError
 from medssl.store import cases, outcomes
 from medssl.store.bulk import columns
 from medssl.store.locking import locks
 from medssl.store.measurements import MEASURED_KINDS
 from medssl.store.project import Project
-from medssl.wording import first_few
 from medssl.workflows.cases import subgroups
 from medssl.workflows.cases.measurements import MEAN_DIAMETER
+from medssl.workflows.cases.missing_column import missing_column
 from medssl.workflows.runs.reporting import Published, published
 
 # The code of a case that has no outcome, or no answer among the classes.
@@ -101,9 +100,7 @@ class StudyArrays:
     def column(self, name: str) -> NDArray:
         """Return a column: as floats with NaN where it is empty or, if it holds text, as strings with None."""
         if name not in self.column_names:
-            known = f"The columns are {first_few(self.column_names, 20)}. " if self.column_names else ""
-            case = "locked case" if self.is_locked else "case"
-            raise MedsslError(f"No {case} has a value of '{name}'. {known}Add a column with `medssl import-columns`.")
+            raise missing_column(name, self.column_names, "locked case" if self.is_locked else "case")
         values = [each.get(name) for each in self.metadata]
         if any(isinstance(value, str) for value in set(values)):
             return np.array([None if value is None else str(value) for value in values], object)

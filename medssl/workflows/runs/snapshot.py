@@ -65,6 +65,11 @@ class Snapshot:
         """Return the cases' numbers."""
         return np.array([case.id for case in self.cases])
 
+    @cached_property
+    def column_names(self) -> set[str]:
+        """Return the names of the metadata columns in which some case has a value."""
+        return {name for case in self.cases for name in case.kept}
+
     def true_prevalence(self) -> NDArray | None:
         """Return each class's true prevalence, which is known only where every case is synthetic, in these classes."""
         truth = Counter(case.synthetic_truth for case in self.cases)

@@ -91,7 +91,7 @@ def test_whatever_needs_a_network_says_so_and_new_cases_are_not_waited_for(score
     ("options", "cause"),
     [
         (["--score", "risk"], "a column for each of benign, indeterminate, malignant, in that order. Or merge"),
-        (["--merge", TWO_CLASSES, "--score", "riks"], "No case has a column 'riks'.* The cases have risk, safety"),
+        (["--merge", TWO_CLASSES, "--score", "riks"], "No case has a value of 'riks'. The columns are risk, safety"),
         (["--merge", TWO_CLASSES, "--score", "site"], "The column site holds text"),
         (["--merge", TWO_CLASSES, "--score", "safety"], "A higher safety must mean 'malignant'"),
         (["--merge", TWO_CLASSES, "--score", "risk", "--steps", "50"], "trains no network. Leave out steps"),

@@ -112,7 +112,7 @@ def test_a_later_case_is_scored_without_an_embedding_and_the_next_run_asks_for_o
 
 
 def test_what_cannot_be_learnt_from_is_refused_before_a_run_starts(project, tmp_path):
-    for name, cause in (("grade", "100% of the .* and 0% of the rest"), ("sex", "no column 'sex'. They have age")):
+    for name, cause in (("grade", "100% of the .* and 0% of the rest"), ("sex", "of 'sex'. The columns are age")):
         with pytest.raises(MedsslError, match=cause):
             training.launch(project, RunSettings(features=(name,)))
     with pytest.raises(MedsslError, match=r"no embedding for 1 of the 120 cases.*1 of its ids match no case"):

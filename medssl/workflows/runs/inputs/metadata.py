@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
+from medssl.stats.pool import follows_labelling
 from medssl.stats.selection.covariates import Covariate, Covariates
 from medssl.workflows.cases.subgroups import MIN_CASES, MISSING
 from medssl.workflows.runs.reads import READS
@@ -23,7 +23,7 @@ def covariates_of(snapshot: Snapshot, chosen_by: Sequence[str] = (), *, leave_ou
     Args:
         leave_out: Columns that count only if the cases were chosen by them, such as those of a run's own scores.
     """
-    names = {name for case in snapshot.cases for name in case.kept} - (set(leave_out) - set(chosen_by))
+    names = snapshot.column_names - (set(leave_out) - set(chosen_by))
     found = {name: _covariates(name, snapshot) for name in sorted(names)}
     reads = read_covariates(snapshot)
     if reads:
@@ -50,13 +50,13 @@ def covariates_of(snapshot: Snapshot, chosen_by: Sequence[str] = (), *, leave_ou
 def read_covariates(snapshot: Snapshot) -> list[Covariate]:
     """Return the reads of a run on outcomes as covariates, unless hardly any but the verified cases were read."""
     reads = snapshot.reads
-    return [] if not reads or _follows_labelling(reads.is_read, snapshot.pool.labelled) else reads.covariates()
+    return [] if not reads or follows_labelling(reads.is_read, snapshot.pool.labelled) else reads.covariates()
 
 
 def _covariates(name: str, snapshot: Snapshot) -> list[Covariate]:
     values = [case.kept.get(name) for case in snapshot.cases]
     is_recorded = np.array([value is not None for value in values])
-    if _follows_labelling(is_recorded, snapshot.pool.labelled):
+    if follows_labelling(is_recorded, snapshot.pool.labelled):
         return []
     if any(isinstance(value, str) for value in values):
         texts = np.array([MISSING if value is None else str(value) for value in values])
@@ -69,8 +69,3 @@ def _covariates(name: str, snapshot: Snapshot) -> list[Covariate]:
     if is_recorded.mean() < 0.5 or np.nanmin(numbers) == np.nanmax(numbers):
         return []
     return [Covariate(name, np.nan_to_num(numbers, nan=np.nanmedian(numbers)), name)]
-
-
-def _follows_labelling(is_recorded: NDArray, labelled: NDArray) -> bool:
-    """Return whether a column, such as a biopsy's date, is seldom recorded without a label. Nobody chose by that."""
-    return not labelled.all() and is_recorded[~labelled].mean() < is_recorded[labelled].mean() / 10

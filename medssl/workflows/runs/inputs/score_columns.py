@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.stats.given_scores import LogitMap, as_logits, labelled_auc
-from medssl.wording import counted, first_few
+from medssl.wording import counted
+from medssl.workflows.cases.missing_column import missing_column
 from medssl.workflows.runs.snapshot import Snapshot
 
 # Scores are refused as running the wrong way only on this much evidence.
@@ -48,9 +49,7 @@ def _numbers(snapshot: Snapshot, name: str) -> NDArray:
     values = [case.kept.get(name) for case in snapshot.cases]
     n_missing = values.count(None)
     if n_missing == len(values):
-        known = sorted({key for case in snapshot.cases for key in case.kept})
-        others = f" The cases have {first_few(known, 20)}." if known else ""
-        raise MedsslError(f"No case has a column '{name}'. Add it on the Import page, or by `import-columns`.{others}")
+        raise missing_column(name, snapshot.column_names)
     if any(isinstance(value, str) for value in values):
         raise MedsslError(f"The column {name} holds text. A score must be a number, with no unit or per cent sign.")
     if n_missing:

@@ -20,6 +20,7 @@ from medssl.store.folder import embeddings
 from medssl.store.folder.embeddings import StoredEmbeddings
 from medssl.store.project import Project
 from medssl.tables import KEY, Row, Table, one_spelling, read_each
+from medssl.workflows.cases.missing_column import missing_column
 from medssl.workflows.runs.inputs.embedding_files import EmbeddingFile
 from medssl.workflows.runs.snapshot import Snapshot
 
@@ -71,10 +72,8 @@ def for_training(project: Project, settings: RunSettings, snapshot: Snapshot) ->
     """Return the inputs of a run's cases, or refuse those that it cannot learn from."""
     if not (inputs := of_cases(project, settings, snapshot.cases)):
         return inputs
-    names = sorted({name for case in snapshot.cases for name in case.kept})
-    if unknown := [name for name in settings.features if name not in names]:
-        others = f"They have {', '.join(names)}." if names else "Add it with `medssl import-columns`."
-        raise MedsslError(f"The cases have no column '{unknown[0]}'. {others}")
+    if unknown := [name for name in settings.features if name not in snapshot.column_names]:
+        raise missing_column(unknown[0], snapshot.column_names)
     check_columns(inputs, snapshot.pool)
     _refuse_outcomes_in_disguise(project, inputs, snapshot)
     if inputs.embeddings is not None and (n_missing := np.isnan(inputs.embeddings[:, 0]).sum()):
