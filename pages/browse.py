@@ -9,7 +9,7 @@ from medssl.ui.streamlit_internals import CARD_STYLE
 from medssl.ui.text import plain
 from medssl.ui.viewer.reading_panels import pick, show_picked_case
 from medssl.wording import counted
-from medssl.workflows.reading import browsing
+from medssl.workflows.reading import browsing, progress
 
 COLUMNS = 8
 PER_PAGE = 24
@@ -21,7 +21,7 @@ show_picked_case("browse")
 st.title("Browse")
 wanted = choose_filter(project)
 if not (n_found := browsing.count(project, reader, wanted)):
-    st.info("No case matches these filters.")
+    st.info("No case matches these filters." if progress.tally(project).n_cases else "This project has no cases yet.")
     st.stop()
 
 n_pages = -(-n_found // PER_PAGE)

@@ -11,7 +11,7 @@ from medssl.ui.evaluation.choices import chosen_request
 from medssl.ui.evaluation.lock_panel import lock_panel
 from medssl.ui.evaluation.locked_view import show_locked_evaluation
 from medssl.ui.evaluation.tabs import SUBGROUPS, TABS, show_summary
-from medssl.ui.panels.results import follow_training
+from medssl.ui.panels.results import follow_training, show_next_step
 from medssl.ui.session import current_project
 from medssl.ui.text import plain
 from medssl.workflows.evaluation import evaluating
@@ -28,6 +28,9 @@ if not study.outcome_classes:
         "This page judges the model, each reader and any column of scores against the diagnoses. It corrects for "
         "verification bias: mostly the suspicious cases get a diagnosis."
     )
+    if not (len(study.numbers) or study.n_locked):
+        show_next_step(project, None)
+        st.stop()
     which = "unlocked case" if study.n_locked else "case"
     st.info(f"No {which} has an outcome yet. Add the diagnoses from histology or follow-up.")
     st.page_link("pages/import.py", label="Import outcomes →")

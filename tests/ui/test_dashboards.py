@@ -2,7 +2,7 @@ from playwright.sync_api import expect
 
 from medssl.workflows.runs import retraining
 from support.commands import ARRAYS, CLASSES, report_of, rows_of
-from support.screens import answer, case_shown, go, open_page, wait_until_idle
+from support.screens import answer, case_shown, go, wait_until_idle
 
 
 def tab(page, name):
@@ -13,7 +13,10 @@ def tab(page, name):
 def test_an_audit_goes_from_the_bias_page_through_the_queue_to_the_headline(trained, serve, page):
     truth = {row["case_id"]: row["label"] for row in rows_of(ARRAYS / "truth.csv")}
     n_left = 90 - report_of(trained.folder)["n_labelled"]
-    open_page(page, serve(trained), "bias")
+    page.goto(serve(trained).link)
+    # Plotly adds this as it loads, which it does on Overview although that has no chart.
+    expect(page.locator("[id='plotly.js-style-global']")).to_be_attached()
+    go(page, "Bias")
     expect(page.get_by_text("An audit of about")).to_be_visible()
     page.get_by_label("Reads", exact=True).fill("5")
     page.keyboard.press("Enter")

@@ -42,6 +42,8 @@ with st.form("form"):
     st.form_submit_button("Submit")
 for name in ("tab", "viewer"):
     st.components.v2.component(name, html=f"<p>The {name}</p>")(key=name)
+if "chart" in st.query_params:
+    st.plotly_chart({"data": [{"y": [1]}]})
 if st.button("Forget"):
     internals.forget_uploads()
 st.file_uploader("File")
@@ -124,6 +126,12 @@ def test_a_browser_asks_for_the_listed_paths_and_no_others(port, blank):
     assert re.fullmatch(internals.UPLOAD_PATHS, uploaded)
     assert re.fullmatch(internals.MEDIA_PATHS, picture)
     assert {path for path in asked if not re.fullmatch(internals.FRONT_END_PATHS, path)} == {"/", picture, uploaded}
+
+
+def test_a_chart_loads_the_script_that_is_preloaded_for_it(port, blank):
+    with blank.expect_response(f"**{internals.chart_script_path()}") as script:
+        blank.goto(f"http://127.0.0.1:{port}?chart")
+    assert b"plotly.js" in script.value.body()
 
 
 def test_a_session_knows_its_id_and_its_trusted_headers(port):

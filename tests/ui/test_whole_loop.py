@@ -109,10 +109,12 @@ def test_every_page_of_an_empty_project_says_what_to_do(empty, serve, page):
     page.goto(serve(empty).link)
     no_cases, no_result = "no cases yet", "no result yet"
     expected = {"Bias": no_result, "Runs": "No run has been started", "Predictions": no_result, "Read": no_cases}
-    expected |= {"Browse": "No case matches", "History": "not answered any", "Agreement": "by two readers yet"}
+    expected |= {"Browse": no_cases, "History": "not answered any", "Agreement": "by two readers yet"}
     for name, text in expected.items():
         go(page, name)
         expect(page.get_by_test_id("stAlert").filter(has_text=text)).to_be_visible()
+    go(page, "Evaluation")
+    expect(page.get_by_text("The project has no cases yet")).to_be_visible()
     go(page, "Overview")
     page.get_by_role("link", name="Import cases").click()
     expect(page.get_by_role("heading", name="Import", exact=True)).to_be_visible()

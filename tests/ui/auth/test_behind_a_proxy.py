@@ -64,7 +64,9 @@ def set_password(tab, password, button):
 
 def test_an_invited_reader_sets_and_changes_a_password_with_double_clicks_and_signs_in_again(site, tab):
     tab.goto(site.invitation_for("ann"))
-    set_password(tab, PASSWORD, "Set password")
+    with tab.expect_response("**/static/js/index.*.js") as script:
+        set_password(tab, PASSWORD, "Set password")
+    assert script.value.headers["content-encoding"] == "gzip"
     expect(tab.get_by_text("Signed in as ann (reader)")).to_be_visible()
     (cookie,) = [each for each in tab.context.cookies() if "medssl" in each["name"]]
     assert (cookie["name"][:7], cookie["secure"], cookie["httpOnly"]) == ("__Host-", True, True)

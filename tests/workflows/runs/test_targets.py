@@ -19,7 +19,7 @@ from medssl.workflows.analysis.next_steps import next_step
 from medssl.workflows.importing import label_import
 from medssl.workflows.reading import reading
 from medssl.workflows.runs import reporting, retraining, targets, training
-from medssl.workflows.runs.snapshot import Snapshot
+from medssl.workflows.runs.snapshot import Snapshot, present_outcomes
 from medssl.workflows.runs.verifying import Verifying
 from support.bundles import predicted_both_ways
 from support.commands import exported, medssl, rows_of, table
@@ -75,6 +75,16 @@ def test_the_default_takes_the_outcomes_once_each_class_has_enough(trained):
     enough = targets.target_for(trained, "auto")
     assert (enough.name, enough.classes, enough.meaning) == ("outcomes", ("benign", "malignant"), "confirmed")
     assert next_step(trained, reporting.published(trained).report).action == "Train on them"
+
+
+def test_the_quick_pool_of_outcomes_is_the_snapshots(labelled):
+    verify(labelled, VERIFIED)
+    medssl("lock", labelled.folder, "--fraction", 0.2)
+    snapshot, _ = design_of(labelled)
+    quick = labelled.database.read(present_outcomes, snapshot.merge)
+    assert 0 < quick.labelled.sum() < len(VERIFIED)
+    assert quick.labels.tolist() == snapshot.pool.labels.tolist()
+    assert quick.patients.tolist() == snapshot.pool.patients.tolist()
 
 
 def test_a_project_with_no_reads_trains_on_its_few_outcomes(unread):
