@@ -39,7 +39,7 @@ RATED = 0.942
 
 _OPEN = "import sys, pathlib; from medssl.store.project import Project; p = Project.open(pathlib.Path(sys.argv[1])); "
 RUN_JOB = _OPEN + "from medssl.worker.tasks.import_job import run_import; run_import(p, int(sys.argv[2]), sys.argv[3])"
-RELABEL = _OPEN + "from medssl.workflows.admin.study import change_settings; change_settings(p, ordered=False)"
+RELABEL = _OPEN + "from medssl.workflows.admin.study import change_settings; change_settings(p, classes=[*'13524'])"
 
 
 def longest_wait(project: Project, is_running: Callable[[], bool]) -> float:
@@ -147,6 +147,7 @@ class Bench:
             command(f"import, {self.n_cases:,} labelled PNG files", project, "import", top)
 
     def _job(self, project: Project, table: Path, array: Path) -> None:
+        measure("A worker's code, with no job", project, "-c", "import medssl.worker.tasks.import_job")
         job = steps.begin(project, "cases", table=table, images=array)
         measure("The Import page's preview", project, "-c", RUN_JOB, project.folder, job, "previewing")
         steps.confirm(project, job, ["scanner"])
@@ -163,7 +164,7 @@ class Bench:
         write_table(table, ["case_id", "reader", "label"], rows)
         command(f"import-labels, {len(pairs):,} labels", project, "import-labels", table)
         command("The same labels again", project, "import-labels", table)
-        measure("Relabelling them as unordered", project, "-c", RELABEL, project.folder)
+        measure("Relabelling, with the classes in a new order", project, "-c", RELABEL, project.folder)
         outcomes = ((n, "benign" if n % 4 else "malignant", "biopsy", f"2024-01-{n % 28 + 1:02}") for n in numbers)
         write_table(table, ["case_id", "outcome", "source", "date"], outcomes)
         command(f"import-outcomes, {self.n_cases:,} rows", project, "import-outcomes", table)

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from medssl.store import cases, log, measurements, outcomes
+from medssl.store.bulk.new_cases import new_cases
+from medssl.store.bulk.staging import staged
 from medssl.store.measurements import StoredMeasurement
 from medssl.store.outcomes import Outcome
 from medssl.store.project import Project
@@ -33,8 +35,12 @@ def add_bare_cases(
         )
         for number, row in enumerate(rows)
     ]
-    with project.database.writing() as connection:
-        cases.add(connection, kind, new)
+    with staged(project) as stage, new_cases(project.folder, project.database.read(cases.last_number)) as waiting:
+        for case in new:
+            waiting.add(case)
+        waiting.stage(stage, kind, {})
+        with stage.publishing() as connection:
+            waiting.publish(connection)
 
 
 def add_reads(project: Project, reader: str, labels: Sequence[str | None]) -> None:

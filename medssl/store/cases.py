@@ -11,7 +11,6 @@ import sqlalchemy as sa
 from medssl.errors import MedsslError
 from medssl.store import patients
 from medssl.store.database.records import as_records
-from medssl.store.database.transactions import now
 from medssl.store.schema import bookmarks, cases, imports, metadata_versions, practice_cases, queue, scans_to_mark
 
 # Well below the number of values that one statement may have.
@@ -80,17 +79,6 @@ _IDENTITIES = sa.select(*cases.c[tuple(Identity.__annotations__)])
 
 # Draws each case's place in the queue. Tests put a seeded one here.
 queue_generator = np.random.default_rng()
-
-
-def add(connection: sa.Connection, kind: str, new: Sequence[NewCase]) -> None:
-    """Add one import's cases, each at a random place in the reading queue."""
-    batch = connection.scalar(imports.insert().values(at=now(), kind=kind).returning(imports.c.id))
-    numbers = range(last_number(connection) + 1, last_number(connection) + 1 + len(new))
-    # In parts, since the rows take several times their size on the way to the database.
-    for start in range(0, len(new), ROWS_AT_A_TIME):
-        part = zip(numbers[start:], new[start : start + ROWS_AT_A_TIME], strict=False)
-        connection.execute(cases.insert(), [{**vars(case), "id": n, "import_id": batch} for n, case in part])
-    enqueue(connection, numbers)
 
 
 def enqueue(connection: sa.Connection, numbers: Sequence[int]) -> None:
@@ -271,6 +259,14 @@ def withdrawn_numbers(connection: sa.Connection) -> Sequence[int]:
     return connection.scalars(sa.select(cases.c.id).where(cases.c.withdrawn_at.is_not(None))).all()
 
 
+def membership(connection: sa.Connection) -> object:
+    """Return a value that changes when a case joins or leaves the study, or a patient is withdrawn. It is quick."""
+    withdrawn_scans = sa.select(scans_to_mark.c.id).filter_by(state="withdrawn")
+    gone = sa.select(cases.c.id, cases.c.removed).where(~IN_USE)
+    practice = sa.select(practice_cases.c.case)
+    return last_number(connection), [set(connection.execute(each)) for each in (withdrawn_scans, gone, practice)]
+
+
 def numbers_matching(connection: sa.Connection, search: str) -> Sequence[int]:
     """Return the numbers of the cases with this text in their id, in either letter case."""
     return connection.scalars(sa.select(cases.c.id).where(id_contains(search))).all()
@@ -279,6 +275,11 @@ def numbers_matching(connection: sa.Connection, search: str) -> Sequence[int]:
 def import_times(connection: sa.Connection) -> dict[int, datetime]:
     """Return when each import was made, by its number."""
     return {row.id: row.at for row in connection.execute(imports.select())}
+
+
+def import_places(connection: sa.Connection) -> dict[int, int]:
+    """Return the log's last event before each import, by the import's number, wherever that was recorded."""
+    return {row.id: row.after_event for row in connection.execute(imports.select()) if row.after_event is not None}
 
 
 def count_identical(connection: sa.Connection, after: int) -> int:

@@ -4,12 +4,12 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
 
-    from medssl.store.log import LoggedEvent
+    from medssl.store.log import Act, LoggedEvent
 
 # Answers in every project. The model learns both as one extra class.
 EXCLUSIONS = ("not a nodule", "unreadable")
@@ -21,6 +21,14 @@ SIMULATED_READER = "Simulated reader"
 NEAR_FRACTION = 0.75
 
 State = Literal["unread", "skipped", "labelled", "disputed"]
+
+
+class Summary(NamedTuple):
+    """What a case's row in the queue holds of its consensus."""
+
+    n_answers: int
+    state: State
+    label: str | None
 
 
 @dataclass(frozen=True)
@@ -36,8 +44,13 @@ class Consensus:
     label: str | None
     state: State
 
+    @property
+    def summary(self) -> Summary:
+        """Return the part that the queue holds."""
+        return Summary(len(self.answers), self.state, self.label)
 
-def consensus_label(events: Sequence["LoggedEvent | sa.Row"], scale: Sequence[str] = ()) -> Consensus:
+
+def consensus_label(events: Sequence["LoggedEvent | Act | sa.Row"], scale: Sequence[str] = ()) -> Consensus:
     """Return what one case's events, in order, amount to.
 
     An adjudication decides. Otherwise the median does where the classes are in order, and else the commonest answer.

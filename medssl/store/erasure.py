@@ -13,13 +13,14 @@ from safetensors.numpy import save
 from medssl.atomic_write import write_whole
 from medssl.errors import MedsslError
 from medssl.store import marks
+from medssl.store.bulk import staging
 from medssl.store.cases import IN_USE, Case, find, known_only_as
 from medssl.store.database.transactions import now
 from medssl.store.project import Project
 from medssl.store.schema import (
+    all_events,
     cases,
     earlier_metadata,
-    events,
     leases,
     measurements,
     outcomes,
@@ -68,8 +69,9 @@ def _take_out_of_use(connection: sa.Connection, which: sa.ColumnElement[bool], *
     connection.execute(measurements.delete().where(measurements.c.case.in_(numbers)))
     connection.execute(cases.update().where(cases.c.id.in_(numbers)).values(emptied))
     connection.execute(outcomes.delete().where(outcomes.c.case.in_(numbers)))
-    for typed in (events.c.note, events.c.form):
-        connection.execute(events.update().where(events.c.case.in_(numbers), typed.is_not(None)).values({typed: None}))
+    theirs = all_events.update().where(all_events.c.case.in_(numbers))
+    for typed in (all_events.c.note, all_events.c.form):
+        connection.execute(theirs.where(typed.is_not(None)).values({typed: None}))
     return len(numbers)
 
 
@@ -131,10 +133,12 @@ def scrub_database(project: Project) -> None:
     try:
         with project.database.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
             if project.database.is_postgres:
-                connection.exec_driver_sql(
-                    "VACUUM FULL cases, earlier_metadata, events, import_jobs, measurements, "
-                    "outcomes, practice_cases, scans_to_mark"
-                )
+                # It would wait for an import's transaction, and every reader would wait behind it.
+                with staging.turn(project):
+                    connection.exec_driver_sql(
+                        "VACUUM FULL cases, earlier_metadata, events, import_jobs, measurements, "
+                        "outcomes, practice_cases, scans_to_mark"
+                    )
                 return
             connection.exec_driver_sql("VACUUM")
             if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():

@@ -1,6 +1,7 @@
 """The append-only reading log."""
 
-from collections.abc import Collection, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
@@ -9,12 +10,23 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 from medssl.errors import MedsslError
-from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, id_contains
-from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, consensus_label
+from medssl.store.cases import IN_USE, id_contains
+from medssl.store.consensus import ANSWERS, EXCLUSIONS, Consensus, Summary, consensus_label
+from medssl.store.database.dialects import IsAmong, listed
 from medssl.store.database.records import as_records, first_record
 from medssl.store.database.transactions import insert_if_new, now
 from medssl.store.locking.locks import LOCKED
-from medssl.store.schema import cases, events, outlines_seen, practice_cases, predictions_seen, queue
+from medssl.store.schema import (
+    IS_PUBLISHED,
+    all_events,
+    cases,
+    events,
+    outlines_seen,
+    practice_cases,
+    predictions_seen,
+    queue,
+    unpublished,
+)
 from medssl.store.study import scales
 
 # An answer to a practice case is `practised`, and one to a repeat read is `repeated`. Neither counts towards a label.
@@ -35,8 +47,9 @@ EVENTS = sa.select(events, cases.c.case_id).join(cases)
 _IN_FORCE = EVENTS.where(NOT_RETRACTED, IN_USE).order_by(events.c.id.desc())
 
 # Built once: these run for every answer, and building a statement takes longer than running it.
-_INSERT = insert_if_new(events, "operation")
+_INSERT = insert_if_new(all_events, "operation")
 _LAST = sa.select(sa.func.max(events.c.id))
+_BOUNDS = sa.select(_LAST.scalar_subquery(), sa.select(unpublished.c.first_event).scalar_subquery())
 _DECIDING = (
     sa.select(*events.c["id", "case", "action", "reader", "label", "undoes"], cases.c.case_id)
     .join(cases)
@@ -53,7 +66,7 @@ _TAKES_PRACTICE_CASE_AS_REAL = sa.select(
         sa.exists().where(practice_cases.c.case == events.c.case),
     )
 )
-_UPDATE_QUEUE = queue.update().where(queue.c.case == sa.bindparam("number"))
+_UPDATE_QUEUE = queue.update().where(IsAmong(queue.c.case, sa.bindparam("numbers", type_=sa.Text)))
 _BY_OPERATION = EVENTS.where(events.c.operation == sa.bindparam("operation"))
 _UNDOABLE = _IN_FORCE.where(
     events.c.reader == sa.bindparam("reader"),
@@ -128,6 +141,20 @@ class Step(NamedTuple):
     undoes: int | None
 
 
+class Act(NamedTuple):
+    """The part of an event that its case's label depends on. One that an import is about to log has no number yet."""
+
+    case: int
+    case_id: str
+    action: Action
+    reader: str
+    label: str | None
+    undoes: int | None = None
+    route: Route = "import"
+    id: int = 0
+    at: datetime | None = None
+
+
 class Seen(NamedTuple):
     """Whether a reader has ever seen a case's prediction, and its automatic outline."""
 
@@ -144,23 +171,41 @@ def append(connection: sa.Connection, new: Sequence[Event]) -> None:
     """Write events, and bring their cases' rows in the queue up to date."""
     if not new:
         return
-    before = last_number(connection)
+    first = reserve_numbers(connection, len(new))
+    before = first - 1
     at = now()
-    connection.execute(_INSERT, [{**vars(event), "at": at} for event in new])
+    connection.execute(_INSERT, [{**vars(event), "id": number, "at": at} for number, event in enumerate(new, first)])
     # A list on somebody's screen may be older than the choice of practice cases.
     if connection.scalar(_TAKES_PRACTICE_CASE_AS_REAL, {"after": before}):
         raise MedsslError("This case has become a practice case, and is no longer part of the study.")
     if any(event.action != "shown" for event in new):
         scale = scales.in_force(connection).classes
-        update_queue(connection, _consensus_by_case(connection.execute(_OF_CHANGED_CASES, {"after": before}), scale))
+        changed = _consensus_by_case(connection.execute(_OF_CHANGED_CASES, {"after": before}), scale)
+        update_queue(connection, {case: each.summary for case, each in changed.items()})
 
 
-def update_queue(connection: sa.Connection, by_case: dict[int, Consensus]) -> None:
-    """Write each case's consensus to its row in the queue."""
-    rows = [
-        {"number": case, "n_answers": len(each.answers), "state": each.state, "label": each.label}
-        for case, each in by_case.items()
-    ]
+def reserve_numbers(connection: sa.Connection, n_events: int) -> int:
+    """Return the first number for this many new events. Unpublished ones that are in their way must give it up."""
+    last, first_unpublished = connection.execute(_BOUNDS).one()
+    first: int = (last or 0) + 1
+    if first_unpublished and first + n_events > first_unpublished:
+        discard_unpublished(connection)
+    return first
+
+
+def discard_unpublished(connection: sa.Connection, limit: int | None = None) -> None:
+    """Delete the events that an import has written ahead, or at most `limit` of them."""
+    newest = sa.select(all_events.c.id).where(~IS_PUBLISHED).order_by(all_events.c.id.desc()).limit(limit)
+    connection.execute(all_events.delete().where(all_events.c.id.in_(newest.correlate(None))))
+    connection.execute(unpublished.delete().where(~sa.exists().where(all_events.c.id >= unpublished.c.first_event)))
+
+
+def update_queue(connection: sa.Connection, summaries: Mapping[int, Summary]) -> None:
+    """Write each case's consensus to its row in the queue. Few summaries differ, so each takes one statement."""
+    cases_with = defaultdict(list)
+    for case, summary in summaries.items():
+        cases_with[summary].append(case)
+    rows = [{"numbers": listed(numbers), **summary._asdict()} for summary, numbers in cases_with.items()]
     if rows:
         connection.execute(_UPDATE_QUEUE, rows)
 
@@ -168,6 +213,28 @@ def update_queue(connection: sa.Connection, by_case: dict[int, Consensus]) -> No
 def last_number(connection: sa.Connection) -> int:
     """Return the number of the newest event, or zero."""
     return connection.scalar(_LAST) or 0
+
+
+def last_published(connection: sa.Connection) -> int:
+    """Return `last_number` as others see it, in the transaction of an import that has written events ahead."""
+    return connection.scalar(sa.select(sa.func.max(all_events.c.id)).where(IS_PUBLISHED)) or 0
+
+
+def cases_decided(connection: sa.Connection, *, after: int, before: int | None = None) -> set[int]:
+    """Return the cases whose consensus may have changed between two events."""
+    query = sa.select(events.c.case).where(events.c.id > after, events.c.action != "shown", COUNTS)
+    return set(connection.scalars(query if before is None else query.where(events.c.id < before)))
+
+
+def acts_on(connection: sa.Connection, numbers: Collection[int], last_event: int | None = None) -> dict[int, list[Act]]:
+    """Return what decides each of these cases' labels, in order, now or as of an event."""
+    columns = (cases.c.case_id if name == "case_id" else events.c[name] for name in Act._fields)
+    query = sa.select(*columns).join_from(events, cases).where(*_deciding_on(numbers)).order_by(events.c.id + 0)
+    found: dict[int, list[Act]] = {number: [] for number in numbers}
+    for act in map(Act._make, connection.execute(query).all()):
+        if last_event is None or act.id <= last_event:
+            found[act.case].append(act)
+    return found
 
 
 def consensus_of_cases(
@@ -290,13 +357,14 @@ def everything(connection: sa.Connection) -> list[LoggedEvent]:
 def histories(connection: sa.Connection, numbers: Collection[int]) -> dict[int, list[LoggedEvent]]:
     """Return every event of these cases but their showings and repeat reads, in order."""
     found: dict[int, list[LoggedEvent]] = {number: [] for number in numbers}
-    query = EVENTS.where(events.c.action != "shown", COUNTS).order_by(events.c.id)
-    ordered = sorted(numbers)
-    for start in range(0, len(ordered), ROWS_AT_A_TIME):
-        part = ordered[start : start + ROWS_AT_A_TIME]
-        for event in as_records(LoggedEvent, connection.execute(query.where(events.c.case.in_(part)))):
-            found[event.case].append(event)
+    query = EVENTS.where(*_deciding_on(numbers)).order_by(events.c.id)
+    for event in as_records(LoggedEvent, connection.execute(query)):
+        found[event.case].append(event)
     return found
+
+
+def _deciding_on(numbers: Collection[int]) -> tuple[sa.ColumnElement[bool], ...]:
+    return IsAmong(events.c.case, listed(numbers)), events.c.action != "shown", COUNTS
 
 
 def _latest_answers(newest_first: sa.Result) -> list[LoggedEvent]:

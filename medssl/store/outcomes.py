@@ -5,12 +5,14 @@ taking an outcome back. Rows go only with their case, when it is withdrawn or re
 """
 
 import datetime
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import sqlalchemy as sa
 
-from medssl.store.cases import ROWS_AT_A_TIME
+from medssl.store.bulk.staging import StagedChange
+from medssl.store.database.dialects import PlainRow, insert_rows
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
 from medssl.store.locking.locks import LOCKED
@@ -63,14 +65,26 @@ class LoggedOutcome:
 
 def add(connection: sa.Connection, actor: str, new: Mapping[int, Outcome | None]) -> None:
     """Log one import's outcomes, by their cases' numbers. None takes a case's outcome back."""
+    _write(partial(insert_rows, connection), last_number(connection) + 1, actor, new)
+
+
+def stage_import(stage: StagedChange, actor: str, new: Mapping[int, Outcome | None]) -> None:
+    """Do as `add` does, once the stage is published. It must rely on `last_number`."""
+    _write(stage.insert, stage.database.read(last_number) + 1, actor, new)
+
+
+def _write(insert: Callable[..., None], number: int, actor: str, new: Mapping[int, Outcome | None]) -> None:
     if not new:
         return
-    number = last_number(connection) + 1
-    connection.execute(outcome_imports.insert().values(id=number, actor=actor, at=now()))
-    nothing = {"outcome": None, "source": None, "date": None}
-    rows = [{"number": number, "case": case, **(vars(each) if each else nothing)} for case, each in new.items()]
-    for start in range(0, len(rows), ROWS_AT_A_TIME):
-        connection.execute(outcomes.insert(), rows[start : start + ROWS_AT_A_TIME])
+    insert(outcome_imports, ("id", "actor", "at"), [(number, actor, now().isoformat(" ", "microseconds"))])
+    rows = ((number, case, *_cells(each)) for case, each in new.items())
+    insert(outcomes, ("number", "case", "outcome", "source", "date"), rows)
+
+
+def _cells(given: Outcome | None) -> PlainRow:
+    if not given:
+        return None, None, None
+    return given.outcome, given.source, given.date.isoformat() if given.date else None
 
 
 def last_number(connection: sa.Connection) -> int:

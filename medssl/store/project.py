@@ -91,10 +91,11 @@ class Project:
                 join_postgres(folder, database)
             database.upgrade()
             if database.read(scales.in_force).classes != settings.scale:
+                prepared = database.read(relabelling.prepare, settings.scale)
                 with database.upgrading() as connection:
                     # Read again, or a change that an admin has just saved would be undone.
                     settings = ProjectSettings.checked(read_settings(folder))
-                    relabelling.set_scale(connection, owner(), settings.scale)
+                    relabelling.set_scale(connection, owner(), settings.scale, prepared)
             fingerprint = database.read(keys.marked_owner)
             unwritten = upgrade_results(database, folder)
             return cls(folder.resolve(), settings, database, key_fingerprint=fingerprint, unwritten=unwritten)

@@ -8,7 +8,8 @@ from typing import Literal
 import sqlalchemy as sa
 
 from medssl.store.cases import id_contains
-from medssl.store.consensus import ANSWERS
+from medssl.store.consensus import ANSWERS, Summary
+from medssl.store.database.dialects import IsAmong, listed
 from medssl.store.database.transactions import insert_if_new, now
 from medssl.store.locking.locks import LOCKED
 from medssl.store.log import COUNTS, NOT_RETRACTED
@@ -85,8 +86,14 @@ def places(connection: sa.Connection) -> dict[int, float]:
 def labels(connection: sa.Connection, among: Sequence[int] | None = None) -> dict[int, str]:
     """Return today's label of each case in use that has one, without replaying the log."""
     query = sa.select(queue.c.case, queue.c.label).where(queue.c.label.is_not(None))
-    found = connection.execute(query if among is None else query.where(queue.c.case.in_(among)))
-    return {row.case: row.label for row in found}
+    found = connection.execute(query if among is None else query.where(IsAmong(queue.c.case, listed(among))))
+    return {row[0]: row[1] for row in found.all()}
+
+
+def with_several_answers(connection: sa.Connection) -> dict[int, Summary]:
+    """Return the row of each case that has more than one answer."""
+    query = sa.select(*queue.c["case", *Summary._fields]).where(queue.c.n_answers > 1)
+    return {case: Summary(*summary) for case, *summary in connection.execute(query)}
 
 
 def labels_with_patients(connection: sa.Connection) -> list[tuple[str, str]]:

@@ -2,7 +2,9 @@
 
 import sqlalchemy as sa
 
-REVISION = "4"
+from medssl.store.database.dialects import OnSqlite
+
+REVISION = "5"
 
 metadata = sa.MetaData()
 
@@ -14,6 +16,8 @@ imports = sa.Table(
     sa.Column("kind", sa.Text, nullable=False),
     # The value of 16-bit pictures that is stored as 255. It is the same throughout a project.
     sa.Column("picture_white", sa.Integer),
+    # The log's last event when the cases joined the queue. Imports of earlier formats have only their time.
+    sa.Column("after_event", sa.Integer),
 )
 
 cases = sa.Table(
@@ -97,7 +101,8 @@ unmeasurable = sa.Table("unmeasurable", metadata, sa.Column("case", sa.ForeignKe
 # DICOM Patient IDs that name nobody, since many people's studies have them.
 shared_patient_ids = sa.Table("shared_patient_ids", metadata, sa.Column("pseudonym", sa.Text, primary_key=True))
 
-events = sa.Table(
+# Only for writing. It may hold events that are not yet part of the log, which is `events`.
+all_events = sa.Table(
     "events",
     metadata,
     sa.Column("id", sa.Integer, primary_key=True),
@@ -122,6 +127,17 @@ events = sa.Table(
     # It holds all that a reader's progress is counted from. Their rows lie among everyone's, all through the table.
     sa.Index("ix_events_reader", "reader", "id", "action", "route", "case", "seconds"),
 )
+
+# While an import writes its events ahead, one row with the number of the first. It and all later ones are hidden.
+unpublished = sa.Table(
+    "unpublished", metadata, sa.Column("first_event", sa.Integer, primary_key=True, autoincrement=False)
+)
+IS_PUBLISHED = all_events.c.id < sa.func.coalesce(
+    sa.select(unpublished.c.first_event).scalar_subquery(), sa.literal_column(str(2**31 - 1))
+)
+
+# The reading log. PostgreSQL itself hides an import's events, since it takes them all in one transaction.
+events = all_events.select().where(OnSqlite(IS_PUBLISHED)).subquery("events")
 
 # Each case's place in the queue, and what the log amounts to, so that no page need replay the log.
 queue = sa.Table(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -11,10 +12,12 @@ from medssl.errors import MedsslError
 from medssl.tables import slicer
 from medssl.tables.coordinates import with_made_names
 from medssl.tables.layout import IMAGE_COLUMNS, Header, Layout, label_key
-from medssl.tables.rows import KEY, Faults, Row, Table, TableError, column_name
+from medssl.tables.rows import KEY, Faults, Row, Rows, Table, TableError, column_name
 from medssl.tables.sheets import MAX_ROWS, Sheet, cleaned, open_sheet
 
 MAX_TABLE_BYTES = 200 * 2**20
+# Cells that recur within this many different ones are cleaned once, and share their memory.
+CELLS_REMEMBERED = 2**17
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".fcsv", ".json")
 
 
@@ -66,7 +69,7 @@ def parse_table(content: bytes, layout: Layout, faults: Faults, classes: Sequenc
     header = Header.of(sheet.header, layout)
     header.check()
     places = header.places()
-    rows = list(islice(_rows(sheet, header, faults), MAX_ROWS + 1))
+    rows = Rows(places, islice(_records(sheet, header, faults), MAX_ROWS + 1))
     if len(rows) > MAX_ROWS:
         raise MedsslError(f"The table has over {MAX_ROWS:,} rows. Split it.")
     notes = [f"The table was read in the encoding {sheet.encoding}."] if sheet.encoding else []
@@ -76,7 +79,7 @@ def parse_table(content: bytes, layout: Layout, faults: Faults, classes: Sequenc
     if meanings and not layout.labels:
         notes.append("The table is LUNA25's, in which the label 0 is benign and 1 is malignant.")
     if header.is_slicer:
-        placed = [row for row in faults.sift(rows, slicer.if_placed) if row]
+        placed = Rows.of(row for row in faults.sift(rows, slicer.if_placed) if row)
         if "label" not in places:
             notes.append("The table is 3D Slicer's, so its labels are the points' names, and no classes.")
         if len(placed) < len(rows):
@@ -102,20 +105,23 @@ def parse_table(content: bytes, layout: Layout, faults: Faults, classes: Sequenc
     return table if table.has_ids else with_made_names(table, faults)
 
 
-def _rows(sheet: Sheet, header: Header, faults: Faults) -> Iterator[Row]:
+def _records(sheet: Sheet, header: Header, faults: Faults) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """Yield each good line, with its cells in the order of the header's places."""
     places = header.places()
+    positions = list(places.values())
     width = max(place for place, name in enumerate(header.names) if name) + 1
-    telling = places.get(KEY, min(places.values()))
+    telling = places.get(KEY, min(positions))
+    clean = lru_cache(CELLS_REMEMBERED)(cleaned)
+    is_heading = lru_cache(CELLS_REMEMBERED)(lambda cell: column_name(cell) == header.names[telling])
     try:
         for line, raw in sheet.records:
-            cells = [cleaned(cell) for cell in raw] + [""] * (width - len(raw))
-            row = Row(line, {name: cells[place] for name, place in places.items()})
+            cells = [*map(clean, raw), *[""] * (width - len(raw))]
             if any(cells[width:]):
                 cause = f"it has {len(cells)} cells under {width} headings. Quote cells that hold separators"
-                faults.add(row.error(cause))
+                faults.add(Row(line, {}).error(cause))
             # Tables that were joined end to end repeat their header.
-            elif any(cells) and not (column_name(cells[telling]) == header.names[telling] and _repeats(cells, header)):
-                yield row
+            elif any(cells) and not (is_heading(cells[telling]) and _repeats(cells, header)):
+                yield line, tuple([cells[place] for place in positions])
     except TableError as error:
         if not error.faults:
             raise
@@ -131,9 +137,10 @@ def _repeats(cells: Sequence[str], header: Header) -> bool:
 def _with_labels(table: Table, meanings: Mapping[str, str]) -> Table:
     table.require("label")
     classes = {label_key(label): name for label, name in meanings.items()}
+    key_of = lru_cache(CELLS_REMEMBERED)(label_key)
 
     def translated(row: Row) -> Row:
         label = row.cells["label"]
-        return Row(row.line, row.cells | {"label": classes.get(label_key(label), label)})
+        return Row(row.line, row.cells | {"label": classes.get(key_of(label), label)})
 
-    return replace(table, rows=[translated(row) for row in table.rows])
+    return replace(table, rows=Rows.of(map(translated, table.rows)))

@@ -2,10 +2,12 @@
 
 import re
 import unicodedata
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeVar
+from itertools import chain
+from typing import Literal, TypeVar, overload
 
 from medssl.errors import MedsslError
 from medssl.wording import first_few
@@ -55,7 +57,7 @@ class TableError(MedsslError):
         return TableError("\n".join(filter(None, [self.headline, *causes])), remedy=self.remedy)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Row:
     """A row holds one line's cells. Errors name it by its line, never by its ids, which may identify a patient."""
 
@@ -100,6 +102,46 @@ class Row:
         raise self.error(f"{given[:40]!r} is not a class. This project's answers are {', '.join(classes)}", "labels")
 
 
+class Rows(Sequence[Row]):
+    """Rows with the same columns, held as bare tuples. A `Row` takes five times the memory, so it is made on demand."""
+
+    def __init__(self, columns: Iterable[str], records: Iterable[tuple[int, tuple[str, ...]]]) -> None:
+        self._columns = tuple(columns)
+        self._lines = array("q")
+        self._cells = []
+        for line, cells in records:
+            self._lines.append(line)
+            self._cells.append(cells)
+
+    @classmethod
+    def of(cls, rows: Iterable[Row]) -> "Rows":
+        """Pack rows that all have the first one's columns, in its order."""
+        others = iter(rows)
+        if not (first := next(others, None)):
+            return cls((), ())
+        return cls(first.cells, ((row.line, tuple(row.cells.values())) for row in chain([first], others)))
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def __iter__(self) -> Iterator[Row]:
+        return map(self._row, self._lines, self._cells)
+
+    @overload
+    def __getitem__(self, place: int) -> Row: ...
+
+    @overload
+    def __getitem__(self, place: slice) -> list[Row]: ...
+
+    def __getitem__(self, place: int | slice) -> Row | list[Row]:
+        if isinstance(place, slice):
+            return list(map(self._row, self._lines[place], self._cells[place]))
+        return self._row(self._lines[place], self._cells[place])
+
+    def _row(self, line: int, cells: tuple[str, ...]) -> Row:
+        return Row(line, dict(zip(self._columns, cells, strict=False)))
+
+
 @dataclass(frozen=True)
 class Table:
     """A table holds rows under a header.
@@ -115,7 +157,7 @@ class Table:
     """
 
     columns: tuple[str, ...]
-    rows: list[Row]
+    rows: Sequence[Row]
     title: str = ""
     has_ids: bool = True
     listed: bool = False
@@ -133,7 +175,7 @@ class Table:
 
     def filled(self, column: str, value: str) -> "Table":
         """Return the table with this value in each row that has none in the column."""
-        rows = [Row(row.line, row.cells | {column: row.cells.get(column) or value}) for row in self.rows]
+        rows = Rows.of(Row(row.line, row.cells | {column: row.cells.get(column) or value}) for row in self.rows)
         return replace(self, columns=tuple(dict.fromkeys([*self.columns, column])), rows=rows)
 
 
@@ -177,6 +219,18 @@ def read_each(rows: Iterable[Row], read: Callable[[Row], T]) -> list[T]:
     values = faults.sift(rows, read)
     faults.refuse()
     return values
+
+
+def once_for_each(column: str, read: Callable[[Row], T]) -> Callable[[Row], T]:
+    """Return a faster `read`, for one that looks at a single column. A bad cell still raises in each of its rows."""
+    known: dict[str | None, T] = {}
+
+    def remembered(row: Row) -> T:
+        if (cell := row.cells.get(column)) not in known:
+            known[cell] = read(row)
+        return known[cell]
+
+    return remembered
 
 
 def class_named(text: str, classes: Sequence[str]) -> str | None:

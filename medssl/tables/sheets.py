@@ -1,10 +1,11 @@
 """From the bytes of a CSV file, a workbook or a file of 3D Slicer's, to a header and lines of cells."""
 
 import csv
-import io
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 
 from bs4 import UnicodeDammit
 
@@ -20,6 +21,7 @@ MAX_HEADER_LINES = 50
 SEPARATORS = ",;\t|"
 # Any bytes can be read in these, so nothing shows whether they are right.
 GUESSED_ENCODINGS = ("cp1252", "latin-1")
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 # Each row's line and cells.
 Records = Iterable[tuple[int, list[str]]]
@@ -63,17 +65,22 @@ def cleaned(cell: str) -> str:
 
 
 def _text_sheet(text: str, layout: Layout) -> Sheet:
-    lines = io.StringIO(text, newline="").readlines()
+    lines = list(islice(_lines(text), MAX_TITLE_LINES + MAX_HEADER_LINES))
     if slicer.is_markups_json(text):
         return Sheet(slicer.HEADER, slicer.json_records(text))
     if slicer.is_fcsv(lines[:MAX_TITLE_LINES]):
-        return Sheet(slicer.HEADER, slicer.fcsv_records(lines))
+        return Sheet(slicer.HEADER, slicer.fcsv_records(list(_lines(text))))
     splits = [(start, separator) for start in range(min(len(lines), MAX_TITLE_LINES)) for separator in SEPARATORS]
     candidates = [_split(lines[start : start + MAX_HEADER_LINES], separator) for start, separator in splits]
     start, separator = splits[_find_header(candidates, layout)]
-    records = _csv_records(lines, start, separator)
+    records = _csv_records(_lines(text), start, separator)
     _, header = next(records)
     return Sheet(header, records, "".join(lines[:start]))
+
+
+def _lines(text: str) -> Iterator[str]:
+    """Yield the lines with their ends. `StringIO` would first copy the text, at four bytes a character."""
+    return map(re.Match.group, _LINE.finditer(text))
 
 
 def _decode(content: bytes, encoding: str | None) -> tuple[str, str | None]:
@@ -99,8 +106,8 @@ def _split(lines: Sequence[str], separator: str) -> list[str]:
         return []
 
 
-def _csv_records(lines: Sequence[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
+def _csv_records(lines: Iterable[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
+    reader = csv.reader(islice(lines, start, None), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         yield from ((start + reader.line_num, cells) for cells in reader)
     except csv.Error as error:

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 
 from medssl.jobs import client, queue
 from medssl.store import cases, runs
+from medssl.store.bulk import staged_log
 from medssl.store.folder import scan_files
 from medssl.store.project import Project
 from medssl.workflows.admin import withdrawal
@@ -48,6 +49,7 @@ def finish_interrupted(project: Project) -> None:
     if withdrawal.is_interrupted(project):
         withdrawal.finish(project)
     scan_files.erase_spent(project)
+    staged_log.discard_abandoned(project)
 
 
 def forget_old_jobs(project: Project) -> None:

@@ -16,7 +16,7 @@ from medssl import MedsslError
 from medssl.jobs import queue
 from medssl.store import schema
 from medssl.store.project import Project
-from medssl.store.schema import events
+from medssl.store.schema import all_events
 from medssl.workflows.admin import backups, checking, moving
 from medssl.workflows.runs import reporting
 from support.commands import exported, medssl, report_of, rows_of
@@ -69,7 +69,7 @@ def test_an_old_project_gives_the_same_exports_report_and_predictions_and_goes_o
     with project.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
     with pytest.raises(MedsslError, match="append-only"), project.database.writing() as connection:
-        connection.execute(events.delete())
+        connection.execute(all_events.delete())
 
     write_outputs(folder, new, tmp_path / "new.csv", tmp_path / "new.npy")
     for name in ("labels.csv", "log.csv", "predictions.csv"):

@@ -10,7 +10,7 @@ from medssl import MedsslError
 from medssl.store import runs, schema
 from medssl.store.database.transactions import revision_of
 from medssl.store.project import Project
-from medssl.store.schema import cases, events
+from medssl.store.schema import all_events, cases
 from medssl.workflows.runs import training
 from support.commands import medssl
 
@@ -25,7 +25,7 @@ def test_the_migrations_build_the_schema_on_a_durable_database(empty):
             assert connection.exec_driver_sql(question).scalar() == answer
 
 
-@pytest.mark.parametrize("change", [events.delete(), events.update().values(label="benign")])
+@pytest.mark.parametrize("change", [all_events.delete(), all_events.update().values(label="benign")])
 def test_the_database_itself_keeps_the_log_append_only(labelled, change):
     with pytest.raises(MedsslError, match="append-only"), labelled.database.writing() as connection:
         connection.execute(change)

@@ -74,6 +74,10 @@ class ReadOnlyDatabase(MemoryDatabase):
         """Refuse to write, since the change would be lost with the process."""
         raise DiskError(DISK_FAULT)
 
+    def staging_connection(self) -> AbstractContextManager[sa.Connection]:  # type: ignore[override]
+        """Refuse likewise."""
+        raise DiskError(DISK_FAULT)
+
 
 def _versions(*paths: Path) -> dict[Path, tuple[int, int]]:
     """Return the size and the time of each file that is there and not empty."""

@@ -41,6 +41,11 @@ _BEGIN_WRITING = {
         f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
     ),
 }
+# With its usual 2 MB of cache, SQLite would write the same pages of an index again and again.
+_BEGIN_STAGING = {
+    "sqlite": "PRAGMA cache_size = -32000",
+    "postgresql": "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
+}
 
 
 class DatabaseError(MedsslError):
@@ -84,11 +89,34 @@ class Database:
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """Begin a transaction that is on disk, whole, when the block ends. What it reads cannot change under it."""
+        with self._turn_to_write(), self._transaction(_BEGIN_WRITING) as connection:
+            yield connection
+
+    @contextmanager
+    def staging_connection(self) -> Iterator[sa.Connection]:
+        """Yield a connection for `writing_on`. It is closed afterwards, and its temporary tables go with it."""
+        with explained_errors(), self.engine.connect() as connection:
+            connection.detach()
+            connection.exec_driver_sql(_BEGIN_STAGING[self.engine.name])
+            yield connection
+
+    @contextmanager
+    def writing_on(self, connection: sa.Connection) -> Iterator[sa.Connection]:
+        """Take the write lock on a `staging_connection`, and commit all that it has done when the block ends."""
+        with self._turn_to_write():
+            try:
+                connection.exec_driver_sql(_BEGIN_WRITING[self.engine.name])
+                yield connection
+                connection.commit()
+            finally:
+                connection.rollback()
+
+    @contextmanager
+    def _turn_to_write(self) -> Iterator[None]:
         if not self._write_lock.acquire(timeout=BUSY_TIMEOUT_S):
             raise DatabaseUnavailableError(BUSY)
         try:
-            with self._transaction(_BEGIN_WRITING) as connection:
-                yield connection
+            yield
         finally:
             self._write_lock.release()
 

@@ -6,7 +6,7 @@ import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.store.database.transactions import migrate
-from medssl.store.schema import metadata
+from medssl.store.schema import IS_PUBLISHED, all_events, metadata, unpublished
 
 ROWS_AT_ONCE = 5000
 
@@ -23,10 +23,10 @@ def build_tables(target: sa.Connection) -> None:
 
 
 def copy_rows(source: sa.Connection, target: sa.Connection, *, leave_out: Collection[str] = ()) -> None:
-    """Build the tables in `target` and fill them, keeping every id."""
+    """Build the tables in `target` and fill them, keeping every id. What an import has not published is left out."""
     build_tables(target)
     for table in metadata.sorted_tables:
-        if table.name not in leave_out:
+        if table.name not in leave_out and table is not unpublished:
             _copy_table(source, target, table)
 
 
@@ -34,6 +34,8 @@ def _copy_table(source: sa.Connection, target: sa.Connection, table: sa.Table) -
     # Python reads both SQL's NULL and JSON's null as None, so which one it was is asked separately.
     documents = [column for column in table.c if isinstance(column.type, sa.JSON)]
     query = sa.select(table, *(column.is_(None) for column in documents)).order_by(*table.primary_key)
+    if table is all_events:
+        query = query.where(IS_PUBLISHED)
     names = table.c.keys()
     for rows in source.execute(query.execution_options(yield_per=ROWS_AT_ONCE)).partitions():
         values = [

@@ -1,12 +1,14 @@
 """Every change to the metadata of stored cases. `Case.kept` is the present, and a version's number names a past."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
 
-from medssl.store.cases import IN_USE, ROWS_AT_A_TIME, Case
+from medssl.store.bulk.staging import StagedChange
+from medssl.store.cases import IN_USE, Case
 from medssl.store.schema import cases, earlier_metadata, metadata_versions
 
 Values = dict[str, Any]
@@ -22,23 +24,22 @@ def present(connection: sa.Connection) -> dict[int, Values]:
     return {row.id: row.kept for row in connection.execute(sa.select(cases.c.id, cases.c.kept).where(IN_USE))}
 
 
-def change(connection: sa.Connection, before: Mapping[int, Values], after: Mapping[int, Values]) -> None:
-    """Give cases the metadata in `after`, as one new version. If none differs from `before`, nothing is written."""
+def change(stage: StagedChange, before: Mapping[int, Values], after: Mapping[int, Values]) -> None:
+    """Stage the metadata in `after` as one new version, unless none differs from `before`.
+
+    Only a stage makes a version, so `before` holds for as long as the stage that it was read in.
+    """
     numbers = sorted(number for number, values in after.items() if values != before[number])
     if not numbers:
         return
-    new = version(connection) + 1
+    new = stage.database.read(version) + 1
     first_cases: dict[str, int] = {}
     for number in numbers:
         for name, _ in before[number].items() ^ after[number].items():
             first_cases.setdefault(name, number)
-    columns = [{"version": new, "name": name, "first_case": number} for name, number in first_cases.items()]
-    connection.execute(metadata_versions.insert(), columns)
-    update = cases.update().where(cases.c.id == sa.bindparam("number"))
-    for start in range(0, len(numbers), ROWS_AT_A_TIME):
-        part = numbers[start : start + ROWS_AT_A_TIME]
-        connection.execute(earlier_metadata.insert(), [{"version": new, "case": n, "kept": before[n]} for n in part])
-        connection.execute(update, [{"number": number, "kept": after[number]} for number in part])
+    stage.insert(metadata_versions, ("version", "name", "first_case"), ((new, *each) for each in first_cases.items()))
+    stage.insert(earlier_metadata, ("version", "case", "kept"), ((new, n, json.dumps(before[n])) for n in numbers))
+    stage.update(cases, ("id", "kept"), ((number, json.dumps(after[number])) for number in numbers))
 
 
 def as_of(connection: sa.Connection, found: Sequence[Case], past: int) -> list[Case]:

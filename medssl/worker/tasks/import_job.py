@@ -1,16 +1,15 @@
 """The worker's half of an import made in the app: its preview, and then the import itself."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from medssl.errors import MedsslError, safe_message
 from medssl.store import import_jobs
 from medssl.store.accounts import audit_log
 from medssl.store.accounts.actors import Actor
+from medssl.store.bulk.staging import persist
 from medssl.store.project import Project
 from medssl.tables import TableError
 from medssl.workflows.importing import case_import, column_import, label_import, previews, records
@@ -19,17 +18,13 @@ from medssl.workflows.importing.places import roots_for
 from medssl.workflows.importing.previews import listed
 from medssl.workflows.importing.records import Job, JobOutcome, Request
 from medssl.workflows.importing.scan_queue import queue_scans
-from medssl.workflows.importing.screening import OvertakenError
 from medssl.workflows.importing.summary import Imported
 from medssl.workflows.reading import marking
 
 # Fewer than the queue allows, which would give up silently and leave the job looking busy.
 MAX_ATTEMPTS = 2
-# How often an import is run when another import, or a withdrawal, keeps overtaking it.
-MAX_RUNS = 3
 
 Progress = Callable[[int, int], None]
-T = TypeVar("T")
 
 
 def run_import(project: Project, job_id: int, status: str) -> None:
@@ -93,7 +88,8 @@ def _import(project: Project, job: Job, on_progress: Progress, request: Request)
         return _finished(import_outcomes(project, request.source, request.layout, overrule=request.overrule))
     if job.purpose == "scans":
         return _import_scans(project, job, request, roots, on_progress)
-    done = _persist(partial(_import_cases, project, request, roots, on_progress))
+    # An upload is deleted once its import has failed, so one that is overtaken is run again.
+    done = persist(partial(_import_cases, project, request, roots, on_progress))
     if not request.mark_whole_scans:
         return _finished(done)
     of_cases = _finished(replace(done, left_out=[each for each in done.left_out if not previews.is_markable(each)]))
@@ -133,18 +129,10 @@ def _import_scans(
 ) -> JobOutcome:
     whole_only = job.purpose == "cases"
     queue = partial(queue_scans, project, job.id, request.source, roots, on_progress)
-    done = _persist(partial(queue, whole_only=whole_only, chosen=request.scans_chosen))
+    done = persist(partial(queue, whole_only=whole_only, chosen=request.scans_chosen))
     if done.n_cut_again:
         marking.queue_uncut(project)
     return _finished(done)
-
-
-def _persist(run: Callable[[], T]) -> T:
-    """Run an import again if it is overtaken, since its upload is deleted once it has failed."""
-    for _ in range(MAX_RUNS - 1):
-        with suppress(OvertakenError):
-            return run()
-    return run()
 
 
 def _finished(done: Imported) -> JobOutcome:

@@ -49,13 +49,12 @@ def change_settings(project: Project, seen: Mapping[str, Any] | None = None, **w
     project.require("admin")
     if others := set(wanted) - set(LIVE_SETTINGS):
         raise MedsslError(f"'{others.pop()}' can only be changed in {SETTINGS_FILE}.")
+    _, expected = _before_and_after(project, wanted)
+    prepared = project.database.read(relabelling.prepare, expected.scale)
     # Inside the transaction, two admins take turns, and a change that was not written is not logged.
     with project.database.writing() as connection:
-        in_file = read_settings(project.folder)
-        before = ProjectSettings.checked(in_file)
-        _adopt(connection, FILE_EDITOR, before)
-        # With no line for `ordered` in the file, new classes would change it unasked.
-        after = ProjectSettings.checked(in_file | {"ordered": before.ordered} | wanted, "")
+        before, after = _before_and_after(project, wanted)
+        _adopt(connection, FILE_EDITOR, before, prepared)
         old = before.live_values()
         changed = {name: value for name, value in after.live_values().items() if value != old[name]}
         if seen and (contested := [name for name in changed if seen[name] != old[name]]):
@@ -64,7 +63,7 @@ def change_settings(project: Project, seen: Mapping[str, Any] | None = None, **w
             used = study_log.in_use(connection)
             _check_classes(before.classes, after.classes, used)
             _check_questions(connection, after.questions, before.questions, used)
-        n_relabelled = _adopt(connection, project.actor, after)
+        n_relabelled = _adopt(connection, project.actor, after, prepared)
         if changed:
             write_settings(project.folder, changed | {"ordered": after.ordered})
     return n_relabelled
@@ -75,9 +74,10 @@ def follow_file(project: Project) -> None:
     project.require("admin")
     last = project.database.read(study_log.versions, 1)
     if not last or last[0].settings != project.refreshed().settings.live_values():
+        prepared = project.database.read(relabelling.prepare, project.refreshed().settings.scale)
         with project.database.writing() as connection:
             # Read again, or a change that an admin has just saved would be undone.
-            _adopt(connection, FILE_EDITOR, project.refreshed().settings)
+            _adopt(connection, FILE_EDITOR, project.refreshed().settings, prepared)
 
 
 def changes(project: Project) -> list[Change]:
@@ -109,7 +109,15 @@ def keep_draft(project: Project, draft: str) -> None:
         study_log.keep_draft(connection, project.actor.name, draft)
 
 
-def _adopt(connection: Connection, actor: Actor, settings: ProjectSettings) -> int:
+def _before_and_after(project: Project, wanted: Mapping[str, Any]) -> tuple[ProjectSettings, ProjectSettings]:
+    """Return the settings in the file, and what the wanted ones would make of them."""
+    in_file = read_settings(project.folder)
+    before = ProjectSettings.checked(in_file)
+    # With no line for `ordered` in the file, new classes would change it unasked.
+    return before, ProjectSettings.checked({**in_file, "ordered": before.ordered, **wanted}, "")
+
+
+def _adopt(connection: Connection, actor: Actor, settings: ProjectSettings, prepared: relabelling.Relabelling) -> int:
     """Log the settings unless they are the last version, and return how many labels their order changed."""
     values = settings.live_values()
     last = study_log.versions(connection, 1)
@@ -119,7 +127,7 @@ def _adopt(connection: Connection, actor: Actor, settings: ProjectSettings) -> i
     for name, old in replaced.items():
         detail = "in full on the Study page" if name in _LONG_SETTINGS else f"{old} → {values[name]}"
         audit_log.record(connection, actor, "changed a setting", f"{name}: {detail}")
-    return relabelling.set_scale(connection, actor, settings.scale)
+    return relabelling.set_scale(connection, actor, settings.scale, prepared)
 
 
 def _replaced(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging import arrays
+from medssl.imaging.array_files import list_arrays
 from medssl.imaging.crop import to_hounsfield
 from medssl.imaging.dicom.header import quiet, read_header
 from medssl.imaging.files import Entry, Files
@@ -55,7 +56,7 @@ def _crops_in(project: Project, folder: Path) -> Iterator[NDArray]:
             yield from (found.crop.voxels for _, found in source)
     for path in (path for path in folder.rglob("*") if path.name.lower().endswith(arrays.SUFFIXES)):
         with suppress(MedsslError):
-            stack = arrays.image_stack(arrays.load_arrays(path))
+            stack = arrays.image_stack(list_arrays(path))
             with suppress(MedsslError):
                 yield from map(to_hounsfield, stack)
             scale = arrays.picture_scale(stack)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from medssl.errors import MedsslError
 from medssl.imaging import arrays
+from medssl.imaging.array_files import list_arrays
 from medssl.imaging.crop import Crop
 from medssl.imaging.grid import network_grids
 from medssl.learning.measurement.features import Measured, features_of
@@ -86,7 +87,7 @@ def _medmnist(path: Path) -> Dataset:
     """Read a MedMNIST file. Its training split is the pool, and no method here needs the validation split."""
     if not path.is_file():
         raise MedsslError(f"There is no file '{path.name}' at the path given.")
-    content = arrays.load_arrays(path)
+    content = list_arrays(path)
     needed = ("test_images", "test_labels", "train_images", "train_labels")
     if missing := [name for name in needed if name not in content]:
         raise MedsslError(f"This is not a MedMNIST file: it has no {', '.join(missing)}. Give other arrays a table.")
@@ -96,4 +97,5 @@ def _medmnist(path: Path) -> Dataset:
     scale = arrays.picture_scale(images)
     grids = network_grids((arrays.picture_crop(image, scale) for image in images), len(images))
     numbers = np.arange(len(images))
-    return Dataset(grids, numbers.astype(str), np.array(labels, str), numbers, numbers >= len(content["train_images"]))
+    is_test = numbers >= content["train_images"].shape[0]
+    return Dataset(grids, numbers.astype(str), np.array(labels, str), numbers, is_test)

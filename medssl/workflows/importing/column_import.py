@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from medssl.errors import MedsslError
 from medssl.store import erasure
 from medssl.store.accounts import audit_log
+from medssl.store.bulk.staging import persist, staged
 from medssl.store.database.transactions import Connection
 from medssl.store.metadata import history
 from medssl.store.project import Project
@@ -103,17 +105,7 @@ def import_columns(
         raise MedsslError(f"Name the columns to store. The table has {first_few(source.offered, 20) or 'none'}.")
     source.table.require(*names)
     refuse_identifiers(names, IDENTIFIERS)
-    with project.database.writing() as connection:
-        source.match(connection)
-        changes = [source.change_of(name, source.faults) for name in names]
-        source.faults.refuse()
-        after = _changed(source.stored, changes)
-        if len({name for values in (source.stored | after).values() for name in values}) > MAX_COLUMNS:
-            raise MedsslError(f"A project holds up to {MAX_COLUMNS} metadata columns. Drop some, or store fewer.")
-        history.change(connection, source.stored, after)
-        if after:
-            changed = first_few([each.name for each in changes if each.values])
-            audit_log.record(connection, project.actor, "changed metadata", f"{changed}: {counted(len(after), 'case')}")
+    changes = persist(partial(_store_columns, project, source, names))
     return source.result(changes, unused=tuple(printable(name) for name in source.offered if name not in names))
 
 
@@ -149,11 +141,34 @@ def drop_columns(project: Project, columns: Sequence[str], *, erase: bool = Fals
     project.require("researcher")
     if not (names := _names(columns)):
         raise MedsslError("Name the columns to drop.")
-    with project.database.writing() as connection:
-        before = history.present(connection)
+    n_changed = persist(partial(_drop_columns, project, names, erase=erase))
+    if erase:
+        erasure.scrub_database(project)
+    return n_changed
+
+
+def _store_columns(project: Project, source: "_ColumnTable", names: Sequence[str]) -> list[ColumnChange]:
+    with staged(project) as stage:
+        project.database.read(source.match)
+        changes = [source.change_of(name, source.faults) for name in names]
+        source.faults.refuse()
+        after = _changed(source.stored, changes)
+        if len({name for values in (source.stored | after).values() for name in values}) > MAX_COLUMNS:
+            raise MedsslError(f"A project holds up to {MAX_COLUMNS} metadata columns. Drop some, or store fewer.")
+        history.change(stage, source.stored, after)
+        with stage.publishing() as connection:
+            if after:
+                detail = f"{first_few([each.name for each in changes if each.values])}: {counted(len(after), 'case')}"
+                audit_log.record(connection, project.actor, "changed metadata", detail)
+    return changes
+
+
+def _drop_columns(project: Project, names: Sequence[str], *, erase: bool) -> int:
+    with staged(project) as stage:
+        before = project.database.read(history.present)
         known = {name for values in before.values() for name in values}
         # A column that was dropped earlier can still be erased.
-        earlier = history.changed_since(connection, 0, max(before, default=0))
+        earlier = project.database.read(history.changed_since, 0, max(before, default=0))
         if unknown := [name for name in names if name not in known and name not in earlier]:
             others = first_few(sorted(known), 20) or "none"
             raise MedsslError(f"No case has the column {first_few(unknown)}. The project has {others}.")
@@ -162,15 +177,13 @@ def drop_columns(project: Project, columns: Sequence[str], *, erase: bool = Fals
             for number, values in before.items()
             if not values.keys().isdisjoint(names)
         }
-        history.change(connection, before, after)
-        if erase:
-            history.forget(connection, names)
-        if after or erase:
-            audit_log.record(
-                connection, project.actor, f"{'erased' if erase else 'dropped'} metadata", first_few(names)
-            )
-    if erase:
-        erasure.scrub_database(project)
+        history.change(stage, before, after)
+        with stage.publishing() as connection:
+            if erase:
+                history.forget(connection, names)
+            if after or erase:
+                action = f"{'erased' if erase else 'dropped'} metadata"
+                audit_log.record(connection, project.actor, action, first_few(names))
     return len(after)
 
 
@@ -193,6 +206,9 @@ class _ColumnTable:
         """Find each row's case, and read what the cases have now."""
         names = CaseNames(self._project, connection)
         self.stored = history.present(connection)
+        self._rows = []
+        self._remarks = []
+        self._n_withdrawn = 0
         first_lines: dict[int, int] = {}
         for row in self.table.rows:
             try:

@@ -2,20 +2,34 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from medssl.errors import MedsslError
-from medssl.store import log
 from medssl.store.accounts import audit_log, users
-from medssl.store.consensus import Consensus
+from medssl.store.bulk.staged_log import staged_log
+from medssl.store.bulk.staging import persist, staged
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
 from medssl.store.reading import practice
-from medssl.tables import GUESSED_ENCODINGS, Faults, Layout, Row, Table, column_name, parse_table, table_bytes
+from medssl.tables import (
+    GUESSED_ENCODINGS,
+    KEY,
+    Faults,
+    Layout,
+    Row,
+    Table,
+    TableError,
+    column_name,
+    once_for_each,
+    parse_table,
+    table_bytes,
+)
 from medssl.workflows.cases import label_table
 from medssl.workflows.cases.case_names import CaseNames
-from medssl.workflows.importing.label_plan import UNNAMED_READER, GivenLabel, LabelPlan, log_plan, plan_labels
+from medssl.workflows.importing.given_labels import GivenLabels, Reader
+from medssl.workflows.importing.label_plan import UNNAMED_READER, Authority
+from medssl.workflows.importing.label_staging import StagedLabels
 from medssl.workflows.importing.summary import PRACTICE_CASE, ImportedLabels
 from medssl.workflows.sources.listing import printable
 from medssl.workflows.sources.source import RowNote
@@ -24,7 +38,7 @@ from medssl.workflows.sources.source import RowNote
 def import_labels(
     project: Project, path: Path, layout: Layout | None = None, *, overrule: bool = False
 ) -> ImportedLabels:
-    """Log a table's labels, and pass over the rows that have none.
+    """Log a table's labels, and pass over the rows that have none. Answers that are given meanwhile come before them.
 
     A case that was imported with no id may be named by its file, or by its row of a LUNA16 table.
 
@@ -33,35 +47,25 @@ def import_labels(
     """
     project.require("researcher")
     source = LabelTable(project, path, layout or Layout())
-    with project.database.writing() as connection:
-        project.check_classes_remain()
-        before = log.consensus_of_cases(connection)
-        known_readers = users.names_in_log(connection)
-        plan = plan_labels(connection, source.labels(connection), before, overrule=overrule)
-        log_plan(connection, plan)
-        after = log.consensus_of_cases(connection)
-        if plan.rulings:
-            audit_log.record(connection, project.actor, "corrected labels", f"{len(plan.rulings):,} cases")
-    touched = {given.case for given in (*plan.answers, *plan.rulings)} | {event.case for event in plan.retracted}
-    had_label = {case for case in touched if case in before and before[case].label}
-    disputed_before = {case for case in had_label if before[case].state == "disputed"}
-    disputed_after = {case for case in touched if after[case].state == "disputed"}
+    return persist(partial(_apply, project, source, "overrule" if overrule else "correct"))
+
+
+def _apply(project: Project, source: "LabelTable", authority: Authority) -> ImportedLabels:
+    with staged(project) as stage, staged_log(stage) as new_events:
+        known_readers = project.database.read(users.names_in_log)
+        labels = StagedLabels(project, new_events, project.database.read(source.labels), authority)
+        with stage.publishing() as connection:
+            project.check_classes_remain()
+            tally = labels.publish(connection)
+            if n_rulings := tally.counts["n_rulings"]:
+                audit_log.record(connection, project.actor, "corrected labels", f"{n_rulings:,} cases")
     return ImportedLabels(
-        n_labels=len(plan.answers) + len(plan.rulings),
-        n_present=len(plan.present),
-        new_readers=sorted({given.reader for given in plan.answers if given.reader} - known_readers),
-        n_revised=len(plan.revised),
-        n_rulings=len(plan.rulings),
-        n_renamed=len({(event.case, event.reader) for event in plan.retracted}),
-        n_outdated=len(plan.outdated),
-        n_outvoted=sum(given.label != after[given.case].label for given in plan.answers),
-        n_relabelled=sum(before[case].label != after[case].label for case in had_label),
-        n_disputed=len(disputed_after - disputed_before),
-        n_settled=len(disputed_before - disputed_after),
+        **tally.as_fields(),
+        new_readers=sorted(tally.readers.keys() - known_readers),
         n_withdrawn=source.n_withdrawn,
         n_practice=len(source.of_practice_cases),
         n_unlabelled_rows=source.n_unlabelled,
-        remarks=sorted([*_without_effect(plan, after), *source.of_practice_cases], key=lambda note: note.line or 0),
+        remarks=sorted([*tally.remarks, *source.of_practice_cases], key=lambda note: note.line or 0),
         unused=_unused_columns(source.table),
         notes=source.table.notes,
         is_encoding_guessed=source.table.is_encoding_guessed,
@@ -88,38 +92,41 @@ class LabelTable:
         self.n_unlabelled = 0
         self.of_practice_cases: list[RowNote] = []
 
-    def labels(self, connection: Connection) -> list[GivenLabel]:
+    def labels(self, connection: Connection) -> GivenLabels:
         """Return one label for each case and reader, or refuse the table with all its bad rows."""
-        names = CaseNames(self._project, connection)
-        readers = _ReaderNames(users.everyone(connection), users.names_in_log(connection), self._encoding)
+        names = _ReaderNames(users.everyone(connection), users.names_in_log(connection), self._encoding)
         practice_cases = practice.numbers(connection)
-        found: dict[tuple[int, str | None], GivenLabel] = {}
+        label_of = once_for_each("label", lambda row: row.label(self._project.answers))
+        case_of = once_for_each(KEY, CaseNames(self._project, connection).case_of)
+        reader_of = once_for_each("reader", names.of)
+        found = GivenLabels()
+        self.n_withdrawn = 0
+        self.n_unlabelled = 0
+        self.of_practice_cases = []
 
         def read(row: Row) -> None:
-            if not row.optional("label") and not row.label(self._project.answers):
+            try:
+                label = label_of(row)
+            except TableError as error:
+                # The row may have an unknown case too.
+                self._faults.add(error)
+                case_of(row)
+                return
+            if not label:
                 self.n_unlabelled += 1
-                return
-            case = names.case_of(row)
-            label = row.label(self._project.answers)
-            assert label
-            if case.withdrawn_at:
+            elif (case := case_of(row)).withdrawn_at:
                 self.n_withdrawn += 1
-                return
-            if case.id in practice_cases:
+            elif case.id in practice_cases:
                 self.of_practice_cases.append(RowNote(row.line, PRACTICE_CASE))
-                return
-            name = row.optional("reader")
-            reader = readers.stored(name) if name and users.folded(name) != UNNAMED_READER else None
-            given = GivenLabel(case.id, label, reader, row.line, readers.misread(name) if name else None)
-            if (first := found.setdefault((case.id, reader), given)).label != label:
-                advice = "Name each reader in a reader column" if not reader else "Keep one of them"
-                raise row.error(f"line {first.line} gives this case another label. {advice}")
+            else:
+                found.add(row.line, case.id, case.case_id, label, reader_of(row))
 
-        # A row may have both a wrong label and an unknown case.
-        self._faults.sift(self.table.rows, lambda row: row.label(self._project.answers))
         self._faults.sift(self.table.rows, read)
+        for first, other in found.settle():
+            advice = "Name each reader in a reader column" if not other.reader else "Keep one of them"
+            self._faults.add(Row(other.line, {}).error(f"line {first.line} gives this case another label. {advice}"))
         self._faults.refuse()
-        return _unnamed_beside_named(list(found.values()))
+        return found
 
 
 class _ReaderNames:
@@ -131,12 +138,18 @@ class _ReaderNames:
         self._imported = {users.folded(name): name for name in sorted(in_log) if name not in accounts}
         self._encoding = encoding
 
-    def stored(self, name: str) -> str:
+    def of(self, row: Row) -> Reader:
+        """Return the reader that a row names."""
+        if not (name := row.optional("reader")):
+            return Reader()
+        return Reader(None if users.folded(name) == UNNAMED_READER else self._stored(name), self._misread(name))
+
+    def _stored(self, name: str) -> str:
         if name in self._exact:
             return name
         return self._spellings.setdefault(users.folded(name), " ".join(name.split()))
 
-    def misread(self, name: str) -> str | None:
+    def _misread(self, name: str) -> str | None:
         """Return the name that the log got when this table was imported without its encoding, if it was."""
         if not self._encoding or name.isascii():
             return None
@@ -160,27 +173,3 @@ def _unused_columns(table: Table) -> tuple[str, ...]:
     """The columns of medssl's own export go without saying, and a table with no ids is read for its points."""
     expected = ("reader", *map(column_name, label_table.COLUMNS))
     return tuple(printable(name) for name in table.columns if table.has_ids and name not in expected)
-
-
-def _unnamed_beside_named(labels: list[GivenLabel]) -> list[GivenLabel]:
-    """Where a table has several answers to a case, the one without a name is one more answer, and no ruling."""
-    named = {given.case for given in labels if given.reader}
-    return [
-        given if given.reader or given.case not in named else replace(given, reader=UNNAMED_READER) for given in labels
-    ]
-
-
-def _without_effect(plan: LabelPlan, after: dict[int, Consensus]) -> list[RowNote]:
-    """List the corrections that do not give their case its label."""
-    remarks = [
-        RowNote(given.line, f"this reader's answer is corrected, but the case's label is {after[given.case].label!r}")
-        for given in plan.revised
-        if given.label != after[given.case].label
-    ]
-    for given in plan.outdated:
-        standing = after[given.case]
-        stored = standing.answers.get(given.reader) if given.reader else standing.label
-        change = f"changed to {stored!r}" if stored else "undone"
-        cause = f"not applied, since the project had this {'answer' if given.reader else 'label'}, and it was {change}"
-        remarks.append(RowNote(given.line, cause))
-    return remarks

@@ -8,7 +8,7 @@ from pathlib import Path
 from medssl.errors import MedsslError
 from medssl.imaging.display import preview_planes
 from medssl.imaging.files import Files
-from medssl.store import log, outcomes
+from medssl.store import outcomes
 from medssl.store.project import Project
 from medssl.tables import KEY, Survey, TableError
 from medssl.tables.survey import MAX_VALUES
@@ -16,6 +16,7 @@ from medssl.wording import counted, first_few
 from medssl.workflows.importing.column_import import preview_columns
 from medssl.workflows.importing.label_import import LabelTable
 from medssl.workflows.importing.label_plan import plan_labels
+from medssl.workflows.importing.label_staging import LabelTally
 from medssl.workflows.importing.metadata import NEVER_KEPT
 from medssl.workflows.importing.outcomes.cells import NOT_KNOWN
 from medssl.workflows.importing.outcomes.outcome_import import preview_import
@@ -111,18 +112,20 @@ def preview_labels(project: Project, request: Request, roots: Sequence[Path]) ->
         source = LabelTable(project, request.source, request.layout)
         with project.database.reading() as connection:
             labels = source.labels(connection)
-            plan = plan_labels(connection, labels, log.consensus_of_cases(connection))
+            tally = LabelTally()
+            for part in labels.parts():
+                tally.add(plan_labels(connection, part, "correct"))
     except TableError as error:
         return _refused(error, _survey(project, request, roots))
     summary = list(source.table.notes)
-    if readers := sorted({given.reader for given in labels if given.reader}):
+    if readers := sorted(labels.readers()):
         summary.append(f"Readers: {first_few(readers)}.")
-    if n_rulings := len(plan.rulings):
+    if n_rulings := tally.counts["n_rulings"]:
         summary.append(
             f"This will overrule the readers of {counted(n_rulings, 'case')}, since a label that names no reader "
             "is a ruling. To count the table as one more reader, give it a reader column."
         )
-    if n_outdated := len(plan.outdated):
+    if n_outdated := tally.counts["n_outdated"]:
         summary.append(
             f"The table has {counted(n_outdated, 'label')} that the project had before, and that people have "
             "changed since. It may be out of date."

@@ -9,6 +9,7 @@ import numpy as np
 from medssl.errors import MedsslError
 from medssl.store import cases, runs
 from medssl.store.accounts import audit_log
+from medssl.store.bulk.staging import OvertakenError, StagedChange
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
 from medssl.tables import KEY, Row
@@ -25,10 +26,6 @@ WITHDRAWN = "this case or its patient was withdrawn"
 REMOVED = "this case was removed. To bring it back, give it another case_id"
 OTHER_IMAGE = "the project has another image under this case_id"
 OTHER_PATIENT = "the project has this case under another patient. Only the `medssl import` command can move it"
-
-
-class OvertakenError(MedsslError):
-    """The project changed under an import, which added nothing. It may succeed if it is run again."""
 
 
 def check_no_withdrawal(connection: Connection, hashes_before: Collection[str]) -> None:
@@ -105,11 +102,13 @@ class Screening:
                 self.made_ids.append((row.cells[KEY], case.case_id))
             if candidate.keys and candidate.keys.is_shared and not candidate.patient_in_table:
                 self._note_shared_id()
-            names_taken.add(name)
+            if self._use_file_names:
+                names_taken.add(name)
             ids_taken.add(case.case_id)
             self._unclaimed.discard(case.case_id)
             self.n_same += case.case_id != name
-            self.metadata.assign(row, case.case_id)
+            if stored:
+                self.metadata.assign(row, stored.id)
             yield row, case
 
     @property
@@ -117,6 +116,11 @@ class Screening:
         """Return the table's columns that are neither read nor kept."""
         used = (KEY, "patient_id", "label", *self.metadata.columns)
         return () if self._source.table.listed else tuple(printable(c) for c in self._source.unread if c not in used)
+
+    def prepare(self, stage: StagedChange) -> None:
+        """Refuse an import that a withdrawal has overtaken, or else stage the metadata of stored cases."""
+        stage.database.read(check_no_withdrawal, self.withdrawn_hashes)
+        self.metadata.stage(stage)
 
     def finish(self, connection: Connection) -> None:
         """Store what the source has shown about stored cases and patients. Call it once the new cases are added."""
@@ -128,7 +132,6 @@ class Screening:
             audit_log.record(connection, self._project.actor, "corrected patients", f"{len(self.corrections):,} cases")
         if self._source.white:
             cases.set_picture_white(connection, self._source.white)
-        self.metadata.store(connection)
         cases.add_aliases(connection, self._new_aliases)
         cases.set_studies(connection, self._new_studies)
         if self._shared_ids.split(connection, last_case_before=len(self._present)):

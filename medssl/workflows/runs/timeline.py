@@ -50,10 +50,12 @@ class Timeline:
             return chosen.groupby("row").id.min().reindex(range(len(snapshot.cases))).to_numpy(float, na_value=np.inf)
 
         # Time is told by event numbers, and an import falls between two.
-        before = {
-            number: np.r_[0, everything.id][everything["at"].cummax().searchsorted(at)] + 0.5
-            for number, at in cases.import_times(connection).items()
-        }
+        latest = everything["at"].cummax()
+        n_earlier = {number: latest.searchsorted(at) for number, at in cases.import_times(connection).items()}
+        for number, event in cases.import_places(connection).items():
+            n_earlier[number] = everything.id.searchsorted(event, "right")
+        ids = np.r_[0, everything.id]
+        before = {number: ids[count] + 0.5 for number, count in n_earlier.items()}
         last_counted = everything.id.to_numpy().max(initial=0)
         begun = [each for each in rounds.every(connection) if each.last_event < last_counted]
         ends = [each.last_event for each in begun[1:]] + [last_event]

@@ -4,13 +4,12 @@ import posixpath
 from collections import Counter
 from collections.abc import Sequence
 
-from numpy.typing import NDArray
-
 from medssl.errors import MedsslError
+from medssl.imaging.array_files import StoredArray
 from medssl.imaging.arrays import medmnist_labels, medmnist_splits
 from medssl.imaging.files import Entry
 from medssl.imaging.index import ImageIndex
-from medssl.tables import KEY, MAX_TEXT, Row, Table
+from medssl.tables import KEY, MAX_TEXT, Rows, Table
 
 PICTURE_AMONG_SCANS = "it is a picture among DICOM scans, as a viewer's icons are"
 
@@ -34,7 +33,7 @@ def table_of_files(found: ImageIndex, base: Entry, classes: Sequence[str]) -> tu
         *((location, uid) for uid, location in found.locations.items()),
         *((each, "") for each in (*found.volumes, *pictures)),
     ]
-    rows = []
+    records = []
     for line, (entry, uid) in enumerate(images, 1):
         path = relative_name(entry, base)
         name = posixpath.join(path, uid) if uid and (sharing[entry] > 1 or not path) else path
@@ -43,20 +42,21 @@ def table_of_files(found: ImageIndex, base: Entry, classes: Sequence[str]) -> tu
             refused.append((entry, "it lies in the folders of two classes"))
         else:
             label = said.pop() if said else ""
-            rows.append(Row(line, {KEY: printable(name)[-MAX_TEXT:], "path": path, "series_uid": uid, "label": label}))
-    return Table((KEY, "path", "series_uid", "label"), rows, has_ids=False, listed=True), refused
+            records.append((line, (printable(name)[-MAX_TEXT:], path, uid, label)))
+    columns = (KEY, "path", "series_uid", "label")
+    return Table(columns, Rows(columns, records), has_ids=False, listed=True), refused
 
 
 def table_of_series(uids: Sequence[str]) -> Table:
     """Return a row for each series of a PACS."""
-    rows = [Row(line, {KEY: uid, "series_uid": uid}) for line, uid in enumerate(uids, 1)]
-    return Table((KEY, "series_uid"), rows, has_ids=False, listed=True)
+    columns = (KEY, "series_uid")
+    return Table(columns, Rows(columns, enumerate(((uid, uid) for uid in uids), 1)), has_ids=False, listed=True)
 
 
-def table_of_arrays(content: dict[str, NDArray], n_images: int, classes: Sequence[str]) -> Table:
+def table_of_arrays(content: dict[str, StoredArray], n_images: int, classes: Sequence[str]) -> Table:
     """Return a row for each image of an array. MedMNIST's label k is the class named k or else class k, from 0."""
     splits = medmnist_splits(content)
-    sizes = {split: len(content[f"{split}_images"]) for split in splits} or {"image": n_images}
+    sizes = {split: content[f"{split}_images"].shape[0] for split in splits} or {"image": n_images}
     ids = [f"{split}-{number:06}" for split, size in sizes.items() for number in range(size)]
     labels = [""] * n_images
     if classes and (numbers := medmnist_labels(content, n_images)) is not None:
@@ -67,8 +67,8 @@ def table_of_arrays(content: dict[str, NDArray], n_images: int, classes: Sequenc
                 "Make a project with the data set's own classes, in the order of their numbers."
             )
         labels = [names[number] for number in numbers.tolist()]
-    rows = [Row(line, {KEY: name, "label": label}) for line, (name, label) in enumerate(zip(ids, labels, strict=True))]
-    return Table((KEY, "label"), rows, listed=True)
+    columns = (KEY, "label")
+    return Table(columns, Rows(columns, enumerate(zip(ids, labels, strict=True))), listed=True)
 
 
 def printable(name: str) -> str:

@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     from medssl.imaging.dicom.web import Pacs
 
 RECONSTRUCTION = "reconstruction"
-N_IMAGES_CHECKED = 64
 
 ScanHolder: TypeAlias = "ImageIndex | Pacs"
 
@@ -84,7 +83,7 @@ class CaseImage:
         return self.provenance.patient_id if self.provenance else None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class CtScale:
     """A row gives these for a bare array or picture, and that makes it CT."""
 
@@ -111,22 +110,22 @@ class StackLocator:
 
     white = None
 
-    def __init__(self, table: Table, images: NDArray) -> None:
+    def __init__(self, table: Table, images: arrays.ImageStack) -> None:
         if len(images) != len(table.rows):
             raise MedsslError(
                 f"The table has {len(table.rows):,} rows but the file has {len(images):,} images. "
                 "Row i must be image i."
             )
-        self._images = images
+        self._images = iter(images)
         self._calibrations: list[CtScale] = []
         if "pixel_spacing_mm" not in table.columns or images.dtype == np.uint8:
             self._scale = arrays.picture_scale(images)
         else:
             self._calibrations = read_each(table.rows, CtScale.of)
             intercepts = np.array([each.intercept for each in self._calibrations])
-            check_has_air(images.min() + intercepts)
-            sample = slice(None, None, max(len(images) // N_IMAGES_CHECKED, 1))
-            check_not_raw(images[sample, images.shape[1] // 2] + intercepts[sample, None, None, None])
+            overview = images.overview
+            check_has_air(overview.low + intercepts)
+            check_not_raw(overview.sample + intercepts[:: overview.step, None, None, None])
         self.columns = CALIBRATION if self._calibrations else ()
 
     def gives_volume(self, number: int) -> bool:
@@ -134,10 +133,16 @@ class StackLocator:
         return False
 
     def load(self, number: int, kind: str | None) -> CaseImage:
-        """Return the image of a row, counted from 0."""
+        """Return the image of a row, counted from 0. Call it for each row in turn, since the file is read in order."""
+        if (image := next(self._images, None)) is None:
+            raise MedsslError("the image file could not be read this far")
         if self._calibrations:
-            return CaseImage(self._calibrations[number].crop(self._images[number]))
-        return CaseImage(arrays.picture_crop(self._images[number], self._scale))
+            return CaseImage(self._calibrations[number].crop(image))
+        return CaseImage(arrays.picture_crop(image, self._scale))
+
+    def close(self) -> None:
+        """Close the file."""
+        self._images.close()
 
 
 class FileLocator:

@@ -1,14 +1,13 @@
 """From a table, or a folder of images, to crops. Import, prediction and the benchmark all read through here."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from numpy.typing import NDArray
-
 from medssl.errors import MedsslError, about
 from medssl.imaging import arrays
+from medssl.imaging.array_files import list_arrays
 from medssl.imaging.crop import WholeScanError
 from medssl.imaging.files import Entry, Files, entry_at
 from medssl.imaging.index import ImageIndex, SeveralSeriesError
@@ -85,7 +84,7 @@ class Source:
     unread: tuple[str, ...] = ()
     _resources: ExitStack = field(default_factory=ExitStack)
     _scans: "ScanHolder | None" = None
-    _stack: NDArray | None = None
+    _stack: arrays.ImageStack | None = None
 
     def __post_init__(self) -> None:
         check_rows(self.table, self.faults, has_arrays=self._has_arrays)
@@ -227,7 +226,7 @@ class Source:
 
     def _list_images(self, classes: Sequence[str]) -> None:
         if self._has_arrays:
-            content = arrays.load_arrays(Path(str(self.images)))
+            content = list_arrays(Path(str(self.images)))
             self._stack = arrays.image_stack(content)
             self.table = listing.table_of_arrays(content, len(self._stack), classes)
             return
@@ -246,8 +245,8 @@ class Source:
     def _locator(self) -> StackLocator | FileLocator:
         if self._has_arrays:
             if self._stack is None:
-                self._stack = arrays.image_stack(arrays.load_arrays(Path(str(self.images))))
-            return StackLocator(self.table, self._stack)
+                self._stack = arrays.image_stack(list_arrays(Path(str(self.images))))
+            return self._resources.enter_context(closing(StackLocator(self.table, self._stack)))
         if "path" not in self.table.columns and not ("series_uid" in self.table.columns and self.images):
             raise TableError(
                 "The table does not say where its images are. Give it a path column; or give an .npz as its "

@@ -104,7 +104,7 @@ def test_a_valid_file_that_is_too_big_for_memory_is_not_called_damaged(empty, mo
     def no_memory(*_, **__):
         raise MemoryError
 
-    monkeypatch.setattr(np, "load", no_memory)
+    monkeypatch.setattr(np, "frombuffer", no_memory)
     with pytest.raises(MedsslError, match="not enough memory"):
         medssl("import", empty.folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz")
 

@@ -12,7 +12,7 @@ from medssl.cli import app
 from medssl.imaging.crop import Crop
 from medssl.store import cases, erasure, runs
 from medssl.store.project import Project
-from medssl.store.schema import events, queue
+from medssl.store.schema import all_events, queue
 from medssl.worker import periodic
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.importing import case_import, records, steps
@@ -229,7 +229,7 @@ def test_only_an_admin_withdraws_and_an_unknown_id_is_not_repeated(three_patient
 def test_the_log_allows_no_other_change_than_erasing_a_withdrawn_note(three_patients, case, values):
     withdraw(three_patients, "--yes", typed="A")
     with pytest.raises(MedsslError, match="append-only"), three_patients.database.writing() as connection:
-        connection.execute(events.update().filter_by(case=case).values(values))
+        connection.execute(all_events.update().filter_by(case=case).values(values))
 
 
 def test_a_patient_whom_the_table_renamed_is_found_by_the_headers_id_and_cannot_come_back(empty, tmp_path):

@@ -11,6 +11,7 @@ import pytest
 
 from medssl.errors import MedsslError
 from medssl.store import erasure, scan_copies
+from medssl.store.bulk.staging import OvertakenError
 from medssl.store.cases import WithdrawnError
 from medssl.store.database.transactions import now
 from medssl.store.folder import scan_files as files_on_disk
@@ -19,7 +20,6 @@ from medssl.workflows.admin import backups, checking, withdrawal
 from medssl.workflows.cases import removal, scan_keeping
 from medssl.workflows.importing import case_import, steps
 from medssl.workflows.importing.case_import import import_cases
-from medssl.workflows.importing.screening import OvertakenError
 from medssl.workflows.reading import whole_scans
 from sample_data.generate import write_series
 from support import scans

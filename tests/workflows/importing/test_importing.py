@@ -103,7 +103,7 @@ def test_a_fault_in_the_table_refuses_it_whole_and_names_no_id(empty, text, mess
 
 
 def test_an_import_that_fails_at_the_end_leaves_nothing_behind(empty, monkeypatch):
-    monkeypatch.setattr(case_import, "_log_labels", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr(case_import.StagedLabels, "publish", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         import_cases(empty, SAMPLES / "nifti/cases.csv")
     assert not stored(empty)
@@ -165,7 +165,7 @@ def test_a_scans_identifying_tags_and_path_are_not_stored_but_its_scanner_is(emp
 def test_a_killed_import_adds_nothing_and_the_next_erases_its_images(empty):
     script = (
         "import os; from medssl.workflows.importing import case_import; from medssl.cli import main;"
-        "case_import._log_labels = lambda *_, **__: os._exit(9); main()"
+        "case_import.StagedLabels.publish = lambda *_, **__: os._exit(9); main()"
     )
     arguments = ["import", empty.folder, ARRAYS / "cases.csv", "--images", ARRAYS / "images.npz"]
     assert subprocess.run([sys.executable, "-c", script, *arguments], check=False).returncode == 9

@@ -7,7 +7,7 @@ import pytest
 from medssl import MedsslError
 from medssl.store import log
 from medssl.store.reading import practice
-from medssl.store.schema import events
+from medssl.store.schema import all_events
 from medssl.store.settings import ProjectSettings
 from medssl.workflows.admin import withdrawal
 from medssl.workflows.reading import forms, instructions, reading
@@ -106,7 +106,7 @@ def test_a_form_is_erased_with_its_patient_and_cannot_be_changed_otherwise(study
     turn = reading.begin(study, ANN)
     submit(study, turn, form=WHOLE | {"Remark": "Jane Doe's"})
     with pytest.raises(MedsslError, match="append-only"), study.database.writing() as connection:
-        connection.execute(events.update().values(form=None))
+        connection.execute(all_events.update().values(form=None))
     withdrawal.withdraw(study, turn.showing.case.patient)
     assert logged_forms(study) == [None]
     assert not any(b"Jane Doe" in path.read_bytes() for path in study.folder.rglob("*") if path.is_file())

@@ -389,7 +389,7 @@ def test_the_queues_random_sample_is_what_its_furthest_reader_reached(tmp_path):
 
 def every_row(project):
     with project.database.reading() as connection:
-        return {name: connection.execute(table.select()).all() for name, table in schema.events.metadata.tables.items()}
+        return {name: connection.execute(table.select()).all() for name, table in schema.metadata.tables.items()}
 
 
 def test_a_lone_readers_next_case_is_guessed_through_practice_and_repeats(empty):

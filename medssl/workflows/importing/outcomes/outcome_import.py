@@ -1,10 +1,12 @@
 """Importing a table of outcomes. Every row is good and is applied, or none is. No read or label is touched."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from medssl.store import outcomes
 from medssl.store.accounts import audit_log
+from medssl.store.bulk.staging import persist, staged
 from medssl.store.database.transactions import Connection
 from medssl.store.project import Project
 from medssl.tables import Layout
@@ -67,14 +69,22 @@ def import_outcomes(
     """
     project.require("researcher")
     source = OutcomeTable(project, path, layout or Layout())
-    with project.database.writing() as connection:
-        project.check_classes_remain()
-        done = _planned(project, connection, source, overrule=overrule, is_preview=False)
-        if (plan := done.plan).rows:
-            outcomes.add(connection, project.actor.name, plan.rows)
-            n_changed = plan.n_corrected + plan.n_amended
-            detail = f"{plan.n_added:,} new, {n_changed:,} corrected, {plan.n_retracted:,} taken back"
-            audit_log.record(connection, project.actor, "imported outcomes", detail)
+    return persist(partial(_apply, project, source, overrule=overrule))
+
+
+def _apply(project: Project, source: OutcomeTable, *, overrule: bool) -> ImportedOutcomes:
+    with staged(project) as stage:
+        stage.rely_on(outcomes.last_number)
+        with project.database.reading() as connection:
+            done = _planned(project, connection, source, overrule=overrule, is_preview=False)
+        plan = done.plan
+        outcomes.stage_import(stage, project.actor.name, plan.rows)
+        with stage.publishing() as connection:
+            project.check_classes_remain()
+            if plan.rows:
+                n_changed = plan.n_corrected + plan.n_amended
+                detail = f"{plan.n_added:,} new, {n_changed:,} corrected, {plan.n_retracted:,} taken back"
+                audit_log.record(connection, project.actor, "imported outcomes", detail)
     return done
 
 
