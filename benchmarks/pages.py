@@ -53,7 +53,7 @@ class Timer:
 
     def repeat(self, selector: str, script: str, title: str, count: int = 100, pause_s: float = QUICK_READ_S) -> None:
         """Run a timed script again and again, each time after a pause in which a reader would look at the case."""
-        times = []
+        times: list[float] = []
         before = self._cpu_s()
         for _ in range(count):
             # The pause must not line up with the screen's frames.

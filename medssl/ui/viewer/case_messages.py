@@ -22,10 +22,9 @@ _MESSAGES: TypeAdapter = TypeAdapter(Annotated[_Message, Field(discriminator="ki
 def take_message(project: Project, state: ViewerState, content: bytes) -> ViewerState:
     """Return the state that follows a message, which is given as JSON."""
     state = replace(state, returned=None)
+    read = partial(_MESSAGES.validate_json, content)
     # Unlike an answer, a request that failed is not worth asking for again.
-    return after_message(
-        state, partial(_MESSAGES.validate_json, content), partial(_act_on, project), resent=(Answer, Undo)
-    )
+    return after_message(state, read, partial(_act_on, project), resent=(Answer, Undo))
 
 
 def _act_on(project: Project, state: ViewerState, message: _Message) -> ViewerState:

@@ -53,6 +53,8 @@ def close_viewer() -> None:
         if desk.state:
             reading.leave(current_project(), desk.state.session)
             desk.state = None
+            # A message that is still on its way must not reach whichever viewer is opened next.
+            desk.n_heard = desk.n_replies + 1
 
 
 def draw_viewer() -> reading.NextCase:

@@ -34,7 +34,7 @@ class Desk:
         lock: Held from reading the state to replacing it, since a rerun and a request may come at once.
         state: None while the viewer is closed.
         n_replies: Numbers the replies. They travel by two ways, so the browser could not else tell the newest.
-        n_heard: The newest reply that the browser is known to have had.
+        n_heard: A message that was sent before this reply came is out of date, and is refused.
         guesses: The cases whose voxels the browser may fetch ahead.
     """
 

@@ -104,6 +104,9 @@ def test_a_desk_serves_only_its_own_connected_tab_and_only_the_open_case_and_its
     assert refusal(f"crops/{guess}") == 410
     given.append(tab.answer("benign"))
     assert tab.viewer["showing"]["case"] != guess
+    earlier = tab.viewer
+    tab.open("history").open("read")
+    assert refusal(*answer_to(earlier)) == 409
     tab.socket.close()
     # Bob is given Ann's case only once the server has seen her tab go.
     other = Tab(server.port, bob)
