@@ -57,8 +57,10 @@ def _resample(crop: Crop, side: int) -> NDArray:
     values = values if crop.is_volume else values[0]
     for axis in range(values.ndim - 2, -1, -1):
         weights = _interpolation(sizes[axis], float(crop.centre[axis]), float(widths[axis]), side)
-        # Each axis goes to the end as it is done. `np.tensordot` would take longer to arrange this than to do it.
-        values = np.dot(values.reshape(len(values), -1).T, weights.T).reshape(*values.shape[1:], side)
+        # A volume goes in pieces. For one large product BLAS would start threads, which then spin beside torch's.
+        pieces = values.reshape(len(values), max(values.shape[1:]) if crop.is_volume else 1, -1)
+        # Each axis goes to the end as it is done, so that they finish in their first order.
+        values = (pieces.transpose(1, 2, 0) @ weights.T).reshape(*values.shape[1:], side)
     return values
 
 

@@ -30,13 +30,15 @@ def map_batches(work: Callable[[Batch], Result], batches: Iterable[Batch], devic
     remaining = iter(batches)
     first = list(islice(remaining, min(n_cores, MAX_THREADS) if device.type == "cpu" else 1))
     n_threads = len(first)
+    batches = chain(iter(first), remaining)
+    del first
     if n_threads < 2:
-        yield from map(work, chain(first, remaining))
+        yield from map(work, batches)
         return
     pool = ThreadPoolExecutor(n_threads, initializer=_use_cores, initargs=(n_cores // n_threads,))
     started: deque[Future[Result]] = deque()
     try:
-        for batch in chain(first, remaining):
+        for batch in batches:
             started.append(pool.submit(work, batch))
             if len(started) > 2 * n_threads:
                 yield started.popleft().result()

@@ -13,6 +13,7 @@ from medssl.learning.networks.spec import NetworkSpec
 from medssl.learning.saliency import saliency
 from pretraining import training
 from pretraining.examples import examples
+from support.monai_scoring import MonaiScorer, monai_segmenter
 from support.pools import discs
 
 # Saved models and stored features rest on these very weights. New ones need a migration.
@@ -34,6 +35,27 @@ def test_the_fovea_samples_each_axis_at_its_own_spacing(dims):
         seen = fovea.foveate((ramp[None] - centre[0, axis]) * spacing_mm[axis], spacing_mm, centre)[0]
         assert seen == pytest.approx(fovea.points_mm(dims)[..., axis], abs=0.2)
     assert fovea.index_of(fovea.offsets_mm(dims), dims) == pytest.approx(torch.arange(fovea.SIDE[dims]), abs=1e-4)
+
+
+@pytest.mark.parametrize("dims", [2, 3])
+def test_the_folded_segmenter_equals_the_monai_network_that_was_trained(dims):
+    hu = 500 * torch.randn(2, *[fovea.SIDE[dims]] * dims, generator=torch.Generator().manual_seed(0)) - 400
+    with torch.no_grad():
+        torch.testing.assert_close(pretrained(dims)(hu), monai_segmenter(dims)(hu), atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("dims", [2, 3])
+def test_an_ensemble_gives_the_mean_of_its_networks_own_logits(dims):
+    images = discs(5, dims=dims)[0]
+    spec = NetworkSpec.of(images, "measured", n_classes=3, hounsfield=True)
+    ensemble = Ensemble(spec, [spec.build_seeded(seed) for seed in range(2)])
+    generator = torch.Generator().manual_seed(0)
+    # New batch norms and trait weights do next to nothing, and so would hide a fault.
+    for network in ensemble.networks:
+        for tensor in filter(torch.is_floating_point, network.state_dict().values()):
+            tensor += 0.1 * torch.rand(tensor.shape, generator=generator)
+    expected = MonaiScorer(ensemble).logits_of_grids(images[:, 0])
+    assert ensemble.logits(torch.from_numpy(images)) == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
 def test_loading_the_segmenter_leaves_the_random_generator_alone():

@@ -16,7 +16,7 @@ from medssl.learning.batches import map_batches
 from medssl.learning.devices.memory import on_cpu_if_full
 from medssl.learning.measurement import fovea
 from medssl.learning.measurement.outlining import FovealOutlines, outline_twice
-from medssl.learning.measurement.segmenter import CASES_PER_BATCH, CPU, SIGNS, pretrained
+from medssl.learning.measurement.segmenter import CASES_PER_BATCH, CPU, SIGNS, BaseSegmenter, pretrained
 
 # The width of the CT grids that `imaging.grid` cuts.
 FIELD_MM = 48.0
@@ -55,7 +55,7 @@ class FeatureExtractor(nn.Module):
 
     def __init__(self, dims: int, device: torch.device = CPU) -> None:
         super().__init__()
-        self.segmenter = pretrained(dims, device)
+        self.segmenter: BaseSegmenter = pretrained(dims, device)
 
     def forward(self, grids: Tensor) -> Tensor:
         """Return the features."""

@@ -22,7 +22,7 @@ HIGHEST_HU = 300
 WEIGHTS_FOLDER = Path(__file__).parent
 CPU = torch.device("cpu")
 # Of slices (2) and of volumes (3). On the CPU a batch's activations stay in the cache. On a GPU they take about 1 GB.
-CASES_PER_BATCH = {"cpu": {2: 64, 3: 8}, "cuda": {2: 4096, 3: 256}}
+CASES_PER_BATCH = {"cpu": {2: 128, 3: 8}, "cuda": {2: 4096, 3: 256}}
 
 
 class BaseSegmenter(nn.Module):

@@ -111,10 +111,13 @@ def _measure_what_can_be(project: Project, batch: Sequence[Case], device: "torch
     except (DatabaseError, ImportError, MemoryError, OSError):
         raise
     except Exception as error:
-        if len(batch) == 1:
+        if len(batch) == 1 and device.type == "cpu":
             cause = safe_message(error, "measuring")
             logging.getLogger(__name__).warning("Case number %s could not be measured. %s", batch[0].id, cause)
             return []
+    if device.type != "cpu":
+        # The fault may be the GPU's, and only the CPU can show that it is a case's.
+        return _measure_what_can_be(project, batch, _chosen("cpu"))
     middle = len(batch) // 2
     halves = (batch[:middle], batch[middle:])
     return [each for half in halves for each in _measure_what_can_be(project, half, device)]

@@ -1,27 +1,33 @@
 """Scoring new cases with a run's model: those in a user's files, and those that are locked or came after the run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from medssl.imaging.crop import Crop
 from medssl.learning.batches import map_batches
 from medssl.learning.settings import RunSettings
+from medssl.learning.tabular.inputs import SideInputs
 from medssl.report.scores import require_network
 from medssl.store import cases
 from medssl.store.consensus import EXCLUDED
 from medssl.store.locking import locks
 from medssl.store.project import Project
-from medssl.tables import Layout, Row, check_writable, write_table
+from medssl.tables import Layout, check_writable, write_table
 from medssl.workflows.cases.crops import load_crops
 from medssl.workflows.runs import later_scores, reporting
 from medssl.workflows.runs.inputs import side_inputs
 from medssl.workflows.runs.models import CASES_AT_A_TIME, Model, Scores
-from medssl.workflows.sources.locating import CaseImage
 from medssl.workflows.sources.point_check import IfMirrored, PointWarning
 from medssl.workflows.sources.source import RowNote, Source
+
+Key = TypeVar("Key")
+
+# A few batches are held at once, so large crops go fewer to a batch.
+BYTES_PER_BATCH = 2**25
 
 
 @dataclass(frozen=True)
@@ -63,13 +69,8 @@ def predict(
     with Source.open(project, path, images, with_labels=False, layout=layout, if_mirrored=if_mirrored) as source:
         table_inputs = side_inputs.TableInputs.of(model.fusion, source.table, embeddings)
 
-        def score(batch: list[tuple[Row, CaseImage]]) -> tuple[list[Row], Scores]:
-            table_rows = [row for row, _ in batch]
-            return table_rows, model.score([found.crop for _, found in batch], table_inputs.of_rows(table_rows))
-
-        remaining = iter(source)
-        batches = iter(lambda: list(islice(remaining, CASES_AT_A_TIME)), [])
-        for table_rows, scores in map_batches(score, batches, model.ensemble.device):
+        crops = ((row, found.crop) for row, found in source)
+        for table_rows, scores in _scored(model, crops, table_inputs.of_rows):
             n_incomplete += scores.n_incomplete
             probabilities = model.calibration.probabilities(scores.logits)
             # The classes' chances are given that the case is a nodule. Any further column is the chance that it isn't.
@@ -100,8 +101,8 @@ def score_new_cases(project: Project, run_id: int, device: str = "auto") -> None
     require_network(result.report)
     model = Model.load(folder, device)
     side = side_inputs.of_cases(project, RunSettings.from_json(result.run.settings), new)
-    batches = (slice(start, start + CASES_AT_A_TIME) for start in range(0, len(new), CASES_AT_A_TIME))
-    parts = [model.score(list(load_crops(project, new[batch])), side.take(batch)) for batch in batches]
+    crops = enumerate(load_crops(project, new))
+    parts = [scores for _, scores in _scored(model, crops, lambda rows: side.take(np.array(rows)))]
     logits = np.concatenate([own["logits"][:0], *(part.logits for part in parts)])
     scored = later_scores.from_logits(own, result.pool, model.calibration, [case.id for case in new], logits)
     scored["extrapolated"] = np.concatenate([np.zeros(0, bool), *(part.extrapolated for part in parts)])
@@ -112,3 +113,29 @@ def score_new_cases(project: Project, run_id: int, device: str = "auto") -> None
         scored = {name: np.concatenate([earlier[name][rows], values]) for name, values in scored.items()}
     if reporting.scored_up_to(project, result.run) < last_case:
         folder.write_arrays(reporting.LATER, scored, {"last_case": str(last_case)})
+
+
+def _scored(
+    model: Model, crops: Iterable[tuple[Key, Crop]], side_of: Callable[[list[Key]], SideInputs]
+) -> Iterator[tuple[list[Key], Scores]]:
+    """Yield the keys and the scores of one batch of crops after another. `side_of` gives the keys' other inputs."""
+
+    def score(batch: list[tuple[Key, Crop]]) -> tuple[list[Key], Scores]:
+        keys = [key for key, _ in batch]
+        return keys, model.score([crop for _, crop in batch], side_of(keys))
+
+    return map_batches(score, _in_batches(crops), model.ensemble.device)
+
+
+def _in_batches(crops: Iterable[tuple[Key, Crop]]) -> Iterator[list[tuple[Key, Crop]]]:
+    batch = []
+    n_bytes = 0
+    for key, crop in crops:
+        batch.append((key, crop))
+        n_bytes += crop.voxels.nbytes
+        if len(batch) == CASES_AT_A_TIME or n_bytes >= BYTES_PER_BATCH:
+            yield batch
+            batch = []
+            n_bytes = 0
+    if batch:
+        yield batch

@@ -148,7 +148,7 @@ class PointCheck:
 
 
 def is_on_nodule(crop: Crop) -> bool:
-    """Tell whether something like a nodule lies at the centre of a CT crop. This loads torch and MONAI."""
+    """Tell whether something like a nodule lies at the centre of a CT crop. This loads torch."""
     from medssl.workflows.cases.outlining import measure_crops
 
     (measurement,) = measure_crops([crop])

@@ -28,6 +28,7 @@ from medssl.workflows.runs.training_data import TrainingData
 from support.balls import add_balls, ball
 from support.commands import ROOT, SAMPLES
 from support.importing import found_in
+from support.pretended_gpus import SOUND, pretend_cards
 from support.processes import wait_until
 
 QUICK = RunSettings(steps=5)
@@ -279,3 +280,16 @@ def test_a_first_run_says_that_it_is_measuring_and_can_be_cancelled(labelled, mo
         runner.execute(labelled, run.id)
     assert labelled.database.read(runs.get, run.id).status == "cancelled"
     assert measured_numbers(labelled) == [1, 2, 3, 4, 5, 6]
+
+
+def test_a_gpus_fault_is_not_blamed_on_the_cases(slices, monkeypatch):
+    measure_crops = outlining.measure_crops
+
+    def only_on_the_cpu(crops, device):
+        if device.type != "cpu":
+            raise RuntimeError("an illegal memory access")
+        return measure_crops(crops, device)
+
+    pretend_cards(monkeypatch, SOUND)
+    monkeypatch.setattr(outlining, "measure_crops", only_on_the_cpu)
+    assert len(measure_missing(slices, in_use(slices), device="cuda")) == 5

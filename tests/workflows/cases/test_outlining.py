@@ -70,9 +70,13 @@ def test_a_flat_or_tiny_crop_with_its_point_in_a_corner_still_gets_finite_number
 
 
 def test_a_measurement_does_not_depend_on_the_other_crops_of_its_batch():
-    (alone,) = measure_crops([ball(9)])
-    among = list(measure_crops([ball(20, (0.9, 0.9, 2.5)), ball(9)]))[1]
-    assert among.long_axis_mm == pytest.approx(alone.long_axis_mm, abs=1e-3)
+    narrow = ball(14)
+    narrow = replace(narrow, voxels=narrow.voxels[:, :-9, :-5])
+    crops = [ball(20, (0.9, 0.9, 2.5)), narrow, ball(9), replace(ball(6), affine=np.diag([0.5, 0.6, 1.5, 1]))]
+    for crop, among in zip(crops, measure_crops(crops), strict=True):
+        (alone,) = measure_crops([crop])
+        assert among.long_axis == pytest.approx(alone.long_axis, abs=1e-3)
+        assert np.array_equal(among.mask, alone.mask)
 
 
 def test_real_nodules_are_outlined_as_radiologists_outline_them(real_data):
