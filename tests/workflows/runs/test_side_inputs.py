@@ -1,6 +1,7 @@
 import json
 import shutil
 import zipfile
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from medssl.workflows.cases import erasing
 from medssl.workflows.runs import predicting, reporting, retraining, training
 from medssl.workflows.runs.inputs import side_inputs
 from medssl.workflows.runs.inputs.embedding_files import EmbeddingFile
+from medssl.workflows.runs.models import Model
 from support.commands import medssl, report_of, rows_of, table
 
 N = 120
@@ -98,6 +100,18 @@ def test_predict_reads_the_tables_columns_and_marks_a_case_that_lacks_something(
         predict(new.assign(age="old"), "--embeddings", file)
     with pytest.raises(MedsslError, match="trained on 6"):
         predict(new, "--embeddings", npz(tmp_path, a=np.zeros(5)))
+
+
+def test_large_crops_go_fewer_to_a_batch_and_keep_their_own_rows(project, tmp_path, monkeypatch):
+    arguments = (*written(tmp_path, CASES[:7]), "--embeddings", npz(tmp_path, case_id=IDS, vectors=VECTORS))
+    medssl("predict", project.folder, *arguments, "--out", tmp_path / "together.csv")
+    monkeypatch.setattr(predicting, "BYTES_PER_BATCH", 3 * PICTURES[0].nbytes)
+    with patch.object(Model, "score", autospec=True, side_effect=Model.score) as score:
+        medssl("predict", project.folder, *arguments, "--out", tmp_path / "apart.csv")
+    assert sorted(len(call.args[1]) for call in score.call_args_list) == [1, 3, 3]
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "apart.csv"), pd.read_csv(tmp_path / "together.csv"), atol=1e-5
+    )
 
 
 def test_a_later_case_is_scored_without_an_embedding_and_the_next_run_asks_for_one(project, tmp_path):
