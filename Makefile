@@ -4,6 +4,8 @@ BIN := $(VENV)/bin
 # Compiling only what gets imported is much quicker than compiling every package, provided that it is kept.
 unexport PYTHONDONTWRITEBYTECODE
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+# These use a project only to reach a page or to read files, so they are not run again on PostgreSQL.
+NOT_ABOUT_SQL := tests/ui tests/imaging tests/workflows/sources tests/workflows/importing/test_other_tools.py
 
 .PHONY: demo test test-quick test-lowest lint
 
@@ -12,7 +14,7 @@ demo: $(VENV)/installed
 
 test: $(VENV)/installed-dev
 	$(PYTEST)
-	$(PYTEST) --postgres -m "not heavy" --ignore tests/ui --ignore tests/imaging tests
+	$(PYTEST) --postgres -m "not heavy" $(addprefix --ignore ,$(NOT_ABOUT_SQL)) tests
 
 test-quick: $(VENV)/installed-dev
 	$(PYTEST) -m quick

@@ -38,7 +38,10 @@ class Postgres:
 
     def drop_database(self, address: str) -> None:
         """Drop a database, even if it is in use."""
-        self.administer(f"DROP DATABASE {address.rpartition('/')[2]} WITH (FORCE)")
+        name = address.rpartition("/")[2]
+        # Left to end the sessions itself, PostgreSQL sleeps for a tenth of a second before it looks again.
+        self.administer(f"SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = '{name}'")
+        self.administer(f"DROP DATABASE {name} WITH (FORCE)")
 
     def administer(self, statement: str) -> None:
         """Run a statement as the superuser."""

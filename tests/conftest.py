@@ -1,3 +1,4 @@
+import gc
 import os
 import random
 import shutil
@@ -29,6 +30,8 @@ REAL_DATA_SETS = ("lidc2d", "lidc3d", "scans")
 
 
 def pytest_configure(config):
+    # By default the collector goes through torch's and pytest's many objects often enough to take a sixth of the time.
+    gc.set_threshold(100_000)
     if os.environ.get("CI"):
         config.pluginmanager.register(skips)
 
@@ -112,9 +115,20 @@ def database(request):
     return request.getfixturevalue("new_database") if request.config.getoption("postgres") else ""
 
 
+@pytest.fixture(scope="session")
+def _empty_folder(tmp_path_factory):
+    seed_keys("empty")
+    project = Project.create(tmp_path_factory.mktemp("empty") / "project", CLASSES, double_read=0)
+    project.database.close()
+    return project.folder
+
+
 @pytest.fixture
-def empty(tmp_path, database):
-    return Project.create(tmp_path / "project", CLASSES, double_read=0, database=database)
+def empty(_empty_folder, tmp_path, database):
+    if database:
+        return Project.create(tmp_path / "project", CLASSES, double_read=0, database=database)
+    # Making the tables takes ten times as long as copying them.
+    return Project.open(shutil.copytree(_empty_folder, tmp_path / "project"))
 
 
 @pytest.fixture
