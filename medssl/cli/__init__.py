@@ -59,6 +59,7 @@ def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     # The libraries and a large study are millions of lasting objects, and a full collection goes through them all.
     gc.set_threshold(700, 10, 100)
+    # Python would make several more as it exits.
     atexit.register(gc.freeze)
     try:
         app(prog_name="medssl")
