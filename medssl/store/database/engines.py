@@ -15,6 +15,8 @@ _ON_CONNECTING = {
     "sqlite": ("PRAGMA journal_mode=WAL", "PRAGMA synchronous=FULL", "PRAGMA foreign_keys=ON"),
     "postgresql": (
         f"SET lock_timeout = '{BUSY_TIMEOUT_S}s'",
+        # Compiling a query takes longer than any of ours runs, and is done again at every call.
+        "SET jit = off",
         # A machine that vanishes while it holds the write lock loses it in 15 s.
         "SET tcp_keepalives_idle = 6; SET tcp_keepalives_interval = 3; SET tcp_keepalives_count = 3",
         # A confirmed label is on disk, whatever the server's default. Stricter settings stay.
