@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 import psutil
@@ -37,7 +38,7 @@ def work(project: Project, *, device: str = "auto", attached: bool = False) -> N
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: process.stop())
     if attached:
-        threading.Thread(target=process.end_with_parent, daemon=True).start()
+        threading.Thread(target=process.end_with_parent, args=[_take_standard_input()], daemon=True).start()
     if hasattr(os, "nice"):
         # Readers come first when both want the same cores.
         os.nice(5)
@@ -110,9 +111,9 @@ class _WorkerProcess:
             recovery.deregister_dead(connection, by_silence=time.time() > self.doubts_silence_until)
             self.last_beat = time.time()
 
-    def end_with_parent(self) -> None:
-        """Wait until standard input closes, and then stop."""
-        os.read(sys.stdin.fileno(), 1)
+    def end_with_parent(self, pipe: int) -> None:
+        """Wait until the parent's pipe closes, and then stop."""
+        os.read(pipe, 1)
         self.stop()
 
     def stop(self, status: int = 0) -> NoReturn:
@@ -128,6 +129,14 @@ class _WorkerProcess:
             with suppress(psutil.Error):
                 child.kill()
         os._exit(status)
+
+
+def _take_standard_input() -> int:
+    """Move standard input to a new descriptor. On Windows, a read that waits on the old one blocks NumPy's import."""
+    pipe = os.dup(0)
+    with Path(os.devnull).open("rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
+    return pipe
 
 
 def _repeat(task: Callable[[], None], *, every_s: float) -> None:
