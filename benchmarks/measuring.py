@@ -171,7 +171,7 @@ def main() -> None:
     if options.folder:
         print_accuracy(options.folder)
         return
-    rows = {}
+    rows: dict[str, dict[str, float]] = {}
     for dims, n_cases in ((2, options.slices), (3, options.volumes)):
         if n_cases:
             with tempfile.TemporaryDirectory() as scratch:

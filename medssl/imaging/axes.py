@@ -57,12 +57,13 @@ def _is_inside(height: NDArray, points: NDArray) -> NDArray:
 
     Interpolation is slow, and only a point whose four pixels disagree needs it.
     """
+    n_rows, n_columns = height.shape
     above = (height >= 0).astype(np.uint8)
     # Point p lies in the cell floor(p) + 1. The cells round the border take every point beyond the slice.
-    n_above = np.zeros(np.add(height.shape, 1), np.uint8)
+    n_above = np.zeros((n_rows + 1, n_columns + 1), np.uint8)
     n_above[1:-1, 1:-1] = above[:-1, :-1] + above[:-1, 1:] + above[1:, :-1] + above[1:, 1:]
     rows, columns = (points + 1).astype(np.int32)
-    votes = n_above.take(rows.clip(0, len(height)) * n_above.shape[1] + columns.clip(0, height.shape[1]))
+    votes = n_above.take(rows.clip(0, n_rows) * (n_columns + 1) + columns.clip(0, n_columns))
     inside = votes == 4
     disputed = np.flatnonzero((votes > 0) & ~inside)
     wanted = points.reshape(2, -1).take(disputed, axis=1)
@@ -72,4 +73,4 @@ def _is_inside(height: NDArray, points: NDArray) -> NDArray:
 
 def _longest_chord(points: NDArray) -> NDArray:
     distances = scipy.spatial.distance.cdist(points, points)
-    return points[list(divmod(distances.argmax(), len(points)))]
+    return points[list(np.unravel_index(distances.argmax(), distances.shape))]

@@ -41,7 +41,7 @@ def _folded(read: nn.Sequential) -> list[tuple[Tensor, Tensor]]:
     """Return the weight and the bias of each layer with its batch norm folded in, shaped for a convolution."""
     linears = [each for each in read if isinstance(each, nn.Linear)]
     norms = [each for each in read if isinstance(each, nn.BatchNorm1d)]
-    layers = []
+    layers: list[tuple[Tensor, Tensor]] = []
     for linear, norm in zip(linears, norms, strict=True):
         assert norm.running_mean is not None
         assert norm.running_var is not None
