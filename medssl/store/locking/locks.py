@@ -3,7 +3,6 @@
 A case keeps its row when it is removed, and so its patient and its image are locked when they come again.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +11,7 @@ import sqlalchemy as sa
 
 from medssl.store.accounts import audit_log
 from medssl.store.accounts.actors import Actor
+from medssl.store.database.dialects import IsAmong, insert_rows, listed
 from medssl.store.database.records import as_records
 from medssl.store.database.transactions import now
 from medssl.store.schema import cases, locked_cases, locks, queue, runs
@@ -21,6 +21,7 @@ from medssl.wording import counted
 LOCKED = sa.select(locked_cases.c.case)
 # Only the cases in the study have a row in the queue.
 _IN_STUDY = locked_cases.c.case.in_(sa.select(queue.c.case))
+_other = cases.alias()
 
 
 @dataclass(frozen=True)
@@ -101,21 +102,14 @@ def every(connection: sa.Connection) -> list[Lock]:
 def with_related(connection: sa.Connection, chosen: Collection[int]) -> set[int]:
     """Return what locking these cases would add: all that a patient or an image links to them, or to a locked case."""
     locked = ever_locked(connection)
-    if not (reached := locked | set(chosen)):
-        return set()
-    keys = {}
-    members = defaultdict(list)
-    for case in connection.execute(sa.select(*cases.c["id", "patient", "crop_digest", "withdrawn_at"])):
-        if not case.withdrawn_at or case.id in locked:
-            keys[case.id] = (case.patient, case.crop_digest)
-            members[case.patient].append(case.id)
-            members[case.crop_digest].append(case.id)
-    reached &= keys.keys()
-    waiting = list(reached)
-    while waiting:
-        linked = {number for key in keys[waiting.pop()] for number in members.pop(key, ())} - reached
-        reached |= linked
-        waiting += linked
+    in_use = sa.select(cases.c.id).where(cases.c.withdrawn_at.is_(None))
+    reached = locked | set(connection.scalars(in_use.where(IsAmong(cases.c.id, listed(chosen)))))
+    newest = reached
+    while newest:
+        theirs = IsAmong(_other.c.id, listed(newest))
+        is_linked = (cases.c[key].in_(sa.select(_other.c[key]).where(theirs)) for key in ("patient", "crop_digest"))
+        newest = set(connection.scalars(in_use.where(sa.or_(*is_linked)))) - reached
+        reached = reached | newest
     return reached - locked
 
 
@@ -125,7 +119,7 @@ def add(connection: sa.Connection, actor: Actor, chosen: Collection[int], choice
         return new
     last_seen = _last_seen(connection)
     connection.execute(locks.insert().values(at=now(), actor=actor.name, choice=choice, n_cases=len(new)))
-    connection.execute(locked_cases.insert(), [{"case": number, "was_seen": number <= last_seen} for number in new])
+    insert_rows(connection, locked_cases, ("case", "was_seen"), ((number, number <= last_seen) for number in new))
     audit_log.record(connection, actor, "locked cases", f"{counted(len(new), 'case')}: {choice}")
     return new
 
