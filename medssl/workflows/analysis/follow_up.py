@@ -9,8 +9,7 @@ from medssl.store import outcomes, queue, rounds
 from medssl.store.database.transactions import Connection
 from medssl.store.locking import locks
 from medssl.store.project import Project
-from medssl.tables import check_writable, write_table
-from medssl.workflows.analysis.rounds import AuditPlan, draw_round, listed_cases, plan_among
+from medssl.workflows.analysis.rounds import AuditPlan, draw_round, plan_among, write_open_cases
 from medssl.workflows.runs.reporting import Published, require_published
 
 
@@ -39,12 +38,8 @@ def current(project: Project) -> rounds.RoundProgress | None:
 def write_cases(project: Project, path: Path) -> int:
     """List the open audit's cases that have no outcome yet, and return how many there are."""
     project.require("researcher")
-    check_writable(path)
-    if not (going := current(project)):
-        raise MedsslError("No follow-up audit is open, so there are no cases to list. Start one with --cases N.")
-    header, rows = listed_cases(project, going.round)
-    write_table(path, header, rows)
-    return len(rows)
+    none_open = "No follow-up audit is open, so there are no cases to list. Start one with --cases N."
+    return write_open_cases(project, current(project), path, none_open)
 
 
 def _unverified(connection: Connection) -> list[int]:

@@ -129,9 +129,16 @@ def close(project: Project, round_id: int) -> bool:
 def write_cases(project: Project, path: Path) -> int:
     """List the open round's cases for readers who answer outside medssl, and return how many there are."""
     project.require("researcher")
+    none_open = "No round is open, so there are no cases to list. Start one with --reads N."
+    return write_open_cases(project, current(project), path, none_open)
+
+
+def write_open_cases(project: Project, going: rounds.RoundProgress | None, path: Path, none_open: str) -> int:
+    """Write an open round's cases as a table to fill in, and return how many there are. With no round, say so."""
+    project.require("researcher")
     check_writable(path)
-    if not (going := current(project)):
-        raise MedsslError("No round is open, so there are no cases to list. Start one with --reads N.")
+    if not going:
+        raise MedsslError(none_open)
     header, rows = listed_cases(project, going.round)
     write_table(path, header, rows)
     return len(rows)

@@ -1,9 +1,11 @@
 """What the Import page shows before anything is stored. It needs the decoders, so the worker makes it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from medssl.errors import MedsslError
 from medssl.imaging.display import preview_planes
@@ -13,17 +15,17 @@ from medssl.store.project import Project
 from medssl.tables import KEY, Survey, TableError
 from medssl.tables.survey import MAX_VALUES
 from medssl.wording import counted, first_few
-from medssl.workflows.importing.column_import import preview_columns
+from medssl.workflows.importing.column_import import ImportedColumns, preview_columns
 from medssl.workflows.importing.label_import import LabelTable
 from medssl.workflows.importing.label_plan import plan_labels
 from medssl.workflows.importing.label_staging import LabelTally
 from medssl.workflows.importing.metadata import NEVER_KEPT
 from medssl.workflows.importing.outcomes.cells import NOT_KNOWN
-from medssl.workflows.importing.outcomes.outcome_import import preview_import
+from medssl.workflows.importing.outcomes.outcome_import import ImportedOutcomes, preview_import
 from medssl.workflows.importing.places import as_uploaded
 from medssl.workflows.importing.records import JobOutcome, ListedRow, Reconstruction, Request, Tile
 from medssl.workflows.importing.screening import Screening
-from medssl.workflows.importing.summary import unused_columns
+from medssl.workflows.importing.summary import Imported, unused_columns
 from medssl.workflows.sources import scans
 from medssl.workflows.sources.source import RowNote, Source
 from medssl.workflows.sources.source_tables import survey_source
@@ -31,6 +33,8 @@ from medssl.workflows.sources.source_tables import survey_source
 N_TILES = 12
 # Pathologists have many more words than readers have labels.
 MAX_DIAGNOSES = 200
+
+Found = TypeVar("Found", bound=Imported)
 
 
 class _EnoughError(Exception):
@@ -146,36 +150,23 @@ def preview_outcomes(project: Project, request: Request, roots: Sequence[Path]) 
     project.require("researcher")
     understood = (*outcomes.choices(project.classes), outcomes.RETRACTED, *NOT_KNOWN)
     survey = _survey(project, request, roots, understood, MAX_DIAGNOSES)
-    try:
-        found = preview_import(project, request.source, request.layout)
-    except TableError as error:
-        return _refused(error, survey)
-    return JobOutcome(
-        is_preview=True,
-        summary=found.summary(),
-        remarks=listed(found.remarks),
-        n_found=len(found.matched.given),
-        survey=survey,
-        n_outdated=found.plan.n_outdated,
-    )
+
+    def details(found: ImportedOutcomes) -> JobOutcome:
+        return JobOutcome(summary=found.summary(), n_found=len(found.matched.given), n_outdated=found.plan.n_outdated)
+
+    return _preview_table(partial(preview_import, project, request.source, request.layout), details, survey)
 
 
 def preview_metadata(project: Project, request: Request, roots: Sequence[Path]) -> JobOutcome:
     """Say what each column of a table would change, and store nothing."""
     project.require("researcher")
     survey = _survey(project, request, roots)
-    try:
-        found = preview_columns(project, request.source, request.layout)
-    except TableError as error:
-        return _refused(error, survey)
-    return JobOutcome(
-        is_preview=True,
-        summary=found.details(),
-        remarks=listed(found.remarks),
-        n_found=found.n_rows,
-        survey=survey,
-        columns=tuple(each.name for each in found.changes),
-    )
+
+    def details(found: ImportedColumns) -> JobOutcome:
+        columns = tuple(each.name for each in found.changes)
+        return JobOutcome(summary=found.details(), n_found=found.n_rows, columns=columns)
+
+    return _preview_table(partial(preview_columns, project, request.source, request.layout), details, survey)
 
 
 def is_markable(left_out: RowNote) -> bool:
@@ -192,6 +183,17 @@ def refusal(error: TableError) -> JobOutcome:
     """Return the error with its bad rows as a list, which may be long."""
     headline = error.headline or "The table was refused whole, because one of its rows cannot be used."
     return JobOutcome(error=headline, left_out=[(fault.line, None, fault.cause) for fault in error.faults])
+
+
+def _preview_table(
+    check: Callable[[], Found], details: Callable[[Found], JobOutcome], survey: Survey | None
+) -> JobOutcome:
+    """Return what checking a table finds, or why it is refused, with the survey by which it can be read otherwise."""
+    try:
+        found = check()
+    except TableError as error:
+        return _refused(error, survey)
+    return details(found).model_copy(update={"is_preview": True, "remarks": listed(found.remarks), "survey": survey})
 
 
 def _refused(error: TableError, survey: Survey | None) -> JobOutcome:
