@@ -6,6 +6,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import chain
 from typing import Literal, TypeVar, overload
 
@@ -14,6 +15,8 @@ from medssl.wording import first_few
 
 KEY = "case_id"
 MAX_TEXT = 200
+# Most columns hold the same few labels or numbers again and again, so what this many cells mean is remembered.
+CELLS_OF_FEW_KINDS = 1024
 NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 CALIBRATION = ("pixel_spacing_mm", "slice_spacing_mm", "slice_thickness_mm", "rescale_intercept")
 _BY_LETTERS = {
@@ -239,6 +242,11 @@ def class_named(text: str, classes: Sequence[str]) -> str | None:
     >>> class_named("Benign", ["benign", "malignant"]), class_named("1.0", ["0", "1"])
     ('benign', '1')
     """
+    return _class_named(text, tuple(classes))
+
+
+@lru_cache(CELLS_OF_FEW_KINDS)
+def _class_named(text: str, classes: tuple[str, ...]) -> str | None:
     given = one_spelling(text).casefold()
     for name in classes:
         if one_spelling(name).casefold() == given or (name.isdecimal() and to_number(given) == int(name)):
@@ -246,6 +254,7 @@ def class_named(text: str, classes: Sequence[str]) -> str | None:
     return None
 
 
+@lru_cache(CELLS_OF_FEW_KINDS)
 def to_number(text: str) -> float | None:
     """Read a number with a decimal point or comma, or return None. No length in a scan needs a thousands mark.
 
@@ -268,6 +277,8 @@ def column_name(text: str) -> str:
 
 def one_spelling(text: str) -> str:
     """Return text in one form, since macOS and Windows write accents differently and pasted spaces may not break."""
+    if text.isascii():
+        return text
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").replace("\u202f", " ")
 
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 
 from medssl.tables.coordinates import find_axes
 from medssl.tables.layout import Header, Layout, label_key
-from medssl.tables.rows import MAX_TEXT, NO_VALUE, Table, TableError, class_named, to_number
+from medssl.tables.rows import CELLS_OF_FEW_KINDS, MAX_TEXT, NO_VALUE, Table, TableError, class_named, to_number
 from medssl.tables.sheets import MAX_ROWS, cleaned, open_sheet
 
 # A column with more different values than this is not offered as one of labels to match with the classes.
@@ -47,11 +48,12 @@ def survey_table(content: bytes, layout: Layout, classes: Sequence[str], max_val
     with suppress(TableError):
         axes, coordinates = find_axes(Table(tuple(columns), [], mapped=layout.columns))
     seen: list[dict[str, str]] = [{} for _ in headings]
+    key_and_text = lru_cache(CELLS_OF_FEW_KINDS)(_key_and_text)
     with suppress(TableError):
         for _, cells in islice(sheet.records, MAX_ROWS):
             for values, cell in zip(seen, cells, strict=False):
                 if len(values) <= max_values:
-                    values.setdefault(label_key(cleaned(cell)), cleaned(cell)[:MAX_TEXT])
+                    values.setdefault(*key_and_text(cell))
     return Survey(
         headings=list(dict.fromkeys(filter(None, headings))),
         columns=columns,
@@ -65,6 +67,10 @@ def survey_table(content: bytes, layout: Layout, classes: Sequence[str], max_val
         labels=header.label_meanings(classes),
         guessed_encoding=sheet.encoding if sheet.is_encoding_guessed else None,
     )
+
+
+def _key_and_text(cell: str) -> tuple[str, str]:
+    return label_key(cleaned(cell)), cleaned(cell)[:MAX_TEXT]
 
 
 def _strange(values: Sequence[str], classes: Sequence[str]) -> list[str]:
