@@ -117,11 +117,17 @@ def _import_cases(project: Project, request: Request, roots: Sequence[Path], on_
 
 
 def _import_labels(project: Project, request: Request, roots: Sequence[Path]) -> JobOutcome:
-    if not request.n_replies:
-        preview = previews.preview_labels(project, request, roots)
-        if preview.is_preview or preview.error:
-            return preview
-    return _finished(label_import.import_labels(project, request.source, request.layout, overrule=request.overrule))
+    run = partial(label_import.import_labels, project, request.source, request.layout, overrule=request.overrule)
+    if request.n_replies:
+        return _finished(run())
+    preview = previews.preview_labels(project, request, roots)
+    if preview.is_preview or preview.error:
+        return preview
+    try:
+        return _finished(run(may_rule=False))
+    except label_import.UnwantedRulingError:
+        # A reader answered one of its cases meanwhile, so the table now raises a question after all.
+        return previews.preview_labels(project, request, roots).model_copy(update={"is_preview": True})
 
 
 def _import_scans(

@@ -35,8 +35,12 @@ from medssl.workflows.sources.listing import printable
 from medssl.workflows.sources.source import RowNote
 
 
+class UnwantedRulingError(MedsslError):
+    """A label would overrule a reader, and the importer has not agreed to that. Nothing was added."""
+
+
 def import_labels(
-    project: Project, path: Path, layout: Layout | None = None, *, overrule: bool = False
+    project: Project, path: Path, layout: Layout | None = None, *, overrule: bool = False, may_rule: bool = True
 ) -> ImportedLabels:
     """Log a table's labels, and pass over the rows that have none. Answers that are given meanwhile come before them.
 
@@ -44,13 +48,14 @@ def import_labels(
 
     Args:
         overrule: Also apply the labels that the project once had, and that people have changed since.
+        may_rule: If not, refuse the table where a label that names no reader would be logged as a ruling.
     """
     project.require("researcher")
     source = LabelTable(project, path, layout or Layout())
-    return persist(partial(_apply, project, source, "overrule" if overrule else "correct"))
+    return persist(partial(_apply, project, source, "overrule" if overrule else "correct", may_rule=may_rule))
 
 
-def _apply(project: Project, source: "LabelTable", authority: Authority) -> ImportedLabels:
+def _apply(project: Project, source: "LabelTable", authority: Authority, *, may_rule: bool) -> ImportedLabels:
     with staged(project) as stage, staged_log(stage) as new_events:
         known_readers = project.database.read(users.names_in_log)
         labels = StagedLabels(project, new_events, project.database.read(source.labels), authority)
@@ -58,6 +63,8 @@ def _apply(project: Project, source: "LabelTable", authority: Authority) -> Impo
             project.check_classes_remain()
             tally = labels.publish(connection)
             if n_rulings := tally.counts["n_rulings"]:
+                if not may_rule:
+                    raise UnwantedRulingError("The table would overrule a reader's answer. Nothing was added.")
                 audit_log.record(connection, project.actor, "corrected labels", f"{n_rulings:,} cases")
     return ImportedLabels(
         **tally.as_fields(),

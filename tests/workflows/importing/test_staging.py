@@ -5,6 +5,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from threading import Thread
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ import sqlalchemy as sa
 
 from medssl.errors import MedsslError
 from medssl.imaging.crop import Crop
+from medssl.jobs import client
 from medssl.stats.merging import Merge
 from medssl.store import cases, erasure, log, outcomes, queue, schema
 from medssl.store.bulk import staged_log
@@ -20,7 +22,9 @@ from medssl.store.metadata import history
 from medssl.store.project import Project
 from medssl.store.runs import Position
 from medssl.store.study import relabelling
+from medssl.worker.tasks.import_job import run_import
 from medssl.workflows.admin import backups
+from medssl.workflows.importing import records, steps
 from medssl.workflows.importing.case_import import Incoming, add_cases
 from medssl.workflows.importing.column_import import import_columns
 from medssl.workflows.importing.label_import import import_labels
@@ -30,6 +34,7 @@ from medssl.workflows.reading.answers import Answer
 from medssl.workflows.runs.snapshot import Snapshot
 from medssl.workflows.runs.timeline import Timeline
 from support.commands import CLASSES, exported, table
+from support.importing import uploads
 from support.reading import submit
 
 CROP = Crop.plain(np.zeros((1, 4, 4, 1), np.uint8))
@@ -129,6 +134,17 @@ def test_answers_given_during_an_import_of_labels_count_as_given_before_it(
     assert project.database.read(log.everything)[-1].reader == "cy"
 
 
+def test_the_import_page_asks_before_it_overrules_an_answer_that_was_given_meanwhile(project, tmp_path, monkeypatch):
+    monkeypatch.setattr(client, "submit", lambda *_: None)
+    job = steps.begin(project, "labels", table=uploads(table(tmp_path, LABELS)))
+    before_publishing(monkeypatch, lambda: answer(project, "cy", 12, "malignant"))
+    run_import(project, job, "importing")
+    waiting = records.get(project, job)
+    assert waiting.status == "previewed"
+    assert "will overrule the readers of 1 case" in waiting.outcome.summary[-1]
+    assert (project.database.read(queue.labels), n_rows_on_disk(project)) == ({12: "malignant"}, 2)
+
+
 def test_no_snapshot_export_or_backup_has_a_label_before_all_are_published(project, tmp_path, monkeypatch):
     positions = []
 
@@ -224,12 +240,22 @@ def test_readers_who_use_up_the_free_numbers_lose_nothing(project, twin, tmp_pat
 
 
 def test_a_case_that_is_removed_during_an_import_gets_no_label_outcome_or_metadata(project, tmp_path, monkeypatch):
-    def remove_next(case):
-        def remove():
-            with project.database.writing() as connection:
-                erasure.remove_case(connection, case)
+    def remove(case):
+        with project.database.writing() as connection:
+            erasure.remove_case(connection, case)
 
-        before_publishing(monkeypatch, remove)
+    def is_waiting():
+        waits = sa.text("SELECT count(*) FROM pg_locks WHERE NOT granted")
+        return project.database.is_postgres and project.database.read(sa.Connection.scalar, waits)
+
+    def remove_next(case):
+        def remove_in_another_thread():
+            # On PostgreSQL it waits for a row that the import has staged, and the import must give way.
+            (thread := Thread(target=remove, args=[case])).start()
+            while thread.is_alive() and not is_waiting():
+                thread.join(0.01)
+
+        before_publishing(monkeypatch, remove_in_another_thread)
 
     remove_next(1)
     assert import_labels(project, table(tmp_path, LABELS)).n_withdrawn == 2
@@ -237,9 +263,8 @@ def test_a_case_that_is_removed_during_an_import_gets_no_label_outcome_or_metada
     remove_next(2)
     import_outcomes(project, table(tmp_path, "case_id,outcome\n2,benign\n3,malignant"))
     assert [each.case for each in project.database.read(outcomes.history)] == [3]
-    # On PostgreSQL the removal of a case in the table would wait for the import, and so for this very thread.
-    remove_next(5 if project.database.is_postgres else 3)
-    import_columns(project, table(tmp_path, "case_id,age\n3,61\n4,62"), keep=["age"])
+    remove_next(3)
+    assert import_columns(project, table(tmp_path, "case_id,age\n3,61\n4,62"), keep=["age"]).n_withdrawn == 1
     assert project.database.read(history.present)[4] == {"age": 62}
     assert not any(case.kept for case in project.database.read(cases.find) if case.withdrawn_at)
 
