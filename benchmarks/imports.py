@@ -9,7 +9,6 @@ import tempfile
 import time
 import zipfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import nibabel
@@ -20,6 +19,7 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from PIL import Image
 
+from benchmarks.large_imports import cost_of
 from medssl.errors import MedsslError
 from medssl.imaging.crop import CROP_SIZE_MM
 from medssl.store.project import Project
@@ -58,19 +58,11 @@ def cutting(data: Path, folder: Path) -> None:
 def command(title: str, n_cases: int, scratch: Path, *arguments: object) -> None:
     """Time `medssl import` into a new project, in a process of its own. Time and memory include its decoder."""
     project = Project.create(Path(tempfile.mkdtemp(dir=scratch)), ["benign", "malignant"])
-    started = time.perf_counter()
-    peak = 0
-    cpu = 0.0
     line = [sys.executable, "-m", "medssl", "import", str(project.folder), *map(str, arguments)]
     with psutil.Popen(line, stdout=subprocess.PIPE, text=True) as process:
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children()]
-                peak = max(peak, sum(each.memory_info().rss for each in family))
-                cpu = max(cpu, sum(sum(each.cpu_times()[:4]) for each in family))
-            time.sleep(0.05)
+        cost = cost_of(process)
         assert f"Imported {n_cases:,} cases" in process.stdout.read()
-    print(f"{title:28}{time.perf_counter() - started:6.1f} s{cpu:6.1f} s of CPU{peak / 2**20:6.0f} MB", flush=True)
+    print(f"{title:28}{cost}", flush=True)
     project.database.engine.dispose()
     shutil.rmtree(project.folder)
 

@@ -57,25 +57,29 @@ def longest_wait(project: Project, is_running: Callable[[], bool]) -> float:
     return longest
 
 
-def measure(title: str, project: Project, *arguments: object) -> None:
-    """Run Python with these arguments while a reader answers, and print a row. Its child processes count too."""
+def cost_of(process: psutil.Popen) -> str:
+    """Wait for a process, and return its seconds, its seconds of CPU and its peak MB. Its children count too."""
     started = time.perf_counter()
     peak = 0
     cpu = 0.0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children()]
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+            cpu = max(cpu, sum(sum(each.cpu_times()[:4]) for each in family))
+        time.sleep(0.05)
+    return f"{time.perf_counter() - started:6.1f} s{cpu:6.1f} s of CPU{peak / 2**20:7,.0f} MB"
+
+
+def measure(title: str, project: Project, *arguments: object) -> None:
+    """Run Python with these arguments while a reader answers, and print a row."""
     line = [sys.executable, *map(str, arguments)]
     with psutil.Popen(line, stdout=subprocess.DEVNULL) as process, ThreadPoolExecutor(1) as thread:
         wait = thread.submit(longest_wait, project, lambda: process.returncode is None)
-        while process.poll() is None:
-            with suppress(psutil.Error):
-                family = [process, *process.children()]
-                peak = max(peak, sum(each.memory_info().rss for each in family))
-                cpu = max(cpu, sum(sum(each.cpu_times()[:4]) for each in family))
-            time.sleep(0.05)
-        seconds = time.perf_counter() - started
+        cost = cost_of(process)
     if process.returncode:
         sys.exit(f"{title} failed.")
-    waited = "gave up" if wait.exception() else f"{wait.result():.2f}"
-    print(f"{title:44}{seconds:8.1f}{cpu:8.1f}{peak / 2**20:10,.0f}{waited:>16}", flush=True)
+    print(f"{title:46}{cost}   longest wait {wait.result():.2f} s", flush=True)
 
 
 def command(title: str, project: Project, name: str, *arguments: object) -> None:
@@ -179,7 +183,6 @@ def main() -> None:
     parser.add_argument("--postgres", action="store_true", help="Keep the tables on a new PostgreSQL server.")
     parser.add_argument("--only", choices=SOURCES, action="append", help="`tables` is .npy and all that follows.")
     options = parser.parse_args()
-    print(f"{'':44}{'Seconds':>8}{'CPU':>8}{'Peak MB':>10}{'Longest wait, s':>17}")
     with tempfile.TemporaryDirectory() as name, ExitStack() as servers:
         new_database = servers.enter_context(running_postgres()).new_database if options.postgres else lambda: ""
         bench = Bench(Path(name), options.cases, new_database)

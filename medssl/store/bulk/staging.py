@@ -16,6 +16,7 @@ from medssl.errors import MedsslError
 from medssl.store import cases
 from medssl.store.database.dialects import PlainRow, insert_rows
 from medssl.store.database.transactions import DISK_FAULT, Database, DiskError
+from medssl.store.settings import read_settings
 
 if TYPE_CHECKING:
     from medssl.store.project import Project
@@ -102,6 +103,9 @@ class StagedChange:
 @contextmanager
 def staged(project: "Project") -> Iterator[StagedChange]:
     """Wait until no other change is being staged, and yield a stage. What is not published in the block is dropped."""
+    # A stage opens further connections, and those would begin an empty file in place of the one that was moved.
+    if not project.database.is_postgres and read_settings(project.folder).get("database"):
+        raise MedsslError("The project has moved to PostgreSQL, so start medssl again. Nothing was added.")
     with turn(project), project.database.staging_connection() as connection:
         yield StagedChange(project.database, connection)
 

@@ -9,9 +9,10 @@ from medssl.jobs import client, queue
 from medssl.store import workers
 from medssl.store.database import transfer
 from medssl.store.project import Project
-from medssl.store.schema import events
+from medssl.store.schema import all_events
 from medssl.workflows.admin import moving
 from medssl.workflows.importing import label_import
+from medssl.workflows.reading import reading
 from support.commands import ARRAYS, CLASSES, medssl
 from support.outputs import rows_by_table, write_outputs
 
@@ -59,6 +60,8 @@ def test_a_process_that_still_has_the_old_file_cannot_write_a_label_to_it(unread
     moving.move(unread.folder, new_database)
     with pytest.raises(MedsslError, match="has moved to PostgreSQL"):
         label_import.import_labels(unread, ARRAYS / "labels.csv")
+    with pytest.raises(MedsslError, match="has moved to PostgreSQL"):
+        reading.begin(unread, reading.ReaderSession("ann", "tab"))
 
 
 def test_the_setting_alone_moves_a_new_project(empty, postgres, new_database):
@@ -89,7 +92,7 @@ def test_a_move_that_fails_or_is_refused_changes_neither_side(labelled, postgres
 
     def interrupted(source, target, table):
         copy_table(source, target, table)
-        if table is events:
+        if table is all_events:
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
