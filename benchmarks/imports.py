@@ -19,13 +19,13 @@ import SimpleITK as sitk
 from numpy.typing import NDArray
 from PIL import Image
 
-from benchmarks.large_imports import cost_of
 from medssl.errors import MedsslError
 from medssl.imaging.crop import CROP_SIZE_MM
 from medssl.store.project import Project
 from medssl.tables import read_table, write_table
 from medssl.workflows.importing.case_import import import_cases
 from medssl.workflows.sources.source import Source
+from support.processes import cost_of
 
 REPEATS = 9
 N_CASES = 100_000

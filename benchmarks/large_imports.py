@@ -8,7 +8,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,6 +26,7 @@ from medssl.workflows.importing.case_import import Incoming, add_cases
 from medssl.workflows.reading import reading
 from medssl.workflows.reading.answers import Answer
 from support.postgres import running_postgres
+from support.processes import cost_of
 
 CLASSES = ("1", "2", "3", "4", "5")
 SOURCES = ("npy", "npz", "compressed", "volumes", "pictures", "job", "tables")
@@ -55,20 +56,6 @@ def longest_wait(project: Project, is_running: Callable[[], bool]) -> float:
         showing = reading.submit(project, session, answer).showing
         longest = max(longest, time.perf_counter() - started)
     return longest
-
-
-def cost_of(process: psutil.Popen) -> str:
-    """Wait for a process, and return its seconds, its seconds of CPU and its peak MB. Its children count too."""
-    started = time.perf_counter()
-    peak = 0
-    cpu = 0.0
-    while process.poll() is None:
-        with suppress(psutil.Error):
-            family = [process, *process.children()]
-            peak = max(peak, sum(each.memory_info().rss for each in family))
-            cpu = max(cpu, sum(sum(each.cpu_times()[:4]) for each in family))
-        time.sleep(0.05)
-    return f"{time.perf_counter() - started:6.1f} s{cpu:6.1f} s of CPU{peak / 2**20:7,.0f} MB"
 
 
 def measure(title: str, project: Project, *arguments: object) -> None:

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -53,3 +53,17 @@ def running(*arguments: object, project: Path) -> Iterator[tuple[psutil.Process,
             yield psutil.Process(server.pid), next(links)
         finally:
             server.kill()
+
+
+def cost_of(process: psutil.Popen) -> str:
+    """Wait for a process, and return its seconds, its seconds of CPU and its peak MB. Its children count too."""
+    started = time.perf_counter()
+    peak = 0
+    cpu = 0.0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children()]
+            peak = max(peak, sum(each.memory_info().rss for each in family))
+            cpu = max(cpu, sum(sum(each.cpu_times()[:4]) for each in family))
+        time.sleep(0.05)
+    return f"{time.perf_counter() - started:6.1f} s{cpu:6.1f} s of CPU{peak / 2**20:7,.0f} MB"
