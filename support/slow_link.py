@@ -4,7 +4,7 @@ import asyncio
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 
 CHUNK_BYTES = 2**14
@@ -42,17 +42,22 @@ def slow_link(server_port: int, *, mbit_per_s: float, round_trip_ms: float) -> I
     up, down = (_Direction(mbit_per_s * 1e6 / 8, round_trip_ms / 2000) for _ in range(2))
 
     async def connect(from_browser: asyncio.StreamReader, to_browser: asyncio.StreamWriter) -> None:
-        # A new connection begins with a round trip of its own.
-        await asyncio.sleep(round_trip_ms / 1000)
-        from_server, to_server = await asyncio.open_connection("127.0.0.1", server_port)
-        await asyncio.gather(up.carry(from_browser, to_server), down.carry(from_server, to_browser))
+        # Whatever is still connected when the proxy ends is cancelled.
+        with suppress(asyncio.CancelledError), closing(to_browser):
+            # A new connection begins with a round trip of its own.
+            await asyncio.sleep(round_trip_ms / 1000)
+            from_server, to_server = await asyncio.open_connection("127.0.0.1", server_port)
+            with closing(to_server):
+                await asyncio.gather(up.carry(from_browser, to_server), down.carry(from_server, to_browser))
 
     async def serve() -> None:
-        async with await asyncio.start_server(connect, sock=listener):
+        with closing(await asyncio.start_server(connect, sock=listener)):
             await asyncio.to_thread(ended.wait)
 
     ended = threading.Event()
     with socket.create_server(("127.0.0.1", 0)) as listener:
+        # Or a reply's body would wait up to 40 ms for the acknowledgement of its headers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         thread = threading.Thread(target=asyncio.run, args=[serve()], daemon=True)
         thread.start()
         try:
