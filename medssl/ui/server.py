@@ -21,6 +21,7 @@ from medssl.learning.devices.names import check_device_name
 from medssl.store.project import Project
 from medssl.store.settings import LOOPBACK_NAMES
 from medssl.ui import session
+from medssl.ui.streamlit_internals import send_without_delay
 from medssl.workflows.accounts import team
 from medssl.workflows.admin import study
 from medssl.workflows.reading import reading
@@ -93,6 +94,7 @@ async def lifespan(_app: object) -> AsyncIterator[None]:
         # Raised from here, it would come out as the web server's traceback.
         print(f"Error: {error}", file=sys.stderr, flush=True)
         os._exit(1)
+    send_without_delay()
     address = session.server_address()
     _WARM_UP.start()
     with running_worker(project, device):

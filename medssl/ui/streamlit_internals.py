@@ -3,12 +3,16 @@
 Each item has a test in tests/ui/test_streamlit_internals.py. Run those before allowing another minor version.
 """
 
+import socket
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from streamlit import file_util, runtime
 from streamlit.runtime.scriptrunner import ScriptRunContext, get_script_run_ctx
+from uvicorn.protocols.http.auto import AutoHTTPProtocol
 
 HEALTH_PATH = "/_stcore/health"
 # These are patterns. The first has all that a browser needs to load the app and connect to it.
@@ -79,6 +83,23 @@ def chart_script_path() -> str:
     """Return the URL path of the module that holds Plotly. The browser fetches it for its first chart."""
     (script,) = Path(file_util.get_static_dir(), "static", "js").glob("PlotlyChart.*.js")
     return f"/static/js/{script.name}"
+
+
+def send_without_delay() -> None:
+    """Turn Nagle's algorithm off on every connection that the server accepts from now on.
+
+    asyncio would do so itself, but does not take the socket that Streamlit makes for a TCP one. A short reply's body
+    would then wait up to 40 ms for the browser to acknowledge its headers.
+    """
+    connection_made = AutoHTTPProtocol.connection_made
+
+    def without_delay(protocol: Any, transport: Any) -> None:
+        # The visitor may have left already.
+        with suppress(OSError):
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        connection_made(protocol, transport)
+
+    AutoHTTPProtocol.connection_made = without_delay  # type: ignore[assignment, method-assign]
 
 
 def _context() -> ScriptRunContext:

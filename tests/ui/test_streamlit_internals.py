@@ -22,6 +22,9 @@ from support.tab import Tab
 pytestmark = pytest.mark.processes
 
 APP = """
+import contextlib
+import gc
+import socket
 import time
 import numpy as np
 import streamlit as st
@@ -54,6 +57,10 @@ if st.button("Work"):
         st.empty()
         time.sleep(0.5)
 st.container(height=2000)
+st.cache_resource(internals.send_without_delay)()
+for each in gc.get_referrers(socket.socket):
+    with contextlib.suppress(OSError, AttributeError, TypeError):
+        st.text(f"Port {each.getpeername()[1]} waits: {not each.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)}")
 """
 
 
@@ -146,6 +153,12 @@ def test_a_session_is_connected_until_its_tab_closes(port):
     leaving.socket.close()
     wait_until(lambda: leaving.session not in texts(staying)[1])
     assert staying.session in texts(staying)[1]
+
+
+def test_a_new_connection_sends_without_delay(port):
+    Tab(port, "a=b").open()
+    tab = Tab(port, "a=b")
+    assert f"Port {tab.socket.local_address[1]} waits: False" in texts(tab)
 
 
 def test_an_upload_is_listed_on_the_page_and_can_be_dropped_from_memory(port, blank):
