@@ -48,7 +48,9 @@ _IN_FORCE = EVENTS.where(NOT_RETRACTED, IN_USE).order_by(events.c.id.desc())
 
 # Built once: these run for every answer, and building a statement takes longer than running it.
 _INSERT = insert_if_new(all_events, "operation")
-_LAST = sa.select(sa.func.max(events.c.id))
+# These have an upper bound, or PostgreSQL would step through every event that an import has yet to commit.
+_LAST = sa.select(sa.func.max(all_events.c.id)).where(IS_PUBLISHED)
+_JUST_WRITTEN = sa.bindparam("first"), sa.bindparam("last")
 _BOUNDS = sa.select(_LAST.scalar_subquery(), sa.select(unpublished.c.first_event).scalar_subquery())
 _DECIDING = (
     sa.select(*events.c["id", "case", "action", "reader", "label", "undoes"], cases.c.case_id)
@@ -57,11 +59,11 @@ _DECIDING = (
     .order_by(events.c.case, events.c.id)
 )
 _OF_CHANGED_CASES = _DECIDING.where(
-    events.c.case.in_(sa.select(_retractions.c.case).where(_retractions.c.id > sa.bindparam("after")))
+    events.c.case.in_(sa.select(_retractions.c.case).where(_retractions.c.id.between(*_JUST_WRITTEN)))
 )
 _TAKES_PRACTICE_CASE_AS_REAL = sa.select(
     sa.exists().where(
-        events.c.id > sa.bindparam("after"),
+        events.c.id.between(*_JUST_WRITTEN),
         events.c.route != "practice",
         sa.exists().where(practice_cases.c.case == events.c.case),
     )
@@ -172,15 +174,15 @@ def append(connection: sa.Connection, new: Sequence[Event]) -> None:
     if not new:
         return
     first = reserve_numbers(connection, len(new))
-    before = first - 1
+    written = {"first": first, "last": first + len(new) - 1}
     at = now()
     connection.execute(_INSERT, [{**vars(event), "id": number, "at": at} for number, event in enumerate(new, first)])
     # A list on somebody's screen may be older than the choice of practice cases.
-    if connection.scalar(_TAKES_PRACTICE_CASE_AS_REAL, {"after": before}):
+    if connection.scalar(_TAKES_PRACTICE_CASE_AS_REAL, written):
         raise MedsslError("This case has become a practice case, and is no longer part of the study.")
     if any(event.action != "shown" for event in new):
         scale = scales.in_force(connection).classes
-        changed = _consensus_by_case(connection.execute(_OF_CHANGED_CASES, {"after": before}), scale)
+        changed = _consensus_by_case(connection.execute(_OF_CHANGED_CASES, written), scale)
         update_queue(connection, {case: each.summary for case, each in changed.items()})
 
 
@@ -213,11 +215,6 @@ def update_queue(connection: sa.Connection, summaries: Mapping[int, Summary]) ->
 def last_number(connection: sa.Connection) -> int:
     """Return the number of the newest event, or zero."""
     return connection.scalar(_LAST) or 0
-
-
-def last_published(connection: sa.Connection) -> int:
-    """Return `last_number` as others see it, in the transaction of an import that has written events ahead."""
-    return connection.scalar(sa.select(sa.func.max(all_events.c.id)).where(IS_PUBLISHED)) or 0
 
 
 def cases_decided(connection: sa.Connection, *, after: int, before: int | None = None) -> set[int]:

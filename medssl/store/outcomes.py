@@ -73,7 +73,7 @@ def stage_import(stage: StagedChange, actor: str, new: Mapping[int, Outcome | No
     _write(stage.insert, stage.database.read(last_number) + 1, actor, new)
 
 
-def _write(insert: Callable[..., None], number: int, actor: str, new: Mapping[int, Outcome | None]) -> None:
+def _write(insert: Callable[..., object], number: int, actor: str, new: Mapping[int, Outcome | None]) -> None:
     if not new:
         return
     insert(outcome_imports, ("id", "actor", "at"), [(number, actor, now().isoformat(" ", "microseconds"))])

@@ -61,7 +61,7 @@ class NewCases:
         if not self.numbers:
             return
         moment = imports.update().filter_by(id=self._import_id)
-        connection.execute(moment.values(at=now(), after_event=log.last_published(connection)))
+        connection.execute(moment.values(at=now(), after_event=log.last_number(connection)))
         # Some of the new places are behind the readers.
         connection.execute(bookmarks.delete())
 

@@ -19,7 +19,7 @@ from medssl.store import log
 from medssl.store.bulk.staging import CHANGED, OvertakenError, StagedChange, turn
 from medssl.store.consensus import Summary
 from medssl.store.database.dialects import IsAmong, PlainRow, insert_rows, listed
-from medssl.store.database.transactions import Database, DatabaseError, now
+from medssl.store.database.transactions import Database, DatabaseError, explained_errors, now
 from medssl.store.schema import all_events, unpublished
 from medssl.store.study import scales
 
@@ -51,7 +51,6 @@ class StagedLog:
         stage.rely_on(scales.in_force)
         self.as_of = stage.database.read(log.last_number)
         self._first = self.as_of + GAP + 1
-        stage.rely_on(lambda connection: log.last_number(connection) < self._first)
         self._numbers = count(self._first)
         self._name = uuid.uuid4().hex
         self._waiting: list[log.Act] = []
@@ -68,20 +67,17 @@ class StagedLog:
         """Write the events that are waiting, if they are many. Call it outside any transaction."""
         if len(self._waiting) < EVENTS_AT_A_TIME:
             return
+        if not self._has_written:
+            self._claim_numbers()
         rows = self._take_rows(self._numbers, now())
-        if self._in_steps:
-            time.sleep(max(self._free_until - time.monotonic(), 0))
-            with self._stage.database.writing_on(self._stage.connection) as connection:
-                self._check_numbers_are_free(connection)
-                if not self._has_written:
-                    connection.execute(unpublished.insert().values(first_event=self._first))
-                insert_rows(connection, all_events, _COLUMNS, rows)
-            self._free_until = time.monotonic() + PAUSE_S
-        else:
-            if not self._has_written:
-                self._stage.insert(unpublished, ["first_event"], [[self._first]])
+        if not self._in_steps:
             self._stage.insert(all_events, _COLUMNS, rows)
-        self._has_written = True
+            return
+        time.sleep(max(self._free_until - time.monotonic(), 0))
+        with self._stage.database.writing_on(self._stage.connection) as connection:
+            self._check_numbers_are_free(connection)
+            insert_rows(connection, all_events, _COLUMNS, rows)
+        self._free_until = time.monotonic() + PAUSE_S
 
     def take_back_overtaken(self, connection: sa.Connection) -> set[int]:
         """On publishing, drop what is staged for the cases that readers have decided meanwhile, and return those."""
@@ -103,10 +99,16 @@ class StagedLog:
         log.update_queue(connection, self._summaries)
         connection.execute(unpublished.delete())
 
+    def _claim_numbers(self) -> None:
+        with self._stage.database.writing() as connection:
+            if log.last_number(connection) >= self._first:
+                raise OvertakenError(CHANGED)
+            connection.execute(unpublished.insert().values(first_event=self._first))
+        self._has_written = True
+
     def _check_numbers_are_free(self, connection: sa.Connection) -> None:
         """Readers who use up the gap take the numbers back."""
-        was_discarded = self._has_written and connection.scalar(_FIRST_UNPUBLISHED) != self._first
-        if was_discarded or log.last_published(connection) >= self._first:
+        if self._has_written and connection.scalar(_FIRST_UNPUBLISHED) != self._first:
             raise OvertakenError(CHANGED)
 
     def _take_rows(self, numbers: Iterator[int], at: datetime) -> Sequence[PlainRow]:
@@ -127,7 +129,9 @@ def staged_log(stage: StagedChange, *, has_new_cases: bool = False) -> Iterator[
     try:
         yield StagedLog(stage, has_new_cases=has_new_cases)
     except Exception:
-        with suppress(DatabaseError):
+        with suppress(DatabaseError), explained_errors():
+            # Another writer may be waiting for one of the staged rows.
+            stage.connection.rollback()
             _discard_unpublished(stage.database)
         raise
 

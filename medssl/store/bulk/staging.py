@@ -5,6 +5,7 @@ without the lock, so they wait in temporary tables and are copied over on publis
 then, and a process that dies leaves nothing.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 # How often a change is begun, if the project keeps changing under it.
 MAX_RUNS = 3
+# So many new rows change what PostgreSQL's planner should expect of a table.
+MANY_ROWS = 10_000
 CHANGED = "The project changed while this import ran. Nothing was added: run it again."
 
 _IS_WAITED_FOR = sa.text(
@@ -49,6 +52,7 @@ class StagedChange:
         self.connection = connection
         self._temporary = sa.MetaData()
         self._deferred: list[sa.Executable] = []
+        self._n_inserted: Counter[str] = Counter()
         self._premises: dict[Query, object] = {}
         self.rely_on(cases.membership)
 
@@ -59,7 +63,7 @@ class StagedChange:
     def insert(self, table: sa.Table, columns: Sequence[str], rows: Iterable[PlainRow]) -> None:
         """Stage new rows."""
         if self.database.is_postgres:
-            insert_rows(self.connection, table, columns, rows)
+            self._n_inserted[table.name] += insert_rows(self.connection, table, columns, rows)
         else:
             self._deferred.append(table.insert().from_select(columns, self._hold(table, columns, rows).select()))
 
@@ -76,6 +80,9 @@ class StagedChange:
     @contextmanager
     def publishing(self) -> Iterator[sa.Connection]:
         """Take the write lock. The staged rows are in their tables within the block, and are committed with it."""
+        # By the old statistics, each answer would read whole tables until the server's next analysis.
+        if grown := [name for name, n_rows in self._n_inserted.items() if n_rows >= MANY_ROWS]:
+            self.connection.exec_driver_sql(f"ANALYZE {', '.join(grown)}")
         # A writer that waits for one of the staged rows holds the lock that this is about to wait for.
         if self.database.is_postgres and self.connection.scalar(_IS_WAITED_FOR):
             raise OvertakenError(CHANGED)

@@ -11,8 +11,8 @@ from sqlalchemy.sql.functions import FunctionElement
 PlainRow = Sequence[str | float | None]
 
 
-def insert_rows(connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Iterable[PlainRow]) -> None:
-    """Hand rows straight to the driver, which is several times as fast as SQLAlchemy and holds one at a time."""
+def insert_rows(connection: sa.Connection, table: sa.Table, columns: Sequence[str], rows: Iterable[PlainRow]) -> int:
+    """Hand rows straight to the driver, which is several times as fast as SQLAlchemy, and return how many."""
     quoted = ", ".join(f'"{name}"' for name in columns)
     target = f"{table.name} ({quoted})"
     cursor: Any = connection.connection.cursor()
@@ -26,6 +26,7 @@ def insert_rows(connection: sa.Connection, table: sa.Table, columns: Sequence[st
             cursor.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(columns))})", rows)
     except driver_error as error:
         raise sa.exc.DBAPIError.instance(None, None, error, driver_error) from None
+    return int(cursor.rowcount)
 
 
 def listed(numbers: Iterable[int]) -> str:

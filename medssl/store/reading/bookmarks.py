@@ -20,7 +20,8 @@ _INSERT = bookmarks.insert()
 
 _since = events.alias("since")
 _undoing = events.alias("undoing")
-_CHANGED = sa.select(_since.c.case).where(_since.c.id > sa.bindparam("after"))
+# The upper bound keeps PostgreSQL from stepping through the events that an import has yet to commit.
+_CHANGED = sa.select(_since.c.case).where(_since.c.id > sa.bindparam("after"), _since.c.id <= sa.bindparam("as_of"))
 _UNDONE = _CHANGED.where(_since.c.action == "retracted")
 # The `+ ""` keeps SQLite to these cases' few events. By the reader's index, it would go through all of theirs.
 _BY_ME = events.c.reader + "" == _ME

@@ -172,13 +172,13 @@ def add_cases(
             with staged(project) as stage, staged_log(stage, has_new_cases=bool(new.numbers)) as new_events:
                 if project.database.read(cases.last_number) != n_before:
                     raise OvertakenError("Another import finished while this one ran. Nothing was added: run it again.")
-                prepare(stage)
                 practice_ids = [
                     each.case_id for each in project.database.read(practice.every) if each.case_id in labels
                 ]
                 _stage_new(stage, new_events, new, kind, labels)
                 given = _of_stored_cases(labels, stored, set(practice_ids))
                 later_labels = StagedLabels(project, new_events, given, "fill")
+                prepare(stage)
                 with stage.publishing() as connection:
                     if labels:
                         project.check_classes_remain()
