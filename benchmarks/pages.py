@@ -1,6 +1,7 @@
 """What a person waits for in Chromium, beside Streamlit's own widgets, and the server's memory in a long sitting."""
 
 import argparse
+import logging
 import shutil
 import tempfile
 import time
@@ -176,6 +177,8 @@ def main() -> None:
     only.add_argument("--enter", action="store_true", help="Only time Enter to the next case, and the peer.")
     only.add_argument("--form", action="store_true", help="Only compare reading with and without the form.")
     options = parser.parse_args()
+    # DBOS would take Playwright's event loop for one that it blocks.
+    logging.getLogger("dbos").setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         folder = Path(scratch)
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
