@@ -1,4 +1,4 @@
-"""The arrays of an `.npy` or `.npz` file, read a few megabytes at a time.
+"""The arrays of an `.npy` or `.npz` file, read a few images at a time.
 
 A memory map would do without this, but it cannot look into an `.npz`, and every page that it has read stays resident.
 """
@@ -20,7 +20,8 @@ from numpy.typing import NDArray
 from medssl.errors import MedsslError
 
 MAX_UNPACKED_BYTES = 8 * 2**30
-BLOCK_BYTES = 4 * 2**20
+# Small enough to stay in the processor's cache between its reading and its use.
+BLOCK_BYTES = 2**19
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,7 @@ _IN_FORCE = EVENTS.where(NOT_RETRACTED, IN_USE).order_by(events.c.id.desc())
 _INSERT = insert_if_new(all_events, "operation")
 # These have an upper bound, or PostgreSQL would step through every event that an import has yet to commit.
 _LAST = sa.select(sa.func.max(all_events.c.id)).where(IS_PUBLISHED)
-_JUST_WRITTEN = sa.bindparam("first"), sa.bindparam("last")
+_JUST_WRITTEN = sa.bindparam("first", type_=sa.Integer), sa.bindparam("last", type_=sa.Integer)
 _BOUNDS = sa.select(_LAST.scalar_subquery(), sa.select(unpublished.c.first_event).scalar_subquery())
 _DECIDING = (
     sa.select(*events.c["id", "case", "action", "reader", "label", "undoes"], cases.c.case_id)
