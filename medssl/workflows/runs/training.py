@@ -20,7 +20,7 @@ from medssl.store.workers import Worker
 from medssl.workflows.runs import targets
 from medssl.workflows.runs.inputs import score_columns, side_inputs
 from medssl.workflows.runs.inputs.metadata import covariates_of
-from medssl.workflows.runs.snapshot import Snapshot, present_pool
+from medssl.workflows.runs.snapshot import Snapshot, present_outcomes, present_pool
 
 ABANDONED = "The run stopped before it finished, because its process ended. Start it again."
 DOUBLE_CLICK_S = 5
@@ -145,17 +145,12 @@ def _checked_position(project: Project, settings: RunSettings, like: Run | None 
             position = replace(Position.now(connection), target=target.name)
         merge = target.merge(settings.merge)
         snapshot = None
-        if (
-            like
-            or settings.scores
-            or target.name == "outcomes"
-            or settings.features
-            or settings.embeddings
-            or settings.chosen_by
-        ):
+        if like or settings.scores or settings.features or settings.embeddings or settings.chosen_by:
             snapshot = Snapshot.take(connection, merge, position)
             covariates_of(snapshot, settings.chosen_by)
             pool = snapshot.pool
+        elif target.name == "outcomes":
+            pool = present_outcomes(connection, merge)
         else:
             pool = present_pool(connection, merge)
     if target.name == "outcomes":
