@@ -25,19 +25,31 @@ def build_tables(target: sa.Connection) -> None:
 def copy_rows(source: sa.Connection, target: sa.Connection, *, leave_out: Collection[str] = ()) -> None:
     """Build the tables in `target` and fill them, keeping every id. What an import has not published is left out."""
     build_tables(target)
+    copy = _copy_as_stored if source.dialect.name == target.dialect.name == "sqlite" else _copy_table
     for table in metadata.sorted_tables:
         if table.name not in leave_out and table is not unpublished:
-            _copy_table(source, target, table)
+            copy(source, target, table)
+
+
+def _rows_to_copy(table: sa.Table) -> sa.Select:
+    query = table.select().order_by(*table.primary_key).execution_options(yield_per=ROWS_AT_ONCE)
+    return query.where(IS_PUBLISHED) if table is all_events else query
+
+
+def _copy_as_stored(source: sa.Connection, target: sa.Connection, table: sa.Table) -> None:
+    """Copy between two SQLite databases, which need no document or time to be parsed and written again."""
+    untyped = [sa.type_coerce(column, sa.types.NULLTYPE) for column in table.c]
+    insert = str(table.insert().compile(target))
+    for rows in source.execute(_rows_to_copy(table).with_only_columns(*untyped)).partitions():
+        target.exec_driver_sql(insert, list(map(tuple, rows)))
 
 
 def _copy_table(source: sa.Connection, target: sa.Connection, table: sa.Table) -> None:
     # Python reads both SQL's NULL and JSON's null as None, so which one it was is asked separately.
     documents = [column for column in table.c if isinstance(column.type, sa.JSON)]
-    query = sa.select(table, *(column.is_(None) for column in documents)).order_by(*table.primary_key)
-    if table is all_events:
-        query = query.where(IS_PUBLISHED)
+    query = _rows_to_copy(table).add_columns(*(column.is_(None) for column in documents))
     names = table.c.keys()
-    for rows in source.execute(query.execution_options(yield_per=ROWS_AT_ONCE)).partitions():
+    for rows in source.execute(query).partitions():
         values = [
             dict(zip(names, row, strict=False))
             | {column.key: sa.null() for column, is_null in zip(documents, row[len(names) :], strict=True) if is_null}
