@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 ON_REAL_DATA = [[name, *sys.argv[1:]] for name in ("imports", "scrolling")] if sys.argv[1:] else []
-STEPS = [["training"], ["scale"], ["large_imports"], ["pages"], ["readers"], ["evaluation"], *ON_REAL_DATA]
+STEPS = [["training"], ["measuring"], ["scale"], ["large_imports"], ["pages"], ["readers"], ["evaluation"], *ON_REAL_DATA]
 
 for name, *arguments in STEPS:
     print(f"\n# {name}", flush=True)
