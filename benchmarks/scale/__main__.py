@@ -1,8 +1,5 @@
 """Time and peak memory of each command, Python call and page, on synthetic projects of growing size."""
 
-# The parts of one benchmark may import one another.
-# ruff: noqa: TID251
-
 import argparse
 import shutil
 import tempfile

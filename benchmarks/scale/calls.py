@@ -1,8 +1,5 @@
 """The Python calls, in the benchmark's own process and with their imports done."""
 
-# The parts of one benchmark may import one another.
-# ruff: noqa: TID251
-
 import tempfile
 import time
 import tracemalloc

@@ -1,8 +1,5 @@
 """The commands, in an order in which they build a project and then use it."""
 
-# The parts of one benchmark may import one another.
-# ruff: noqa: TID251
-
 import shlex
 import subprocess
 import sys

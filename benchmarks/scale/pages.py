@@ -1,8 +1,5 @@
 """The server's start and its pages, in a new browser."""
 
-# The parts of one benchmark may import one another.
-# ruff: noqa: TID251
-
 import shutil
 import sys
 import time
@@ -63,7 +60,9 @@ def time_pages(results: Results, project: Path) -> None:
             _wait_for_worker(server)
             _time_visits(results, page, {name: name for name in wanted})
             if results.wants(TABLE, READER_HOME):
-                _time_visits(results, _reader_page(browser, project, link), {READER_HOME: "Overview"})
+                # In turn with another page, since a rerun of the same one may be over before the browser shows it.
+                own_pages = {"A reader's History": "History", READER_HOME: "Overview"}
+                _time_visits(results, _reader_page(browser, project, link), own_pages)
             results.add(TABLE, "The server's memory, in MB", f"{server.memory_info().rss / 2**20:,.0f}")
 
 
@@ -78,6 +77,7 @@ def _reader_page(browser: Browser, project: Path, link: str) -> Page:
     own = team.links_to_print(Project.open(project), [READERS[1]])[0]
     page = browser.new_page()
     page.goto(urljoin(link, own.path))
+    page.get_by_text("Research software").wait_for()
     return page
 
 
