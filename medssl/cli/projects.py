@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from medssl.cli.runs import train_here
-from medssl.cli.shared import Browser, Device, Folder, Port, open_project, say
+from medssl.cli.shared import Browser, Device, Folder, Port, open_project, require_named_gpu, say
 
 
 def demo(
@@ -18,13 +18,16 @@ def demo(
     device: Device = "auto",
 ) -> None:
     """Make a project of synthetic nodules with biased labels, train on it and open it."""
+    from medssl.learning.devices.names import check_device_name
     from medssl.learning.settings import RunSettings
     from medssl.ui.server import serve_project
     from medssl.workflows.admin.demo import open_demo
     from medssl.workflows.runs import reporting, training
 
+    check_device_name(device)
     # When serving, the device is the worker's.
     settings = RunSettings(target="reads", device="auto" if serve else device)
+    require_named_gpu(settings.device)
     say(f"Preparing the synthetic demo in '{folder}'.")
     project = open_demo(folder)
     if not reporting.published(project, provisional=False):

@@ -18,6 +18,7 @@ from medssl.cli.shared import (
     list_left_out,
     list_rows,
     open_project,
+    require_named_gpu,
     say,
     table_layout,
 )
@@ -268,6 +269,7 @@ def train_here(project: "Project", settings: "RunSettings") -> None:
     from medssl.report import prevalence, sentences
     from medssl.workflows.runs import reporting, training
 
+    require_named_gpu(settings.device)
     run = training.begin_here(project, settings)
     say(f"Run {run.id} has started.")
     announce_measuring(project)

@@ -67,6 +67,14 @@ def open_project(folder: Path) -> "Project":
     return Project.open(folder)
 
 
+def require_named_gpu(device: str) -> None:
+    """Refuse a GPU that was asked for and is missing or faulty, before any work begins."""
+    if device.startswith("cuda"):
+        from medssl.learning.devices.choice import choose_device
+
+        choose_device(device)
+
+
 @contextmanager
 def table_layout(
     columns: ColumnMap = None, labels: LabelMap = None, encoding: Encoding = None, reconstruction: Reconstruction = None

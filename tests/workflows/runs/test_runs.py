@@ -73,6 +73,15 @@ def test_a_failed_run_records_why_and_leaves_the_last_result(trained):
     assert reporting.published(trained).report.run == 1
 
 
+@pytest.mark.parametrize("device", ["banana", "cuda:99"])
+def test_a_wrong_device_is_refused_before_anything_is_begun(labelled, tmp_path, device):
+    for command in (["train", labelled.folder], ["demo", tmp_path / "demo", "--no-serve"]):
+        with pytest.raises(MedsslError, match=f"There is no device '{device}'"):
+            medssl(*command, "--device", device)
+    assert training.latest_run(labelled) is None
+    assert not (tmp_path / "demo").exists()
+
+
 def test_a_double_click_launches_one_run_but_a_dead_run_blocks_nothing(labelled, monkeypatch):
     assert training.launch(labelled, QUICK).id == training.launch(labelled, QUICK).id == 1
     with labelled.database.writing() as connection:
