@@ -186,8 +186,9 @@ def narrowing_sentences(report: Report) -> list[str]:
 
 def width_sentence(report: Report) -> str:
     """Say how wide the widest prevalence's interval is."""
-    width = max(each.high - each.low for each in report.prevalence.values())
-    return f"The {'widest ' * (len(report.classes) > 2)}range is {_points(width)} wide now."
+    name, widest = max(report.prevalence.items(), key=lambda item: item[1].high - item[1].low)
+    subject = f"The widest range, that of {name}," if len(report.classes) > 2 else "The range"
+    return f"{subject} is {_points(widest.high - widest.low)} wide now."
 
 
 def _remedies(report: Report) -> dict[Remedy, str]:
