@@ -74,7 +74,7 @@ def test_the_worked_study_runs_and_its_audit_narrows_the_interval():
     assert serve == "medssl serve lung\n"
     run_commands("".join([*first_steps, train]))
     before = report_of("lung")
-    run_commands(audit + report)
+    run_commands(audit + train + report)
     after = report_of("lung")
 
     truth = [CLASSES[label] for label in true_classes().values()]
