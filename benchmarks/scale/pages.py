@@ -55,7 +55,7 @@ def time_pages(results: Results, project: Path) -> None:
         started = time.perf_counter()
         with running("medssl", "serve", project, project=project) as (server, link):
             page.goto(link)
-            page.wait_for_function("document.body.textContent.includes('Never shown')")
+            page.wait_for_function("document.body.textContent.includes('Unread')")
             results.add(TABLE, START, f"{time.perf_counter() - started:.1f}")
             _wait_for_worker(server)
             _time_visits(results, page, {name: name for name in wanted})

@@ -78,7 +78,7 @@ def routes(report: Report) -> pd.DataFrame:
         return _counted("Cases", verified | {"Unverified": report.n_cases - report.n_labelled})
     names = ROUTE_NAMES | {"round": f"in {prevalence.rounds_name(report)}"}
     counts = {f"Labelled {names.get(route, f'by {route}')}": n for route, n in pattern.routes.items()}
-    return _counted("Cases", counts | {"Skipped": pattern.n_skipped, "Never shown": pattern.n_never_shown})
+    return _counted("Cases", counts | {"Skipped": pattern.n_skipped, "Unread": pattern.n_never_shown})
 
 
 def skip_reasons(pattern: Pattern) -> pd.DataFrame:

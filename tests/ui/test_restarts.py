@@ -194,7 +194,7 @@ def test_work_outlives_a_reload_and_leaving_its_page_but_never_replaces_a_newer_
     line.loses_answers = True
     page.keyboard.type("1\n")
     go(page, "Overview")
-    expect(page.get_by_text("Never shown")).to_be_visible()
+    expect(page.get_by_text("Unread")).to_be_visible()
     line.loses_answers = False
     expect(page.get_by_text(f"Saved “benign” for {left}.")).to_be_visible()
     assert answers(project)[3:] == [("phantom-00", "malignant"), ("phantom-01", "indeterminate"), (left, "benign")]

@@ -52,7 +52,7 @@ def _show_counts(tally: progress.Tally) -> None:
         "Labelled": (tally.n_labelled, None),
         "Disputed": (tally.n_disputed, "Labelled, but their readers disagree and nobody has adjudicated."),
         "Skipped": (tally.n_skipped, "Shown, passed over, and still without a label."),
-        "Never shown": (tally.n_unanswered, "Nobody has answered or skipped these."),
+        "Unread": (tally.n_unanswered, "Nobody has answered or skipped these."),
     }
     for column, (name, (count, meaning)) in zip(st.columns(len(counts)), counts.items(), strict=True):
         column.metric(name, f"{count:,}", help=meaning, border=True)

@@ -63,7 +63,7 @@ def test_a_held_key_a_double_enter_and_leaving_the_page(project, serve, page):
     expect(page.locator(".case-id")).not_to_have_text(first)
     second = answer(page, "2", "Enter", "Enter")
     go(page, "Overview")
-    expect(page.get_by_text("Never shown")).to_be_visible()
+    expect(page.get_by_text("Unread")).to_be_visible()
     page.keyboard.type("1\n")
     go(page, "Read")
     third = answer(page, "1", "Escape", "s", "s")
