@@ -104,7 +104,7 @@ def _target(project: Project, name: TargetName, asked: str, counts: Mapping[str,
     if not counts:
         reason = ""
     elif asked != "auto":
-        reason = "they were asked for"
+        reason = "its settings name them as the target"
     elif name == "reads":
         reason = f"the outcomes are {found}, and the default needs {ENOUGH_OUTCOMES} each of at least two classes"
     elif _has_enough(counts):
