@@ -66,8 +66,12 @@ def signed_in_tabs(context, server, link, *names):
 
 def click_case(page, row):
     """Click the case in a row of the page's table, counting from 0."""
+    expect(page.get_by_role("combobox", name="Open a case")).to_be_visible()
     wait_until_idle(page)
-    page.get_by_test_id("stDataFrame").click(position={"x": 60, "y": 50 + 34 * row}, delay=50)
+    table = page.get_by_test_id("stDataFrame")
+    # The table is a canvas, and ignores a click until it has drawn its cells.
+    expect(table.get_by_test_id(f"glide-cell-0-{row}")).to_be_attached()
+    table.click(position={"x": 60, "y": 50 + 34 * row}, delay=50)
 
 
 def wait_until_idle(page):

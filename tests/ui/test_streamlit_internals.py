@@ -60,7 +60,8 @@ st.container(height=2000)
 st.cache_resource(internals.send_without_delay)()
 for each in gc.get_referrers(socket.socket):
     with contextlib.suppress(OSError, AttributeError, TypeError):
-        st.text(f"Port {each.getpeername()[1]} waits: {not each.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)}")
+        waits = not each.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+        st.text(f"Port {each.getpeername()[1]} waits: {waits}")
 """
 
 
