@@ -15,10 +15,20 @@ expect.set_options(timeout=60_000)
 OWN_ADDRESSES = ("http://127.0.0.1:", "blob:")
 # The headless shell has no window of its own to draw, which saves a sixth of these tests' time.
 BROWSERS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+# The server's own command, but its worker's turn does not come for an hour.
+WITHOUT_A_WORKER = """
+from medssl.cli import main
+from medssl.jobs import supervisor
+
+supervisor.HEAD_START_S = 3600
+main()
+"""
 
 
 @pytest.fixture
-def serve():
+def serve(request):
+    program = ["-c", WITHOUT_A_WORKER] if request.node.get_closest_marker("no_worker") else ["-m", "medssl"]
+
     def start(project, *, streamlit_run=False, readers=("tester",), role="admin", port=0):
         """Those of `readers` who have no account yet get one with `role`."""
         for name in set(readers) - {member.name for member in team.members(project)}:
@@ -29,8 +39,7 @@ def serve():
             return servers.enter_context(started(command, env=environment, cwd=project.folder))
         command = [
             sys.executable,
-            "-m",
-            "medssl",
+            *program,
             "serve",
             project.folder,
             *(word for name in readers for word in ("--reader", name)),

@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from medssl.workflows.runs import reporting
@@ -10,6 +11,7 @@ from support.screens import open_page
 READER = "**Ann** <b>"
 
 
+@pytest.mark.no_worker
 def test_the_page_goes_from_no_outcomes_to_every_tab_and_saves_what_the_command_prints(trained, serve, page):
     open_page(page, serve(trained), "evaluation")
     expect(page.get_by_role("link", name="Import outcomes")).to_be_visible()

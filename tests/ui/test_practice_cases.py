@@ -1,5 +1,6 @@
 """An admin chooses practice cases on the Study page."""
 
+import pytest
 from playwright.sync_api import expect
 
 from medssl.workflows.reading import practice, progress
@@ -8,6 +9,7 @@ from support.screens import open_page, press, wait_until_idle
 EXPLANATION = "<b>Smooth</b>, and *calcified*."
 
 
+@pytest.mark.no_worker
 def test_an_admin_draws_finds_edits_and_removes_practice_cases(unread, serve, page):
     def answer_with(reference):
         wait_until_idle(page)

@@ -200,6 +200,7 @@ def test_work_outlives_a_reload_and_leaving_its_page_but_never_replaces_a_newer_
     assert answers(project)[3:] == [("phantom-00", "malignant"), ("phantom-01", "indeterminate"), (left, "benign")]
 
 
+@pytest.mark.no_worker
 def test_a_tab_follows_a_change_of_role_or_of_person_without_a_click(project, serve, new_context):
     team.add(project, "dee", "admin")
     server = serve(project, readers=["ann", "dee", "bob"])

@@ -1,5 +1,6 @@
 """Undo, Browse, History, adjudication and the record of who has seen a prediction."""
 
+import pytest
 from playwright.sync_api import expect
 
 from medssl.workflows.analysis import case_predictions
@@ -14,6 +15,7 @@ def labels(project):
     return {row["case_id"]: row["label"] for row in exported(project, "labels")}
 
 
+@pytest.mark.no_worker
 def test_undo_brings_the_case_back_and_history_revises_an_answer(unread, serve, page):
     open_page(page, serve(unread), "read")
     first, second = answer(page, "1"), answer(page, "n")
@@ -44,6 +46,7 @@ def test_undo_brings_the_case_back_and_history_revises_an_answer(unread, serve, 
     assert labels(unread) == {first: "benign", second: "indeterminate"}
 
 
+@pytest.mark.no_worker
 def test_browse_filters_pages_and_logs_how_the_case_was_reached(unread, serve, page, tmp_path):
     open_page(page, serve(unread), "browse")
     cards = page.get_by_role("button", name="phantom-")
@@ -72,6 +75,7 @@ def test_browse_filters_pages_and_logs_how_the_case_was_reached(unread, serve, p
     expect(cards).to_have_count(1)
 
 
+@pytest.mark.no_worker
 def test_a_disputed_case_is_adjudicated_with_every_answer_in_view(unread, serve, page, tmp_path):
     rows = "phantom-00,benign,A\nphantom-00,malignant,B\nphantom-01,benign,A\nphantom-01,benign,B\n"
     label_import.import_labels(unread, table(tmp_path, f"case_id,label,reader\n{rows}"))
@@ -84,6 +88,7 @@ def test_a_disputed_case_is_adjudicated_with_every_answer_in_view(unread, serve,
     assert labels(unread) == {"phantom-00": "indeterminate", "phantom-01": "benign"}
 
 
+@pytest.mark.no_worker
 def test_a_requested_second_reads_dispute_is_adjudicated_and_the_ruling_corrected(unread, serve, page, tmp_path):
     case_predictions.send_for_second_read(unread, [1])
     label_import.import_labels(
@@ -102,6 +107,7 @@ def test_a_requested_second_reads_dispute_is_adjudicated_and_the_ruling_correcte
     assert labels(unread) == {"phantom-00": "malignant"}
 
 
+@pytest.mark.no_worker
 def test_an_answer_is_marked_if_its_reader_has_met_the_prediction_on_another_page(trained, serve, page):
     listed = sorted(exported(trained, "predictions"), key=lambda row: -float(row["p_malignant"]))
     server = serve(trained, readers=["ann", "bob"])

@@ -105,6 +105,7 @@ def test_a_killed_worker_is_replaced_and_its_run_finishes_and_none_outlives_the_
     wait_until(lambda: not worker.is_running() or worker.status() == "zombie")
 
 
+@pytest.mark.no_worker
 def test_every_page_of_an_empty_project_says_what_to_do(empty, serve, page):
     page.goto(serve(empty).link)
     no_cases, no_result = "no cases yet", "no result yet"

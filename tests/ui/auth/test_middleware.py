@@ -74,6 +74,7 @@ def test_only_a_signed_in_browser_on_this_machine_gets_anything(labelled, serve,
     assert get("/", Cookie=cookie).status == get("/_stcore/health", Cookie=cookie).status == 200
 
 
+@pytest.mark.no_worker
 def test_a_sign_in_outlasts_the_server_and_a_printed_link_does_not(empty, serve):
     first = serve(empty)
     cookie = cookie_from(first.link)
@@ -84,6 +85,7 @@ def test_a_sign_in_outlasts_the_server_and_a_printed_link_does_not(empty, serve)
     assert request(second, first.link.removeprefix(first.url)).status == 401
 
 
+@pytest.mark.no_worker
 def test_behind_a_proxy(empty, serve):
     def proxied(path, form=None, **headers):
         forwarded = {"Host": "medssl.example", "X_Forwarded_Proto": "https", "X_Forwarded_For": "192.0.2.1"}

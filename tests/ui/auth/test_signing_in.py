@@ -1,6 +1,7 @@
 """From an invitation to a revoked sign-in, in the browser, with markup in every text that users supply."""
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from medssl.imaging.crop import Crop
@@ -20,6 +21,7 @@ def assert_only_text(page, text):
     assert not page.locator("#bad, img[src$='/bad'], strong:text-is('x')").count()
 
 
+@pytest.mark.no_worker
 def test_an_invited_reader_reads_is_signed_out_and_comes_back(empty, serve, page, browser):
     crop = Crop.plain(np.full((1, 16, 16, 1), -800, np.int16))
     case_import.add_cases(empty, [Incoming(f"{number} {MARKUP}", None, crop) for number in range(4)])

@@ -12,6 +12,7 @@ from support.screens import answers
 from support.tab import RefusedError, Tab, cookie_from
 
 
+@pytest.mark.no_worker
 def test_a_reader_gets_no_researchers_page_by_address_hash_header_or_session(labelled, serve):
     team.add(labelled, "ann", "reader")
     server = serve(labelled, readers=["boss", "ann"])
@@ -38,6 +39,7 @@ def test_a_reader_gets_no_researchers_page_by_address_hash_header_or_session(lab
     assert demoted.session != all_of_them.session
 
 
+@pytest.mark.no_worker
 def test_an_open_socket_stops_at_once_when_its_sign_in_or_role_ends(unread, serve):
     endings = {
         "revoked": lambda: team.revoke(unread, "revoked"),
@@ -73,6 +75,7 @@ def test_twenty_readers_answering_in_the_same_instant_lose_nothing(unread, serve
     assert (discrepancies(unread, given), discrepancies(unread, given[1:])) == (0, 1)
 
 
+@pytest.mark.no_worker
 def test_a_desk_serves_only_its_own_connected_tab_and_only_the_open_case_and_its_guesses(unread, serve):
     server = serve(unread, readers=["ann", "bob"], role="reader")
     ann, bob = map(cookie_from, server.links)

@@ -56,6 +56,7 @@ def through_provider(client, url, login, *, asking=None, **form):
     pytest.fail(f"The provider never sent the browser back: {reply.text}")
 
 
+@pytest.mark.no_worker
 def test_an_invitation_ties_an_identity_to_an_account_and_nothing_else_gets_in(empty, serve, hospital, port):
     def sign_on(login, **form):
         """Returns the page that follows, and the account page."""

@@ -1,6 +1,7 @@
 """Voxels that were fetched ahead are shown only for their own case, and only when the server gives that case."""
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from medssl.imaging.crop import Crop
@@ -11,6 +12,7 @@ from medssl.workflows.importing.case_import import Incoming
 from support.screens import open_page
 
 
+@pytest.mark.no_worker
 def test_a_right_guess_needs_no_download_and_a_wrong_one_is_never_shown(empty, serve, page):
     # Every voxel of a case tells its number.
     crops = {number: Crop.plain(np.full((1, 16, 16, 1), -800 - number, np.int16)) for number in range(1, 5)}

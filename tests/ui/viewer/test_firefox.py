@@ -49,6 +49,7 @@ def firefox(tmp_path):
         yield tab
 
 
+@pytest.mark.no_worker
 def test_a_reader_looks_measures_answers_and_undoes_in_firefox(firefox, project, serve):
     configure(project, instructions="Rate each nodule.", questions=QUESTIONS)
     server = serve(project, role="reader")

@@ -1,6 +1,7 @@
 """A Lung-RADS study with a reading form, read by keyboard."""
 
 import numpy as np
+import pytest
 from playwright.sync_api import expect
 
 from medssl.imaging.crop import Crop
@@ -20,6 +21,7 @@ ENTER_ONCE_SHOWN = """element => new MutationObserver((_, observer) => {
 }).observe(element, { attributeFilter: ["hidden"] })"""
 
 
+@pytest.mark.no_worker
 def test_no_part_of_an_answer_is_lost_to_a_slip_a_reload_or_a_restart_that_changes_the_form(empty, serve, page):
     classes = ["2", "3", "4A", "4B", "4X"]
     configure(empty, **FORM_STUDY, classes=classes, definitions={"3": "Probably benign"}, shown_metadata=["age"])

@@ -52,6 +52,7 @@ def test_two_hundred_answers_flat_out(project, serve, page):
     assert Counter(row["action"] for row in exported(project, "log")) == {"shown": 201, "labelled": 200}
 
 
+@pytest.mark.no_worker
 def test_a_held_key_a_double_enter_and_leaving_the_page(project, serve, page):
     open_page(page, serve(project), "read")
     first = case_shown(page)
@@ -70,6 +71,7 @@ def test_a_held_key_a_double_enter_and_leaving_the_page(project, serve, page):
     assert answers(project) == [(first, "benign"), (second, "indeterminate"), (third, "Not sure")]
 
 
+@pytest.mark.no_worker
 def test_a_refresh_brings_back_the_same_case_and_keeps_what_was_confirmed(project, serve, page):
     open_page(page, serve(project), "read")
     first, second = answer(page, "1"), case_shown(page)
@@ -79,6 +81,7 @@ def test_a_refresh_brings_back_the_same_case_and_keeps_what_was_confirmed(projec
     assert answers(project) == [(first, "benign"), (second, "malignant")]
 
 
+@pytest.mark.no_worker
 def test_dropped_messages_and_a_socket_dropped_before_or_after_the_commit(project, serve, page):
     faults = []
     sockets = []
@@ -111,6 +114,7 @@ def test_dropped_messages_and_a_socket_dropped_before_or_after_the_commit(projec
     assert not faults
 
 
+@pytest.mark.no_worker
 def test_two_tabs_of_one_reader_never_get_the_same_case(project, serve, page):
     server, tabs = serve(project), [page, page.context.new_page()]
     for tab in tabs:
@@ -135,6 +139,7 @@ def test_ten_readers_at_once(project, serve, browser):
         assert [(row["case_id"], row["label"]) for row in log if row["reader"] == name] == right_answers(own)
 
 
+@pytest.mark.no_worker
 def test_an_answer_survives_a_restart_of_the_server_and_a_draft_never_passes_to_another_reader(project, serve, page):
     def restart(server, reader):
         server.process.terminate()

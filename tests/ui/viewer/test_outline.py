@@ -69,6 +69,7 @@ def logged(project):
     return {row["case_id"]: tuple(map(row.get, names)) for row in exported(project, "log") if row["label"]}
 
 
+@pytest.mark.no_worker
 def test_an_outline_comes_only_on_request_and_its_callipers_only_if_taken(empty, serve, page):
     measurement = add_outlined_cases(empty, 7, agreement=0.5)
     frames = frames_sent_to(page)
@@ -129,6 +130,7 @@ def test_an_outline_comes_only_on_request_and_its_callipers_only_if_taken(empty,
     assert len(empty.database.read(log.outlines_first_seen)) == 5
 
 
+@pytest.mark.no_worker
 def test_a_request_that_was_lost_until_after_the_answer_leaves_no_record(empty, serve, page):
     add_outlined_cases(empty, 2)
     line = Line(page)

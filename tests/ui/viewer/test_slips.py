@@ -1,5 +1,6 @@
 """A slip of the hand, or something that changes under an open page, does no harm and is not called a success."""
 
+import pytest
 from playwright.sync_api import expect
 
 from medssl.store.cases import in_use
@@ -17,6 +18,7 @@ def withdraw(project, *case_ids):
         withdrawal.withdraw(project, patient)
 
 
+@pytest.mark.no_worker
 def test_a_stray_drag_an_early_note_and_a_sorted_history_change_nothing(unread, serve, page):
     line = Line(page)
     open_page(page, serve(unread), "read")

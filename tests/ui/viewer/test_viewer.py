@@ -63,6 +63,7 @@ def planes(empty, serve, page):
     return {name: Plane(page, name) for name in BLOCK_MM}
 
 
+@pytest.mark.no_worker
 def test_each_plane_is_radiological_and_its_callipers_are_true_to_half_a_millimetre(empty, planes, page):
     axial = planes["axial"]
     assert np.isnan(axial.block()).all()
@@ -97,6 +98,7 @@ def test_each_plane_is_radiological_and_its_callipers_are_true_to_half_a_millime
     assert [float(saved["long_axis_mm"]), float(saved["short_axis_mm"])] == pytest.approx([14.42, 10], abs=0.5)
 
 
+@pytest.mark.no_worker
 def test_windows_slab_zoom_and_pan_work_without_the_server_and_fit_the_screen(planes, page):
     axial = planes["axial"]
     page.evaluate("() => { window.nSent = 0; WebSocket.prototype.send = () => window.nSent++ }")
@@ -123,6 +125,7 @@ def test_windows_slab_zoom_and_pan_work_without_the_server_and_fit_the_screen(pl
     assert page.get_by_test_id("stMain").evaluate("main => main.scrollHeight <= main.clientHeight")
 
 
+@pytest.mark.no_worker
 def test_a_picture_gets_the_tools_that_apply_and_markup_stays_text(tmp_path, serve, page):
     case_id, name = "<img src=x onerror=alert(1)>", "<b>**a**</b> $x$ :red[y]"
     project = Project.create(tmp_path / "pictures", [name, "other"])
