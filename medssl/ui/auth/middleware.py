@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from urllib.parse import quote
 
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
-from starlette.requests import HTTPConnection
+from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.responses import PlainTextResponse
 from starlette.routing import Router
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -66,7 +67,9 @@ class AuthMiddleware:
             handler = self.app if scope["type"] == "lifespan" else await self._choose(HTTPConnection(scope))
         except MedsslError:
             handler = _refusal(scope, 503, DATABASE_DOWN)
-        await handler(scope, receive, send_with_headers)
+        # A browser gives up on its requests when it leaves a page. That is no fault, and nobody is left to answer.
+        with suppress(ClientDisconnect):
+            await handler(scope, receive, send_with_headers)
 
     @cached_property
     def _public_routes(self) -> dict[str, ASGIApp]:

@@ -86,6 +86,21 @@ def test_a_sign_in_outlasts_the_server_and_a_printed_link_does_not(empty, serve)
 
 
 @pytest.mark.no_worker
+def test_a_browser_that_gives_up_on_a_request_leaves_no_traceback(empty, serve, capfd):
+    server = serve(empty)
+    assert request(server, "/").status == 401
+    connection = HTTPConnection("127.0.0.1", server.port, timeout=30)
+    headers = {"Content-Type": "application/x-www-form-urlencoded", "Content-Length": "99", "Expect": "100-continue"}
+    connection.request("POST", "/sign-in", headers=headers)
+    # The server says this once it is waiting for the body.
+    assert b"100 Continue" in connection.sock.recv(100)
+    connection.close()
+    server.process.terminate()
+    server.process.wait()
+    assert "Traceback" not in capfd.readouterr().err
+
+
+@pytest.mark.no_worker
 def test_behind_a_proxy(empty, serve):
     def proxied(path, form=None, **headers):
         forwarded = {"Host": "medssl.example", "X_Forwarded_Proto": "https", "X_Forwarded_For": "192.0.2.1"}
