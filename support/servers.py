@@ -1,8 +1,9 @@
 """A real medssl server in a process of its own, and the settings that it reads."""
 
 import re
+import sqlite3
 import subprocess
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -10,7 +11,7 @@ import psutil
 import tomlkit
 
 from medssl.store.project import SETTINGS_FILE
-from support.processes import free_port, worker_of
+from support.processes import PATIENCE_S, free_port, wait_until, worker_of
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,16 @@ class Server:
     def worker(self):
         """Return the server's worker process, once it has started."""
         return worker_of(psutil.Process(self.process.pid))
+
+    def suspend_worker(self, project):
+        """Freeze the worker and return it. SQLite's write locks are taken meanwhile, so that it is left with none."""
+        worker = self.worker()
+        with ExitStack() as locks:
+            for path in sorted(project.folder.glob("*.db")):
+                locks.enter_context(closing(sqlite3.connect(path, timeout=PATIENCE_S))).execute("BEGIN IMMEDIATE")
+            worker.suspend()
+            wait_until(lambda: worker.status() == psutil.STATUS_STOPPED)
+        return worker
 
 
 @contextmanager

@@ -44,11 +44,11 @@ def test_import_export_mark_and_withdraw_in_the_browser(tmp_path, serve, page):
     expect(page.locator(".tiles img")).to_have_count(3)
 
     # With the worker held and then killed, only a new worker can finish what the closed tab began.
-    server.worker().suspend()
+    worker = server.suspend_worker(project)
     press(page, "Import cases")
     expect(page.get_by_text("Waiting for the worker")).to_be_visible()
     page.goto("about:blank")
-    server.worker().kill()
+    worker.kill()
     page.goto(f"{server.url}/import")
     expect(page.get_by_text("Imported 1 case and 1 label.")).to_be_visible()
     assert [(row["line"], "outside" in row["cause"]) for row in downloaded(page, "The list")] == [("3", True)]

@@ -147,10 +147,7 @@ def test_a_request_that_was_lost_until_after_the_answer_leaves_no_record(empty, 
 
 def test_an_outline_appears_once_it_is_measured_and_an_admin_can_take_the_outline_away(empty, serve, new_context):
     server = serve(empty, readers=["ann", "bob"])
-    worker = server.worker()
-    # Within a write of our own, so that the worker is not stopped with the lock in its hands.
-    with empty.database.writing():
-        worker.suspend()
+    worker = server.suspend_worker(empty)
     try:
         add_balls(empty, [10])
         (reads,) = signed_in_tabs(new_context(), server, server.links[0], "read")
